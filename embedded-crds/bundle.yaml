@@ -1,0 +1,2 @@
+name: kubernetes-core
+version: 0.1.0
