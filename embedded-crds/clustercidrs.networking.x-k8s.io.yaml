@@ -1,4 +1,5 @@
 # An independent definition, compatible with the API of SIG Network's node-ipam-controller.
+# Kubernetes 1.30 and older reject it: their CEL has no isCIDR.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
