@@ -1,5 +1,5 @@
 # An independent definition, compatible with the API of SIG Network's node-ipam-controller.
-# Kubernetes 1.30 and older reject it: their CEL has no isCIDR.
+# Ranges are checked by their shape, because CEL has isCIDR only from Kubernetes 1.31.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -42,19 +42,17 @@ spec:
                 ipv4:
                   description: The pool's IPv4 range, such as 10.244.0.0/16. Fixed once set.
                   type: string
+                  pattern: '^$|^[0-9]{1,3}(\.[0-9]{1,3}){3}/[0-9]{1,2}$'
                   x-kubernetes-validations:
                     - rule: oldSelf == self
                       message: ipv4 is fixed once set; create another ClusterCIDR instead
-                    - rule: self == '' || (isCIDR(self) && cidr(self).ip().family() == 4)
-                      message: write ipv4 as an IPv4 range, such as 10.244.0.0/16
                 ipv6:
                   description: The pool's IPv6 range, such as fd00:10:244::/56. Fixed once set.
                   type: string
+                  pattern: '^$|^[0-9a-fA-F]*:[0-9a-fA-F:.]+/[0-9]{1,3}$'
                   x-kubernetes-validations:
                     - rule: oldSelf == self
                       message: ipv6 is fixed once set; create another ClusterCIDR instead
-                    - rule: self == '' || (isCIDR(self) && cidr(self).ip().family() == 6)
-                      message: write ipv6 as an IPv6 range, such as fd00:10:244::/56
                 perNodeHostBits:
                   description: >-
                     The size of a node's block, as a power of two: 8 gives each node 256 addresses of each family.
