@@ -1,0 +1,182 @@
+//! Gathers sources into a `Bundle`.
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    path::PathBuf,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
+
+use include_dir::Dir;
+use serde::Serialize;
+
+use super::{Bundle, BundleError, BundleId, Manifest, contents::Contents, identity, source::Source};
+use crate::text::list;
+
+const MAX_THREADS: usize = 4;
+
+/// Says where a [`Bundle`]'s CRDs come from. Nothing is read until [`build`](Self::build).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct BundleBuilder {
+    inputs: Vec<Input>,
+    name: Option<String>,
+    version: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+enum Input {
+    Path(PathBuf),
+    Embedded(&'static Dir<'static>),
+    Given(Result<Source, BundleError>),
+}
+
+impl BundleBuilder {
+    /// Names the bundle, in place of the `name` in a `bundle.yaml`.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Gives the bundle a semantic version, in place of the `version` in a `bundle.yaml`.
+    pub fn version(self, version: impl Into<String>) -> Self {
+        Self { version: Some(version.into()), ..self }
+    }
+
+    /// Adds a folder embedded with `include_dir!`. Its `bundle.yaml` comes before any found on disk.
+    pub fn embedded(self, folder: &'static Dir<'static>) -> Self {
+        self.with(Input::Embedded(folder))
+    }
+
+    /// Adds a file, a folder with all below it, or `-` for standard input.
+    pub fn path(self, path: impl Into<PathBuf>) -> Self {
+        self.with(Input::Path(path.into()))
+    }
+
+    /// Adds YAML or JSON. Errors call it `origin`.
+    pub fn yaml(self, origin: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
+        self.with(Input::Given(Ok(Source::bytes(origin.into(), text.into()))))
+    }
+
+    /// Adds a CRD held as a value, such as the one from kube's `CustomResourceExt::crd()`.
+    pub fn crd(self, crd: &impl Serialize) -> Self {
+        let origin = format!("CRD number {}", self.inputs.len() + 1);
+        let json = serde_json::to_vec(crd).map_err(|error| BundleError::new(error.to_string()).in_file(&origin));
+        self.with(Input::Given(json.map(|json| Source::bytes(origin, json))))
+    }
+
+    /// Reads and checks everything.
+    ///
+    /// # Errors
+    /// The first fault found, with its file and line.
+    pub fn build(self) -> Result<Bundle, BundleError> {
+        let mut name = self.name.as_deref().map(identity::check_name).transpose()?;
+        let mut version = self.version.as_deref().map(str::parse).transpose()?;
+        let sources = self.sources()?;
+        let (mut manifests, mut notes) = (BTreeMap::new(), Vec::new());
+        for (source, contents) in sources.iter().zip(read_all(&sources)) {
+            let contents = contents?;
+            if self.name.is_none() {
+                agree(&mut name, contents.name, "name", source)?;
+            }
+            if self.version.is_none() {
+                agree(&mut version, contents.version, "version", source)?;
+            }
+            notes.extend(contents.notes);
+            contents.manifests.into_iter().try_for_each(|manifest| insert(&mut manifests, manifest))?;
+        }
+        if manifests.is_empty() {
+            return Err(self.found_nothing());
+        }
+        let id = BundleId { name: name.unwrap_or_else(|| "default".into()), version };
+        Ok(Bundle { id, manifests: manifests.into_values().collect(), notes })
+    }
+
+    fn with(mut self, input: Input) -> Self {
+        self.inputs.push(input);
+        self
+    }
+
+    fn sources(&self) -> Result<Vec<Source>, BundleError> {
+        let has_embedded = self.inputs.iter().any(|input| matches!(input, Input::Embedded(_)));
+        let mut sources = Vec::new();
+        for input in &self.inputs {
+            match input {
+                Input::Embedded(folder) => sources.extend(Source::embedded(folder)),
+                Input::Given(source) => sources.push(source.clone()?),
+                Input::Path(path) => sources.extend(Source::find(path)?.into_iter().map(|mut source| {
+                    source.names_bundle &= !has_embedded;
+                    source
+                })),
+            }
+        }
+        Ok(sources)
+    }
+
+    fn found_nothing(&self) -> BundleError {
+        let places = self.inputs.iter().map(|input| match input {
+            Input::Path(path) if path.as_os_str() == "-" => "standard input".to_owned(),
+            Input::Path(path) => path.display().to_string(),
+            Input::Embedded(_) => "the embedded folder".to_owned(),
+            Input::Given(source) => source.as_ref().map(|source| source.name.clone()).unwrap_or_default(),
+        });
+        let error =
+            BundleError::new("no CRD found; give .yaml, .yml or .json files with kind: CustomResourceDefinition");
+        if self.inputs.is_empty() { error } else { error.in_file(&list(places)) }
+    }
+}
+
+/// Parses files side by side, and returns their contents in order.
+fn read_all(sources: &[Source]) -> Vec<Result<Contents, BundleError>> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < sources.len());
+        std::iter::from_fn(claim).map(|index| (index, Contents::of(&sources[index]))).collect::<Vec<_>>()
+    };
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(sources.len());
+    let mut read = thread::scope(|scope| {
+        // A thread that cannot start leaves its share to the others.
+        let helpers: Vec<_> = (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
+        let mut read = work();
+        for helper in helpers {
+            read.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        read
+    });
+    read.sort_by_key(|(index, _)| *index);
+    read.into_iter().map(|(_, contents)| contents).collect()
+}
+
+fn agree<T: PartialEq + std::fmt::Display>(
+    known: &mut Option<T>,
+    found: Option<T>,
+    what: &str,
+    source: &Source,
+) -> Result<(), BundleError> {
+    match (&*known, found) {
+        (Some(known), Some(found)) if *known != found => Err(BundleError::new(format!(
+            "gives the bundle {what} {found}, and another bundle.yaml gives {known}; choose with --bundle-{what}"
+        ))
+        .in_file(&source.name)),
+        (None, found) => {
+            *known = found;
+            Ok(())
+        }
+        (Some(_), _) => Ok(()),
+    }
+}
+
+fn insert(manifests: &mut BTreeMap<String, Manifest>, manifest: Manifest) -> Result<(), BundleError> {
+    match manifests.entry(manifest.name().to_owned()) {
+        Entry::Vacant(entry) => {
+            entry.insert(manifest);
+        }
+        Entry::Occupied(first) if first.get().digest == manifest.digest => {}
+        Entry::Occupied(first) => {
+            let (name, first) = (first.key(), first.get());
+            let message =
+                format!("{name} is defined differently at {}:{}; keep one of the two", first.file, first.line);
+            return Err(BundleError::at(manifest.line, message).in_file(&manifest.file));
+        }
+    }
+    Ok(())
+}

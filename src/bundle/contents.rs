@@ -1,0 +1,111 @@
+//! Sorts the documents of one file into CRDs, the bundle's name and version, and things to skip.
+
+use std::collections::BTreeMap;
+
+use super::{
+    BundleError, BundleVersion, Manifest, identity,
+    source::Source,
+    yaml::{Documents, Node},
+};
+use crate::text::{count, list, printable};
+
+#[derive(Default)]
+pub(super) struct Contents {
+    pub manifests: Vec<Manifest>,
+    pub name: Option<String>,
+    pub version: Option<BundleVersion>,
+    pub notes: Vec<String>,
+    skipped: BTreeMap<String, usize>,
+}
+
+impl Contents {
+    pub fn of(source: &Source) -> Result<Self, BundleError> {
+        let read = || {
+            let text = source.read()?;
+            Self::parse(source, &text).map_err(|error| explain_template(error, &text))
+        };
+        read().map_err(|error| error.in_file(&source.name))
+    }
+
+    fn parse(source: &Source, text: &str) -> Result<Self, BundleError> {
+        let mut contents = Self::default();
+        let mut documents = Documents::new(text.trim_start_matches('\u{feff}'));
+        while let Some(document) = documents.next_document()? {
+            contents.add(&document, source)?;
+        }
+        if !contents.skipped.is_empty() {
+            let kinds = list(contents.skipped.iter().map(|(kind, number)| count(*number, &format!("{kind} document"))));
+            contents.note(source, &format!("skipped {kinds}: a bundle holds only CRDs"));
+        }
+        Ok(contents)
+    }
+
+    fn add(&mut self, document: &Node<'_>, source: &Source) -> Result<(), BundleError> {
+        let items = document.get("items").map(Node::items);
+        match (document.get("kind").and_then(Node::text), items) {
+            _ if document.is_null() => {}
+            (Some("CustomResourceDefinition"), _) => self.manifests.push(Manifest::from_yaml(document, &source.name)?),
+            (Some("CustomResourceDefinitionList"), Some(items)) => {
+                for item in items {
+                    self.manifests.push(Manifest::from_yaml(item, &source.name)?);
+                }
+            }
+            (Some("List"), Some(items)) => items.iter().try_for_each(|item| self.add(item, source))?,
+            (None, _) if !document.items().is_empty() => {
+                document.items().iter().try_for_each(|item| self.add(item, source))?;
+            }
+            (kind, _) if is_kustomization(kind, source) => {
+                self.note(
+                    source,
+                    "its patches are not applied; to use them, run: kustomize build DIR | crd-bootstrap apply -f -",
+                );
+            }
+            // Skipping one of these would install a bundle with a CRD missing.
+            _ if document
+                .get("apiVersion")
+                .and_then(Node::text)
+                .is_some_and(|it| it.starts_with("apiextensions.k8s.io/")) =>
+            {
+                return Err(BundleError::at(document.line_of(&["kind"]), "expected kind: CustomResourceDefinition"));
+            }
+            (None, _) if source.names_bundle => self.identify(document)?,
+            (kind, _) => *self.skipped.entry(kind.unwrap_or("other").to_owned()).or_default() += 1,
+        }
+        Ok(())
+    }
+
+    fn identify(&mut self, document: &Node<'_>) -> Result<(), BundleError> {
+        if document.entries().is_empty() {
+            return Err(BundleError::at(document.line, "expected the bundle's name: and version:"));
+        }
+        for (key, value) in document.entries() {
+            let text = value.text().unwrap_or_default();
+            let located = |error: BundleError| error.on_line(value.line);
+            match &**key {
+                "name" => self.name = Some(identity::check_name(text).map_err(located)?),
+                "version" => self.version = Some(text.parse().map_err(located)?),
+                _ => return Err(BundleError::at(value.line, format!("unknown key {key:?}; use name and version"))),
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, source: &Source, note: &str) {
+        self.notes.push(printable(&format!("{}: {note}", source.name)));
+    }
+}
+
+fn is_kustomization(kind: Option<&str>, source: &Source) -> bool {
+    let stem = std::path::Path::new(&source.name).file_stem();
+    kind.map_or(stem.is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization")), |kind| kind == "Kustomization")
+}
+
+/// A parser's complaint about `{{` says nothing useful.
+fn explain_template(mut error: BundleError, text: &str) -> BundleError {
+    let is_action = |line: &str| line.trim_start().starts_with("{{") || line.contains(": {{") || line.contains("- {{");
+    if error.message.starts_with("not valid YAML") && text.lines().take(error.line.unwrap_or(0)).any(is_action) {
+        error.message +=
+            ". This looks like an unrendered Helm template; run: helm template CHART | crd-bootstrap apply -f -";
+    }
+    error
+}

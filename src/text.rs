@@ -1,0 +1,65 @@
+//! Wording shared by every message.
+
+use std::fmt::Display;
+
+/// Escapes what a terminal or a log would act on, so that text from a manifest or a cluster stays text.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// One line of at most `limit` characters.
+pub(crate) fn shorten(text: &str, limit: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// "1 object", "2 objects".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "a, b and c".
+pub(crate) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// "a, b, c and 11 more", from the first few of `total` items.
+pub(crate) fn first_few<T: Display>(items: impl IntoIterator<Item = T>, total: usize) -> String {
+    let mut shown: Vec<String> = items.into_iter().take(3).map(|item| item.to_string()).collect();
+    if total > shown.len() {
+        shown.push(format!("{} more", total - shown.len()));
+    }
+    list(shown)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_and_line_breaks_are_shown_not_obeyed() {
+        assert_eq!(printable("a\u{1b}[2Jb\né\u{202e}"), "a\\u{1b}[2Jb\\né\\u{202e}");
+    }
+
+    #[test]
+    fn long_lists_are_cut_and_counted() {
+        assert_eq!(first_few(["a"], 1), "a");
+        assert_eq!(first_few(["a", "b", "c", "d"], 14), "a, b, c and 11 more");
+    }
+}
