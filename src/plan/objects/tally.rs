@@ -1,0 +1,60 @@
+//! Counts objects, and remembers the first few by name.
+
+use std::{
+    collections::HashSet,
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
+
+use serde_json::Value;
+
+use crate::{
+    plan::{Finding, Rule},
+    text::{count, first_few, printable},
+};
+
+const NAMES_KEPT: usize = 10;
+
+/// An object counts once, however many versions it is read at.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    seen: HashSet<u64>,
+    first: Vec<String>,
+}
+
+impl Tally {
+    pub fn add(&mut self, name: &str) {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
+        if self.seen.insert(hash) && self.first.len() < NAMES_KEPT {
+            self.first.push(printable(name));
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.seen.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.seen.is_empty()
+    }
+
+    pub fn finding(&self, rule: Rule, message: impl AsRef<str>) -> Finding {
+        Finding { objects: self.first.clone(), object_count: self.len(), ..Finding::new(rule, message) }
+    }
+}
+
+/// "14 objects (a/x, a/y, b/z and 11 more)".
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", count(self.len(), "object"), first_few(&self.first, self.len()))
+    }
+}
+
+/// `namespace/name`, or the name alone.
+pub(crate) fn object_name(object: &Value) -> String {
+    let name = object["metadata"]["name"].as_str().unwrap_or_default();
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) if !namespace.is_empty() => format!("{namespace}/{name}"),
+        _ => name.to_owned(),
+    }
+}

@@ -1,0 +1,92 @@
+//! Who owns which field of a CRD, by its managedFields.
+
+use serde_json::{Map, Value, json, value::RawValue};
+
+pub(crate) const FIELD_MANAGER: &str = "crd-bootstrap";
+
+/// A field, by the keys that lead to it from the top of the CRD.
+pub(super) type FieldPath = Vec<String>;
+
+pub(super) struct Ownership {
+    entries: Vec<Value>,
+}
+
+impl Ownership {
+    pub fn parse(managed_fields: Option<&RawValue>) -> Self {
+        Self { entries: managed_fields.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default() }
+    }
+
+    pub fn is_ours(&self, path: &[impl AsRef<str>]) -> bool {
+        self.entries.iter().any(|entry| is_our_entry(entry) && owns(entry, path))
+    }
+
+    /// The other managers that own `path`, or something below it.
+    pub fn others<'a>(&'a self, path: &'a [impl AsRef<str>]) -> impl Iterator<Item = &'a str> {
+        let owners = self.entries.iter().filter(|entry| !is_our_entry(entry) && owns(entry, path));
+        owners.filter_map(|entry| entry["manager"].as_str())
+    }
+
+    /// The managedFields in which `paths` are ours alone. Server-side apply removes only such fields.
+    pub fn after_taking(mut self, paths: &[FieldPath]) -> Value {
+        if !self.entries.iter().any(is_our_entry) {
+            self.entries.push(json!({
+                "manager": FIELD_MANAGER,
+                "operation": "Apply",
+                "apiVersion": "apiextensions.k8s.io/v1",
+                "fieldsType": "FieldsV1",
+            }));
+        }
+        for entry in &mut self.entries {
+            let change = if is_our_entry(entry) { insert } else { remove };
+            for path in paths {
+                change(&mut entry["fieldsV1"], path);
+            }
+        }
+        self.entries.into()
+    }
+}
+
+fn is_our_entry(entry: &Value) -> bool {
+    entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply"
+}
+
+fn owns(entry: &Value, path: &[impl AsRef<str>]) -> bool {
+    path.iter().try_fold(&entry["fieldsV1"], |fields, key| fields.get(format!("f:{}", key.as_ref()))).is_some()
+}
+
+fn insert(fields: &mut Value, path: &[String]) {
+    if !fields.is_object() {
+        *fields = Map::new().into();
+    }
+    if let Some((key, rest)) = path.split_first() {
+        insert(&mut fields[format!("f:{key}")], rest);
+    }
+}
+
+fn remove(fields: &mut Value, path: &[String]) {
+    let (Some((key, rest)), Some(fields)) = (path.split_first(), fields.as_object_mut()) else { return };
+    let key = format!("f:{key}");
+    let Some(child) = fields.get_mut(&key) else { return };
+    remove(child, rest);
+    // An emptied map would read as owning the whole field, and "." keeps the parent alive after its children.
+    if rest.is_empty() || child.as_object().is_some_and(|child| child.keys().all(|key| key == ".")) {
+        fields.remove(&key);
+    }
+}
+
+/// Every scalar and list in `fields`, which stand at `prefix`. Lists in a CRD's spec are atomic.
+pub(super) fn leaves<'a>(fields: &'a Map<String, Value>, prefix: &[String]) -> Vec<(FieldPath, &'a Value)> {
+    let leaves_of = |(key, value): (&String, &'a Value)| {
+        let path = [prefix, std::slice::from_ref(key)].concat();
+        match value {
+            Value::Object(inner) => leaves(inner, &path),
+            _ => vec![(path, value)],
+        }
+    };
+    fields.iter().flat_map(leaves_of).collect()
+}
+
+pub(super) fn lookup<'a>(fields: &'a Map<String, Value>, path: &[String]) -> Option<&'a Value> {
+    let (first, rest) = path.split_first()?;
+    rest.iter().try_fold(fields.get(first)?, |value, key| value.get(key))
+}

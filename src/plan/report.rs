@@ -1,0 +1,170 @@
+//! What was found and done, as data. Tables, JSON, logs, Events and metrics are all views of it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Rule, rule::Kind};
+use crate::{bundle::BundleId, text::printable};
+
+/// The outcome for a whole bundle. It serialises as `-o json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The bundle in hand.
+    pub bundle: BundleId,
+    /// Its CRDs by name, then its orphans.
+    pub crds: Vec<CrdReport>,
+}
+
+impl Report {
+    /// Whether any CRD was refused.
+    pub fn is_refused(&self) -> bool {
+        self.crds.iter().any(|crd| crd.action == Action::Refused)
+    }
+
+    /// Every refusal, as one line.
+    pub(crate) fn refusals(&self) -> String {
+        let lines = self.crds.iter().flat_map(|crd| crd.errors().map(move |it| format!("{}: {it}", crd.name)));
+        lines.collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// The outcome for one CRD.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CrdReport {
+    /// `plural.group`.
+    pub name: String,
+    /// What was done, or would be.
+    pub action: Action,
+    /// Why, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What the rules found, errors first.
+    pub findings: Vec<Finding>,
+    /// The field managers that changed the CRD under this bundle's stamps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed_by: Vec<String>,
+    /// Whether the cluster serves it, where that was checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+    /// The bundle version stamped on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The versions in which etcd may hold its objects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stored_versions: Vec<String>,
+    /// How many objects it has, where they were counted: for an orphan, and after a migration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object_count: Option<usize>,
+    /// Why the action could not be finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl CrdReport {
+    pub(crate) fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.is_error())
+    }
+}
+
+/// What happens to a CRD.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Action {
+    /// It is absent.
+    Create,
+    /// It is older, unstamped or has drifted.
+    Update,
+    /// It is already right.
+    Unchanged,
+    /// A newer release installed it. It is left alone.
+    Newer,
+    /// A rule refuses the change.
+    Refused,
+    /// It would be written, but another CRD was refused.
+    Held,
+    /// It carries the bundle's label and is not in the bundle. It is left alone.
+    Orphan,
+    /// It was an orphan, and `prune` deleted it.
+    Pruned,
+}
+
+/// Whether the cluster serves a CRD.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum State {
+    /// Established, named, not terminating and in discovery.
+    Usable,
+    /// It exists, and is not usable yet.
+    Pending,
+    /// It is being deleted.
+    Terminating,
+    /// It does not exist.
+    Missing,
+}
+
+/// Whether a finding stops the change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// It does.
+    Error,
+    /// It does not.
+    Warning,
+}
+
+/// One thing that a rule found. It never holds a value from a user's object.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule.
+    pub rule: Rule,
+    /// After `allow` and `strict` have had their say.
+    pub severity: Severity,
+    /// What is wrong, what it would cost, and what to do.
+    pub message: String,
+    /// The first few objects concerned, as `namespace/name`.
+    pub objects: Vec<String>,
+    /// How many objects are concerned.
+    pub object_count: usize,
+    /// Whether it was accepted with `allow`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allowed: bool,
+}
+
+impl Finding {
+    pub(crate) fn new(rule: Rule, message: impl AsRef<str>) -> Self {
+        let severity = if rule.kind() == Kind::Warning { Severity::Warning } else { Severity::Error };
+        let message = printable(message.as_ref());
+        Self { rule, severity, message, objects: Vec::new(), object_count: 0, allowed: false }
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}: {}", self.rule, if self.allowed { " (allowed)" } else { "" }, self.message)
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}

@@ -1,0 +1,117 @@
+//! The names of the checks.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Serialize, Serializer};
+
+macro_rules! rules {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal, $kind:ident;)*) => {
+        /// A check that can refuse a change, or warn about it. It prints and parses as its kebab-case name.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Rule {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Rule {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name used in reports and by `--allow`.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            pub(crate) fn kind(self) -> Kind {
+                match self {
+                    $(Self::$variant => Kind::$kind,)*
+                }
+            }
+        }
+    };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Refuses unless allowed.
+    Allowable,
+    /// Refuses unless the objects are migrated.
+    NeedsMigration,
+    /// Always refuses.
+    Absolute,
+    /// Refuses only in strict mode.
+    Warning,
+}
+
+rules! {
+    /// The storage version would move back.
+    StorageDowngrade = "storage-downgrade", Allowable;
+    /// The cluster may hold a newer release than the bundle.
+    Downgrade = "downgrade", Allowable;
+    /// A version in which objects may be stored would go.
+    StoredVersionRemoved = "stored-version-removed", NeedsMigration;
+    /// A version that objects name in their managedFields would go.
+    StaleManagedFields = "stale-managed-fields", NeedsMigration;
+    /// An object holds a value that would be pruned, or whose type would change.
+    DataLoss = "data-loss", Allowable;
+    /// The objects need checking and cannot be read.
+    Unverified = "unverified", Allowable;
+    /// A conversion webhook that objects depend on would be switched off.
+    ConversionRemoved = "conversion-removed", Allowable;
+    /// Storage would move, and the API server cannot convert an object.
+    WebhookUnreachable = "webhook-unreachable", Allowable;
+    /// Another bundle has stamped the CRD.
+    ForeignBundle = "foreign-bundle", Allowable;
+    /// The CRD comes from another release channel.
+    ChannelChange = "channel-change", Allowable;
+    /// A name or kind is taken, so the CRD would not be served.
+    NameConflict = "name-conflict", Absolute;
+    /// Etcd would not store the CRD.
+    TooLarge = "too-large", Absolute;
+    /// The API server does not accept the CRD.
+    ServerRejected = "server-rejected", Absolute;
+    /// The CRD is not an empty leftover of an earlier release of this bundle.
+    NotPrunable = "not-prunable", Absolute;
+    /// Existing objects fail the new validation.
+    InvalidObjects = "invalid-objects", Warning;
+    /// The schema loses or tightens something, and no object is known to be hit.
+    SchemaNarrowed = "schema-narrowed", Warning;
+    /// As [`DataLoss`](Self::DataLoss), under `.status`.
+    StatusLoss = "status-loss", Warning;
+    /// Clients of a version would stop working.
+    ServedVersionRemoved = "served-version-removed", Warning;
+    /// One release both adds a version and stores objects in it, which blocks a plain rollback.
+    NewVersionAsStorage = "new-version-as-storage", Warning;
+    /// A default changes, and with it the objects that leave the field unset.
+    DefaultChanged = "default-changed", Warning;
+    /// The same bundle version was installed with other content.
+    ContentChanged = "content-changed", Warning;
+    /// Helm or the garbage collector could delete the CRD.
+    ForeignOwner = "foreign-owner", Warning;
+}
+
+/// A name that is not a [`Rule`]'s.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("no rule is called {0:?}")]
+pub struct UnknownRule(String);
+
+impl FromStr for Rule {
+    type Err = UnknownRule;
+
+    fn from_str(name: &str) -> Result<Self, UnknownRule> {
+        Self::ALL.iter().copied().find(|rule| rule.name() == name).ok_or_else(|| UnknownRule(name.to_owned()))
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Serialize for Rule {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}

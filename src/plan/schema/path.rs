@@ -1,0 +1,74 @@
+//! A place in a schema, and the values that an object has there.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Path(Vec<Segment>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Segment {
+    Field(String),
+    /// Every key but the declared ones: map values, or preserved unknown fields.
+    OtherKeys {
+        declared: BTreeSet<String>,
+    },
+    Items,
+}
+
+impl Path {
+    pub(super) fn join(&self, segment: Segment) -> Self {
+        Self([&self.0[..], &[segment]].concat())
+    }
+
+    pub(super) fn ends_in_items(&self) -> bool {
+        self.0.last() == Some(&Segment::Items)
+    }
+
+    pub fn is_in_status(&self) -> bool {
+        matches!(self.0.first(), Some(Segment::Field(name)) if name == "status")
+    }
+
+    /// Whether some value could lie on or under both paths.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|pair| match pair {
+            (Segment::Field(name), Segment::OtherKeys { declared })
+            | (Segment::OtherKeys { declared }, Segment::Field(name)) => !declared.contains(name),
+            (Segment::OtherKeys { .. }, Segment::OtherKeys { .. }) => true,
+            (one, other) => one == other,
+        })
+    }
+
+    /// Whether `object` has a value here that `test` accepts.
+    pub fn any(&self, object: &Value, test: impl Fn(&Value) -> bool) -> bool {
+        fn walk(segments: &[Segment], value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
+            let Some((segment, rest)) = segments.split_first() else { return test(value) };
+            match (segment, value) {
+                (Segment::Field(name), Value::Object(fields)) => {
+                    fields.get(name).is_some_and(|it| walk(rest, it, test))
+                }
+                (Segment::OtherKeys { declared }, Value::Object(fields)) => {
+                    fields.iter().any(|(key, it)| !declared.contains(key) && walk(rest, it, test))
+                }
+                (Segment::Items, Value::Array(items)) => items.iter().any(|it| walk(rest, it, test)),
+                _ => false,
+            }
+        }
+        walk(&self.0, object, &test)
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() {
+            return f.write_str("the object");
+        }
+        self.0.iter().try_for_each(|segment| match segment {
+            Segment::Field(name) if name.contains(['.', ' ', '*', '[']) => write!(f, "[{name:?}]"),
+            Segment::Field(name) => write!(f, ".{name}"),
+            Segment::OtherKeys { .. } => f.write_str(".*"),
+            Segment::Items => f.write_str("[*]"),
+        })
+    }
+}

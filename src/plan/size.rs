@@ -1,0 +1,37 @@
+//! Whether etcd would store a CRD. A dry run does not find out.
+
+use super::{Finding, Live, Policy, Rule};
+use crate::bundle::{Definition, to_json};
+
+/// About what the server adds: uid, timestamps, managedFields and status.
+const SERVER_METADATA_BYTES: usize = 1500;
+
+pub(super) fn check(target: &Definition, live: Option<&Live>, policy: &Policy) -> Option<Finding> {
+    let mut stored = target.clone();
+    stored.annotations.extend(live.iter().flat_map(|live| live.definition.annotations.clone()));
+    let size = stored_size(stored);
+    // A live CRD that is over the limit proves that the limit has been raised.
+    let is_raised =
+        || live.is_some_and(|live| stored_size(live.definition.clone()) > policy.max_crd_bytes + SERVER_METADATA_BYTES);
+    (size > policy.max_crd_bytes && !is_raised()).then(|| {
+        let message = format!(
+            "the CRD would take about {size} bytes in etcd, whose limit is {}. Shorten or drop its descriptions. \
+             If etcd's --max-request-bytes is higher, pass that number as --max-crd-bytes.",
+            policy.max_crd_bytes
+        );
+        Finding::new(Rule::TooLarge, message)
+    })
+}
+
+/// The server stores CRDs as v1beta1 JSON, where a schema that all versions share appears once.
+fn stored_size(mut crd: Definition) -> usize {
+    if let Some((first, others)) = crd.spec.versions.split_first_mut()
+        && others.iter().all(|version| version.schema == first.schema)
+    {
+        others.iter_mut().for_each(|version| version.schema = None);
+    }
+    let json = to_json(&crd);
+    // Go writes each of these as six bytes, such as \u003c.
+    let escaped = json.iter().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count();
+    json.len() + 5 * escaped + SERVER_METADATA_BYTES
+}
