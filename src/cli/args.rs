@@ -1,0 +1,243 @@
+//! The command line, as clap sees it.
+
+use std::{net::SocketAddr, time::Duration};
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+
+use super::flags::{
+    BundleFlags, ClusterFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags, crd_name, duration,
+};
+use crate::controller::DEFAULT_PORT;
+
+/// Installs Kubernetes CRDs and keeps them there, without ever costing a user a stored field.
+#[derive(Parser)]
+#[command(
+    name = "crd-bootstrap",
+    version,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  crd-bootstrap apply                          Install the CRDs that this binary carries
+  crd-bootstrap plan -f config/crd --diff      See what a folder of CRDs would change
+  crd-bootstrap run                            Keep the CRDs installed, as a controller
+
+Exit codes: 0 done (also when the cluster is newer), 1 could not finish, 2 bad arguments or manifests, 3 refused"
+)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+    #[command(flatten)]
+    pub log: LogFlags,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Check every CRD, apply those that need it, and wait until all are usable
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap apply
+  crd-bootstrap apply -f config/crd --bundle-name widgets --bundle-version 1.2.0
+  helm template my-chart --include-crds | crd-bootstrap apply -f -
+  crd-bootstrap apply --migrate                Also retire versions that the bundle has dropped
+  crd-bootstrap apply --allow downgrade        Roll back on purpose")]
+    Apply(Apply),
+    /// Show what apply would do, and write nothing
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap plan -f config/crd --diff
+  crd-bootstrap plan --against last-release/ -f config/crd --strict    In CI, with no cluster")]
+    Plan(Plan),
+    /// Show each CRD's state; exit 1 unless all are usable
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap status
+  crd-bootstrap status --wait --timeout 2m     As an init container")]
+    Status(Status),
+    /// Run the leader-elected controller, which installs the CRDs and repairs them
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap run --kubeconfig /etc/kubernetes/crd-bootstrap/kubeconfig
+  crd-bootstrap run -f /crds --listen 0.0.0.0:10270 --log-format json")]
+    Run(Run),
+    /// Rewrite objects in the storage version, repair their managedFields and trim storedVersions
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap migrate                        Every CRD of the bundle
+  crd-bootstrap migrate widgets.example.com    Any CRD in the cluster")]
+    Migrate(Migrate),
+    /// Delete CRDs that this bundle has dropped, if they have no objects
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap prune gadgets.example.com -f config/crd")]
+    Prune(Prune),
+    /// Look at the bundle, with no cluster
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  crd-bootstrap bundle list
+  crd-bootstrap bundle export > crds.yaml
+  crd-bootstrap bundle lint -f config/crd"
+    )]
+    Bundle(BundleCommand),
+    /// Print a completion script
+    #[command(after_help = "\
+Examples:
+  source <(crd-bootstrap completions bash)")]
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Apply {
+    #[command(flatten)]
+    pub output: OutputFlag,
+    #[command(flatten)]
+    pub pace: PaceFlags,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+    #[command(flatten)]
+    pub policy: PolicyFlags,
+    #[command(flatten)]
+    pub lease: LeaseFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Plan {
+    /// Show each change as a unified diff
+    #[arg(long)]
+    pub diff: bool,
+    /// Compare with the release in this file or folder, not with a cluster
+    #[arg(long, value_name = "PATH")]
+    pub against: Vec<std::path::PathBuf>,
+    #[command(flatten)]
+    pub apply: Apply,
+}
+
+#[derive(Args)]
+pub(super) struct Status {
+    /// Wait until every CRD is usable
+    #[arg(long)]
+    pub wait: bool,
+    #[command(flatten)]
+    pub output: OutputFlag,
+    #[command(flatten)]
+    pub pace: PaceFlags,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    /// Where to serve /livez, /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDR", default_value_t = SocketAddr::from(([127, 0, 0, 1], DEFAULT_PORT)))]
+    pub listen: SocketAddr,
+    /// Serve the startup gate, an authorization webhook, on this loopback address
+    #[arg(long, value_name = "ADDR", value_parser = super::flags::loopback_address)]
+    pub gate_listen: Option<SocketAddr>,
+    /// How often to look at every CRD, in case the watch has missed something
+    #[arg(long, value_name = "DURATION", default_value = "4m", value_parser = duration)]
+    pub resync_period: Duration,
+    #[command(flatten)]
+    pub pace: PaceFlags,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+    #[command(flatten)]
+    pub policy: PolicyFlags,
+    #[command(flatten)]
+    pub election: Election,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Lease")]
+pub(super) struct Election {
+    /// Take a Lease before writing; turn it off with --leader-elect=false
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_value_t = true, default_missing_value = "true")]
+    pub leader_elect: bool,
+    /// How long followers wait for a silent leader
+    #[arg(long = "leader-elect-lease-duration", value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    pub lease_duration: Duration,
+    /// How long a leader that cannot renew goes on
+    #[arg(long = "leader-elect-renew-deadline", value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    pub renew_deadline: Duration,
+    /// How often the Lease is renewed, or looked at
+    #[arg(long = "leader-elect-retry-period", value_name = "DURATION", default_value = "2s", value_parser = duration)]
+    pub retry_period: Duration,
+    #[command(flatten)]
+    pub lease: LeaseFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Migrate {
+    /// The CRDs to migrate [default: all in the bundle]
+    #[arg(value_name = "CRD", value_parser = crd_name)]
+    pub crds: Vec<String>,
+    #[command(flatten)]
+    pub output: OutputFlag,
+    #[command(flatten)]
+    pub pace: PaceFlags,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+    #[command(flatten)]
+    pub policy: PolicyFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Prune {
+    /// The CRDs to delete
+    #[arg(value_name = "CRD", required = true, value_parser = crd_name)]
+    pub crds: Vec<String>,
+    #[command(flatten)]
+    pub output: OutputFlag,
+    #[command(flatten)]
+    pub pace: PaceFlags,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+}
+
+#[derive(Subcommand)]
+pub(super) enum BundleCommand {
+    /// List the CRDs, with their versions
+    #[command(after_help = "Examples:\n  crd-bootstrap bundle list -o json")]
+    List(Inspect),
+    /// Print the CRDs, without stamps
+    #[command(after_help = "Examples:\n  crd-bootstrap bundle export > crds.yaml")]
+    Export(Inspect),
+    /// Check all that can be checked with no cluster
+    #[command(after_help = "Examples:\n  crd-bootstrap bundle lint -f config/crd")]
+    Lint {
+        #[command(flatten)]
+        inspect: Inspect,
+        #[command(flatten)]
+        policy: PolicyFlags,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Inspect {
+    #[command(flatten)]
+    pub output: OutputFlag,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_is_well_formed_and_gives_examples() {
+        fn check(command: &clap::Command) {
+            assert!(command.get_after_help().is_some_and(|it| it.to_string().contains("Examples:")), "{command}");
+            command.get_subcommands().for_each(check);
+        }
+        Arguments::command().debug_assert();
+        check(&Arguments::command());
+    }
+}

@@ -1,0 +1,62 @@
+//! `plan --diff`: each change as a unified diff of YAML.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use console::Style;
+use serde_json::Value;
+use similar::{Algorithm, TextDiff};
+
+use super::output::{paint, yaml};
+use crate::{
+    bundle::Definition,
+    plan::{Plan, Report, Step},
+    text::printable,
+};
+
+pub(super) struct Diff {
+    pub crd: String,
+    text: String,
+}
+
+pub(super) fn of(plan: &Plan) -> Result<Vec<Diff>> {
+    plan.steps.iter().filter_map(|step| Some(diff(step, step.target()?))).collect()
+}
+
+fn diff(step: &Step, target: &Definition) -> Result<Diff> {
+    let live = step.live.as_ref().filter(|live| !live.terminating);
+    let old = live.map(|live| yaml(&live.as_compared_with(target))).transpose()?.unwrap_or_default();
+    let new = yaml(target)?;
+    // Past the time limit the diff is still right, only longer.
+    let lines =
+        TextDiff::configure().algorithm(Algorithm::Patience).timeout(Duration::from_secs(2)).diff_lines(&old, &new);
+    let text =
+        lines.unified_diff().header(&format!("live/{}", step.name), &format!("bundle/{}", step.name)).to_string();
+    Ok(Diff { crd: step.name.clone(), text })
+}
+
+/// The JSON report, with a `diff` in each CRD that has one.
+pub(super) fn attach(report: &Report, diffs: &[Diff]) -> Result<Value> {
+    let mut json = serde_json::to_value(report)?;
+    for crd in json["crds"].as_array_mut().into_iter().flatten() {
+        if let Some(diff) = diffs.iter().find(|diff| crd["name"] == diff.crd) {
+            crd["diff"] = diff.text.as_str().into();
+        }
+    }
+    Ok(json)
+}
+
+impl Diff {
+    pub fn coloured(&self) -> String {
+        let colour = |line: &str| {
+            let style = match line.chars().next() {
+                Some('+') => Style::new().green(),
+                Some('-') => Style::new().red(),
+                Some('@') => Style::new().cyan(),
+                _ => Style::new(),
+            };
+            paint(&printable(line), style) + "\n"
+        };
+        self.text.lines().map(colour).collect()
+    }
+}

@@ -1,0 +1,207 @@
+//! The flags that several commands share, and the one place where each becomes a checked value.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, ValueEnum};
+use include_dir::Dir;
+
+use super::BadArguments;
+use crate::{
+    bundle::{Bundle, is_dns_label, is_dns_subdomain},
+    cluster::{DEFAULT_CONCURRENCY, Target},
+    install::{DEFAULT_SETTLE_TIME, Options},
+    plan::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, Rule, RuleKind, permissions::LeaseName},
+    text::list,
+};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub(super) struct OutputFlag {
+    /// The form of the result on stdout
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global")]
+pub(super) struct LogFlags {
+    /// The form of the log on stderr
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    pub log_format: Format,
+    /// Log every request
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global")]
+pub(super) struct ClusterFlags {
+    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl ClusterFlags {
+    pub fn target(self) -> Target {
+        Target { kubeconfig: self.kubeconfig, context: self.context }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Bundle")]
+pub(super) struct BundleFlags {
+    /// Use the CRDs in this file or folder, or - for stdin, in place of the embedded ones; repeatable
+    #[arg(short, long, value_name = "PATH")]
+    pub from: Vec<PathBuf>,
+    /// Add --from to the embedded CRDs, under their name and version
+    #[arg(long)]
+    pub with_embedded: bool,
+    /// The bundle's name [default: from bundle.yaml, else "default"]
+    #[arg(long, value_name = "NAME")]
+    pub bundle_name: Option<String>,
+    /// The bundle's semantic version [default: from bundle.yaml, else none]
+    #[arg(long, value_name = "VERSION")]
+    pub bundle_version: Option<String>,
+}
+
+impl BundleFlags {
+    pub fn load(&self, embedded: &'static Dir<'static>) -> anyhow::Result<Bundle> {
+        let mut builder = Bundle::builder();
+        if self.from.is_empty() || self.with_embedded {
+            builder = builder.embedded(embedded);
+        }
+        builder = self.from.iter().fold(builder, |builder, path| builder.path(path));
+        builder = self.bundle_name.iter().fold(builder, |builder, name| builder.name(name));
+        let bundle = self.bundle_version.iter().fold(builder, |builder, version| builder.version(version)).build()?;
+        bundle.notes().iter().for_each(|note| tracing::info!("{note}"));
+        Ok(bundle)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct PaceFlags {
+    /// Give up after this long [default: after 90s without progress]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// How many requests may be in flight
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_CONCURRENCY as u8, value_parser = clap::value_parser!(u8).range(1..=128))]
+    concurrency: u8,
+}
+
+impl PaceFlags {
+    pub fn options(&self) -> Options {
+        Options { timeout: self.timeout, concurrency: self.concurrency.into(), ..Options::default() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Checks")]
+pub(super) struct PolicyFlags {
+    /// Accept what a rule finds, in every CRD or in one; repeatable
+    #[arg(long, value_name = "RULE[=CRD]", value_delimiter = ',', value_parser = allowance)]
+    pub allow: Vec<Allowance>,
+    /// Refuse on warnings too
+    #[arg(long)]
+    pub strict: bool,
+    /// Rewrite objects in the storage version, so that old versions can be retired
+    #[arg(long)]
+    pub migrate: bool,
+    /// How long other API servers get to adopt a new storage version before objects are rewritten
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = humantime::format_duration(DEFAULT_SETTLE_TIME).to_string())]
+    settle_time: Duration,
+    /// Etcd's --max-request-bytes, if that has been raised
+    #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_CRD_BYTES)]
+    max_crd_bytes: usize,
+}
+
+impl PolicyFlags {
+    /// `crds` are those that the command will look at. Allowing any other is a slip that would go unnoticed.
+    pub fn policy<'a>(&self, crds: impl Iterator<Item = &'a str>) -> Result<Policy, BadArguments> {
+        let crds: Vec<&str> = crds.collect();
+        if let Some(stranger) = self.allow.iter().filter_map(|it| it.crd.as_deref()).find(|crd| !crds.contains(crd)) {
+            return Err(BadArguments(format!(
+                "--allow names {stranger}, which is not in the bundle; see: crd-bootstrap bundle list"
+            )));
+        }
+        Ok(Policy {
+            allowances: self.allow.clone(),
+            strict: self.strict,
+            migrate: self.migrate,
+            max_crd_bytes: self.max_crd_bytes,
+        })
+    }
+
+    pub fn options<'a>(&self, pace: &PaceFlags, crds: impl Iterator<Item = &'a str>) -> Result<Options, BadArguments> {
+        Ok(Options { policy: self.policy(crds)?, settle_time: self.settle_time, ..pace.options() })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Lease")]
+pub(super) struct LeaseFlags {
+    /// The name of the controller's Lease [default: crd-bootstrap-<bundle>]
+    #[arg(long = "leader-elect-resource-name", value_name = "NAME", value_parser = object_name)]
+    pub lease_name: Option<String>,
+    /// The namespace of the controller's Lease
+    #[arg(long = "leader-elect-resource-namespace", value_name = "NAMESPACE", default_value = LeaseName::DEFAULT_NAMESPACE, value_parser = namespace)]
+    pub lease_namespace: String,
+}
+
+impl LeaseFlags {
+    pub fn lease(&self, bundle: &Bundle) -> LeaseName {
+        let name = self.lease_name.clone().unwrap_or_else(|| LeaseName::default_for(bundle).name);
+        LeaseName { namespace: self.lease_namespace.clone(), name }
+    }
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+    let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero() && *duration <= YEAR);
+    duration.ok_or_else(|| "expected a duration above zero and up to a year, such as 500ms, 90s or 1m30s".into())
+}
+
+pub(super) fn crd_name(text: &str) -> Result<String, String> {
+    object_name(text)
+        .ok()
+        .filter(|name| name.contains('.'))
+        .ok_or_else(|| "expected a CRD's full name, such as widgets.example.com".into())
+}
+
+pub(super) fn object_name(text: &str) -> Result<String, String> {
+    is_dns_subdomain(text)
+        .then(|| text.to_owned())
+        .ok_or_else(|| "expected lower-case letters, digits, '-' and '.'".into())
+}
+
+pub(super) fn namespace(text: &str) -> Result<String, String> {
+    let is_valid = is_dns_label(text) && text.len() <= 63;
+    is_valid.then(|| text.to_owned()).ok_or_else(|| "expected at most 63 lower-case letters, digits and '-'".into())
+}
+
+pub(super) fn loopback_address(text: &str) -> Result<SocketAddr, String> {
+    let address = text.parse().ok().filter(|address: &SocketAddr| address.ip().is_loopback());
+    address.ok_or_else(|| "the gate speaks plain HTTP, so it needs a loopback address such as 127.0.0.1:10271".into())
+}
+
+fn allowance(text: &str) -> Result<Allowance, String> {
+    let (rule, crd) = text.split_once('=').map_or((text, None), |(rule, crd)| (rule, Some(crd)));
+    let rule: Rule = rule.parse().map_err(|unknown| {
+        let allowable = Rule::ALL.iter().filter(|rule| matches!(rule.kind(), RuleKind::Allowable | RuleKind::Warning));
+        format!("{unknown}; those that can be allowed are {}", list(allowable))
+    })?;
+    match rule.kind() {
+        RuleKind::NeedsMigration => {
+            Err(format!("{rule} cannot be allowed, because objects would break; use --migrate"))
+        }
+        RuleKind::Absolute => Err(format!("{rule} cannot be allowed; correct what it finds")),
+        RuleKind::Allowable | RuleKind::Warning => Ok(Allowance { rule, crd: crd.map(crd_name).transpose()? }),
+    }
+}

@@ -1,0 +1,71 @@
+//! Arguments, tables, diffs, progress and exit codes. The only place that prints.
+
+mod args;
+mod bundle;
+mod commands;
+mod diff;
+mod flags;
+mod log;
+mod output;
+mod progress;
+mod run;
+mod table;
+mod views;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use include_dir::Dir;
+
+use self::{
+    args::{Arguments, Command},
+    commands::Context,
+    flags::Format,
+    progress::Bar,
+};
+use crate::bundle::BundleError;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    Unfinished = 1,
+    BadInput = 2,
+    Refused = 3,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadArguments(String);
+
+/// Runs the command line, with `embedded` as the default bundle.
+pub fn main(embedded: &'static Dir<'static>) -> ExitCode {
+    let Arguments { command, cluster, log } = Arguments::parse();
+    let is_controller = matches!(command, Command::Run(_));
+    let bar = Bar::new(!is_controller && log.log_format == Format::Text);
+    log::start(&log, is_controller, bar.clone());
+    let context = Context { embedded, target: cluster.target(), bar: bar.clone() };
+    let exit = dispatch(command, &context).unwrap_or_else(|error| {
+        bar.clear();
+        tracing::error!("{error}");
+        if error.is::<BundleError>() || error.is::<BadArguments>() { Exit::BadInput } else { Exit::Unfinished }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
+    match command {
+        Command::Apply(args) => commands::apply(&args, context),
+        Command::Plan(args) => commands::plan(&args, context),
+        Command::Status(args) => commands::status(&args, context),
+        Command::Migrate(args) => commands::migrate(&args, context),
+        Command::Prune(args) => commands::prune(&args, context),
+        Command::Run(args) => run::run(&args, context),
+        Command::Bundle(command) => bundle::run(&command, context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "crd-bootstrap", &mut script);
+            output::print(&String::from_utf8_lossy(&script))?;
+            Ok(Exit::Done)
+        }
+    }
+}

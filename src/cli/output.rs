@@ -1,0 +1,45 @@
+//! Results, on stdout.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use anyhow::{Result, anyhow};
+use console::Style;
+use serde::Serialize;
+
+use super::flags::Format;
+use crate::plan::Report;
+
+/// Whether `stream` is a terminal whose user wants colour and animation.
+pub(super) fn is_fancy(stream: &impl IsTerminal) -> bool {
+    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    stream.is_terminal() && !is_set("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+pub(super) fn paint(text: &str, style: Style) -> String {
+    style.force_styling(is_fancy(&io::stdout())).apply_to(text).to_string()
+}
+
+/// A closed pipe is the reader's choice, and changes nothing about the exit code.
+pub(super) fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(anyhow!("cannot write the result: {error}")),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+pub(super) fn print_report(report: &Report, format: Format, as_text: fn(&Report) -> String) -> Result<()> {
+    match format {
+        Format::Text => print(&as_text(report)),
+        Format::Json => print_json(report),
+    }
+}
+
+/// One YAML document, which kubectl reads as the same JSON.
+pub(super) fn yaml(value: &impl Serialize) -> Result<String> {
+    Ok(serde_saphyr::to_string(&serde_json::to_value(value)?)?)
+}

@@ -1,0 +1,51 @@
+//! The progress bar, on stderr, for a terminal only.
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::output::is_fancy;
+use crate::install::Progress;
+
+#[derive(Clone)]
+pub(super) struct Bar(ProgressBar);
+
+impl Bar {
+    pub fn new(is_wanted: bool) -> Self {
+        let is_shown = is_wanted && is_fancy(&std::io::stderr());
+        let target = if is_shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+        let style = ProgressStyle::with_template("{msg:9} {bar:30.green/dim} {pos}/{len} {elapsed}");
+        Self(
+            ProgressBar::with_draw_target(None, target)
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
+        )
+    }
+
+    pub fn clear(&self) {
+        self.0.finish_and_clear();
+    }
+
+    /// Takes the bar off the screen while `write` uses it.
+    pub fn aside<T>(&self, write: impl FnOnce() -> T) -> T {
+        if self.0.length().is_some() && !self.0.is_finished() { self.0.suspend(write) } else { write() }
+    }
+}
+
+impl Progress for Bar {
+    fn begin(&self, stage: &'static str, total: usize) {
+        self.0.update(|state| {
+            state.set_pos(0);
+            state.set_len(total as u64);
+        });
+        self.0.set_message(stage);
+        if !self.0.is_hidden() {
+            self.0.enable_steady_tick(std::time::Duration::from_millis(200));
+        }
+    }
+
+    fn extend(&self, units: usize) {
+        self.0.inc_length(units as u64);
+    }
+
+    fn advance(&self, units: usize) {
+        self.0.inc(units as u64);
+    }
+}

@@ -1,0 +1,99 @@
+//! An authorization webhook that denies requests until the bundle's CRDs are usable. It never allows anything.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{Method, Request, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Body, Incoming};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::watch, time::sleep};
+
+use super::{
+    Replica,
+    http::{Response, only_methods, respond, text},
+};
+use crate::{
+    cluster::Patience,
+    install::{Operation, Silent},
+    plan::State,
+    text::first_few,
+};
+
+pub(crate) const PATH: &str = "/authorize";
+
+const MAX_REVIEW_BYTES: usize = 256 << 10;
+const POLL_PERIOD: Duration = Duration::from_millis(250);
+/// With discovery denied, kubectl could not even show our reason.
+const NEVER_DENIED: &[&str] = &["api", "apis", "openapi", "version", "healthz", "livez", "readyz"];
+
+/// The reason for denying; `None` once the gate is open, which is for good.
+type Closed = watch::Sender<Option<String>>;
+
+pub(super) async fn serve(replica: Arc<Replica>, listener: TcpListener) {
+    let waiting: Vec<&str> = replica.bundle.crd_names().collect();
+    let closed = Closed::new(Some(reason(&replica, &waiting)));
+    let reasons = closed.subscribe();
+    let serving = super::http::serve(listener, move |request| answer(request, reasons.borrow().clone()));
+    tokio::join!(serving, open_when_usable(&replica, waiting, &closed));
+}
+
+/// Apart from the reconciler, so that no election, refusal or migration can keep a working cluster shut.
+async fn open_when_usable<'a>(replica: &'a Replica, mut waiting: Vec<&'a str>, closed: &Closed) {
+    loop {
+        let (cluster, patience) = (replica.cluster().await, Patience::PerStep(Duration::from_secs(3)));
+        let operation =
+            Operation::with_patience(&cluster, &replica.bundle, &replica.settings.options, &Silent, patience);
+        // The other tasks report why the server cannot be asked.
+        if let Ok(steps) = operation.look(waiting.clone()).await {
+            waiting.retain(|name| !steps.iter().any(|step| step.name == *name && step.state == Some(State::Usable)));
+        }
+        if waiting.is_empty() {
+            closed.send_replace(None);
+            tracing::info!("the gate is open");
+            return;
+        }
+        closed.send_replace(Some(reason(replica, &waiting)));
+        sleep(POLL_PERIOD).await;
+    }
+}
+
+fn reason(replica: &Replica, waiting: &[&str]) -> String {
+    let (bundle, crds) = (&replica.bundle.id().name, first_few(waiting, waiting.len()));
+    format!("the cluster is starting: it is waiting for the CRDs of the bundle {bundle} ({crds}); try again shortly")
+}
+
+async fn answer(request: Request<Incoming>, reason: Option<String>) -> Response {
+    if request.uri().path() != PATH {
+        return text(StatusCode::NOT_FOUND, &format!("try {PATH}"));
+    }
+    if request.method() != Method::POST {
+        return only_methods("POST");
+    }
+    let too_large = || {
+        text(StatusCode::PAYLOAD_TOO_LARGE, &format!("a review must be whole, and at most {MAX_REVIEW_BYTES} bytes"))
+    };
+    if request.body().size_hint().lower() > MAX_REVIEW_BYTES as u64 {
+        return too_large();
+    }
+    let Ok(body) = Limited::new(request.into_body(), MAX_REVIEW_BYTES).collect().await else { return too_large() };
+    match serde_json::from_slice(&body.to_bytes()).ok().and_then(|review| verdict(&review, reason)) {
+        Some(verdict) => respond(StatusCode::OK, "application/json", verdict.to_string()),
+        None => text(StatusCode::BAD_REQUEST, "expected a SubjectAccessReview of authorization.k8s.io"),
+    }
+}
+
+/// `None` if `review` is not one.
+fn verdict(review: &Value, reason: Option<String>) -> Option<Value> {
+    let api_version = review["apiVersion"].as_str().filter(|it| it.starts_with("authorization.k8s.io/"))?;
+    let (resource, other) = (&review["spec"]["resourceAttributes"], &review["spec"]["nonResourceAttributes"]);
+    if review["kind"] != "SubjectAccessReview" || resource.is_object() == other.is_object() {
+        return None;
+    }
+    let first_segment = other["path"].as_str().and_then(|path| path.split('/').nth(1));
+    let status = match reason.filter(|_| !first_segment.is_some_and(|segment| NEVER_DENIED.contains(&segment))) {
+        Some(reason) => json!({"allowed": false, "denied": true, "reason": reason}),
+        // No opinion: Node and RBAC decide.
+        None => json!({"allowed": false}),
+    };
+    Some(json!({"apiVersion": api_version, "kind": "SubjectAccessReview", "status": status}))
+}

@@ -1,0 +1,37 @@
+//! Installs Kubernetes CustomResourceDefinitions: forward only, and without ever costing a user a stored field.
+//!
+//! An operator can bring its own CRDs up to date as it starts, with the checks of the `crd-bootstrap` command:
+//!
+//! ```no_run
+//! use crd_bootstrap::{Bundle, Installer};
+//!
+//! static CRDS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/embedded-crds");
+//!
+//! # async fn start(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+//! let bundle = Bundle::builder().name("my-operator").version(env!("CARGO_PKG_VERSION")).embedded(&CRDS).build()?;
+//! let report = Installer::new(client).apply(&bundle).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! Depend on it with `default-features = false`, which leaves out the command line and its HTTP server.
+
+// Some of the planner and the client serves only the command line and the controller.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod bundle;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod cluster;
+#[cfg(feature = "cli")]
+mod controller;
+mod install;
+#[cfg(feature = "cli")]
+mod manifests;
+mod plan;
+mod text;
+
+pub use bundle::{Bundle, BundleBuilder, BundleError, BundleId, BundleVersion};
+pub use cluster::{ClusterError, ClusterErrorKind};
+pub use install::{Error, Installer};
+pub use plan::{Action, CrdReport, Finding, Report, Rule, Severity, State, UnknownRule};
