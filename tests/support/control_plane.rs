@@ -1,0 +1,230 @@
+//! A real etcd and kube-apiserver, on loopback.
+
+use std::{
+    fs,
+    ops::Deref,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{LazyLock, Mutex},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Api, Cli, Process, free_port, process::Watchdog, wait_until};
+
+pub const ADMIN_TOKEN: &str = "test-admin-token-5f0c1d";
+
+/// The folder with etcd, kube-apiserver and kubectl.
+pub fn binaries() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/hack/control-plane")).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().into()
+    });
+    &FOLDER
+}
+
+pub struct ControlPlane {
+    server: ApiServer,
+    _etcd: Process,
+    etcd_url: String,
+    authority: CertifiedIssuer<'static, KeyPair>,
+    folder: TempDir,
+    _cleaner: Watchdog,
+}
+
+pub struct ApiServer {
+    pub api: Api,
+    /// An administrator's.
+    pub kubeconfig: PathBuf,
+    process: Mutex<Option<Process>>,
+    arguments: Vec<String>,
+    folder: PathBuf,
+}
+
+impl ControlPlane {
+    /// One for the whole test binary. Tests keep out of each other's way by API group and bundle name.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<ControlPlane> = LazyLock::new(ControlPlane::start);
+        &SHARED
+    }
+
+    pub fn start() -> Self {
+        Self::start_with(&["--authorization-mode=RBAC"])
+    }
+
+    /// `flags` must choose the authorization.
+    pub fn start_with(flags: &[&str]) -> Self {
+        let folder = tempfile::Builder::new().prefix("crd-bootstrap-test").tempdir().unwrap();
+        let cleaner = Watchdog::start(r#"rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#, folder.path());
+        let authority = write_credentials(folder.path());
+        let [etcd_url, peer_url] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
+        let mut etcd = Command::new(binaries().join("etcd"));
+        etcd.arg("--data-dir").arg(folder.path().join("etcd")).arg("--unsafe-no-fsync");
+        etcd.args(["--listen-client-urls", &etcd_url, "--advertise-client-urls", &etcd_url]);
+        etcd.args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url]);
+        let etcd =
+            Process::start(etcd.arg(format!("--initial-cluster=default={peer_url}")), &folder.path().join("etcd.log"));
+        let health = Api::new(&etcd_url);
+        wait_until("etcd", || health.try_call("GET", "/health", "", None).is_some_and(|(code, _)| code == 200));
+        let server = ApiServer::start(folder.path(), &etcd_url, flags);
+        Self { server, _etcd: etcd, etcd_url, authority, folder, _cleaner: cleaner }
+    }
+
+    /// Another API server on the same etcd.
+    pub fn second_server(&self) -> ApiServer {
+        ApiServer::start(self.folder.path(), &self.etcd_url, &["--authorization-mode=RBAC"])
+    }
+
+    /// What etcd itself holds under `/registry/<prefix>`, as JSON.
+    pub fn stored(&self, prefix: &str) -> Vec<Value> {
+        let [from, to] = ["", "\u{7f}"].map(|end| STANDARD.encode(format!("/registry/{prefix}{end}")));
+        let range = self.etcd("range", &json!({"key": from, "range_end": to}));
+        let values =
+            range["kvs"].as_array().into_iter().flatten().map(|pair| STANDARD.decode(pair["value"].as_str().unwrap()));
+        values.map(|value| serde_json::from_slice(&value.unwrap()).unwrap()).collect()
+    }
+
+    /// Writes behind the API server's back, to seed what it no longer accepts.
+    pub fn store(&self, key: &str, value: &Value) {
+        self.etcd(
+            "put",
+            &json!({"key": STANDARD.encode(format!("/registry/{key}")), "value": STANDARD.encode(value.to_string())}),
+        );
+    }
+
+    /// Forgets all history, which expires every continue token.
+    pub fn compact(&self) {
+        let put = self.etcd("put", &json!({"key": STANDARD.encode("compacted")}));
+        self.etcd("compaction", &json!({"revision": put["header"]["revision"], "physical": true}));
+    }
+
+    /// A kubeconfig `user` with a client certificate that is valid until `not_after`, in Unix seconds.
+    pub fn client_certificate(&self, name: &str, group: &str, not_after: u64) -> Value {
+        let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+        params.distinguished_name.push(DnType::CommonName, name);
+        params.distinguished_name.push(DnType::OrganizationName, group);
+        params.not_after = rcgen::date_time_ymd(1970, 1, 1) + std::time::Duration::from_secs(not_after);
+        let certificate = params.signed_by(&key, &self.authority).unwrap();
+        json!({"client-certificate-data": STANDARD.encode(certificate.pem()), "client-key-data": STANDARD.encode(key.serialize_pem())})
+    }
+
+    fn etcd(&self, verb: &str, body: &Value) -> Value {
+        Api::new(&self.etcd_url).create(&format!("/v3/kv/{verb}"), body)
+    }
+}
+
+impl Deref for ControlPlane {
+    type Target = ApiServer;
+
+    fn deref(&self) -> &ApiServer {
+        &self.server
+    }
+}
+
+impl ApiServer {
+    fn start(folder: &Path, etcd_url: &str, flags: &[&str]) -> Self {
+        let port = free_port();
+        let file = |flag: &str, name: &str| format!("--{flag}={}", folder.join(name).display());
+        let mut arguments = vec![
+            format!("--etcd-servers={etcd_url}"),
+            format!("--secure-port={port}"),
+            "--bind-address=127.0.0.1".into(),
+            "--advertise-address=127.0.0.1".into(),
+            // The default one rejects a loopback address.
+            "--endpoint-reconciler-type=none".into(),
+            "--service-cluster-ip-range=10.96.0.0/16".into(),
+            "--service-account-issuer=https://kubernetes.default.svc".into(),
+            file("service-account-key-file", "server.crt"),
+            file("service-account-signing-key-file", "server.key"),
+            file("tls-cert-file", "server.crt"),
+            file("tls-private-key-file", "server.key"),
+            file("client-ca-file", "ca.crt"),
+            file("token-auth-file", "tokens.csv"),
+        ];
+        arguments.extend(flags.iter().map(|&flag| flag.to_owned()));
+        let api = Api::new(&format!("https://127.0.0.1:{port}"));
+        let mut server =
+            Self { api, kubeconfig: PathBuf::new(), process: Mutex::default(), arguments, folder: folder.to_owned() };
+        server.kubeconfig = server.kubeconfig_for(&json!({"token": ADMIN_TOKEN}));
+        server.resume();
+        server
+    }
+
+    pub fn stop(&self) {
+        self.process.lock().unwrap().take();
+    }
+
+    /// Starts it, on the same port as before, and waits until it is ready.
+    pub fn resume(&self) {
+        let mut command = Command::new(binaries().join("kube-apiserver"));
+        let mut process = Process::start(command.args(&self.arguments), &self.scratch_file("apiserver.log"));
+        wait_until("kube-apiserver", || {
+            assert!(!process.has_exited(), "kube-apiserver exited:\n{}", process.log());
+            let answers = |path| self.api.try_call("GET", path, "", None).is_some_and(|(code, _)| code == 200);
+            answers("/readyz") && answers("/api/v1/namespaces/default") && answers("/api/v1/namespaces/kube-system")
+        });
+        *self.process.lock().unwrap() = Some(process);
+    }
+
+    /// The binary, as an administrator.
+    pub fn cli(&self, command: &str) -> Cli {
+        Cli::new(command).kubeconfig(&self.kubeconfig)
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> String {
+        let mut command = Command::new(binaries().join("kubectl"));
+        let output =
+            command.env("KUBECONFIG", &self.kubeconfig).env("HOME", &self.folder).args(arguments).output().unwrap();
+        assert!(output.status.success(), "kubectl {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// For a user who has only what RBAC grants to that name.
+    pub fn kubeconfig_as(&self, name: &str) -> PathBuf {
+        self.kubeconfig_for(&json!({"token": ADMIN_TOKEN, "as": name}))
+    }
+
+    pub fn kubeconfig_for(&self, user: &Value) -> PathBuf {
+        self.kubeconfig_at(&json!({"server": self.api.url, "certificate-authority": self.folder.join("ca.crt")}), user)
+    }
+
+    pub fn kubeconfig_at(&self, cluster: &Value, user: &Value) -> PathBuf {
+        let path = self.scratch_file("kubeconfig");
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": user}],
+        });
+        fs::write(&path, config.to_string()).unwrap();
+        path
+    }
+
+    /// A fresh path that goes when the control plane does.
+    pub fn scratch_file(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{:016x}-{name}", fastrand::u64(..)))
+    }
+}
+
+fn write_credentials(folder: &Path) -> CertifiedIssuer<'static, KeyPair> {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "test authority");
+    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let names = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()]).unwrap();
+    let files = [
+        ("ca.crt", authority.pem()),
+        ("server.crt", names.signed_by(&key, &authority).unwrap().pem()),
+        ("server.key", key.serialize_pem()),
+        ("tokens.csv", format!("{ADMIN_TOKEN},admin,admin,system:masters\n")),
+    ];
+    files.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
+    authority
+}

@@ -1,0 +1,80 @@
+//! What the integration tests share: a real control plane, and ways to drive and disturb the binary.
+// Each test binary uses a different part.
+#![allow(dead_code, unused_imports, clippy::unwrap_used)]
+
+mod api;
+mod command;
+mod control_plane;
+mod crd;
+mod http;
+mod process;
+mod proxy;
+mod replica;
+mod scene;
+mod webhook;
+
+use std::{
+    path::PathBuf,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use api::{Api, crd_path};
+pub use command::{Cli, Outcome};
+pub use control_plane::{ApiServer, ControlPlane, binaries};
+pub use crd::Crd;
+pub use http::Request;
+pub use process::{Process, free_port};
+pub use proxy::{Fault, Proxy};
+pub use replica::Replica;
+pub use scene::Scene;
+pub use webhook::Webhook;
+
+/// Generous, because only a failing test ever waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    let mut pause = Duration::from_millis(5);
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "timed out waiting for {what}");
+        thread::sleep(pause);
+        pause = (pause * 3 / 2).min(Duration::from_millis(100));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
+
+/// A file in `tests/cases`.
+pub fn case(path: &str) -> String {
+    format!("{}/tests/cases/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The folder of real CRD releases. Without it, says that the test is skipped.
+pub fn corpus() -> Option<PathBuf> {
+    let folder = std::env::var_os("CRD_CORPUS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    if folder.is_none() {
+        // Past the harness, which would hide it.
+        let line = format!("skipped {}: CRD_CORPUS is not set\n", thread::current().name().unwrap_or_default());
+        std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+    }
+    folder
+}
+
+/// The documents of a YAML file.
+pub fn documents(path: impl AsRef<std::path::Path>) -> Vec<serde_json::Value> {
+    serde_saphyr::from_multiple(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+/// The binary's own choice. A second provider in the build would leave kube unable to pick one.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, which loopback can do without")]
+fn cryptography() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}

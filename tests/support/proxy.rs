@@ -1,0 +1,172 @@
+//! Stands between the binary and a real API server, to record requests and inject faults.
+
+use std::{
+    io::{self, BufReader, Read, Write},
+    net::TcpStream,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+};
+
+use serde_json::json;
+
+use super::{
+    Api, ApiServer, Request,
+    control_plane::ADMIN_TOKEN,
+    http::{Listener, respond},
+};
+
+#[derive(Clone)]
+pub enum Fault {
+    /// Answers with a Status, without asking the server.
+    Status(u16),
+    /// Answers with exactly this.
+    Answer(u16, String),
+    /// Closes the connection without asking the server.
+    Drop,
+    /// Lets the server act, then closes the connection.
+    LoseAnswer,
+    /// Never answers.
+    Hang,
+}
+
+type Rule = Arc<dyn Fn(&Request) -> Option<Fault> + Send + Sync>;
+
+#[derive(Default)]
+struct State {
+    requests: Mutex<Vec<Request>>,
+    answers: Mutex<Vec<(Request, u16)>>,
+    rule: Mutex<Option<Rule>>,
+    is_partitioned: AtomicBool,
+}
+
+pub struct Proxy {
+    /// An administrator's, through the proxy.
+    pub kubeconfig: PathBuf,
+    state: Arc<State>,
+    _listener: Listener,
+}
+
+impl Proxy {
+    pub fn start(server: &ApiServer) -> Self {
+        let (state, upstream) = (Arc::<State>::default(), server.api.clone());
+        let shared = state.clone();
+        let listener = Listener::start(move |stream| {
+            let mut stream = BufReader::new(stream);
+            while Request::read(&mut stream)
+                .and_then(|request| relay(&request, stream.get_mut(), &upstream, &shared))
+                .is_some()
+            {}
+        });
+        let cluster = json!({"server": format!("http://127.0.0.1:{}", listener.port)});
+        Self { kubeconfig: server.kubeconfig_at(&cluster, &json!({"token": ADMIN_TOKEN})), state, _listener: listener }
+    }
+
+    /// Shows each request to `rule` before passing it on. The rule may block, or act on the cluster.
+    pub fn intercept(&self, rule: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) {
+        *self.state.rule.lock().unwrap() = Some(Arc::new(rule));
+    }
+
+    /// As `intercept`, for the first request that `matches` only.
+    pub fn once(
+        &self,
+        matches: impl Fn(&Request) -> bool + Send + Sync + 'static,
+        act: impl Fn() -> Option<Fault> + Send + Sync + 'static,
+    ) {
+        let seen = AtomicUsize::new(0);
+        self.intercept(move |request| {
+            (matches(request) && seen.fetch_add(1, Ordering::SeqCst) == 0).then(&act).flatten()
+        });
+    }
+
+    /// While partitioned, requests hang, and a watch that would have carried news is silent for good.
+    pub fn partition(&self, is_partitioned: bool) {
+        self.state.is_partitioned.store(is_partitioned, Ordering::SeqCst);
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.requests.lock().unwrap().clone()
+    }
+
+    pub fn count(&self, matches: impl Fn(&Request) -> bool) -> usize {
+        self.state.requests.lock().unwrap().iter().filter(|request| matches(request)).count()
+    }
+
+    /// The real server's status codes for the requests that `matches`.
+    pub fn answers(&self, matches: impl Fn(&Request) -> bool) -> Vec<u16> {
+        self.state
+            .answers
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|(request, _)| matches(request))
+            .map(|(_, code)| *code)
+            .collect()
+    }
+
+    pub fn forget(&self) {
+        self.state.requests.lock().unwrap().clear();
+        self.state.answers.lock().unwrap().clear();
+    }
+}
+
+/// `None` closes the connection.
+fn relay(request: &Request, client: &mut TcpStream, upstream: &Api, state: &State) -> Option<()> {
+    state.requests.lock().unwrap().push(request.clone());
+    let rule = state.rule.lock().unwrap().clone();
+    let is_partitioned = || state.is_partitioned.load(Ordering::SeqCst);
+    let fault = if is_partitioned() { Some(Fault::Hang) } else { rule.and_then(|rule| rule(request)) };
+    match &fault {
+        Some(Fault::Status(code)) => {
+            let status =
+                json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "injected"});
+            return respond(client, *code, "", status.to_string().as_bytes());
+        }
+        Some(Fault::Answer(code, body)) => return respond(client, *code, "", body.as_bytes()),
+        Some(Fault::Drop) => return None,
+        Some(Fault::Hang) => return hang(client),
+        Some(Fault::LoseAnswer) | None => {}
+    }
+
+    let mut forwarded =
+        ureq::http::Request::builder().method(&*request.method).uri(format!("{}{}", upstream.url, request.path));
+    for (name, value) in
+        request.headers.iter().filter(|(name, _)| !["host", "content-length", "accept-encoding"].contains(&&**name))
+    {
+        forwarded = forwarded.header(name, value);
+    }
+    let response = match request.body.as_str() {
+        "" => upstream.agent.run(forwarded.body(()).unwrap()),
+        body => upstream.agent.run(forwarded.body(body).unwrap()),
+    };
+    let (head, body) = response.ok()?.into_parts();
+    let (code, mut body) = (head.status.as_u16(), body.into_reader());
+    state.answers.lock().unwrap().push((request.clone(), code));
+    if fault.is_some() {
+        return None;
+    }
+    if !request.is_watch() || code != 200 {
+        let passed = head.headers.iter().filter(|(name, _)| ["warning", "retry-after"].contains(&name.as_str()));
+        let headers: String = passed.map(|(name, value)| format!("{name}: {}\r\n", value.to_str().unwrap())).collect();
+        let mut bytes = Vec::new();
+        body.read_to_end(&mut bytes).ok()?;
+        return respond(client, code, &headers, &bytes);
+    }
+    client.write_all(b"HTTP/1.1 200 -\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n").ok()?;
+    let mut buffer = [0; 16 << 10];
+    loop {
+        let size = body.read(&mut buffer).ok().filter(|&size| size > 0)?;
+        if is_partitioned() {
+            return hang(client);
+        }
+        client.write_all(&buffer[..size]).ok()?;
+    }
+}
+
+/// Until the client gives up.
+fn hang(client: &mut TcpStream) -> Option<()> {
+    let _ = io::copy(client, &mut io::sink());
+    None
+}
