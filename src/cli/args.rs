@@ -82,6 +82,16 @@ Examples:
   crd-bootstrap bundle lint -f config/crd"
     )]
     Bundle(BundleCommand),
+    /// Print YAML that runs, authorises or guards the bundle, with no cluster
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  crd-bootstrap manifests deployment --image example.com/crds:1.2.0 | kubectl apply -f -
+  crd-bootstrap manifests rbac --group release-team -f config/crd
+  crd-bootstrap manifests guard | kubectl apply -f -"
+    )]
+    Manifests(super::manifests::Command),
     /// Print a completion script
     #[command(after_help = "\
 Examples:

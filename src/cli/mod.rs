@@ -6,6 +6,7 @@ mod commands;
 mod diff;
 mod flags;
 mod log;
+mod manifests;
 mod output;
 mod progress;
 mod run;
@@ -61,6 +62,7 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
         Command::Prune(args) => commands::prune(&args, context),
         Command::Run(args) => run::run(&args, context),
         Command::Bundle(command) => bundle::run(&command, context),
+        Command::Manifests(command) => manifests::run(&command, context),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "crd-bootstrap", &mut script);

@@ -1,12 +1,20 @@
 //! An authorization webhook that denies requests until the bundle's CRDs are usable. It never allows anything.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::watch, time::sleep};
+use tokio::{
+    net::TcpListener,
+    sync::watch,
+    time::{Instant, sleep, timeout_at},
+};
 
 use super::{
     Replica,
@@ -19,26 +27,40 @@ use crate::{
     text::first_few,
 };
 
+pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 10271);
 pub(crate) const PATH: &str = "/authorize";
+/// The first segments of discovery and health paths. With discovery denied, kubectl could not even show our reason.
+pub(crate) const NEVER_DENIED: &[&str] = &["api", "apis", "openapi", "version", "healthz", "livez", "readyz"];
 
 const MAX_REVIEW_BYTES: usize = 256 << 10;
 const POLL_PERIOD: Duration = Duration::from_millis(250);
-/// With discovery denied, kubectl could not even show our reason.
-const NEVER_DENIED: &[&str] = &["api", "apis", "openapi", "version", "healthz", "livez", "readyz"];
+/// For this long after the start, reviews wait for the first look at the cluster, so that restarting the pod in a
+/// working cluster denies nobody. It is within the webhook's timeout.
+const FIRST_LOOK: Duration = Duration::from_secs(1);
 
-/// The reason for denying; `None` once the gate is open, which is for good.
-type Closed = watch::Sender<Option<String>>;
+struct Position {
+    has_looked: bool,
+    /// The reason for denying; `None` once the gate is open, which is for good.
+    closed: Option<String>,
+}
 
 pub(super) async fn serve(replica: Arc<Replica>, listener: TcpListener) {
     let waiting: Vec<&str> = replica.bundle.crd_names().collect();
-    let closed = Closed::new(Some(reason(&replica, &waiting)));
-    let reasons = closed.subscribe();
-    let serving = super::http::serve(listener, move |request| answer(request, reasons.borrow().clone()));
-    tokio::join!(serving, open_when_usable(&replica, waiting, &closed));
+    let (position, positions) =
+        watch::channel(Position { has_looked: false, closed: Some(reason(&replica, &waiting)) });
+    let first_look_due = Instant::now() + FIRST_LOOK;
+    let serving = super::http::serve(listener, move |request| {
+        let mut positions = positions.clone();
+        answer(request, async move {
+            let _ = timeout_at(first_look_due, positions.wait_for(|position| position.has_looked)).await;
+            positions.borrow().closed.clone()
+        })
+    });
+    tokio::join!(serving, open_when_usable(&replica, waiting, &position));
 }
 
 /// Apart from the reconciler, so that no election, refusal or migration can keep a working cluster shut.
-async fn open_when_usable<'a>(replica: &'a Replica, mut waiting: Vec<&'a str>, closed: &Closed) {
+async fn open_when_usable<'a>(replica: &'a Replica, mut waiting: Vec<&'a str>, position: &watch::Sender<Position>) {
     loop {
         let (cluster, patience) = (replica.cluster().await, Patience::PerStep(Duration::from_secs(3)));
         let operation =
@@ -47,12 +69,12 @@ async fn open_when_usable<'a>(replica: &'a Replica, mut waiting: Vec<&'a str>, c
         if let Ok(steps) = operation.look(waiting.clone()).await {
             waiting.retain(|name| !steps.iter().any(|step| step.name == *name && step.state == Some(State::Usable)));
         }
+        let closed = (!waiting.is_empty()).then(|| reason(replica, &waiting));
+        position.send_replace(Position { has_looked: true, closed });
         if waiting.is_empty() {
-            closed.send_replace(None);
             tracing::info!("the gate is open");
             return;
         }
-        closed.send_replace(Some(reason(replica, &waiting)));
         sleep(POLL_PERIOD).await;
     }
 }
@@ -62,7 +84,7 @@ fn reason(replica: &Replica, waiting: &[&str]) -> String {
     format!("the cluster is starting: it is waiting for the CRDs of the bundle {bundle} ({crds}); try again shortly")
 }
 
-async fn answer(request: Request<Incoming>, reason: Option<String>) -> Response {
+async fn answer(request: Request<Incoming>, reason: impl Future<Output = Option<String>>) -> Response {
     if request.uri().path() != PATH {
         return text(StatusCode::NOT_FOUND, &format!("try {PATH}"));
     }
@@ -76,6 +98,7 @@ async fn answer(request: Request<Incoming>, reason: Option<String>) -> Response 
         return too_large();
     }
     let Ok(body) = Limited::new(request.into_body(), MAX_REVIEW_BYTES).collect().await else { return too_large() };
+    let reason = reason.await;
     match serde_json::from_slice(&body.to_bytes()).ok().and_then(|review| verdict(&review, reason)) {
         Some(verdict) => respond(StatusCode::OK, "application/json", verdict.to_string()),
         None => text(StatusCode::BAD_REQUEST, "expected a SubjectAccessReview of authorization.k8s.io"),

@@ -5,7 +5,7 @@ mod announce;
 mod connection;
 mod election;
 mod endpoints;
-mod gate;
+pub(crate) mod gate;
 mod health;
 mod http;
 mod metrics;

@@ -1,1 +1,24 @@
 //! Renders the static pod, Deployment, Job, RBAC, guard and gate from a bundle.
+
+pub(crate) mod deployment;
+pub(crate) mod gate;
+pub(crate) mod guard;
+mod invocation;
+pub(crate) mod job;
+mod metadata;
+mod pod;
+pub(crate) mod rbac;
+pub(crate) mod static_pod;
+
+pub(crate) use invocation::{CRD_FOLDER, Invocation, Origin};
+pub(crate) use pod::Workload;
+
+/// The name in the static pod's client certificate, unless the user chooses another.
+pub(crate) const DEFAULT_USER: &str = "crd-bootstrap";
+
+/// What `hack/image` builds.
+pub(crate) const DEFAULT_IMAGE: &str = concat!("localhost/crd-bootstrap:", env!("CARGO_PKG_VERSION"));
+
+fn strings<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    words.into_iter().map(str::to_owned).collect()
+}

@@ -1,0 +1,243 @@
+//! The command line of `manifests`.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use clap::{Args, Subcommand, ValueEnum};
+
+use crate::{
+    cli::flags::{BundleFlags, LeaseFlags, PaceFlags, PolicyFlags, loopback_address, namespace, object_name},
+    controller::{DEFAULT_PORT, gate::DEFAULT_ADDRESS as DEFAULT_GATE_ADDRESS},
+    manifests::{
+        DEFAULT_IMAGE, DEFAULT_USER,
+        gate::{DEFAULT_FOLDER, FailurePolicy},
+        job::Hook,
+        static_pod::{DEFAULT_KUBECONFIG, NodeFile},
+    },
+};
+
+#[derive(Subcommand)]
+pub(in crate::cli) enum Command {
+    /// The controller as a static pod, beside the API server
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap manifests static-pod --image example.com/crds:1.2.0 --out /etc/kubernetes/manifests/crd-bootstrap.yaml
+  crd-bootstrap manifests static-pod --image example.com/crds:1.2.0 --gate")]
+    StaticPod(StaticPod),
+    /// The controller as an addon, with its ServiceAccount, RBAC and PodDisruptionBudget
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap manifests deployment --image example.com/crds:1.2.0 | kubectl apply -f -
+  crd-bootstrap manifests deployment -f crds/ --image example.com/crds:1.2.0 --host-network")]
+    Deployment(Deployment),
+    /// A Job that applies the bundle once, with its ServiceAccount and RBAC
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap manifests job --image example.com/crds:1.2.0 | kubectl apply -f -
+  crd-bootstrap manifests job --image example.com/crds:1.2.0 --hook helm --out chart/templates/crds.yaml")]
+    Job(Job),
+    /// The least that a user, group or ServiceAccount needs to install the bundle; never delete
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap manifests rbac --user crd-bootstrap | kubectl apply -f -
+  crd-bootstrap manifests rbac --service-account ci:deployer --for apply --migrate")]
+    Rbac(Rbac),
+    /// An admission policy that denies deleting the bundle's CRDs until that is confirmed
+    #[command(after_help = "Examples:\n  crd-bootstrap manifests guard | kubectl apply -f -")]
+    Guard(Common),
+    /// The API server's configuration for the startup gate, and the webhook's kubeconfig
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap manifests gate --out /etc/kubernetes/crd-bootstrap-gate
+  crd-bootstrap manifests gate --failure-policy Deny --exempt-group platform-admins")]
+    Gate(Gate),
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Common {
+    /// Write to this file, atomically, and not to stdout
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+}
+
+/// The flags below `--namespace` are passed on to the pod.
+#[derive(Args)]
+pub(in crate::cli) struct Pod {
+    /// The image, which must hold the bundle: in /crds if --from is given, and otherwise embedded
+    #[arg(long, value_name = "IMAGE", default_value = DEFAULT_IMAGE, value_parser = image)]
+    pub image: String,
+    /// The namespace to run in, which must exist
+    #[arg(short, long, value_name = "NAMESPACE", default_value = "kube-system", value_parser = namespace)]
+    pub namespace: String,
+    #[command(flatten)]
+    pub pace: PaceFlags,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub policy: PolicyFlags,
+    #[command(flatten)]
+    pub lease: LeaseFlags,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct StaticPod {
+    /// The pod's kubeconfig on the node, in a folder of its own
+    #[arg(long, value_name = "FILE", default_value = DEFAULT_KUBECONFIG, value_parser = node_file)]
+    pub node_kubeconfig: NodeFile,
+    /// Where the pod serves its probes and metrics
+    #[arg(long, value_name = "ADDR", default_value_t = SocketAddr::from(([127, 0, 0, 1], DEFAULT_PORT)), value_parser = fixed_address)]
+    pub listen: SocketAddr,
+    /// Serve the startup gate; see: manifests gate
+    #[arg(long)]
+    pub gate: bool,
+    /// Where to serve the gate
+    #[arg(long, requires = "gate", value_name = "ADDR", default_value_t = DEFAULT_GATE_ADDRESS, value_parser = gate_address)]
+    pub gate_listen: SocketAddr,
+    #[command(flatten)]
+    pub pod: Pod,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Deployment {
+    /// For a cluster with no pod network yet. Each replica then needs a node of its own
+    #[arg(long)]
+    pub host_network: bool,
+    /// How many replicas
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
+    pub replicas: u8,
+    /// Where pods serve their probes and metrics [default: 0.0.0.0:10270, or 127.0.0.1:10270 with --host-network]
+    #[arg(long, value_name = "ADDR", value_parser = fixed_address)]
+    pub listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub pod: Pod,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Job {
+    /// For a cluster with no pod network yet
+    #[arg(long)]
+    pub host_network: bool,
+    /// Mark it as this tool's hook, to run before each install and upgrade
+    #[arg(long, value_name = "TOOL")]
+    pub hook: Option<Hook>,
+    #[command(flatten)]
+    pub pod: Pod,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Rbac {
+    /// Grant to this user; repeatable [default: crd-bootstrap, if nobody is named]
+    #[arg(long, value_name = "NAME", value_parser = subject)]
+    pub user: Vec<String>,
+    /// Grant to this group; repeatable
+    #[arg(long, value_name = "NAME", value_parser = subject)]
+    pub group: Vec<String>,
+    /// Grant to this ServiceAccount; repeatable
+    #[arg(long, value_name = "[NAMESPACE:]NAME", value_parser = account)]
+    pub service_account: Vec<Account>,
+    /// The namespace of a ServiceAccount that is given without one
+    #[arg(short, long, value_name = "NAMESPACE", default_value = "kube-system", value_parser = namespace)]
+    pub namespace: String,
+    /// The command to allow
+    #[arg(long = "for", value_name = "COMMAND", default_value = "run")]
+    pub purpose: Purpose,
+    /// Also allow rewriting the bundle's objects, as migrate and --migrate do
+    #[arg(long)]
+    pub migrate: bool,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub lease: LeaseFlags,
+}
+
+#[derive(Clone)]
+pub(in crate::cli) struct Account {
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(in crate::cli) enum Purpose {
+    /// The controller, and all that apply covers
+    Run,
+    /// apply, plan and status: no watch, no Events, and the Lease only to read
+    Apply,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Gate {
+    /// What the API server does while the gate does not answer
+    #[arg(long, value_name = "POLICY", default_value = "NoOpinion", ignore_case = true)]
+    pub failure_policy: FailurePolicy,
+    /// The installer's own user, who is never gated; repeatable
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_USER, value_parser = subject)]
+    pub user: Vec<String>,
+    /// Never gate this group; repeatable
+    #[arg(long, value_name = "NAME", value_parser = exempt_group)]
+    pub exempt_group: Vec<String>,
+    /// Where the static pod serves the gate
+    #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_GATE_ADDRESS, value_parser = gate_address)]
+    pub gate_listen: SocketAddr,
+    /// The folder in which the API server will find the two files
+    #[arg(long, value_name = "FOLDER", default_value = DEFAULT_FOLDER, value_parser = absolute_path)]
+    pub config_dir: String,
+    /// Write authorization.yaml and webhook.kubeconfig into this folder, each atomically, and not to stdout
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+}
+
+fn image(text: &str) -> Result<String, String> {
+    let is_valid = text.starts_with(|it: char| it.is_ascii_alphanumeric() || it == '[')
+        && text.ends_with(|it: char| !"/:@".contains(it))
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || "._-/:@[]".contains(it));
+    is_valid.then(|| text.to_owned()).ok_or_else(|| "expected an image's name, such as example.com/crds:1.2.0".into())
+}
+
+fn subject(text: &str) -> Result<String, String> {
+    let is_valid = !text.trim().is_empty() && !text.contains(char::is_control);
+    is_valid.then(|| text.to_owned()).ok_or_else(|| "expected a name, as kubectl auth whoami shows it".into())
+}
+
+fn exempt_group(text: &str) -> Result<String, String> {
+    if text == "system:authenticated" {
+        return Err("every user is in that group, so nobody would be gated; name a narrower one".into());
+    }
+    subject(text)
+}
+
+fn account(text: &str) -> Result<Account, String> {
+    let text = text.strip_prefix("system:serviceaccount:").unwrap_or(text);
+    let (within, name) = text.split_once([':', '/']).map_or((None, text), |(within, name)| (Some(within), name));
+    Ok(Account { namespace: within.map(namespace).transpose()?, name: object_name(name)? })
+}
+
+fn fixed_address(text: &str) -> Result<SocketAddr, String> {
+    // The pod has no capabilities, and others must know its port in advance.
+    let address = text.parse().ok().filter(|address: &SocketAddr| address.port() >= 1024);
+    address.ok_or_else(|| "expected an address with a port of 1024 or more, such as 127.0.0.1:10270".into())
+}
+
+fn gate_address(text: &str) -> Result<SocketAddr, String> {
+    loopback_address(text).and_then(|_| fixed_address(text))
+}
+
+/// Without a final or a repeated slash.
+fn absolute_path(text: &str) -> Result<String, String> {
+    let parts: Vec<&str> = text.split('/').filter(|part| !["", "."].contains(part)).collect();
+    let is_plain = !parts.contains(&"..") && !text.contains(|it: char| it.is_control() || ":$".contains(it));
+    (text.starts_with('/') && is_plain)
+        .then(|| format!("/{}", parts.join("/")))
+        .ok_or_else(|| "expected an absolute path on the node, without '..', ':' or '$'".into())
+}
+
+fn node_file(text: &str) -> Result<NodeFile, String> {
+    match absolute_path(text)?.rsplit_once('/') {
+        Some((folder, name)) if !["", "/etc", "/etc/kubernetes", "/etc/kubernetes/pki"].contains(&folder) => {
+            Ok(NodeFile { folder: folder.into(), name: name.into() })
+        }
+        _ => Err(format!("the pod would see all else in that folder; use one of its own, as in {DEFAULT_KUBECONFIG}")),
+    }
+}

@@ -1,0 +1,92 @@
+//! The arguments that make a pod do what was asked of `manifests`.
+
+use std::net::SocketAddr;
+
+use humantime::format_duration;
+
+use crate::{
+    bundle::Bundle,
+    install::Options,
+    plan::{
+        Allowance, Rule,
+        permissions::{self, LeaseName, Permission},
+    },
+};
+
+/// Where an image holds the CRDs that were given with `--from`.
+pub(crate) const CRD_FOLDER: &str = "/crds";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    Embedded,
+    Folder,
+    Both,
+}
+
+pub(crate) struct Invocation<'a> {
+    pub bundle: &'a Bundle,
+    pub origin: Origin,
+    /// Only what the user gave is repeated, so that a newer image brings its own version with it.
+    pub given_name: Option<&'a str>,
+    pub given_version: Option<&'a str>,
+    pub options: Options,
+    pub lease: LeaseName,
+}
+
+impl Invocation<'_> {
+    pub fn rolls_back(&self) -> bool {
+        self.options.policy.allowances.iter().any(|allowance| allowance.rule == Rule::Downgrade)
+    }
+
+    pub fn bundle_flags(&self) -> Vec<String> {
+        let flags = [
+            (self.origin != Origin::Embedded).then(|| format!("--from={CRD_FOLDER}")),
+            (self.origin == Origin::Both).then(|| "--with-embedded".to_owned()),
+            self.given_name.map(|name| format!("--bundle-name={name}")),
+            self.given_version.map(|version| format!("--bundle-version={version}")),
+        ];
+        flags.into_iter().flatten().collect()
+    }
+
+    pub(super) fn to_apply(&self) -> Vec<String> {
+        self.arguments("apply")
+    }
+
+    pub(super) fn to_run(&self, listen: SocketAddr) -> Vec<String> {
+        [self.arguments("run"), vec![format!("--listen={listen}")]].concat()
+    }
+
+    pub(super) fn permissions_to_apply(&self) -> Vec<Permission> {
+        let mut needed = permissions::to_apply(self.bundle, self.options.policy.migrate);
+        needed.extend(self.rolls_back().then(|| permissions::to_roll_back(&self.lease)));
+        needed
+    }
+
+    pub(super) fn permissions_to_run(&self) -> Vec<Permission> {
+        permissions::to_run(self.bundle, self.options.policy.migrate, Some(&self.lease))
+    }
+
+    fn arguments(&self, command: &str) -> Vec<String> {
+        let allowances = self.options.policy.allowances.iter().map(|Allowance { rule, crd }| match crd {
+            Some(crd) => format!("--allow={rule}={crd}"),
+            None => format!("--allow={rule}"),
+        });
+        let defaults = flags(&Options::default(), &LeaseName::default_for(self.bundle));
+        let changed = flags(&self.options, &self.lease).into_iter().filter(|flag| !defaults.contains(flag));
+        [command.to_owned()].into_iter().chain(self.bundle_flags()).chain(allowances).chain(changed).collect()
+    }
+}
+
+fn flags(options: &Options, lease: &LeaseName) -> Vec<String> {
+    let flags = [
+        options.policy.strict.then(|| "--strict".to_owned()),
+        options.policy.migrate.then(|| "--migrate".to_owned()),
+        options.timeout.map(|timeout| format!("--timeout={}", format_duration(timeout))),
+        Some(format!("--concurrency={}", options.concurrency)),
+        Some(format!("--settle-time={}", format_duration(options.settle_time))),
+        Some(format!("--max-crd-bytes={}", options.policy.max_crd_bytes)),
+        Some(format!("--leader-elect-resource-name={}", lease.name)),
+        Some(format!("--leader-elect-resource-namespace={}", lease.namespace)),
+    ];
+    flags.into_iter().flatten().collect()
+}

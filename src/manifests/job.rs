@@ -1,0 +1,101 @@
+//! `apply` as an upgrade's pre-step: a Job, with its ServiceAccount and RBAC.
+
+use k8s_openapi::api::{
+    batch::v1::{
+        Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyOnPodConditionsPattern,
+        PodFailurePolicyRule,
+    },
+    core::v1::PodSpec,
+};
+use serde_json::{Value, json};
+
+use super::{Workload, pod, rbac};
+
+/// Bad input and a refusal: another try would end the same way.
+const FINAL_EXIT_CODES: [i32; 2] = [2, 3];
+const RETRIES: i32 = 4;
+/// Each release has a Job of its own. A week is time enough to read its log.
+const KEPT_SECONDS: i32 = 7 * 24 * 60 * 60;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Hook {
+    Helm,
+    #[value(name = "argocd")]
+    ArgoCd,
+}
+
+pub(crate) fn render(workload: &Workload<'_>, host_network: bool, hook: Option<Hook>) -> Vec<Value> {
+    let (component, invocation) = (workload.component("job"), &workload.invocation);
+    let container = workload.container(invocation.to_apply());
+    let pod = PodSpec { restart_policy: Some("Never".into()), ..pod::spec(container, host_network) };
+    let spec = JobSpec {
+        template: workload.template(component, pod),
+        backoff_limit: Some(RETRIES),
+        pod_failure_policy: Some(failure_policy()),
+        ttl_seconds_after_finished: Some(KEPT_SECONDS),
+        ..Default::default()
+    };
+    // A Job runs once and cannot be edited, so other CRDs, another image or other flags need another name.
+    let digests: Vec<_> = invocation.bundle.manifests().iter().map(|manifest| &manifest.digest).collect();
+    let metadata = component.metadata(&component.release_name(&(digests, &spec)), Some(workload.namespace));
+
+    let mut access = rbac::with_account(component, workload.namespace, &invocation.permissions_to_apply());
+    let mut job = json!(Job { metadata, spec: Some(spec), status: None });
+    if let Some(hook) = hook {
+        access.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_access());
+        job["metadata"]["annotations"] = hook.for_job();
+    }
+    [access, vec![job]].concat()
+}
+
+fn failure_policy() -> PodFailurePolicy {
+    let is_final = PodFailurePolicyOnExitCodesRequirement {
+        container_name: Some(pod::CONTAINER_NAME.into()),
+        operator: "In".into(),
+        values: FINAL_EXIT_CODES.into(),
+    };
+    let is_evicted = PodFailurePolicyOnPodConditionsPattern { type_: "DisruptionTarget".into(), status: "True".into() };
+    let rules = vec![
+        PodFailurePolicyRule { action: "FailJob".into(), on_exit_codes: Some(is_final), on_pod_conditions: None },
+        PodFailurePolicyRule {
+            action: "Ignore".into(),
+            on_exit_codes: None,
+            on_pod_conditions: Some(vec![is_evicted]),
+        },
+    ];
+    PodFailurePolicy { rules }
+}
+
+impl Hook {
+    /// Made first, and removed on success, so that the right to write CRDs does not outlast the upgrade.
+    fn for_access(self) -> Value {
+        match self {
+            Self::Helm => helm("-20", "before-hook-creation,hook-succeeded"),
+            Self::ArgoCd => argo_cd("-20", "BeforeHookCreation,HookSucceeded"),
+        }
+    }
+
+    /// Ahead of the application's own hooks, which may need the CRDs. It stays, for its log.
+    fn for_job(self) -> Value {
+        match self {
+            Self::Helm => helm("-10", "before-hook-creation"),
+            Self::ArgoCd => argo_cd("-10", "BeforeHookCreation"),
+        }
+    }
+}
+
+fn helm(weight: &str, deletion: &str) -> Value {
+    json!({
+        "helm.sh/hook": "pre-install,pre-upgrade",
+        "helm.sh/hook-weight": weight,
+        "helm.sh/hook-delete-policy": deletion,
+    })
+}
+
+fn argo_cd(wave: &str, deletion: &str) -> Value {
+    json!({
+        "argocd.argoproj.io/hook": "PreSync",
+        "argocd.argoproj.io/sync-wave": wave,
+        "argocd.argoproj.io/hook-delete-policy": deletion,
+    })
+}

@@ -1,0 +1,121 @@
+//! What the static pod, the Deployment's pods and the Job's have in common.
+
+use std::net::SocketAddr;
+
+use k8s_openapi::{
+    api::core::v1::{
+        Capabilities, Container, ContainerPort, HTTPGetAction, PodSecurityContext, PodSpec, PodTemplateSpec, Probe,
+        ResourceRequirements, SeccompProfile, SecurityContext, Toleration,
+    },
+    apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+};
+
+use super::{Invocation, metadata::Component, strings};
+
+pub(super) const CONTAINER_NAME: &str = "crd-bootstrap";
+
+/// The image's user and group.
+const NON_ROOT: i64 = 65532;
+
+/// The network that would make a node ready may itself be waiting for these CRDs.
+const TOLERATED_TAINTS: [&str; 4] = [
+    "node-role.kubernetes.io/control-plane",
+    "node.kubernetes.io/not-ready",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "CriticalAddonsOnly",
+];
+
+pub(crate) struct Workload<'a> {
+    pub invocation: Invocation<'a>,
+    pub image: &'a str,
+    pub namespace: &'a str,
+}
+
+impl Workload<'_> {
+    pub(super) fn component(&self, name: &'static str) -> Component<'_> {
+        Component { bundle: self.invocation.bundle, name }
+    }
+
+    pub(super) fn container(&self, args: Vec<String>) -> Container {
+        // No limits: memory grows with the bundle, and a throttled leader loses its Lease.
+        let requests = [("cpu", "25m"), ("memory", "64Mi")].map(|(name, it)| (name.to_owned(), Quantity(it.into())));
+        Container {
+            name: CONTAINER_NAME.into(),
+            image: Some(self.image.to_owned()),
+            image_pull_policy: Some("IfNotPresent".into()),
+            args: Some(args),
+            resources: Some(ResourceRequirements { requests: Some(requests.into()), ..Default::default() }),
+            security_context: Some(SecurityContext {
+                allow_privilege_escalation: Some(false),
+                capabilities: Some(Capabilities { drop: Some(strings(["ALL"])), add: None }),
+                read_only_root_filesystem: Some(true),
+                ..Default::default()
+            }),
+            termination_message_policy: Some("FallbackToLogsOnError".into()),
+            ..Default::default()
+        }
+    }
+
+    pub(super) fn controller(&self, listen: SocketAddr) -> Container {
+        let probe = |path: &str, period_seconds, failure_threshold| Probe {
+            http_get: Some(HTTPGetAction {
+                // Kubelet's default is the pod's address.
+                host: (!listen.ip().is_unspecified()).then(|| listen.ip().to_string()),
+                path: Some(path.to_owned()),
+                port: IntOrString::Int(listen.port().into()),
+                ..Default::default()
+            }),
+            period_seconds: Some(period_seconds),
+            timeout_seconds: Some(5),
+            failure_threshold: Some(failure_threshold),
+            ..Default::default()
+        };
+        Container {
+            // On the host's network, this also tells the scheduler that the port is taken.
+            ports: Some(vec![port("http", listen)]),
+            // A large bundle is parsed before anything listens.
+            startup_probe: Some(probe("/livez", 1, 240)),
+            liveness_probe: Some(probe("/livez", 10, 8)),
+            readiness_probe: Some(probe("/readyz", 2, 3)),
+            ..self.container(self.invocation.to_run(listen))
+        }
+    }
+
+    /// For pods that the scheduler places, under the component's ServiceAccount.
+    pub(super) fn template(&self, component: Component<'_>, spec: PodSpec) -> PodTemplateSpec {
+        let unrouted = (spec.host_network == Some(true)).then_some("node.kubernetes.io/network-unavailable");
+        let tolerate =
+            |key: &str| Toleration { key: Some(key.into()), operator: Some("Exists".into()), ..Default::default() };
+        let spec = PodSpec {
+            service_account_name: Some(component.account_name()),
+            // Elsewhere, many clusters forbid this class by quota.
+            priority_class_name: (self.namespace == "kube-system").then(|| "system-cluster-critical".into()),
+            node_selector: Some([("kubernetes.io/os".into(), "linux".into())].into()),
+            tolerations: Some(TOLERATED_TAINTS.into_iter().chain(unrouted).map(tolerate).collect()),
+            // The cluster's own DNS may not be up yet.
+            dns_policy: Some("Default".into()),
+            ..spec
+        };
+        let metadata = ObjectMeta { labels: Some(component.labels()), ..Default::default() };
+        PodTemplateSpec { metadata: Some(metadata), spec: Some(spec) }
+    }
+}
+
+pub(super) fn spec(container: Container, host_network: bool) -> PodSpec {
+    PodSpec {
+        containers: vec![container],
+        host_network: host_network.then_some(true),
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            run_as_user: Some(NON_ROOT),
+            run_as_group: Some(NON_ROOT),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+pub(super) fn port(name: &str, address: SocketAddr) -> ContainerPort {
+    ContainerPort { name: Some(name.to_owned()), container_port: address.port().into(), ..Default::default() }
+}
