@@ -2,5 +2,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod actions;
+mod conversion;
+mod failures;
+mod output;
+mod races;
+mod refusals;
 #[path = "../support/mod.rs"]
 mod support;
+mod takeover;
