@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::{try_join, try_join_all};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList as Index;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -22,10 +23,10 @@ impl Cluster {
         }
         let index = Request::get("/apis");
         let lists = try_join_all(wanted.iter().map(|group_version| self.resources(group_version)));
-        let (index, lists): (Value, _) = try_join(self.fetch(&index), lists).await?;
+        let (index, lists): (Index, _) = try_join(self.fetch(&index), lists).await?;
         // A new group answers at its own path a moment before the index, where clients start, lists it.
-        let versions = items(&index["groups"]).flat_map(|group| items(&group["versions"]));
-        let indexed: BTreeSet<&str> = versions.filter_map(|version| version["groupVersion"].as_str()).collect();
+        let versions = index.groups.iter().flat_map(|group| &group.versions);
+        let indexed: BTreeSet<&str> = versions.map(|version| version.group_version.as_str()).collect();
         Ok(Discovery(wanted.into_iter().zip(lists).filter(|(name, _)| indexed.contains(name.as_str())).collect()))
     }
 
@@ -56,8 +57,4 @@ impl Discovery {
 
 fn group_versions(spec: &Spec) -> impl Iterator<Item = String> {
     spec.served().map(|version| format!("{}/{version}", spec.group()))
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

@@ -93,6 +93,14 @@ impl Cluster {
         matches!(self.patience, Patience::PerStep(_)) || Instant::now() + wait < self.deadline()
     }
 
+    /// `None` if the time ran out in mid-request. A wait then ends with what it knew, which says more than that.
+    pub fn unless_late<T>(&self, result: Result<T, ClusterError>) -> Result<Option<T>, ClusterError> {
+        match result {
+            Err(error) if error.kind() == ClusterErrorKind::Unavailable && !self.can_wait(Duration::ZERO) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     fn warn_once(&self, message: &str) {
         const MAX_REMEMBERED: usize = 256;
         let Ok(mut logged) = self.logged.lock() else { return };

@@ -69,6 +69,13 @@ impl Collection {
         Self { api_version: format!("{}/{version}", spec.group()), plural: spec.plural().to_owned() }
     }
 
+    /// Reads one object's metadata by listing, so that no permission to get is needed.
+    fn list_only(&self, object: &Value) -> Request {
+        let (namespace, name) = identity(object);
+        let selector = format!("metadata.name={}", name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="));
+        Request::get(self.path(namespace)).query("fieldSelector", &selector).accept(METADATA_LIST).awaiting_route()
+    }
+
     fn path(&self, namespace: Option<&str>) -> String {
         let scope = namespace.map(|namespace| format!("/namespaces/{}", escape(namespace))).unwrap_or_default();
         format!("/apis/{}{scope}/{}", self.api_version, self.plural)
@@ -94,13 +101,26 @@ impl Cluster {
         Ok(())
     }
 
-    /// The present metadata of `object`. It is listed, so that no permission to get is needed.
+    /// The present metadata of `object`.
     pub async fn reread(&self, collection: &Collection, object: &Value) -> Result<Option<Value>, ClusterError> {
-        let (namespace, name) = identity(object);
-        let selector = format!("metadata.name={}", name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="));
-        let request = Request::get(collection.path(namespace)).query("fieldSelector", &selector);
-        let list: List = self.fetch(&request.accept(METADATA_LIST).awaiting_route()).await?;
+        let list: List = self.fetch(&collection.list_only(object)).await?;
         list.items.iter().flatten().next().map(Item::parse).transpose()
+    }
+
+    /// Makes the server fetch one object from etcd at each of `versions`. It is stored in only one of them, so two
+    /// versions take a conversion.
+    pub async fn convert_one(&self, spec: &Spec, versions: &[&ApiVersion]) -> Result<(), ClusterError> {
+        for collection in versions.iter().map(|version| Collection::new(spec, version)) {
+            let first = Request::get(collection.path(None)).query("limit", "1");
+            let list: List = self.fetch(&first.accept(METADATA_LIST).awaiting_route()).await?;
+            let Some(item) = list.items.iter().flatten().next() else { continue };
+            // The watch cache may have answered that with what it converted while the webhook was up. It never answers
+            // for one name at an exact revision.
+            let revision = list.metadata["resourceVersion"].as_str().unwrap_or_default();
+            let exact = collection.list_only(&item.parse()?).query("resourceVersion", revision);
+            self.send(&exact.query("resourceVersionMatch", "Exact")).await?;
+        }
+        Ok(())
     }
 
     /// Makes the server store `object` again, changing nothing but, if given, its managedFields. A merge patch,

@@ -7,9 +7,9 @@ use tokio::time::{Instant, sleep};
 
 use super::{Operation, error::Setback, write::replace};
 use crate::{
-    bundle::Spec,
-    cluster::{Backoff, Cluster, ClusterError, ClusterErrorKind, Collection, Patience},
-    plan::{Depth, Finding, Live, Rule, Severity, Step, probe},
+    bundle::{ApiVersion, Spec},
+    cluster::{Backoff, Cluster, ClusterError, ClusterErrorKind, Patience},
+    plan::{Finding, Live, Rule, Severity, Step, probe},
 };
 
 const READ_LIMIT: Duration = Duration::from_secs(15);
@@ -33,7 +33,8 @@ impl Operation<'_> {
     pub(super) async fn probe_webhooks(&self, steps: &mut [Step]) -> Result<Vec<String>, ClusterError> {
         let mut due: Vec<&mut Step> = steps.iter_mut().filter(|step| step.writes() && needs_probe(step)).collect();
         let probed = self.together(due.iter_mut().map(|step| self.probe(step)).collect()).await;
-        if probed.is_err() || due.iter().any(|step| step.is_refused() || step.error.is_some()) {
+        let all_were_made = probed.as_ref().is_ok_and(|stale| stale.iter().all(Option::is_none));
+        if !all_were_made || due.iter().any(|step| step.is_refused() || step.error.is_some()) {
             // The time that the user gave us may be up, and this must still be done.
             let cluster = self.cluster.with_patience(Patience::Until(Instant::now() + UNDO_LIMIT));
             for step in due {
@@ -59,10 +60,8 @@ impl Operation<'_> {
         let (Some(from), Some(to)) = (live.spec().storage().cloned(), update.next_spec().storage().cloned()) else {
             return Ok(());
         };
-        // One object is stored in only one of the two versions, so reading it at both takes a conversion.
-        let versions = [Some(&to), Some(&from).filter(|from| live.spec().serves(from))];
-        let collections: Vec<Collection> =
-            versions.into_iter().flatten().map(|it| Collection::new(live.spec(), it)).collect();
+        let spec = live.spec().clone();
+        let versions: Vec<&ApiVersion> = [&to, &from].into_iter().filter(|it| **it == to || spec.serves(it)).collect();
         if let Some(definition) = probe::definition(live, update) {
             let was_served = live.actual_spec().serves(&to);
             step.live = Some(replace(&self.cluster, live, &definition, &update.stated).await?);
@@ -74,7 +73,7 @@ impl Operation<'_> {
         // An injector may need a moment to add the CA.
         let (give_up, mut backoff) = (self.cluster.within(self.options.settle_time).deadline(), Backoff::polling());
         let error = loop {
-            match read_one(&self.cluster.within(READ_LIMIT), &collections).await {
+            match self.cluster.within(READ_LIMIT).convert_one(&spec, &versions).await {
                 Ok(()) => return Ok(()),
                 Err(error) if error.kind() == ClusterErrorKind::Forbidden => return Err(error.into()),
                 Err(error) if !backoff.pause_before(give_up).await => break error,
@@ -88,13 +87,6 @@ impl Operation<'_> {
         );
         Err(Setback::Refused(Finding::new(Rule::WebhookUnreachable, message)))
     }
-}
-
-async fn read_one(cluster: &Cluster, collections: &[Collection]) -> Result<(), ClusterError> {
-    for collection in collections {
-        cluster.objects(collection, Depth::Existence).next().await?;
-    }
-    Ok(())
 }
 
 async fn undo(cluster: &Cluster, step: &mut Step) -> Result<(), Setback> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Operation, error::Setback};
 use crate::{
     bundle::{ApiVersion, Spec},
-    cluster::{ClusterError, Collection, Item, Rewrite},
+    cluster::{ClusterError, ClusterErrorKind, Collection, Item, Rewrite},
     plan::{Depth, Live, Tally, managed_fields, object_name},
 };
 
@@ -43,7 +43,7 @@ impl Operation<'_> {
         for number in 0..MAX_PASSES {
             // Clients of a version that stays would go on adding entries for it, so those are moved only once.
             let is_stale = if number == 0 { managed_fields::can_move } else { managed_fields::must_move };
-            let pass = self.pass(&collection, &|version| is_stale(version, spec, target)).await?;
+            let pass = self.pass(spec, &collection, &|version| is_stale(version, spec, target)).await?;
             if let Some(why) = pass.first_failure {
                 return Err(Setback::Stuck(format!(
                     "{} could not be rewritten: {why}. storedVersions is left as it is, and nothing is lost. \
@@ -59,10 +59,11 @@ impl Operation<'_> {
         Ok(objects)
     }
 
-    async fn pass(&self, collection: &Collection, is_stale: IsStale<'_>) -> Result<Pass, ClusterError> {
+    async fn pass(&self, spec: &Spec, collection: &Collection, is_stale: IsStale<'_>) -> Result<Pass, Setback> {
         let mut pass = Pass::default();
         let mut pages = self.cluster.objects(collection, Depth::Metadata);
         while let Some(page) = pages.next().await? {
+            self.check_webhook(spec).await?;
             if pass.objects == 0 {
                 self.progress.extend(page.items.len() + page.remaining);
             }
@@ -80,6 +81,20 @@ impl Operation<'_> {
             }
         }
         Ok(pass)
+    }
+
+    /// A write that cannot convert an object's managedFields succeeds, and wipes them.
+    async fn check_webhook(&self, spec: &Spec) -> Result<(), Setback> {
+        let versions: Vec<&ApiVersion> = spec.served().take(2).collect();
+        if !spec.has_webhook() || versions.len() < 2 {
+            return Ok(());
+        }
+        self.cluster.convert_one(spec, &versions).await.map_err(|error| match error.kind() {
+            ClusterErrorKind::Other => {
+                Setback::Stuck(format!("objects cannot be converted: {error}. Start the webhook, and run this again."))
+            }
+            _ => error.into(),
+        })
     }
 
     async fn rewrite(

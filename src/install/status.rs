@@ -33,7 +33,7 @@ impl Operation<'_> {
             if !wait || left == 0 || !backoff.pause_before(deadline).await {
                 break;
             }
-            let fresh = self.look(unusable).await?;
+            let Some(fresh) = self.cluster.unless_late(self.look(unusable).await)? else { break };
             steps.retain(is_usable);
             steps.extend(fresh);
         }

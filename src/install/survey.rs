@@ -116,6 +116,7 @@ impl Operation<'_> {
         if let Work::Update(update) = &mut step.work {
             course.set(update);
         }
+        step.check_size(self.policy);
         Ok(())
     }
 

@@ -35,10 +35,7 @@ impl Operation<'_> {
         let (mut deadline, mut backoff, mut reread_at) = (self.cluster.deadline(), Backoff::polling(), Instant::now());
         loop {
             let is_overdue = reread_at.elapsed() > REREAD_PERIOD;
-            let listed = self.listed(&waiting).await?;
-            let looks =
-                waiting.iter_mut().zip(listed).map(|(step, is_listed)| self.confirm(step, is_listed, is_overdue));
-            self.together(looks.collect()).await?;
+            self.cluster.unless_late(self.look_again(&mut waiting, is_overdue).await)?;
             if is_overdue {
                 reread_at = Instant::now();
             }
@@ -48,8 +45,11 @@ impl Operation<'_> {
                 self.progress.advance(before - waiting.len());
                 deadline = self.cluster.deadline();
             }
-            let gone: Vec<String> =
-                waiting.iter().filter(|it| it.state != Some(State::Pending)).map(|it| it.name.clone()).collect();
+            let gone: Vec<String> = waiting
+                .iter()
+                .filter(|it| matches!(it.state, Some(State::Missing | State::Terminating)))
+                .map(|it| it.name.clone())
+                .collect();
             if waiting.is_empty() || !gone.is_empty() {
                 return Ok(gone);
             }
@@ -62,6 +62,12 @@ impl Operation<'_> {
                 return Ok(Vec::new());
             }
         }
+    }
+
+    async fn look_again(&self, steps: &mut [&mut Step], is_overdue: bool) -> Result<(), ClusterError> {
+        let listed = self.listed(steps).await?;
+        let looks = steps.iter_mut().zip(listed).map(|(step, is_listed)| self.confirm(step, is_listed, is_overdue));
+        self.together(looks.collect()).await.map(drop)
     }
 
     async fn listed(&self, steps: &[&mut Step]) -> Result<Vec<bool>, ClusterError> {
@@ -94,7 +100,8 @@ impl Operation<'_> {
             let Some(live) = step.live.as_ref().filter(|live| live.terminating) else { continue };
             tracing::info!("waiting for {} to finish terminating", step.name);
             let mut backoff = Backoff::polling();
-            while self.cluster.crd(&step.name).await?.is_some_and(|now| now.uid == live.uid) {
+            let is_still_there = |now: Option<Live>| now.is_some_and(|now| now.uid == live.uid);
+            while self.cluster.unless_late(self.cluster.crd(&step.name).await)?.is_none_or(is_still_there) {
                 if !backoff.pause_before(deadline).await {
                     let holders = count_objects(&cluster, live).await.ok().filter(|objects| !objects.is_empty());
                     let holders = holders

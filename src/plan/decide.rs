@@ -1,7 +1,7 @@
 //! Chooses the action for one CRD from its manifest and its live definition.
 
 use super::{
-    Action, Finding, Live, Policy, Rule, Stamps, Step, Update, Work, precedence::Precedence, size, stamps::stamp,
+    Action, Finding, Live, Policy, Rule, Stamps, Step, Update, Work, precedence::Precedence, stamps::stamp,
     update::unserved,
 };
 use crate::{
@@ -15,9 +15,9 @@ pub(crate) fn decide(bundle: &BundleId, manifest: &Manifest, live: Option<Live>,
         Some(live) if live.terminating => create(bundle, manifest).because("once it has finished terminating"),
         Some(live) => change(bundle, manifest, live, policy),
     };
-    let too_large = step.target().and_then(|target| size::check(target, live.as_ref(), policy));
-    step.raise(too_large, policy);
-    Step { live, ..step }
+    step.live = live;
+    step.check_size(policy);
+    step
 }
 
 fn create(bundle: &BundleId, manifest: &Manifest) -> Step {

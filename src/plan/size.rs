@@ -11,8 +11,7 @@ pub(super) fn check(target: &Definition, live: Option<&Live>, policy: &Policy) -
     stored.annotations.extend(live.iter().flat_map(|live| live.definition.annotations.clone()));
     let size = stored_size(stored);
     // A live CRD that is over the limit proves that the limit has been raised.
-    let is_raised =
-        || live.is_some_and(|live| stored_size(live.definition.clone()) > policy.max_crd_bytes + SERVER_METADATA_BYTES);
+    let is_raised = || live.is_some_and(|live| stored_size(live.definition.clone()) > policy.max_crd_bytes);
     (size > policy.max_crd_bytes && !is_raised()).then(|| {
         let message = format!(
             "the CRD would take about {size} bytes in etcd, whose limit is {}. Shorten or drop its descriptions. \

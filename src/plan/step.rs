@@ -1,6 +1,6 @@
 //! What is to happen to one CRD.
 
-use super::{Action, CrdReport, Finding, Live, Policy, Stamps, State, Update};
+use super::{Action, CrdReport, Finding, Live, Policy, Stamps, State, Update, size};
 use crate::{bundle::Definition, text::printable};
 
 #[derive(Clone, Debug)]
@@ -94,6 +94,13 @@ impl Step {
     /// Records findings about the change, each as severe as `policy` makes it.
     pub fn raise(&mut self, findings: impl IntoIterator<Item = Finding>, policy: &Policy) {
         self.findings.extend(findings.into_iter().map(|finding| policy.judge(finding, &self.name)));
+    }
+
+    /// Refuses a write that etcd would not take. An interim definition is larger than its target.
+    pub fn check_size(&mut self, policy: &Policy) {
+        let interim = self.update().filter(|(_, update)| update.retires).map(|(_, update)| &update.interim);
+        let finding = interim.or(self.target()).and_then(|largest| size::check(largest, self.live.as_ref(), policy));
+        self.raise(finding, policy);
     }
 
     pub fn report(&self) -> CrdReport {

@@ -71,7 +71,7 @@ impl Update {
             );
             Finding::new(Rule::StorageDowngrade, message)
         });
-        let sudden = moved.filter(|(_, to)| old.version(to).is_none()).map(|(_, to)| {
+        let sudden = moved.filter(|(from, to)| old.version(to).is_none() && !from.is_later_than(to)).map(|(_, to)| {
             let message = format!(
                 "{to} is added and made the storage version in one release. The release before cannot read objects \
                  stored in it, so a rollback needs --migrate. Serve a version for one release before storing in it."

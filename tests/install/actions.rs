@@ -146,7 +146,7 @@ fn terminating_crd_is_waited_for_and_then_created_again() {
     let old_uid = scene.live()["metadata"]["uid"].clone();
 
     scene
-        .run_case("apply --timeout 3s", "2.0.0", "terminating/after.yaml")
+        .run_case("apply --timeout 6s", "2.0.0", "terminating/after.yaml")
         .exits(1)
         .says("default/held")
         .never_says("default/plain");
@@ -185,7 +185,7 @@ fn plan_writes_nothing_and_its_diff_shows_only_what_changes() {
 fn status_waits_until_someone_else_has_installed() {
     let scene = Scene::new();
     let (widgets, proxy) = (scene.widgets("v1alpha1 v1*"), scene.proxy());
-    scene.release("status --wait --timeout 1s", "1.0.0", &[&widgets]).run().exits(1).says("missing");
+    scene.release("status --wait --timeout 4s", "1.0.0", &[&widgets]).run().exits(1).says("missing");
     let mut waiting = scene
         .release("status --wait", "1.0.0", &[&widgets])
         .kubeconfig(&proxy.kubeconfig)

@@ -25,10 +25,7 @@ fn two_racing_applies_always_end_at_the_newer() {
 /// Applies 1.0.0, while `meddle` runs between its checks and its write.
 fn apply_overtaken_by(scene: &Scene, meddle: impl Fn() + Send + Sync + 'static) -> Outcome {
     let proxy = scene.proxy();
-    proxy.once(Request::is_crd_write, move || {
-        meddle();
-        None
-    });
+    proxy.before(Request::is_crd_write, meddle);
     scene.release("apply", "1.0.0", &[&scene.widgets("v1*")]).kubeconfig(&proxy.kubeconfig).report()
 }
 

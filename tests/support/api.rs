@@ -158,6 +158,17 @@ impl Api {
         wait_until("the CRD to go", || !self.has_crd(name));
     }
 
+    /// The events of a watch on `collection`, a path with a query, from now on.
+    pub fn watch(&self, collection: &str) -> impl Iterator<Item = Value> + Send + use<> {
+        let now = self.get(collection)["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
+        let request = self.agent.get(format!("{}{collection}&watch=true&resourceVersion={now}", self.url));
+        let request = request.config().timeout_recv_response(None).build();
+        let body = request.header("Authorization", format!("Bearer {ADMIN_TOKEN}")).call().unwrap().into_body();
+        serde_json::Deserializer::from_reader(std::io::BufReader::new(body.into_reader()))
+            .into_iter()
+            .map_while(Result::ok)
+    }
+
     /// Gives `user` a ClusterRole with `rules`, replacing any given before.
     pub fn grant(&self, user: &str, rules: &Value) {
         let (version, metadata) = ("rbac.authorization.k8s.io/v1", json!({"name": user}));

@@ -81,6 +81,18 @@ impl Proxy {
         });
     }
 
+    /// Does `act` just before the first request that `matches` goes through.
+    pub fn before<T>(
+        &self,
+        matches: impl Fn(&Request) -> bool + Send + Sync + 'static,
+        act: impl Fn() -> T + Send + Sync + 'static,
+    ) {
+        self.once(matches, move || {
+            act();
+            None
+        });
+    }
+
     /// While partitioned, requests hang, and a watch that would have carried news is silent for good.
     pub fn partition(&self, is_partitioned: bool) {
         self.state.is_partitioned.store(is_partitioned, Ordering::SeqCst);

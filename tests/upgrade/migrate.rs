@@ -91,7 +91,7 @@ fn rollback_is_the_same_sequence_and_keeps_the_higher_stamp_until_it_is_done() {
     scene.put("v2", "w0", &json!({"size": 0}));
     let (proxy, stamp_meanwhile) = (scene.proxy(), Arc::new(std::sync::OnceLock::new()));
     let seen = stamp_meanwhile.clone();
-    proxy.once(is_rewrite, move || seen.set(scene.stamped_version()).ok().and(None));
+    proxy.before(is_rewrite, move || seen.set(scene.stamped_version()));
     let roll_back = |flags| {
         scene.release("apply", "1.0.0", &[&scene.widgets("v1*")]).flags(flags).kubeconfig(&proxy.kubeconfig).report()
     };
@@ -154,10 +154,11 @@ fn expired_continue_token_loses_no_object() {
         let is_next_page =
             |request: &Request| request.path.contains("/v1/widgets") && !request.path.ends_with("continue=");
         // The real answer has a token with which to go on; the made-up one does not.
-        proxy.once(
-            is_next_page,
-            move || if is_real { Some(cluster.compact()).and(None) } else { Some(Fault::Status(410)) },
-        );
+        if is_real {
+            proxy.before(is_next_page, || cluster.compact());
+        } else {
+            proxy.once(is_next_page, || Some(Fault::Status(410)));
+        }
 
         migrate_through(&scene, &proxy).exits(0);
 

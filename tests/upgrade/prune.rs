@@ -59,10 +59,7 @@ fn anything_that_is_not_provably_an_old_leftover_is_refused() {
 fn crd_that_a_newer_release_takes_back_before_the_delete_survives() {
     let scene: &Scene = Box::leak(Box::new(with_orphan()));
     let proxy = scene.proxy();
-    proxy.once(
-        |request| request.method == "DELETE",
-        || Some(scene.apply("3.0.0", &[&scene.widgets("v1*")]).exits(0)).and(None),
-    );
+    proxy.before(|request| request.method == "DELETE", || scene.apply("3.0.0", &[&scene.widgets("v1*")]).exits(0));
 
     prune(scene, "2.0.0").kubeconfig(&proxy.kubeconfig).report().refuses("not-prunable");
 

@@ -173,11 +173,11 @@ fn ca_injected_during_the_probe_lets_it_pass_and_stays() {
         converted(scene, "v1alpha1 v1*", &webhook).set("spec/conversion/webhook/clientConfig/caBundle", "Cg==".into());
     let (proxy, injection) =
         (scene.proxy(), json!({"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": ca}}}}}));
-    proxy.once(
+    proxy.before(
         |request| request.path.contains("/v1/widgets"),
         move || {
             assert_eq!(scene.live()["metadata"]["annotations"]["example.com/inject-ca"], "yes");
-            Some(scene.api.merge(&crd_path(&scene.name), "injector", &injection)).and(None)
+            scene.api.merge(&crd_path(&scene.name), "injector", &injection)
         },
     );
 
@@ -185,4 +185,39 @@ fn ca_injected_during_the_probe_lets_it_pass_and_stays() {
     apply.kubeconfig(&proxy.kubeconfig).report().exits(0).does("update");
 
     assert_eq!(scene.live()["spec"]["conversion"], webhook.conversion());
+}
+
+#[test]
+fn list_answered_from_the_watch_cache_does_not_pass_the_probe() {
+    let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
+    scene.apply("1.0.0", &[&converted(&scene, "v1alpha1* v1", &webhook)]).exits(0);
+    scene.put("v1alpha1", "a", &json!({"size": 7}));
+    // With a recent etcd the server answers lists from its cache, as the proxy does here.
+    let (proxy, cached) = (scene.proxy(), scene.api.get(&scene.widgets_path("v1")).to_string());
+    proxy.intercept(move |request| {
+        request.path.contains("/v1/widgets?limit").then(|| Fault::Answer(200, cached.clone()))
+    });
+    webhook.set_up(false);
+
+    let apply = scene.release("apply", "2.0.0", &[&converted(&scene, "v1alpha1 v1*", &webhook)]);
+    apply.kubeconfig(&proxy.kubeconfig).report().refuses("webhook-unreachable");
+}
+
+#[test]
+fn migration_does_not_wipe_managed_fields_while_the_webhook_is_down() {
+    let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
+    scene.apply("1.0.0", &[&converted(&scene, "v1alpha1* v1", &webhook)]).exits(0);
+    let next = converted(&scene, "v1alpha1 v1*", &webhook);
+    scene.apply("2.0.0", &[&next]).exits(0);
+    let mut sizes = 0..;
+    wait_until("an object stored in v1", || {
+        scene.put("v1alpha1", "a", &json!({"size": sizes.next()}));
+        scene.versions_in_etcd() == "v1"
+    });
+    let before = scene.stored();
+    webhook.set_up(false);
+
+    scene.release("migrate", "2.0.0", &[&next]).run().exits(1).says("Start the webhook");
+
+    assert_eq!(scene.stored(), before);
 }
