@@ -10,8 +10,14 @@ use std::{
 use include_dir::Dir;
 use serde::Serialize;
 
-use super::{Bundle, BundleError, BundleId, Manifest, contents::Contents, identity, source::Source};
-use crate::text::list;
+use super::{
+    Bundle, BundleError, BundleId, Manifest,
+    contents::{Contents, Fragment},
+    identity,
+    source::Source,
+    tree::AliasBudget,
+};
+use crate::text::{first_few, list};
 
 const MAX_THREADS: usize = 4;
 
@@ -57,9 +63,10 @@ impl BundleBuilder {
         self.with(Input::Given(Ok(Source::bytes(origin.into(), text.into()))))
     }
 
-    /// Adds a CRD held as a value, such as the one from kube's `CustomResourceExt::crd()`.
+    /// Adds a CRD held as a value, such as the one from kube's `CustomResourceExt::crd()`. Errors call it by its
+    /// place among the inputs: `input 2`.
     pub fn crd(self, crd: &impl Serialize) -> Self {
-        let origin = format!("CRD number {}", self.inputs.len() + 1);
+        let origin = format!("input {}", self.inputs.len() + 1);
         let json = serde_json::to_vec(crd).map_err(|error| BundleError::new(error.to_string()).in_file(&origin));
         self.with(Input::Given(json.map(|json| Source::bytes(origin, json))))
     }
@@ -72,9 +79,10 @@ impl BundleBuilder {
         let mut name = self.name.as_deref().map(identity::check_name).transpose()?;
         let mut version = self.version.as_deref().map(str::parse).transpose()?;
         let sources = self.sources()?;
-        let (mut manifests, mut notes) = (BTreeMap::new(), Vec::new());
-        for (source, contents) in sources.iter().zip(read_all(&sources)) {
-            let contents = contents?;
+        let files = read_all(&sources)?;
+        let has_kustomization = files.iter().any(|contents| contents.is_kustomization);
+        let (mut manifests, mut fragments, mut notes) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for (source, contents) in sources.iter().zip(files) {
             if self.name.is_none() {
                 agree(&mut name, contents.name, "name", source)?;
             }
@@ -82,10 +90,18 @@ impl BundleBuilder {
                 agree(&mut version, contents.version, "version", source)?;
             }
             notes.extend(contents.notes);
+            fragments.extend(contents.fragments);
             contents.manifests.into_iter().try_for_each(|manifest| insert(&mut manifests, manifest))?;
         }
+        for Fragment { crd, error } in fragments {
+            // Only a patch for a CRD that is here can be skipped without leaving one out.
+            if !has_kustomization || !manifests.contains_key(&crd) {
+                return Err(error);
+            }
+            notes.push(format!("{}: skipped a patch for {crd}", error.file.unwrap_or_default()));
+        }
         if manifests.is_empty() {
-            return Err(self.found_nothing());
+            return Err(self.found_nothing(&notes));
         }
         let id = BundleId { name: name.unwrap_or_else(|| "default".into()), version };
         Ok(Bundle { id, manifests: manifests.into_values().collect(), notes })
@@ -112,26 +128,30 @@ impl BundleBuilder {
         Ok(sources)
     }
 
-    fn found_nothing(&self) -> BundleError {
+    fn found_nothing(&self, notes: &[String]) -> BundleError {
         let places = self.inputs.iter().map(|input| match input {
             Input::Path(path) if path.as_os_str() == "-" => "standard input".to_owned(),
             Input::Path(path) => path.display().to_string(),
             Input::Embedded(_) => "the embedded folder".to_owned(),
             Input::Given(source) => source.as_ref().map(|source| source.name.clone()).unwrap_or_default(),
         });
-        let error =
-            BundleError::new("no CRD found; give .yaml, .yml or .json files with kind: CustomResourceDefinition");
+        let mut message =
+            "no CRD found; give .yaml, .yml or .json files with kind: CustomResourceDefinition".to_owned();
+        if !notes.is_empty() {
+            message += &format!(" ({})", first_few(notes, notes.len()));
+        }
+        let error = BundleError::new(message);
         if self.inputs.is_empty() { error } else { error.in_file(&list(places)) }
     }
 }
 
-/// Parses files side by side, and returns their contents in order.
-fn read_all(sources: &[Source]) -> Vec<Result<Contents, BundleError>> {
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < sources.len());
-        std::iter::from_fn(claim).map(|index| (index, Contents::of(&sources[index]))).collect::<Vec<_>>()
-    };
+/// Parses files side by side, and returns their contents in order, or the fault in the earliest.
+fn read_all(sources: &[Source]) -> Result<Vec<Contents>, BundleError> {
+    let (next, aliases) = (AtomicUsize::new(0), AliasBudget::default());
+    let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < sources.len());
+    let give_up = |_: &BundleError| next.store(sources.len(), Ordering::Relaxed);
+    let parse = |index: usize| (index, Contents::of(&sources[index], &aliases).inspect_err(give_up));
+    let work = || std::iter::from_fn(claim).map(parse).collect::<Vec<_>>();
     let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(sources.len());
     let mut read = thread::scope(|scope| {
         // A thread that cannot start leaves its share to the others.

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{
     BundleError, BundleVersion, Manifest, identity,
+    manifest::check_api_version,
     source::Source,
-    yaml::{Documents, Node},
+    tree::{AliasBudget, Documents, Node},
 };
 use crate::text::{count, list, printable};
 
@@ -15,21 +16,30 @@ pub(super) struct Contents {
     pub name: Option<String>,
     pub version: Option<BundleVersion>,
     pub notes: Vec<String>,
+    pub fragments: Vec<Fragment>,
+    pub is_kustomization: bool,
     skipped: BTreeMap<String, usize>,
 }
 
+/// Part of a CRD: one of kustomize's patches, or else a mistake.
+pub(super) struct Fragment {
+    pub crd: String,
+    /// Why it is no CRD by itself.
+    pub error: BundleError,
+}
+
 impl Contents {
-    pub fn of(source: &Source) -> Result<Self, BundleError> {
+    pub fn of(source: &Source, aliases: &AliasBudget) -> Result<Self, BundleError> {
         let read = || {
             let text = source.read()?;
-            Self::parse(source, &text).map_err(|error| explain_template(error, &text))
+            Self::parse(source, &text, aliases).map_err(|error| explain_template(error, &text))
         };
         read().map_err(|error| error.in_file(&source.name))
     }
 
-    fn parse(source: &Source, text: &str) -> Result<Self, BundleError> {
+    fn parse(source: &Source, text: &str, aliases: &AliasBudget) -> Result<Self, BundleError> {
         let mut contents = Self::default();
-        let mut documents = Documents::new(text.trim_start_matches('\u{feff}'));
+        let mut documents = Documents::new(text, aliases)?;
         while let Some(document) = documents.next_document()? {
             contents.add(&document, source)?;
         }
@@ -44,17 +54,17 @@ impl Contents {
         let items = document.get("items").map(Node::items);
         match (document.get("kind").and_then(Node::text), items) {
             _ if document.is_null() => {}
-            (Some("CustomResourceDefinition"), _) => self.manifests.push(Manifest::from_yaml(document, &source.name)?),
+            (Some("CustomResourceDefinition"), _) => self.add_crd(document, source)?,
             (Some("CustomResourceDefinitionList"), Some(items)) => {
-                for item in items {
-                    self.manifests.push(Manifest::from_yaml(item, &source.name)?);
-                }
+                check_api_version(document)?;
+                items.iter().try_for_each(|item| self.add_crd(item, source))?;
             }
             (Some("List"), Some(items)) => items.iter().try_for_each(|item| self.add(item, source))?,
             (None, _) if !document.items().is_empty() => {
                 document.items().iter().try_for_each(|item| self.add(item, source))?;
             }
             (kind, _) if is_kustomization(kind, source) => {
+                self.is_kustomization = true;
                 self.note(
                     source,
                     "its patches are not applied; to use them, run: kustomize build DIR | crd-bootstrap apply -f -",
@@ -70,6 +80,18 @@ impl Contents {
             }
             (None, _) if source.names_bundle => self.identify(document)?,
             (kind, _) => *self.skipped.entry(kind.unwrap_or("other").to_owned()).or_default() += 1,
+        }
+        Ok(())
+    }
+
+    fn add_crd(&mut self, document: &Node<'_>, source: &Source) -> Result<(), BundleError> {
+        let name = document.get("metadata").and_then(|it| it.get("name")?.text());
+        let has_group = document.get("spec").is_some_and(|spec| spec.get("group").is_some());
+        match (Manifest::from_yaml(document, &source.name), name) {
+            (Err(error), Some(name)) if !has_group => {
+                self.fragments.push(Fragment { crd: name.to_owned(), error: error.in_file(&source.name) });
+            }
+            (manifest, _) => self.manifests.push(manifest?),
         }
         Ok(())
     }
@@ -104,8 +126,8 @@ fn is_kustomization(kind: Option<&str>, source: &Source) -> bool {
 fn explain_template(mut error: BundleError, text: &str) -> BundleError {
     let is_action = |line: &str| line.trim_start().starts_with("{{") || line.contains(": {{") || line.contains("- {{");
     if error.message.starts_with("not valid YAML") && text.lines().take(error.line.unwrap_or(0)).any(is_action) {
-        error.message +=
-            ". This looks like an unrendered Helm template; run: helm template CHART | crd-bootstrap apply -f -";
+        error.message += ". This looks like an unrendered Helm template; \
+                          run: helm template CHART --include-crds | crd-bootstrap apply -f -";
     }
     error
 }

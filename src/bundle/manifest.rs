@@ -9,7 +9,7 @@ use super::{
     BundleError, Definition, KEY_PREFIX, Spec,
     identity::{is_dns_label, is_dns_subdomain},
     scalars,
-    yaml::Node,
+    tree::Node,
 };
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
@@ -49,7 +49,10 @@ impl Manifest {
 
     pub(super) fn from_yaml(crd: &Node<'_>, file: &str) -> Result<Self, BundleError> {
         let invalid = |path: &[&str], message: String| BundleError::at(crd.line_of(path), message);
-        check_api_version(crd).map_err(|message| invalid(&["apiVersion"], message))?;
+        // The items of a CustomResourceDefinitionList state neither their kind nor their apiVersion.
+        if crd.get("kind").or(crd.get("apiVersion")).is_some() {
+            check_api_version(crd)?;
+        }
         check_fields(crd)?;
         let mut json = scalars::to_json(crd)?;
         let spec = json.get_mut("spec").map(Value::take).unwrap_or_default();
@@ -69,16 +72,15 @@ impl Manifest {
     }
 }
 
-fn check_api_version(crd: &Node<'_>) -> Result<(), String> {
-    match crd.get("apiVersion").and_then(Node::text) {
-        // The items of a CustomResourceDefinitionList state neither their kind nor their apiVersion.
-        None if crd.get("kind").is_none() => Ok(()),
-        Some(API_VERSION) => Ok(()),
+pub(super) fn check_api_version(document: &Node<'_>) -> Result<(), BundleError> {
+    let message = match document.get("apiVersion").and_then(Node::text) {
+        Some(API_VERSION) => return Ok(()),
         Some(old @ "apiextensions.k8s.io/v1beta1") => {
-            Err(format!("{old} has not been served since Kubernetes 1.22; use a release written for {API_VERSION}"))
+            format!("{old} has not been served since Kubernetes 1.22; use a release written for {API_VERSION}")
         }
-        other => Err(format!("a CRD's apiVersion must be {API_VERSION}, not {:?}", other.unwrap_or_default())),
-    }
+        other => format!("a CRD's apiVersion must be {API_VERSION}, not {:?}", other.unwrap_or_default()),
+    };
+    Err(BundleError::at(document.line_of(&["apiVersion"]), message))
 }
 
 /// Unknown fields inside `spec` are the server's to judge. These would never reach it.

@@ -4,6 +4,7 @@ mod api_version;
 mod builder;
 mod contents;
 mod definition;
+mod encoding;
 mod error;
 mod identity;
 mod manifest;
@@ -11,7 +12,8 @@ mod normalise;
 mod scalars;
 mod source;
 mod spec;
-mod yaml;
+mod tokens;
+mod tree;
 
 pub(crate) use api_version::ApiVersion;
 pub use builder::BundleBuilder;

@@ -7,7 +7,7 @@ use serde_json::{Map, Number, Value};
 
 use super::{
     BundleError,
-    yaml::{Content, Node},
+    tree::{Content, Node},
 };
 
 /// Etcd holds a tenth of this. The limit keeps one absurd CRD from taking gigabytes as JSON.
@@ -95,11 +95,13 @@ impl<'n, 'a> Place<'n, 'a> {
     }
 
     fn read(self, text: &str) -> Option<Value> {
-        let says = |schema: &Node<'_>, key: &str| schema.get(key).and_then(Node::text).map(str::to_owned);
+        let says = |schema: &'n Node<'a>, key: &str| schema.get(key).and_then(Node::text);
+        let is_int_or_string =
+            |schema| says(schema, "x-kubernetes-int-or-string").and_then(boolean).is_some_and(|set| set == true);
         match self {
             Self::Text => None,
-            Self::Data { schema: Some(schema) } if says(schema, "type").as_deref() == Some("string") => None,
-            Self::Data { schema: Some(schema) } if says(schema, "x-kubernetes-int-or-string").is_some() => number(text),
+            Self::Data { schema: Some(schema) } if says(schema, "type") == Some("string") => None,
+            Self::Data { schema: Some(schema) } if is_int_or_string(schema) => number(text),
             _ => boolean(text).or_else(|| number(text)),
         }
     }
@@ -149,7 +151,7 @@ fn number(text: &str) -> Option<Value> {
     if !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
         return None;
     }
-    let digits = unsigned.replace('_', "");
+    let digits = unsigned.replace('_', "").to_ascii_lowercase();
     let (radix, whole) = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)]
         .into_iter()
         .find_map(|(prefix, radix)| Some((radix, digits.strip_prefix(prefix).filter(|rest| !rest.is_empty())?)))

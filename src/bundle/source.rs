@@ -11,7 +11,7 @@ use std::{
 use include_dir::{Dir, DirEntry};
 use walkdir::WalkDir;
 
-use super::BundleError;
+use super::{BundleError, encoding::decode};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -40,6 +40,10 @@ impl Source {
     pub fn find(path: &Path) -> Result<Vec<Self>, BundleError> {
         if path == Path::new("-") {
             return Ok(vec![Self { name: "standard input".into(), names_bundle: false, content: Content::Stdin }]);
+        }
+        if path.to_str().is_some_and(|it| it.starts_with("https://") || it.starts_with("http://")) {
+            let error = BundleError::new("URLs are not fetched; run: curl -fsSL URL | crd-bootstrap apply -f -");
+            return Err(error.in_file(&path.display().to_string()));
         }
         let (mut sources, mut folders) = (Vec::new(), HashSet::new());
         // Hidden entries include a ConfigMap mount's `..data`, whose files are linked from beside it.
@@ -110,34 +114,6 @@ fn read_limited(reader: impl Read, known_size: u64) -> Result<Vec<u8>, BundleErr
     let mut bytes = Vec::with_capacity(known_size as usize);
     let size = reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
     if size as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
-}
-
-/// UTF-8, or the UTF-16 that Windows PowerShell's `>` writes.
-fn decode(bytes: Cow<'_, [u8]>) -> Result<Cow<'_, str>, BundleError> {
-    let unit: fn([u8; 2]) -> u16 = match *bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => return decode_utf8(bytes),
-    };
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    text.ok()
-        .filter(|_| odd.is_empty())
-        .map(Cow::Owned)
-        .ok_or_else(|| BundleError::new("broken UTF-16; save it as UTF-8"))
-}
-
-fn decode_utf8(bytes: Cow<'_, [u8]>) -> Result<Cow<'_, str>, BundleError> {
-    let invalid = |bytes: &[u8], error: std::str::Utf8Error| {
-        let line = bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count() + 1;
-        BundleError::at(line, "not UTF-8 text; save it as UTF-8")
-    };
-    match bytes {
-        Cow::Borrowed(bytes) => str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| invalid(bytes, error)),
-        Cow::Owned(bytes) => {
-            String::from_utf8(bytes).map(Cow::Owned).map_err(|it| invalid(it.as_bytes(), it.utf8_error()))
-        }
-    }
 }
 
 fn unreadable(error: &std::io::Error) -> BundleError {
