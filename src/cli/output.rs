@@ -4,7 +4,9 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Result, anyhow};
 use console::Style;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_saphyr::DoubleQuoted;
 
 use super::flags::Format;
 use crate::plan::Report;
@@ -41,5 +43,19 @@ pub(super) fn print_report(report: &Report, format: Format, as_text: fn(&Report)
 
 /// One YAML document, which kubectl reads as the same JSON.
 pub(super) fn yaml(value: &impl Serialize) -> Result<String> {
-    Ok(serde_saphyr::to_string(&serde_json::to_value(value)?)?)
+    Ok(serde_saphyr::to_string(&ForKubectl(&serde_json::to_value(value)?))?)
+}
+
+/// Quotes text that starts with white space. As a block, kubectl would take a tab there for indentation.
+struct ForKubectl<'a>(&'a Value);
+
+impl Serialize for ForKubectl<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::String(text) if text.starts_with(char::is_whitespace) => DoubleQuoted(text).serialize(serializer),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Self)),
+            Value::Object(fields) => serializer.collect_map(fields.iter().map(|(key, value)| (key, Self(value)))),
+            other => other.serialize(serializer),
+        }
+    }
 }
