@@ -1,0 +1,8 @@
+//! The public API, used as an operator would use it, against a real API server.
+#![allow(clippy::unwrap_used)]
+
+mod errors;
+mod helpers;
+mod installing;
+#[path = "../support/mod.rs"]
+mod support;
