@@ -32,7 +32,7 @@ impl Contents {
     pub fn of(source: &Source, aliases: &AliasBudget) -> Result<Self, BundleError> {
         let read = || {
             let text = source.read()?;
-            Self::parse(source, &text, aliases).map_err(|error| explain_template(error, &text))
+            Self::parse(source, &text, aliases).map_err(|error| explain(error, &text))
         };
         read().map_err(|error| error.in_file(&source.name))
     }
@@ -70,12 +70,7 @@ impl Contents {
                     "its patches are not applied; to use them, run: kustomize build DIR | crd-bootstrap apply -f -",
                 );
             }
-            // Skipping one of these would install a bundle with a CRD missing.
-            _ if document
-                .get("apiVersion")
-                .and_then(Node::text)
-                .is_some_and(|it| it.starts_with("apiextensions.k8s.io/")) =>
-            {
+            _ if is_damaged_crd(document) => {
                 return Err(BundleError::at(document.line_of(&["kind"]), "expected kind: CustomResourceDefinition"));
             }
             (None, _) if source.names_bundle => self.identify(document)?,
@@ -122,12 +117,23 @@ fn is_kustomization(kind: Option<&str>, source: &Source) -> bool {
     kind.map_or(stem.is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization")), |kind| kind == "Kustomization")
 }
 
-/// A parser's complaint about `{{` says nothing useful.
-fn explain_template(mut error: BundleError, text: &str) -> BundleError {
+/// Skipping such a document would install a bundle with a CRD missing.
+fn is_damaged_crd(document: &Node<'_>) -> bool {
+    let api_version = document.get("apiVersion").and_then(Node::text);
+    api_version.is_some_and(|it| it.starts_with("apiextensions.k8s.io/"))
+        || document.text().is_some_and(|text| text.contains("CustomResourceDefinition"))
+}
+
+/// Adds the likely cause, where a parser's complaint says nothing useful.
+fn explain(mut error: BundleError, text: &str) -> BundleError {
+    let lines = || text.lines().take(error.line.unwrap_or(0));
     let is_action = |line: &str| line.trim_start().starts_with("{{") || line.contains(": {{") || line.contains("- {{");
-    if error.message.starts_with("not valid YAML") && text.lines().take(error.line.unwrap_or(0)).any(is_action) {
+    let is_pasted = |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
+    if error.message.starts_with("not valid YAML") && lines().any(is_action) {
         error.message += ". This looks like an unrendered Helm template; \
                           run: helm template CHART --include-crds | crd-bootstrap apply -f -";
+    } else if let Some(index) = lines().position(is_pasted) {
+        error.message += &format!(". Line {} has a no-break space, which YAML does not take for a space", index + 1);
     }
     error
 }

@@ -74,6 +74,13 @@ fn an_unrendered_helm_template() {
 }
 
 #[test]
+fn no_break_spaces_from_a_web_page() {
+    refused(edited("kind: Custom", "kind:\u{a0}Custom"), "2: not valid YAML").says("Line 2 has a no-break space");
+    let pasted = "apiVersion:\u{a0}apiextensions.k8s.io/v1\nkind:\u{a0}CustomResourceDefinition\n";
+    refused(pasted, "1: expected kind: CustomResourceDefinition").says("Line 1 has a no-break space");
+}
+
+#[test]
 fn a_name_that_is_not_plural_dot_group() {
     refused(edited("name: widgets.", "name: widget."), r#"4: the name "widget.files.example.com" must be <plural>"#);
 }
