@@ -61,7 +61,8 @@ prepare_release() {
     copy=$((++number)).yaml
     cp "$file" "$release/files/$copy"
     sed 's/{{/{{ "{{" }}/g' "$file" >"$release/chart/templates/$copy"
-  done < <(grep -RlZ --include='*.yaml' --include='*.yml' --include='*.json' CustomResourceDefinition "$folder" | sort -z)
+  done < <(grep -RlZ --include='*.yaml' --include='*.yml' --include='*.json' CustomResourceDefinition "$folder" |
+    sort -z)
 
   "${binary:?}" bundle export --from "$release/files" --output json | jq -r '.items[] | .metadata.name, tojson' \
     >"$release/export" || die "$folder is not a bundle"
