@@ -1,0 +1,11 @@
+//! What `manifests` prints, and the startup gate, against a real API server.
+#![allow(clippy::unwrap_used)]
+
+mod gate;
+mod guard;
+mod out;
+mod printed;
+mod rbac;
+#[path = "../support/mod.rs"]
+mod support;
+mod workloads;
