@@ -56,7 +56,8 @@ fn crds_of(bundle: &str) -> MatchResources {
         operations: Some(strings(["DELETE", "UPDATE"])),
         api_groups: Some(strings(["apiextensions.k8s.io"])),
         api_versions: Some(strings(["v1"])),
-        resources: Some(strings(["customresourcedefinitions"])),
+        // Unlike most, a CRD's status endpoint lets labels be changed.
+        resources: Some(strings(["customresourcedefinitions", "customresourcedefinitions/status"])),
         ..Default::default()
     };
     let labels = [(BUNDLE_LABEL.to_owned(), bundle.to_owned())];

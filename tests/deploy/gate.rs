@@ -99,8 +99,11 @@ fn follower_opens_only_when_every_crd_is_there() {
     scene.api.install("test", &widgets.0);
     let cli = scene.release("run --leader-elect-lease-duration 1h", "1.0.0", &[&widgets, &gadgets]);
     let replica = Replica::start(cli.arg("--gate-listen").arg(&address), &scene.cluster.scratch_file("run.log"));
-    let reason = || Api::new(&format!("http://{address}")).create("/authorize", &list_pods())["status"]["reason"].clone();
-    wait_until("only the gadgets to be awaited", || reason().as_str().unwrap().contains(&format!("({})", gadgets.name())));
+    let reason =
+        || Api::new(&format!("http://{address}")).create("/authorize", &list_pods())["status"]["reason"].clone();
+    wait_until("only the gadgets to be awaited", || {
+        reason().as_str().unwrap().contains(&format!("({})", gadgets.name()))
+    });
 
     scene.api.install("test", &gadgets.0);
 
@@ -176,7 +179,8 @@ impl Gated {
         let mut review = list_pods();
         review["spec"]["user"] = user.into();
         review["spec"]["groups"] = json!(["system:authenticated", "entitled", group]);
-        self.cluster.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]["allowed"] == true
+        self.cluster.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]["allowed"]
+            == true
     }
 
     #[track_caller]

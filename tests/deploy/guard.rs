@@ -56,8 +56,8 @@ fn label_stays_until_an_earlier_request_has_confirmed() {
     assert_denied(&scene, edit(&scene, &json!({"labels": null, "annotations": null})));
     assert_denied(&scene, edit(&scene, &json!({"labels": {LABEL: "another"}})));
     assert_denied(&scene, edit(&scene, &json!({"labels": {LABEL: null}, "annotations": {CONFIRM: scene.name}})));
-    let through_status = json!({"metadata": {"labels": {LABEL: null}}});
-    scene.api.merge(&(crd_path(&scene.name) + "/status"), "test", &through_status);
+    let (status, unlabel) = (crd_path(&scene.name) + "/status", json!({"metadata": {"labels": {LABEL: null}}}));
+    assert_denied(&scene, scene.api.call("PATCH", &status, "application/merge-patch+json", Some(&unlabel)));
     assert_eq!(scene.live()["metadata"]["labels"][LABEL], *scene.bundle);
 
     assert_eq!(edit(&scene, &json!({"annotations": {CONFIRM: scene.name}})).0, 200);
@@ -82,7 +82,11 @@ fn installer_adopts_upgrades_and_migrates_under_the_guard() {
     let gadgets = scene.gadgets("v1*");
     scene.api.install("helm", &gadgets.clone().set("spec/names/shortNames", json!(["gg"])).0);
 
-    scene.release("apply --migrate", "2.0.0", &[&gadgets, &scene.widgets("v2*")]).report().exits(0).does("update update");
+    scene
+        .release("apply --migrate", "2.0.0", &[&gadgets, &scene.widgets("v2*")])
+        .report()
+        .exits(0)
+        .does("update update");
 
     assert_eq!(scene.versions_in_etcd(), "v2");
     assert_eq!(delete(&scene, &gadgets.name(), "").0, 422);

@@ -65,7 +65,8 @@ fn job_retires_a_version_with_its_own_arguments_and_account() {
     let run_job = |version: &str, flags: &str, versions: &str| {
         let file = scene.file(&[&scene.widgets(versions)]);
         let printed = Printed::by(scene.cli(&format!("manifests job {flags}"), version).from(&file));
-        let user = format!("system:serviceaccount:kube-system:{}", printed.pod()["serviceAccountName"].as_str().unwrap());
+        let user =
+            format!("system:serviceaccount:kube-system:{}", printed.pod()["serviceAccountName"].as_str().unwrap());
         printed.grant(scene.api, &user);
         let arguments = printed.arguments().into_iter().map(|it| it.replace("/crds", file.to_str().unwrap()));
         arguments.fold(Cli::new(""), Cli::arg).kubeconfig(&scene.cluster.kubeconfig_as(&user)).report()
@@ -118,10 +119,12 @@ fn grantee_cannot_touch_other_crds_or_delete_its_own() {
 #[test]
 fn group_and_service_account_are_bound_as_the_server_names_them() {
     let scene = Scene::new();
-    let flags = format!("manifests rbac --service-account ci -n default --group system:serviceaccounts:{}", scene.bundle);
+    let flags =
+        format!("manifests rbac --service-account ci -n default --group system:serviceaccounts:{}", scene.bundle);
     Printed::by(scene.release(&flags, "1.0.0", &[&scene.widgets("v1*")])).apply(scene.api);
     let may_write = |account: &str| {
-        scene.api.as_user(&format!("system:serviceaccount:{account}")).try_apply("test", &scene.widgets("v1*").0).0 < 300
+        scene.api.as_user(&format!("system:serviceaccount:{account}")).try_apply("test", &scene.widgets("v1*").0).0
+            < 300
     };
 
     wait_until("both grants", || may_write("default:ci") && may_write(&format!("{}:anyone", scene.bundle)));

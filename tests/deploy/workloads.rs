@@ -148,7 +148,8 @@ fn on_the_host_network_a_rollout_frees_a_port_before_it_needs_one() {
 fn pods_are_told_which_bundle_to_run_and_the_user_what_the_image_must_hold() {
     let file = case("two-installers/after.yaml");
     for workload in WORKLOADS {
-        let cli = || Cli::new("manifests").flags(workload).flags("--image example.com/crds:2 --with-embedded").from(&file);
+        let cli =
+            || Cli::new("manifests").flags(workload).flags("--image example.com/crds:2 --with-embedded").from(&file);
         let flags = "--bundle-name mine --bundle-version v2.0.0 --allow data-loss --strict --migrate";
 
         let printed = Printed::by(cli().flags(flags));
