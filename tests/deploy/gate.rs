@@ -215,15 +215,20 @@ impl Gated {
         self.assert_only_the_exempt_get_in();
 
         self.grant_installer();
-        // Asking all the while keeps a denial in the server's cache, which is the worst case.
+        // Each question is new to the server's cache, so the last denial is the one that it keeps longest.
+        let mut last_denied = PODS.to_owned();
         wait_until("the CRDs", || {
-            let is_let_in = self.get("tenant", PODS).0 == 200;
+            let path = format!("/api/v1/namespaces/n{}/pods", fastrand::u32(..));
+            let is_denied = self.get("tenant", &path).0 == 403;
             let is_usable = self.cluster.cli("status").run().code == 0;
-            assert!(is_usable || !is_let_in, "let in early");
+            assert!(is_denied || is_usable, "let in early");
+            if is_denied {
+                last_denied = path;
+            }
             is_usable
         });
         let usable_at = Instant::now();
-        wait_until("the gate to open", || self.get("tenant", PODS).0 == 200);
+        wait_until("the gate to open", || self.get("tenant", &last_denied).0 == 200);
         assert!(usable_at.elapsed() < Duration::from_secs(2), "{:?}", usable_at.elapsed());
 
         assert_eq!(self.get("tenant", "/apis/about.k8s.io/v1beta1/clusterproperties").0, 200);
@@ -256,9 +261,10 @@ fn with_deny_users_are_also_shut_out_whenever_the_gate_is_down() {
 
     replica.kill();
 
-    wait_until("the cache to expire", || gated.get("tenant", PODS).0 == 500);
+    assert_eq!(gated.get("tenant", "/api/v1/secrets").0, 500);
+    wait_until("the cache to expire", || !gated.lets_in("tenant", "system:serviceaccounts"));
     gated.assert_only_the_exempt_get_in();
     gated.cluster.cli("apply").kubeconfig(&gated.cluster.kubeconfig_as(INSTALLER)).run().exits(0);
     let _restarted = gated.start_gate();
-    wait_until("users to be let in again", || gated.get("tenant", PODS).0 == 200);
+    wait_until("users to be let in again", || gated.get("tenant", "/api/v1/secrets").0 == 200);
 }
