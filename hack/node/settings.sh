@@ -4,8 +4,9 @@
 set -euo pipefail
 
 readonly NODE_NAME=cp1
-# From a range reserved for documentation. It exists only in the node's network namespace.
+# From ranges reserved for documentation. They exist only in the node's network namespace.
 readonly NODE_IP=192.0.2.10
+readonly POD_SUBNET=198.51.100.0/24
 readonly IMAGE_REPOSITORY=localhost
 readonly PAUSE_IMAGE=$IMAGE_REPOSITORY/pause:node
 readonly KUBEADM_CONFIG=/etc/kubernetes/kubeadm.yaml
@@ -15,3 +16,15 @@ readonly KUBEADM_PATCHES=/etc/kubernetes/patches
 readonly NODE_OVERLAY_FOLDERS=(/etc /usr/libexec)
 # These start empty, so that nothing is picked up from a Kubernetes or containerd on the host.
 readonly NODE_EMPTY_FOLDERS=(/etc/cni /etc/containerd /etc/kubernetes /var/lib /var/log)
+
+# Prints the folder that holds the CNI plugins, or fails.
+cni_folder() {
+  local folder
+  for folder in /usr/lib/cni /usr/libexec/cni /opt/cni/bin; do
+    if [[ -x $folder/ptp && -x $folder/host-local && -x $folder/loopback ]]; then
+      echo "$folder"
+      return
+    fi
+  done
+  return 1
+}
