@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
-use jsonschema::{Draft, PatternOptions, Validator};
 use serde_json::Value;
 
-use super::{Path, types::Type};
+use super::{
+    Path,
+    types::Type,
+    validation::{Check, compile},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Change {
@@ -42,6 +45,7 @@ pub(crate) enum Loss {
 pub(crate) enum Constraint {
     /// A JSON Schema with only the tightened keyword.
     Schema(Value),
+    /// With no keys, by the whole item.
     UniqueBy(Vec<String>),
     NotNull,
 }
@@ -49,7 +53,7 @@ pub(crate) enum Constraint {
 /// A change, made ready to be tried on many objects.
 pub(crate) struct Detector {
     pub change: Change,
-    validator: Option<Validator>,
+    validator: Option<Check>,
 }
 
 impl Change {
@@ -82,26 +86,10 @@ impl Detector {
             Effect::Loses(Loss::Null) | Effect::Rejects(Constraint::NotNull) => value.is_null(),
             Effect::Loses(Loss::NotOfType(wanted)) => !wanted.accepts(value),
             Effect::Rejects(Constraint::UniqueBy(keys)) => has_duplicates(value, keys),
-            Effect::Rejects(Constraint::Schema(_)) => {
-                !value.is_null() && self.validator.as_ref().is_some_and(|validator| !validator.is_valid(value))
-            }
+            Effect::Rejects(Constraint::Schema(_)) => self.validator.as_ref().is_some_and(|is_valid| !is_valid(value)),
             Effect::ChangesDefault | Effect::Unknown => false,
         })
     }
-}
-
-/// `None` for a pattern or format that cannot be evaluated here.
-fn compile(schema: &Value) -> Option<Validator> {
-    // CRDs follow Draft 4, which lacks formats that Kubernetes has, such as date and uuid.
-    let draft = if schema.get("format").is_some() { Draft::Draft201909 } else { Draft::Draft4 };
-    jsonschema::options()
-        .with_draft(draft)
-        .should_validate_formats(true)
-        .should_ignore_unknown_formats(false)
-        // Linear in time, like Go's.
-        .with_pattern_options(PatternOptions::regex())
-        .build(schema)
-        .ok()
 }
 
 fn has_keys(value: &Value) -> bool {
@@ -115,5 +103,6 @@ fn has_keys(value: &Value) -> bool {
 fn has_duplicates(list: &Value, keys: &[String]) -> bool {
     let mut seen = HashSet::new();
     let mut items = list.as_array().into_iter().flatten();
-    !items.all(|item| seen.insert(keys.iter().map(|key| &item[key]).collect::<Vec<_>>()))
+    !items
+        .all(|item| seen.insert(if keys.is_empty() { vec![item] } else { keys.iter().map(|key| &item[key]).collect() }))
 }

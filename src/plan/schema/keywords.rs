@@ -109,8 +109,6 @@ fn format(site: &Site<'_>) -> Found {
         // These exclude no value of their type.
         "int64" | "double" | "password" => vec![],
         "int32" => vec![rejects(summary, json!({"minimum": i32::MIN, "maximum": i32::MAX}))],
-        // Kubernetes means something else by these than JSON Schema does.
-        "duration" | "uri" | "email" | "hostname" => vec![(summary, Effect::Unknown)],
         _ => site.tightens(summary),
     }
 }
@@ -156,7 +154,7 @@ fn list_type(site: &Site<'_>) -> Found {
     };
     match kind(site.new).as_str() {
         new if new == kind(site.old) && keys(site.new) == keys(site.old) => vec![],
-        "set" => vec![rejects(format!("makes {path} a set"), json!({"uniqueItems": true}))],
+        "set" => vec![(format!("makes {path} a set"), Effect::Rejects(Constraint::UniqueBy(Vec::new())))],
         "map" => {
             let summary = format!("makes {path} a map keyed by {}", list(keys(site.new)));
             vec![(summary, Effect::Rejects(Constraint::UniqueBy(keys(site.new).into_iter().collect())))]

@@ -8,6 +8,7 @@ mod structure;
 #[cfg(test)]
 mod tests;
 mod types;
+mod validation;
 
 pub(super) use change::{Change, Detector, Effect};
 use node::Node;

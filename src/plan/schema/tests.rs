@@ -217,7 +217,7 @@ fn what_cannot_be_evaluated_is_listed_with_its_path() {
             json!({"x-kubernetes-novelty": {"long": "dump"}}),
             "changes x-kubernetes-novelty of .f, a keyword that is not understood",
         ),
-        (json!({"format": "cidr"}), "gives .f the format cidr"),
+        (json!({"format": "duration"}), "gives .f the format duration"),
         (json!({"pattern": "("}), "makes .f match the pattern ("),
         (json!({"x-kubernetes-map-type": "atomic"}), "makes .f atomic, so that an apply replaces it whole"),
     ];
@@ -265,4 +265,38 @@ fn declaring_the_fields_that_every_resource_has_is_no_change() {
         walk.compare(&Path::default(), Node::root(old, true), Node::root(new, true));
         assert_eq!(walk.changes, []);
     }
+}
+
+#[test]
+fn known_formats_tell_good_text_from_bad() {
+    let cases = [
+        ("byte", "a", "YQ=="),
+        ("cidr", "10.0.0.0/33", "fd00::/64"),
+        ("date-time", "2020-01-31", "2020-01-31T10:00:00Z"),
+        ("ipv4", "::1", "10.0.0.1"),
+        ("ipv6", "10.0.0.1", "::1"),
+        ("uuid", "123e4567", "123e4567-e89b-12d3-a456-426614174000"),
+    ];
+    for (format, bad, good) in cases {
+        let new = typed("string", json!({"format": format}));
+        assert_change(
+            &typed("string", json!({})),
+            &new,
+            &format!("gives .f the format {format}"),
+            [bad.into(), good.into()],
+        );
+    }
+}
+
+#[test]
+fn junctors_reach_into_fields_and_items() {
+    let branch = json!({"required": ["a"], "properties": {"a": {"items": {"pattern": "^\\d+$"}}}});
+    let new = typed("object", json!({"anyOf": [branch]}));
+    // As in Go, \d is ASCII only.
+    assert_change(
+        &typed("object", json!({})),
+        &new,
+        "adds the anyOf of .f",
+        [json!({"a": ["1", "٣"]}), json!({"a": ["1"]})],
+    );
 }

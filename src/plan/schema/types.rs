@@ -20,8 +20,15 @@ pub(crate) enum Type {
 
 impl Type {
     pub(super) fn of(node: Node<'_>) -> Self {
-        match node.get("type").as_str() {
-            _ if node.get("x-kubernetes-int-or-string") == true => Self::IntOrString,
+        if node.get("x-kubernetes-int-or-string") == true {
+            Self::IntOrString
+        } else {
+            Self::named(node.get("type").as_str())
+        }
+    }
+
+    pub(super) fn named(name: Option<&str>) -> Self {
+        match name {
             Some("object") => Self::Object,
             Some("array") => Self::Array,
             Some("string") => Self::String,
