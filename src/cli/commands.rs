@@ -20,18 +20,20 @@ pub(super) struct Context {
 
 impl Context {
     /// Connects, and does `work` until it ends or a signal comes.
-    fn operate<T>(&self, bundle: &Bundle, options: &Options, work: impl AsyncFnOnce(Operation<'_>) -> T) -> Result<T> {
+    fn operate<T>(&self, bundle: &Bundle, options: &Options, work: impl AsyncFnOnce(&Operation<'_>) -> T) -> Result<T> {
         let result = run::block_on(async {
-            let connected = async {
-                let cluster = self.target.load().await?.connect().await?;
-                Ok(work(Operation::new(&cluster, bundle, options, &self.bar)).await)
-            };
+            let operation = Operation::new(&self.target.load().await?.connect().await?, bundle, options, &self.bar);
             // As a container's first process, it would otherwise ignore SIGTERM.
             let mut signals = run::Signals::new()?;
             tokio::select! {
-                result = connected => result,
-                () = signals.next() => bail!("interrupted; nothing is lost, and running this again finishes the job"),
+                result = work(&operation) => return Ok(result),
+                () = signals.next() => {}
             }
+            tokio::select! {
+                () = operation.abandon() => {}
+                () = signals.next() => {}
+            }
+            bail!("interrupted; nothing is lost, and running this again finishes the job")
         });
         self.bar.clear();
         result

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, ClusterError,
+    Cluster, ClusterError, Mode,
     request::{JSON, MERGE_PATCH, Request, escape},
 };
 use crate::{
@@ -14,12 +14,6 @@ use crate::{
 };
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mode {
-    Write,
-    DryRun,
-}
 
 #[derive(Deserialize)]
 struct Table {
@@ -103,5 +97,5 @@ fn patch(path: String, content_type: &'static str, body: Vec<u8>, mode: Mode) ->
     if content_type.contains("json-patch") {
         request = request.query("fieldValidation", "Strict");
     }
-    if mode == Mode::DryRun { request.query("dryRun", "All") } else { request }
+    request.mode(mode)
 }

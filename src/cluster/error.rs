@@ -43,6 +43,7 @@ pub(super) struct Status {
 #[serde(default)]
 struct Details {
     name: String,
+    group: String,
     causes: Vec<Cause>,
 }
 
@@ -136,6 +137,15 @@ impl ClusterError {
         self.status.as_ref().is_some_and(|status| status.code == 404 && status.details.name == name)
     }
 
+    /// As `says_absent`, for a user's object. The 404 for a namespace that has gone may carry the very same name.
+    pub(super) fn says_absent_from(&self, group: &str, name: &str) -> bool {
+        self.says_absent(name) && self.status.as_ref().is_some_and(|status| status.details.group == group)
+    }
+
+    pub(crate) fn is_admission_outage(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.mentions(&["failed calling webhook"]))
+    }
+
     pub(crate) fn is_too_large(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.code == 413 || status.mentions(TOO_LARGE))
     }
@@ -158,7 +168,8 @@ impl ClusterError {
     /// As `rejection`, for a user's object: a validation error quotes values, so only its fields are named.
     pub(crate) fn rejection_without_values(&self) -> Option<String> {
         let fields: Vec<&str> = self.causes().map(|cause| cause.field.as_str()).filter(|it| !it.is_empty()).collect();
-        let said = self.rejection(None)?;
+        let lacks_namespace = self.status_code() == Some(404) && !self.says_absent("");
+        let said = if lacks_namespace { format!("{self}; create it again") } else { self.rejection(None)? };
         Some(if fields.is_empty() { said } else { printable(&format!("invalid {}", fields.join(", "))) })
     }
 

@@ -21,12 +21,12 @@ use std::{
 
 #[cfg(feature = "cli")]
 pub(crate) use connect::{ConnectError, Target};
-pub(crate) use crds::Mode;
+
 pub use error::{ClusterError, ClusterErrorKind};
 pub(crate) use events::Event;
 pub(crate) use lease::{Lease, lease_duration};
 pub(crate) use objects::{Collection, Item, Rewrite};
-pub(crate) use request::Backoff;
+pub(crate) use request::{Backoff, Mode};
 use tokio::{sync::Semaphore, time::Instant};
 #[cfg(feature = "cli")]
 pub(crate) use watch::{Revision, Sighting};

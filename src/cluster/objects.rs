@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    Cluster, ClusterError,
+    Cluster, ClusterError, Mode,
     request::{JSON, MERGE_PATCH, Request, escape},
 };
 use crate::{
@@ -26,6 +26,7 @@ const LARGEST_PAGE: usize = 500;
 pub(crate) struct Collection {
     /// `group/version`.
     pub api_version: String,
+    group: String,
     plural: String,
 }
 
@@ -66,7 +67,11 @@ struct List {
 
 impl Collection {
     pub fn new(spec: &Spec, version: &ApiVersion) -> Self {
-        Self { api_version: format!("{}/{version}", spec.group()), plural: spec.plural().to_owned() }
+        Self {
+            api_version: format!("{}/{version}", spec.group()),
+            group: spec.group().to_owned(),
+            plural: spec.plural().to_owned(),
+        }
     }
 
     /// Reads one object's metadata by listing, so that no permission to get is needed.
@@ -130,6 +135,7 @@ impl Cluster {
         collection: &Collection,
         object: &Value,
         managed_fields: Option<&Value>,
+        mode: Mode,
     ) -> Result<Rewrite, ClusterError> {
         let (namespace, name) = identity(object);
         let listed = &object["metadata"]["resourceVersion"];
@@ -139,12 +145,14 @@ impl Cluster {
         }
         let request = Request::new(Method::PATCH, format!("{}/{}", collection.path(namespace), escape(name)))
             .query("fieldManager", FIELD_MANAGER)
-            .body(MERGE_PATCH, to_json(&patch));
+            .body(MERGE_PATCH, to_json(&patch))
+            .mode(mode)
+            .about_users_object();
         match self.fetch::<Value>(&request.accept(METADATA).awaiting_route()).await {
             Ok(written) if written["metadata"]["resourceVersion"] == *listed => Ok(Rewrite::Same),
             Ok(_) => Ok(Rewrite::Changed),
             Err(error) if error.is_conflict() => Ok(Rewrite::Edited),
-            Err(error) if error.says_absent(name) => Ok(Rewrite::Deleted),
+            Err(error) if error.says_absent_from(&collection.group, name) => Ok(Rewrite::Deleted),
             Err(error) => Err(error),
         }
     }

@@ -17,17 +17,24 @@ const USER_AGENT: &str = concat!("crd-bootstrap/", env!("CARGO_PKG_VERSION"));
 const FIRST_ATTEMPT_LIMIT: Duration = Duration::from_secs(35);
 const QUIET_RETRIES: Duration = Duration::from_secs(3);
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Write,
+    DryRun,
+}
+
 pub(super) struct Request {
     method: Method,
     uri: String,
     accept: &'static str,
     body: Option<(&'static str, Vec<u8>)>,
     awaits_route: bool,
+    may_quote_values: bool,
 }
 
 impl Request {
     pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self { method, uri: path.into(), accept: JSON, body: None, awaits_route: false }
+        Self { method, uri: path.into(), accept: JSON, body: None, awaits_route: false, may_quote_values: false }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -46,6 +53,15 @@ impl Request {
 
     pub fn body(self, content_type: &'static str, body: Vec<u8>) -> Self {
         Self { body: Some((content_type, body)), ..self }
+    }
+
+    pub fn mode(self, mode: Mode) -> Self {
+        if mode == Mode::DryRun { self.query("dryRun", "All") } else { self }
+    }
+
+    /// The server's warnings about it may quote the object's values, so their text is withheld.
+    pub fn about_users_object(self) -> Self {
+        Self { may_quote_values: true, ..self }
     }
 
     /// Retries a 404 that names no object: the server has not yet caught up with the CRD.
@@ -163,6 +179,12 @@ impl Cluster {
         tracing::debug!("{} {} {}", request.method, request.uri, head.status.as_u16());
 
         for warning in head.headers.get_all(header::WARNING) {
+            if request.may_quote_values {
+                self.warn_once(
+                    "the API server warns about some rewritten objects; kubectl shows why when they are edited",
+                );
+                continue;
+            }
             let warning = String::from_utf8_lossy(warning.as_bytes());
             let text =
                 warning.split_once('"').map_or(&*warning, |(_, quoted)| quoted.strip_suffix('"').unwrap_or(quoted));

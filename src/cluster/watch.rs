@@ -21,7 +21,7 @@ const PAGE_SIZE: u32 = 25;
 pub(crate) enum Sighting {
     /// The first list is over. Every change from here on is reported.
     Listed,
-    /// `revision` is `None` if it has been deleted, or has lost the label.
+    /// `revision` is `None` if it has been deleted.
     Crd { name: String, revision: Option<Revision> },
 }
 
@@ -57,7 +57,11 @@ impl Cluster {
                 let sighting = match event.map_err(|error| explain(error, &server))? {
                     Event::Init | Event::InitApply(_) => continue,
                     Event::InitDone => Sighting::Listed,
-                    Event::Apply(crd) => Sighting::Crd {
+                    Event::Delete(crd) if crd.metadata.deletion_timestamp.is_some() => {
+                        Sighting::Crd { name: crd.metadata.name.unwrap_or_default(), revision: None }
+                    }
+                    // A CRD that was never terminating has only lost the label.
+                    Event::Apply(crd) | Event::Delete(crd) => Sighting::Crd {
                         name: crd.metadata.name.unwrap_or_default(),
                         revision: Some(Revision {
                             uid: crd.metadata.uid.unwrap_or_default(),
@@ -65,7 +69,6 @@ impl Cluster {
                             resource_version: crd.metadata.resource_version.unwrap_or_default(),
                         }),
                     },
-                    Event::Delete(crd) => Sighting::Crd { name: crd.metadata.name.unwrap_or_default(), revision: None },
                 };
                 return Ok(Some((sighting, (events, true, server))));
             }

@@ -20,12 +20,7 @@ use super::{
     Replica,
     http::{Response, only_methods, respond, text},
 };
-use crate::{
-    cluster::Patience,
-    install::{Operation, Silent},
-    plan::State,
-    text::first_few,
-};
+use crate::{install::Operation, plan::State, text::first_few};
 
 pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 10271);
 pub(crate) const PATH: &str = "/authorize";
@@ -62,9 +57,9 @@ pub(super) async fn serve(replica: Arc<Replica>, listener: TcpListener) {
 /// Apart from the reconciler, so that no election, refusal or migration can keep a working cluster shut.
 async fn open_when_usable<'a>(replica: &'a Replica, mut waiting: Vec<&'a str>, position: &watch::Sender<Position>) {
     loop {
-        let (cluster, patience) = (replica.cluster().await, Patience::PerStep(Duration::from_secs(3)));
+        let cluster = replica.cluster().await;
         let operation =
-            Operation::with_patience(&cluster, &replica.bundle, &replica.settings.options, &Silent, patience);
+            Operation::ongoing(&cluster, &replica.bundle, &replica.settings.options, Duration::from_secs(3));
         // The other tasks report why the server cannot be asked.
         if let Ok(steps) = operation.look(waiting.clone()).await {
             waiting.retain(|name| !steps.iter().any(|step| step.name == *name && step.state == Some(State::Usable)));

@@ -1,7 +1,7 @@
 //! The loop that looks at whichever CRDs are due and, in the leader, puts them right.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -16,8 +16,8 @@ use super::{
     watcher::Sightings,
 };
 use crate::{
-    cluster::{Backoff, Patience},
-    install::{Duty, Error, Operation, Silent},
+    cluster::Backoff,
+    install::{Duty, Error, Operation},
     plan::{Action, Plan, Stamps, Step},
 };
 
@@ -33,20 +33,14 @@ struct Reconciler {
     schedule: Schedule,
     /// CRDs that are there without our label, and are not about to get it.
     unlabelled: BTreeSet<String>,
-    /// Since when we have been leaving someone else's probe alone.
-    tolerating_probe_since: Option<Instant>,
+    /// Someone else's webhook probes, each with the time at which we stop leaving it alone.
+    probes: BTreeMap<String, Instant>,
 }
 
 pub(super) async fn keep_reconciling(replica: Arc<Replica>, sightings: Arc<Sightings>, announcer: Announcer) {
     let schedule = Schedule::new(&replica.bundle);
-    let mut reconciler = Reconciler {
-        replica,
-        sightings,
-        announcer,
-        schedule,
-        unlabelled: BTreeSet::new(),
-        tolerating_probe_since: None,
-    };
+    let mut reconciler =
+        Reconciler { replica, sightings, announcer, schedule, unlabelled: BTreeSet::new(), probes: BTreeMap::new() };
     let (mut was_leading, mut backoff) = (false, RETRY);
     loop {
         let is_leading = reconciler.replica.tenure.is_held();
@@ -95,13 +89,15 @@ impl Reconciler {
     async fn round(&mut self, names: &[String], is_leading: bool, hold_upgrades: bool) -> Option<Result<(), Error>> {
         let replica = self.replica.clone();
         let (options, cluster) = (&replica.settings.options, replica.cluster().await);
-        let patience = Patience::PerStep(options.timeout.unwrap_or(DEFAULT_PATIENCE));
-        let operation = Operation::with_patience(&cluster, &replica.bundle, options, &Silent, patience);
+        let operation =
+            Operation::ongoing(&cluster, &replica.bundle, options, options.timeout.unwrap_or(DEFAULT_PATIENCE));
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         let started = Instant::now();
         let outcome = if is_leading {
-            let ends_probes = self.tolerating_probe_since.is_some_and(|since| since.elapsed() > ABANDONED_AFTER);
-            replica.tenure.while_held(operation.reconcile(&names, Duty::Write { hold_upgrades, ends_probes })).await?
+            let abandoned: Vec<String> =
+                self.probes.iter().filter(|(_, end)| started >= **end).map(|(name, _)| name.clone()).collect();
+            let duty = Duty::Write { hold_upgrades, abandoned_probes: &abandoned };
+            replica.tenure.while_held(operation.reconcile(&names, duty)).await?
         } else {
             tokio::select! {
                 outcome = operation.reconcile(&names, Duty::Observe) => outcome,
@@ -127,11 +123,8 @@ impl Reconciler {
             let before = self.replica.health().crds.insert(step.name.clone(), Some(standing.clone())).flatten();
             self.announcer.announce(step, &standing, before.as_ref(), is_leading);
             self.track_label(step);
+            self.track_probe(step, now);
         }
-        let mut tolerated = plan.steps.iter().filter(|step| step.is_repair && step.action() == Action::Held).peekable();
-        self.tolerating_probe_since = tolerated.peek().map(|_| self.tolerating_probe_since.unwrap_or(now));
-        tolerated.for_each(|step| self.schedule.is_due(&step.name, now + ABANDONED_AFTER + Duration::from_secs(1)));
-
         let wants_unlabelled = !self.unlabelled.is_empty();
         if self.sightings.wants_unlabelled.swap(wants_unlabelled, Ordering::Relaxed) != wants_unlabelled {
             self.replica.rewatch.notify_one();
@@ -143,6 +136,14 @@ impl Reconciler {
         let id = self.replica.bundle.id();
         let stamps = step.live.as_ref().map(|live| Stamps::of(&live.definition)).unwrap_or_default();
         step.action() == Action::Newer || stamps.bundle == Some(&id.name) && stamps.release() == id.version
+    }
+
+    fn track_probe(&mut self, step: &Step, now: Instant) {
+        if step.is_repair && step.held && step.leaves_probe_behind() {
+            self.schedule.is_due(&step.name, *self.probes.entry(step.name.clone()).or_insert(now + ABANDONED_AFTER));
+        } else {
+            self.probes.remove(&step.name);
+        }
     }
 
     fn track_label(&mut self, step: &Step) {

@@ -35,6 +35,8 @@ struct Entry {
     is_stuck: bool,
     /// An upgrade that has not been made. A release's upgrades are planned together.
     is_open_upgrade: bool,
+    /// The uid of the CRD that has been seen at our release. A rival that replaces it wipes the stamps as well.
+    installed: Option<String>,
     setbacks: u32,
     waits: u32,
     fight: Option<Fight>,
@@ -89,7 +91,7 @@ impl Schedule {
     pub fn record(&mut self, step: &Step, now: Instant) {
         let Some(entry) = self.crds.get_mut(&step.name) else { return };
         entry.revision = step.live.as_ref().map(Revision::of);
-        entry.is_stuck = step.is_refused() || step.error.is_some();
+        entry.is_stuck = step.is_stopped();
         entry.is_open_upgrade = step.is_upgrade() && !step.is_written;
         entry.note_fight(step, now);
         if step.state != Some(State::Pending) {
@@ -131,7 +133,12 @@ impl Entry {
 
     fn note_fight(&mut self, step: &Step, now: Instant) {
         self.fight.take_if(|fight| now >= fight.paused_until + TRUCE);
-        if !(step.is_written && step.is_repair && step.action() == Action::Update) {
+        let uid = step.live.as_ref().map(|live| live.uid.clone());
+        let was_ours = step.is_repair || uid == self.installed;
+        if step.is_written || step.is_repair {
+            self.installed = uid;
+        }
+        if !(step.is_written && was_ours && step.action() == Action::Update) {
             return;
         }
         // Removing a field leaves no owner behind.

@@ -5,8 +5,8 @@ use futures::future::try_join;
 use super::{Error, Operation, error::Setback};
 use crate::{
     bundle::Manifest,
-    cluster::Backoff,
-    plan::{Action, Plan, Report, Rule, Step, Work, permissions, permissions::Permission},
+    cluster::{Backoff, ClusterErrorKind},
+    plan::{Action, Plan, Report, Rule, State, Step, Work, permissions, permissions::Permission},
 };
 
 impl Operation<'_> {
@@ -38,7 +38,21 @@ impl Operation<'_> {
         let (mut contended_until, mut backoff) = (None, Backoff::polling());
         loop {
             let written = plan.steps.iter().filter(|step| step.is_written).count();
-            let stale = self.advance(&mut plan).await?;
+            let stale = match self.advance(&mut plan).await {
+                // Once something has been written, the report matters more than the error alone.
+                Err(Error::Cluster(error))
+                    if error.kind() == ClusterErrorKind::Unavailable
+                        && plan.steps.iter().any(|step| step.is_written) =>
+                {
+                    let unfinished = plan
+                        .steps
+                        .iter_mut()
+                        .filter(|step| step.target().is_some() && step.state != Some(State::Usable));
+                    unfinished.for_each(|step| step.error = Some(error.to_string()));
+                    Vec::new()
+                }
+                other => other?,
+            };
             if stale.is_empty() {
                 return Ok(plan);
             }
@@ -53,19 +67,29 @@ impl Operation<'_> {
                 return Ok(plan);
             }
             self.plan_again(&mut plan, &stale).await?;
+            plan.hold_all_if_refused();
         }
     }
 
     /// Goes as far as the plan holds, and returns the CRDs that must be planned again.
     async fn advance(&self, plan: &mut Plan) -> Result<Vec<String>, Error> {
-        let is_stopped = |plan: &Plan| plan.steps.iter().any(|step| step.is_refused() || step.error.is_some());
+        // What a dead run's probe has broken may be the very reason for a refusal.
+        let mut stale = self.end_leftover_probes(plan.steps.iter_mut().collect()).await?;
+        if !stale.is_empty() && plan.steps.iter().all(|step| step.error.is_none()) {
+            plan.steps.iter_mut().for_each(|step| step.held = false);
+            return Ok(stale);
+        }
         // A terminating CRD cannot be checked until it has gone, and nothing is written until everything is checked.
-        let mut stale = if is_stopped(plan) { Vec::new() } else { self.await_removals(&mut plan.steps).await? };
-        if stale.is_empty() && !is_stopped(plan) {
-            self.check_right_to_retire(&plan.steps).await?;
+        if !plan.is_stopped() {
+            stale = self.await_removals(&mut plan.steps).await?;
+        }
+        if stale.is_empty() && !plan.is_stopped() {
+            self.check_retirements(&mut plan.steps).await?;
+        }
+        if stale.is_empty() && !plan.is_stopped() {
             stale = self.probe_webhooks(&mut plan.steps).await?;
         }
-        if is_stopped(plan) {
+        if plan.is_stopped() {
             plan.hold_unwritten();
             return Ok(Vec::new());
         }
@@ -94,21 +118,6 @@ impl Operation<'_> {
             }
         }
         Ok(())
-    }
-
-    /// A dry run shows that we may write the CRD. It is better not to learn in mid-migration that we may do no more.
-    pub(super) async fn check_right_to_retire(&self, steps: &[Step]) -> Result<(), Error> {
-        let retiring =
-            steps.iter().filter(|step| step.writes() && step.update().is_some_and(|(_, update)| update.retires));
-        let names: Vec<&str> = retiring.map(|step| step.name.as_str()).collect();
-        if names.is_empty() {
-            return Ok(());
-        }
-        match self.cluster.missing_permissions(&permissions::to_retire(&names, self.policy.migrate)).await {
-            Ok(missing) if !missing.is_empty() => Err(Error::forbidden(&missing)),
-            // A cluster that will not say may still let us.
-            _ => Ok(()),
-        }
     }
 
     fn permissions_to_apply(&self) -> Vec<Permission> {

@@ -19,7 +19,7 @@ pub enum Error {
     #[error("could not finish: {}", failures(.0))]
     Unfinished(Box<Report>),
     /// The user lacks permissions.
-    #[error("permission denied. Missing:\n  {}\nPrint the rules to grant with: crd-bootstrap manifests rbac", .missing.join("\n  "))]
+    #[error("permission denied. Missing:\n  {}\nPrint the rules to grant with: crd-bootstrap manifests rbac (it never grants delete: prune as an administrator)", .missing.join("\n  "))]
     #[non_exhaustive]
     Forbidden {
         /// Each, as a verb and a resource.
@@ -83,7 +83,8 @@ impl Setback {
     }
 
     pub fn rejected(why: &str) -> Self {
-        let message = format!("the API server rejects it: {}. Correct the manifest.", why.trim_end_matches('.'));
+        let advice = if why.contains("denied") { "Satisfy that admission policy." } else { "Correct the manifest." };
+        let message = format!("the API server rejects it: {}. {advice}", why.trim_end_matches('.'));
         Self::Refused(Finding::new(Rule::ServerRejected, message))
     }
 }

@@ -24,7 +24,7 @@ impl Operation<'_> {
             plan.steps.extend(self.together(open.iter().map(|name| self.plan_migration(name)).collect()).await?);
             plan.steps.sort_by(|one, other| one.name.cmp(&other.name));
             plan.hold_all_if_refused();
-            self.check_right_to_retire(&plan.steps).await?;
+            self.check_retirements(&mut plan.steps).await?;
             open = self.write_all(&mut plan.steps).await?;
             if open.is_empty()
                 || !backoff.pause_before(*contended_until.get_or_insert_with(|| self.cluster.deadline())).await

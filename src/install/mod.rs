@@ -12,14 +12,20 @@ mod rewrite;
 mod rollback;
 mod status;
 mod survey;
+mod undo;
 mod usable;
 mod write;
 
-use std::{fmt, time::Duration};
+use std::{
+    fmt,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 pub use error::Error;
 use futures::{StreamExt, TryStreamExt, stream};
-pub(crate) use progress::{Progress, Silent};
+pub(crate) use progress::Progress;
+use progress::Silent;
 pub(crate) use reconcile::Duty;
 use tokio::time::Instant;
 
@@ -137,6 +143,10 @@ pub(crate) struct Operation<'a> {
     options: &'a Options,
     policy: &'a Policy,
     progress: &'a dyn Progress,
+    /// Whether a 403 about one CRD stops only the work on that CRD.
+    outlives_denials: bool,
+    /// The CRDs that this operation has set up for a probe.
+    probed: Mutex<Vec<String>>,
 }
 
 impl<'a> Operation<'a> {
@@ -144,18 +154,30 @@ impl<'a> Operation<'a> {
         // A timeout too long to add to the clock is none.
         let deadline = options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let patience = deadline.map_or(Patience::PerStep(DEFAULT_TIMEOUT), Patience::Until);
-        Self::with_patience(cluster, bundle, options, progress, patience)
+        let cluster = cluster.with_patience(patience).with_concurrency(options.concurrency);
+        Self {
+            cluster,
+            bundle,
+            options,
+            policy: &options.policy,
+            progress,
+            outlives_denials: false,
+            probed: Mutex::default(),
+        }
     }
 
-    pub fn with_patience(
-        cluster: &Cluster,
-        bundle: &'a Bundle,
-        options: &'a Options,
-        progress: &'a dyn Progress,
-        patience: Patience,
-    ) -> Self {
-        let cluster = cluster.with_patience(patience).with_concurrency(options.concurrency);
-        Self { cluster, bundle, options, policy: &options.policy, progress }
+    /// For the controller, which has no end to reach in time, and must keep up what it can.
+    pub fn ongoing(cluster: &Cluster, bundle: &'a Bundle, options: &'a Options, limit_per_step: Duration) -> Self {
+        let operation = Self::new(cluster, bundle, options, &Silent);
+        Self {
+            cluster: operation.cluster.with_patience(Patience::PerStep(limit_per_step)),
+            outlives_denials: true,
+            ..operation
+        }
+    }
+
+    fn probed(&self) -> MutexGuard<'_, Vec<String>> {
+        self.probed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lease(&self) -> LeaseName {

@@ -3,17 +3,16 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::{Operation, error::Setback, write::replace};
 use crate::{
-    bundle::{ApiVersion, Spec},
-    cluster::{Backoff, Cluster, ClusterError, ClusterErrorKind, Patience},
-    plan::{Finding, Live, Rule, Severity, Step, probe},
+    bundle::ApiVersion,
+    cluster::{Backoff, ClusterError, ClusterErrorKind, Collection},
+    plan::{Depth, Finding, Live, Rule, Severity, Step, probe},
 };
 
 const READ_LIMIT: Duration = Duration::from_secs(15);
-const UNDO_LIMIT: Duration = Duration::from_secs(30);
 
 /// For `plan`, which cannot probe because it never writes.
 pub(super) fn announce(step: &mut Step) {
@@ -34,14 +33,8 @@ impl Operation<'_> {
         let mut due: Vec<&mut Step> = steps.iter_mut().filter(|step| step.writes() && needs_probe(step)).collect();
         let probed = self.together(due.iter_mut().map(|step| self.probe(step)).collect()).await;
         let all_were_made = probed.as_ref().is_ok_and(|stale| stale.iter().all(Option::is_none));
-        if !all_were_made || due.iter().any(|step| step.is_refused() || step.error.is_some()) {
-            // The time that the user gave us may be up, and this must still be done.
-            let cluster = self.cluster.with_patience(Patience::Until(Instant::now() + UNDO_LIMIT));
-            for step in due {
-                if let Err(setback) = undo(&cluster, step).await {
-                    self.note_setback(step, setback)?;
-                }
-            }
+        if !all_were_made || due.iter().any(|step| step.is_stopped()) {
+            self.end_probes(due).await?;
         }
         Ok(probed?.into_iter().flatten().collect())
     }
@@ -61,25 +54,30 @@ impl Operation<'_> {
             return Ok(());
         };
         let spec = live.spec().clone();
-        let versions: Vec<&ApiVersion> = [&to, &from].into_iter().filter(|it| **it == to || spec.serves(it)).collect();
+        self.check_right_to_probe(live).await?;
         if let Some(definition) = probe::definition(live, update) {
             let was_served = live.actual_spec().serves(&to);
+            self.probed().push(step.name.clone());
             step.live = Some(replace(&self.cluster, live, &definition, &update.stated).await?);
             // A version that was served already would answer, for a moment, without the new webhook.
             if was_served {
                 sleep(self.options.settle_time).await;
             }
         }
+        let versions: Vec<&ApiVersion> = [&to, &from].into_iter().filter(|it| **it == to || spec.serves(it)).collect();
         // An injector may need a moment to add the CA.
         let (give_up, mut backoff) = (self.cluster.within(self.options.settle_time).deadline(), Backoff::polling());
         let error = loop {
             match self.cluster.within(READ_LIMIT).convert_one(&spec, &versions).await {
                 Ok(()) => return Ok(()),
-                Err(error) if error.kind() == ClusterErrorKind::Forbidden => return Err(error.into()),
                 Err(error) if !backoff.pause_before(give_up).await => break error,
                 Err(_) => {}
             }
         };
+        // Someone else may have ended the probe.
+        if !self.cluster.crd(&step.name).await?.is_some_and(|now| now.actual_spec().serves(&to)) {
+            return Err(Setback::Stale);
+        }
         let message = format!(
             "storage would move from {from} to {to}, and an object cannot be converted: {error}. Every read and write \
              would fail, with no way back. Start the webhook first, or go ahead with --allow webhook-unreachable={}",
@@ -87,18 +85,21 @@ impl Operation<'_> {
         );
         Err(Setback::Refused(Finding::new(Rule::WebhookUnreachable, message)))
     }
-}
 
-async fn undo(cluster: &Cluster, step: &mut Step) -> Result<(), Setback> {
-    let mut backoff = Backoff::polling();
-    loop {
-        let Some(live) = cluster.crd(&step.name).await?.filter(|live: &Live| live.probing.is_some()) else {
-            return Ok(());
-        };
-        let states_nothing = Spec { fields: serde_json::Map::new(), versions: Vec::new() };
-        match replace(cluster, &live, &probe::as_it_was(&live), &states_nothing).await {
-            Err(Setback::Stale) if backoff.pause_before(cluster.deadline()).await => {}
-            restored => return restored.map(|live| step.live = Some(live)),
+    /// Before anything is written for a probe that could not be made.
+    async fn check_right_to_probe(&self, live: &Live) -> Result<(), Setback> {
+        let Some(version) = live.spec().access_version() else { return Ok(()) };
+        let collection = Collection::new(live.spec(), version);
+        match self.cluster.within(READ_LIMIT).for_each_object(&collection, Depth::Existence, |_| {}).await {
+            Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
+                let message = format!(
+                    "storage would move, and the webhook cannot be probed: {error}. Grant what crd-bootstrap manifests \
+                     rbac prints, or go ahead unchecked with --allow unverified={}",
+                    live.name()
+                );
+                Err(Setback::Refused(Finding::new(Rule::Unverified, message)))
+            }
+            _ => Ok(()),
         }
     }
 }

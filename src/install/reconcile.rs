@@ -8,21 +8,21 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Duty {
+pub(crate) enum Duty<'a> {
     /// Find out how the CRDs stand, and whether our upgrade would be refused.
     Observe,
     /// Write as well.
     Write {
         /// Whether a CRD outside this round is refused.
         hold_upgrades: bool,
-        /// Whether a webhook probe is taken to be abandoned. Ending one that is in progress would make it fail.
-        ends_probes: bool,
+        /// The CRDs whose probes are taken to be abandoned. Ending one that is in progress would make it fail.
+        abandoned_probes: &'a [String],
     },
 }
 
 impl Operation<'_> {
     /// Returns a step for each of `names`, and the names of those that changed under us and need another round.
-    pub async fn reconcile(&self, names: &[&str], duty: Duty) -> Result<(Plan, Vec<String>), Error> {
+    pub async fn reconcile(&self, names: &[&str], duty: Duty<'_>) -> Result<(Plan, Vec<String>), Error> {
         let manifests: Vec<&Manifest> = names.iter().filter_map(|name| self.bundle.manifest(name)).collect();
         let glanced = self.together(manifests.into_iter().map(|manifest| self.glance(manifest)).collect()).await?;
         let upgrades = glanced.iter().any(Step::is_upgrade);
@@ -31,32 +31,46 @@ impl Operation<'_> {
         if upgrades || duty != Duty::Observe {
             self.check_names(&mut plan.steps).await?;
         }
-        let mut stale = Vec::new();
-        if let Duty::Write { hold_upgrades, ends_probes } = duty {
-            for step in plan.steps.iter_mut().filter(|step| step.is_repair && !ends_probes) {
-                step.held = step.live.as_ref().is_some_and(|live| live.probing.is_some());
+        let stale = match duty {
+            Duty::Observe => Vec::new(),
+            Duty::Write { hold_upgrades, abandoned_probes } => {
+                self.write_what_can_be(&mut plan, hold_upgrades, abandoned_probes).await?
             }
-            let is_held =
-                |plan: &Plan| hold_upgrades || plan.steps.iter().any(|step| step.is_refused() || step.error.is_some());
-            if is_held(&plan) {
-                plan.hold_upgrades();
-            }
-            self.check_right_to_retire(&plan.steps).await?;
-            stale = self.probe_webhooks(&mut plan.steps).await?;
-            if is_held(&plan) {
-                plan.hold_upgrades();
-            }
-            if stale.is_empty() {
-                stale = self.write_all(&mut plan.steps).await?;
-            } else {
-                stale = plan.steps.iter().filter(|step| step.writes()).map(|step| step.name.clone()).collect();
-            }
-        }
+        };
         self.find_states(&mut plan.steps.iter_mut().collect::<Vec<_>>()).await?;
         Ok((plan, stale))
     }
 
-    async fn check_for(&self, duty: Duty, upgrades: bool, step: Step) -> Result<Step, ClusterError> {
+    async fn write_what_can_be(
+        &self,
+        plan: &mut Plan,
+        hold_upgrades: bool,
+        abandoned_probes: &[String],
+    ) -> Result<Vec<String>, Error> {
+        let hold_if_stopped = |plan: &mut Plan| {
+            if hold_upgrades || plan.is_stopped() {
+                plan.hold_upgrades();
+            }
+        };
+        hold_if_stopped(plan);
+        let (others, ours): (Vec<&mut Step>, _) =
+            plan.steps.iter_mut().partition(|step| step.is_repair && !abandoned_probes.contains(&step.name));
+        others.into_iter().for_each(|step| step.held = step.leaves_probe_behind());
+        let mut stale = self.end_leftover_probes(ours).await?;
+        if stale.is_empty() {
+            self.check_retirements(&mut plan.steps).await?;
+            hold_if_stopped(plan);
+            stale = self.probe_webhooks(&mut plan.steps).await?;
+            hold_if_stopped(plan);
+        }
+        if stale.is_empty() {
+            return Ok(self.write_all(&mut plan.steps).await?);
+        }
+        stale.extend(plan.steps.iter().filter(|step| step.writes()).map(|step| step.name.clone()));
+        Ok(stale)
+    }
+
+    async fn check_for(&self, duty: Duty<'_>, upgrades: bool, step: Step) -> Result<Step, ClusterError> {
         let needs_check = match step.work {
             // A dry run costs the server as much as the write, and matters only if its refusal would hold others back.
             Work::Create(_) => upgrades,

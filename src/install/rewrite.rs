@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Operation, error::Setback};
 use crate::{
     bundle::{ApiVersion, Spec},
-    cluster::{ClusterError, ClusterErrorKind, Collection, Item, Rewrite},
+    cluster::{ClusterError, ClusterErrorKind, Collection, Item, Mode, Rewrite},
     plan::{Depth, Live, Tally, managed_fields, object_name},
 };
 
@@ -34,9 +34,7 @@ impl Operation<'_> {
     pub(super) async fn rewrite_all(&self, live: &Live, target: &Spec) -> Result<usize, Setback> {
         let spec = live.spec();
         let through = spec.access_version().ok_or_else(|| {
-            Setback::Stuck(
-                "no version is served, so its objects cannot be rewritten. Serve the storage version.".into(),
-            )
+            Setback::Stuck("no version is served, so its objects cannot be rewritten. Serve the storage version".into())
         })?;
         let collection = Collection::new(spec, through);
         let mut objects = 0;
@@ -45,11 +43,9 @@ impl Operation<'_> {
             let is_stale = if number == 0 { managed_fields::can_move } else { managed_fields::must_move };
             let pass = self.pass(spec, &collection, &|version| is_stale(version, spec, target)).await?;
             if let Some(why) = pass.first_failure {
-                return Err(Setback::Stuck(format!(
-                    "{} could not be rewritten: {why}. storedVersions is left as it is, and nothing is lost. \
-                     Mend that and run this again.",
-                    pass.failed
-                )));
+                // An admission policy's words may quote the object, so they stay out of reports, Events and /readyz.
+                tracing::warn!("{}: an object could not be rewritten: {why}", live.name());
+                return Err(Setback::Stuck(format!("{} could not be rewritten; the log says why", pass.failed)));
             }
             objects = pass.objects;
             if !pass.has_changed {
@@ -91,7 +87,7 @@ impl Operation<'_> {
         }
         self.cluster.convert_one(spec, &versions).await.map_err(|error| match error.kind() {
             ClusterErrorKind::Other => {
-                Setback::Stuck(format!("objects cannot be converted: {error}. Start the webhook, and run this again."))
+                Setback::Stuck(format!("objects cannot be converted: {error}. Start the webhook"))
             }
             _ => error.into(),
         })
@@ -108,7 +104,7 @@ impl Operation<'_> {
         self.progress.advance(1);
         for _ in 0..MAX_REPAIR_ATTEMPTS {
             let repair = managed_fields::repaired(&object, is_stale, &collection.api_version);
-            match self.cluster.rewrite(collection, &object, repair.as_ref()).await {
+            match self.cluster.rewrite(collection, &object, repair.as_ref(), Mode::Write).await {
                 Ok(Rewrite::Changed) => return Ok(Outcome::Changed),
                 // The other writer has stored it in the new version for us, but has repaired nothing.
                 Ok(Rewrite::Edited) if repair.is_some() => match self.cluster.reread(collection, &object).await? {

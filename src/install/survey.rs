@@ -166,6 +166,9 @@ impl Operation<'_> {
                 );
             }
             Setback::Cluster(error) if error.kind() == ClusterErrorKind::Other => step.error = Some(error.to_string()),
+            Setback::Cluster(error) if error.kind() == ClusterErrorKind::Forbidden && self.outlives_denials => {
+                step.error = Some(error.to_string());
+            }
             Setback::Cluster(error) => return Err(error),
         }
         Ok(())

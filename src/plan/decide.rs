@@ -37,7 +37,8 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, policy: &Policy) 
     }
 
     let mut update = Update::new(bundle, manifest, live);
-    update.retires = policy.migrate && update.leaves_old_versions(live);
+    // Whoever began a migration had the right to, so it is finished whether or not this run asks.
+    update.retires = (policy.migrate || update.resumed) && update.leaves_old_versions(live);
     let is_in_place = live.has(&update.target);
     if is_in_place && !update.retires && live.probing.is_none() {
         let findings = foreign_owner(live).into_iter().collect();
@@ -73,7 +74,10 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, policy: &Policy) 
         }
         Some(version) => format!("from {version}"),
         None if stamps.digest.is_some() => "from an unversioned bundle".to_owned(),
-        None => "taking it over".to_owned(),
+        None => {
+            changed_by = live.rivals(&update.target);
+            "taking it over".to_owned()
+        }
     };
     let mut step = Step::new(name, None, Work::Update(Box::new(update))).because(reason);
     step.raise(findings, policy);

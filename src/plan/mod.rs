@@ -50,6 +50,10 @@ impl Plan {
         self.steps.iter().any(Step::is_refused)
     }
 
+    pub fn is_stopped(&self) -> bool {
+        self.steps.iter().any(Step::is_stopped)
+    }
+
     /// Check everything, then write: one refusal stops every write.
     pub fn hold_all_if_refused(&mut self) {
         if self.is_refused() {

@@ -1,6 +1,8 @@
 //! Plans that need no cluster: a bundle on its own, or against an earlier release.
 
-use super::{Action, Finding, Inspection, Live, Plan, Policy, Rule, Step, Work, decide, names, stamps::stamp};
+use super::{
+    Action, Finding, Inspection, Live, Plan, Policy, Rule, Severity, Step, Work, decide, names, stamps::stamp,
+};
 use crate::bundle::{Bundle, BundleId, Manifest};
 
 /// What can be known of a first install.
@@ -19,6 +21,11 @@ pub(crate) fn against(old: &Bundle, new: &Bundle, policy: &Policy) -> Plan {
     };
     let upgrade = |manifest: &Manifest| {
         let mut step = decide(&id, manifest, old.manifest(manifest.name()).map(installed), policy);
+        if step.action() == Action::Newer {
+            let message = "the release to compare with is the newer one, so apply would leave it alone and no schema was \
+                           compared. Raise this bundle's version, or check a rollback with --allow downgrade.";
+            step.raise([Finding { severity: Severity::Warning, ..Finding::new(Rule::Downgrade, message) }], policy);
+        }
         if let Some((live, update)) = step.update() {
             let (findings, _) = Inspection::without_objects(live, update).finish();
             let immutable = immutable_fields(live, manifest);

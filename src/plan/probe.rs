@@ -61,6 +61,21 @@ pub(crate) fn as_it_was(live: &Live) -> Definition {
     definition
 }
 
+/// For a probe that added a version: the definition from before it plus that version, unserved, and the version. It is
+/// still marked as a probe.
+pub(crate) fn winding_down(live: &Live) -> Option<(Definition, ApiVersion)> {
+    let added = live.probing.as_ref()?.versions.iter().find(|version| live.spec().version(&version.name).is_none())?;
+    let conversion = live.spec().field("conversion").clone();
+    let before = Before { version: added.name.clone(), served: None, conversion, absent_annotations: Vec::new() };
+    let mut definition = as_it_was(live);
+    // With no webhook, server-side apply reads a stored object by the schema of each version that its managers name.
+    let stored = live.spec().versions.iter().find(|version| version.storage && !live.spec().has_webhook());
+    let model = stored.unwrap_or(added).clone();
+    definition.spec.versions.push(Version { name: added.name.clone(), served: false, storage: false, ..model });
+    definition.annotations.insert(PROBE_ANNOTATION.into(), serde_json::to_string(&before).ok()?);
+    Some((definition, added.name.clone()))
+}
+
 /// Takes a probe out of `crd`, and returns the spec as it was with the probe in.
 pub(super) fn take_back(crd: &mut Definition) -> Option<Spec> {
     let before: Before = serde_json::from_str(&crd.annotations.remove(PROBE_ANNOTATION)?).ok()?;

@@ -65,6 +65,16 @@ impl Step {
         self.action() == Action::Refused
     }
 
+    /// Whether it is refused, or has failed.
+    pub fn is_stopped(&self) -> bool {
+        self.is_refused() || self.error.is_some()
+    }
+
+    /// Whether the CRD is set up for a webhook probe that this step's write will not turn into the real thing.
+    pub fn leaves_probe_behind(&self) -> bool {
+        self.update().is_some_and(|(live, update)| live.probing.is_some() && !(self.writes() && update.needs_probe))
+    }
+
     /// Whether a write is due, with nothing in its way.
     pub fn writes(&self) -> bool {
         matches!(self.action(), Action::Create | Action::Update) && !self.is_written

@@ -1,6 +1,9 @@
 //! A change to a live CRD, and the rules that need no look at its objects.
 
-use super::{Finding, Live, Rule, Stamps, conversion, stamps::stamp};
+use super::{
+    Finding, Live, Rule, Stamps, conversion,
+    stamps::{DIGEST_ANNOTATION, stamp},
+};
 use crate::{
     bundle::{ApiVersion, BundleId, Definition, Manifest, Spec, Version},
     text::list,
@@ -20,12 +23,16 @@ pub(crate) struct Update {
     pub retires: bool,
     /// Whether a conversion webhook must be tried first.
     pub needs_probe: bool,
+    /// Others who have replaced the schemas under our stamps, unless this update puts the stamped ones back. Etcd may
+    /// hold values that their schemas hide.
+    pub overwritten_by: Vec<String>,
 }
 
 impl Update {
     pub(super) fn new(bundle: &BundleId, manifest: &Manifest, live: &Live) -> Self {
         let stamps = Stamps::of(&live.definition).unless_foreign(&bundle.name);
-        let spec = conversion::resolve(manifest.spec(), live, stamps.digest != Some(&manifest.digest));
+        let is_changed = stamps.digest != Some(&manifest.digest);
+        let spec = conversion::resolve(manifest.spec(), live, is_changed);
         let unstamped = Definition { spec, ..manifest.definition.clone() };
         let interim = interim(bundle, &unstamped, live, &manifest.digest);
         Self {
@@ -35,13 +42,22 @@ impl Update {
             stated: manifest.spec().clone(),
             retires: false,
             needs_probe: false,
+            overwritten_by: if is_changed { live.overwriters() } else { Vec::new() },
         }
     }
 
     /// A migration under the definition that is there already.
     pub fn in_place(live: &Live) -> Self {
         let (target, stated) = (live.definition.clone(), live.spec().clone());
-        Self { interim: target.clone(), target, stated, resumed: false, retires: true, needs_probe: false }
+        Self {
+            interim: target.clone(),
+            target,
+            stated,
+            resumed: false,
+            retires: true,
+            needs_probe: false,
+            overwritten_by: live.overwriters(),
+        }
     }
 
     /// The spec under which existing objects are next written.
@@ -110,6 +126,13 @@ impl Live {
     /// Whether applying `wanted` would change nothing. Other people's labels and annotations do not count.
     pub fn has(&self, wanted: &Definition) -> bool {
         self.has_metadata_of(wanted) && self.definition.spec == wanted.spec
+    }
+
+    fn overwriters(&self) -> Vec<String> {
+        let (ownership, versions) = (self.ownership(), ["spec", "versions"]);
+        let is_overwritten =
+            ownership.is_ours(&["metadata", "annotations", DIGEST_ANNOTATION]) && !ownership.is_ours(&versions);
+        ownership.others(&versions).filter(|_| is_overwritten).map(str::to_owned).collect()
     }
 
     /// The definition without other people's labels and annotations, which applying `wanted` would leave as they are.

@@ -204,3 +204,41 @@ fn older_leader_lets_a_newer_apply_probe_and_upgrade() {
     leader.wait_for_log("left alone");
     assert_eq!(leader.metric("repairs_total", &[]), Some(0.0));
 }
+
+#[test]
+fn rival_that_replaces_the_crd_stamps_and_all_is_named_too() {
+    let scene = Scene::new();
+    let replica = scene.replica_with(STEADY, &scene.cluster.kubeconfig, "1.0.0", &[&scene.widgets("v1*")]);
+    replica.wait_until_ready();
+    let replace = || {
+        let crd = scene.widgets("v1*").set("spec/names/shortNames", json!(["wg"]));
+        let crd = crd.set("metadata/resourceVersion", scene.live()["metadata"]["resourceVersion"].clone());
+        scene.api.call("PUT", &(crd_path(&scene.name) + "?fieldManager=replacer"), "application/json", Some(&crd.0)).0
+            == 200
+    };
+
+    for _ in 0..5 {
+        wait_until("a replacement", replace);
+        wait_until("a repair", || short_names(&scene).is_null());
+    }
+
+    wait_until("the metric", || replica.metric("crd_contested", &[("manager", "replacer")]) == Some(1.0));
+}
+
+#[test]
+fn missing_permission_for_one_crd_does_not_stop_work_on_the_others() {
+    let scene = Scene::new();
+    scene.apply("1.0.0", &[&scene.widgets("v1alpha1*")]).exits(0);
+    let (gadgets, cogs) = (scene.gadgets("v1*"), Crd::new("cogs", &scene.group, "v1*"));
+    let crds = |verbs: &[&str]| json!({"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"], "verbs": verbs});
+    let mut writes = crds(&["create", "patch"]);
+    writes["resourceNames"] = json!([scene.name, gadgets.name()]);
+    scene.api.grant(&scene.bundle, &json!([crds(&["get", "list", "watch"]), writes]));
+
+    let (flags, kubeconfig) = ("--migrate --leader-elect=false", scene.cluster.kubeconfig_as(&scene.bundle));
+    let replica = scene.replica_with(flags, &kubeconfig, "2.0.0", &[&scene.widgets("v1alpha1 v1*"), &gadgets, &cogs]);
+
+    wait_until("the permitted CRD", || scene.api.has_crd(&gadgets.name()));
+    replica.wait_until_unready("cannot patch");
+    assert_eq!(scene.stamped_version(), "1.0.0");
+}

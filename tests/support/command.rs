@@ -26,7 +26,8 @@ pub struct Outcome {
 impl Cli {
     /// `words` are split at spaces, here and in `flags`.
     pub fn new(words: &str) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_crd-bootstrap"));
+        let binary = std::env::var_os("CRD_BOOTSTRAP_BINARY").unwrap_or(env!("CARGO_BIN_EXE_crd-bootstrap").into());
+        let mut command = Command::new(binary);
         command.env_clear().env("HOME", "/nonexistent").env("PATH", std::env::var_os("PATH").unwrap_or_default());
         Self { command, stdin: Vec::new() }.flags(words)
     }

@@ -75,3 +75,12 @@ fn lost_subresource_is_warned_of() {
     let with_status = widgets("v1*").set("spec/versions/0/subresources", json!({"status": {}}));
     against(&[&with_status], &[&widgets("v1*")], "").exits(0).warns("schema-narrowed").says("status subresource");
 }
+
+#[test]
+fn release_that_sorts_lower_is_not_passed_in_silence() {
+    let release = |version| widgets("v1*").annotated("example.com/bundle-version", version);
+    let (old, new) = (release("2.0.0").field("colour"), release("2.0.0-dev.1"));
+    against(&[&old], &[&new], "").exits(0).does("newer").warns("downgrade");
+    against(&[&old], &[&new], "--strict").refuses("downgrade");
+    against(&[&old], &[&new], "--allow downgrade").refuses("data-loss");
+}

@@ -114,3 +114,15 @@ fn migration_with_two_api_servers_on_one_etcd_loses_nothing() {
     let cluster = ControlPlane::start();
     migrate_under_load(&Scene::on(&cluster), &cluster.second_server().api);
 }
+
+#[test]
+fn unasked_retirement_is_resumed_after_a_client_has_used_the_new_version() {
+    let scene = Scene::new();
+    seed(&scene, 0);
+    let apply = || scene.release("apply", "2.0.0", &[&scene.widgets("v1*")]);
+    kill_at(&scene, apply(), |request, writes| writes == 1 && request.path == "/apis");
+    scene.put("v1", "w0", &json!({"size": 0}));
+
+    apply().report().exits(0).does("update");
+    assert_retired(&scene, 1);
+}

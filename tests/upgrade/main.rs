@@ -6,6 +6,7 @@ mod interrupted;
 mod migrate;
 mod objects;
 mod oracle;
+mod probes;
 mod prune;
 #[path = "../support/mod.rs"]
 mod support;

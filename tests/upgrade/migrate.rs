@@ -104,6 +104,29 @@ fn rollback_is_the_same_sequence_and_keeps_the_higher_stamp_until_it_is_done() {
     assert_retired(scene, 1);
 }
 
+/// Puts an admission webhook before updates of widgets, and waits until updating `w1` gives `code`.
+fn guard_updates(scene: &Scene, webhook: &Webhook, code: u16) {
+    let rule =
+        json!({"apiGroups": [scene.group], "apiVersions": ["*"], "resources": ["widgets"], "operations": ["UPDATE"]});
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": scene.bundle},
+        "webhooks": [{
+            "name": scene.name,
+            "rules": [rule],
+            "clientConfig": webhook.client_config,
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        }],
+    });
+    scene.api.apply("test", &configuration);
+    let path = scene.widgets_path("v1alpha1") + "/w1";
+    wait_until("the webhook", || {
+        scene.api.call("PATCH", &path, "application/merge-patch+json", Some(&json!({}))).0 == code
+    });
+}
+
 fn migrate_through(scene: &Scene, proxy: &Proxy) -> Outcome {
     scene.release("apply --migrate", "2.0.0", &[&scene.widgets("v1*")]).kubeconfig(&proxy.kubeconfig).report()
 }
@@ -178,17 +201,7 @@ fn objects_that_admission_denies_are_named_and_nothing_is_trimmed() {
         let is_denied = denying.load(Ordering::SeqCst) && ["w1", "w2"].contains(&request["name"].as_str().unwrap());
         json!({"allowed": !is_denied, "status": {"code": 403, "message": "frozen for audit"}})
     });
-    let rules =
-        json!([{"apiGroups": [scene.group], "apiVersions": ["*"], "resources": ["widgets"], "operations": ["UPDATE"]}]);
-    let hook = json!({"name": scene.name, "rules": rules, "clientConfig": webhook.client_config, "sideEffects": "None", "admissionReviewVersions": ["v1"]});
-    scene.api.apply("test", &json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": scene.bundle}, "webhooks": [hook]}));
-    let touch = || {
-        scene
-            .api
-            .call("PATCH", &(scene.widgets_path("v1alpha1") + "/w1"), "application/merge-patch+json", Some(&json!({})))
-            .0
-    };
-    wait_until("the webhook", || touch() == 403);
+    guard_updates(&scene, &webhook, 403);
 
     let proxy = scene.proxy();
     migrate_through(&scene, &proxy)
@@ -249,4 +262,57 @@ fn missing_permission_to_rewrite_is_reported_before_anything_changes() {
     apply.run().exits(1).says("patch widgets.").says("/status");
 
     assert_eq!(scene.stamped_version(), "1.0.0");
+}
+
+#[test]
+fn admission_webhook_that_is_down_stops_a_migration_before_it_begins() {
+    let (scene, webhook) = (Scene::new(), Webhook::start(|_| json!({"allowed": true})));
+    seed(&scene, 2);
+    webhook.set_up(false);
+    guard_updates(&scene, &webhook, 500);
+
+    migrate_through(&scene, &scene.proxy()).exits(1).says("admission webhook is down");
+
+    assert_eq!(scene.stamped_version(), "1.0.0");
+}
+
+#[test]
+fn object_whose_namespace_has_gone_is_not_taken_for_deleted_even_if_they_share_a_name() {
+    let scene = Scene::new();
+    seed(&scene, 1);
+    let mut stranded = scene.stored().remove(0);
+    (stranded["metadata"]["name"], stranded["metadata"]["namespace"]) = ("gone".into(), "gone".into());
+    scene.cluster.store(&format!("{}/widgets/gone/gone", scene.group), &stranded);
+
+    migrate_through(&scene, &scene.proxy()).exits(1).says("gone/gone").says("create it again");
+
+    assert_eq!(scene.live()["status"]["storedVersions"], json!(["v1alpha1", "v1"]));
+}
+
+#[test]
+fn objects_are_not_rewritten_under_a_rivals_schema() {
+    let scene = Scene::new();
+    let widgets = |versions| scene.widgets(versions).field("colour");
+    scene.apply("1.0.0", &[&widgets("v1alpha1*")]).exits(0);
+    scene.put("v1alpha1", "a", &json!({"colour": "red"}));
+    scene.apply("2.0.0", &[&widgets("v1alpha1 v1*")]).exits(0);
+    scene.api.apply("old-operator", &scene.widgets("v1alpha1 v1*").0);
+
+    scene.cli("migrate", "2.0.0").arg(&scene.name).report().refuses("unverified").says("old-operator");
+    scene.release("apply --migrate", "3.0.0", &[&widgets("v1*")]).report().refuses("unverified");
+    scene.release("apply --migrate", "2.0.0", &[&widgets("v1alpha1 v1*")]).report().exits(0);
+
+    assert_eq!((scene.versions_in_etcd().as_str(), &scene.stored()[0]["spec"]["colour"]), ("v1", &json!("red")));
+}
+
+#[test]
+fn servers_warnings_about_rewritten_objects_do_not_leak_their_values() {
+    let scene = Scene::new();
+    scene.apply("1.0.0", &[&scene.widgets("v1alpha1*").field("key")]).exits(0);
+    scene.put("v1alpha1", "a", &json!({"key": "hunter2"}));
+    let rule = json!({"rule": "size(self) < 3", "messageExpression": "self"});
+    let key = json!({"type": "string", "maxLength": 9, "x-kubernetes-validations": [rule]});
+
+    let apply = scene.release("apply --migrate", "2.0.0", &[&scene.widgets("v1*").property(None, "key", &key)]);
+    apply.run().exits(0).never_says("hunter2");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{interrupted::kill_at, seed, support::*};
+use crate::{seed, support::*};
 
 /// Widgets whose `.spec.size` is called `.spec.bulk` after v1alpha1.
 fn renamed(scene: &Scene, versions: &str) -> Crd {
@@ -13,11 +13,11 @@ fn renamed(scene: &Scene, versions: &str) -> Crd {
     crd
 }
 
-fn converted(scene: &Scene, versions: &str, webhook: &Webhook) -> Crd {
+pub fn converted(scene: &Scene, versions: &str, webhook: &Webhook) -> Crd {
     renamed(scene, versions).set("spec/conversion", webhook.conversion())
 }
 
-fn definition(scene: &Scene) -> [Value; 3] {
+pub fn definition(scene: &Scene) -> [Value; 3] {
     let live = scene.live();
     [live["spec"].clone(), live["metadata"]["annotations"].clone(), live["status"]["storedVersions"].clone()]
 }
@@ -120,87 +120,6 @@ fn behind_a_webhook_each_version_is_compared_with_itself() {
     let without_bulk = scene.widgets("v1alpha1 v1*").set("spec/conversion", webhook.conversion());
     scene.apply("2.0.0", &[&without_bulk]).refuses("data-loss").says("v1 drops .spec.bulk");
     scene.apply("2.0.0", &[&converted(&scene, "v1alpha1 v1*", &webhook)]).exits(0).warns("");
-}
-
-#[test]
-fn one_failed_probe_puts_back_those_that_passed() {
-    let (scene, up, down) = (Scene::new(), Webhook::renaming_size(), Webhook::renaming_size());
-    down.set_up(false);
-    scene.apply("1.0.0", &[&scene.widgets("v1alpha1*"), &scene.gadgets("v1alpha1*")]).exits(0);
-    let mut object = scene.widget("v1alpha1", "a", &json!({}));
-    scene.api.apply("owner", &object);
-    object["kind"] = "Gadget".into();
-    scene.api.apply("owner", &object);
-    let before = definition(&scene);
-    let widgets = converted(&scene, "v1alpha1 v1*", &up).annotated("example.com/inject-ca", "yes");
-
-    let gadgets = scene.gadgets("v1alpha1 v1*").set("spec/conversion", down.conversion());
-    scene.apply("2.0.0", &[&widgets, &gadgets]).refuses("webhook-unreachable").does("refused held");
-
-    assert_eq!(definition(&scene), before);
-}
-
-#[test]
-fn probe_killed_halfway_is_undone_or_finished_by_the_next_run() {
-    for is_up in [false, true] {
-        let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
-        seed(&scene, 1);
-        let (before, next) = (definition(&scene), converted(&scene, "v1alpha1 v1*", &webhook));
-        webhook.set_up(is_up);
-
-        kill_at(&scene, scene.release("apply", "2.0.0", &[&next]), |request, writes| {
-            writes > 0 && request.path.contains("/v1/widgets")
-        });
-        assert_ne!(definition(&scene), before);
-
-        if is_up {
-            scene.apply("2.0.0", &[&next]).exits(0);
-            scene.apply("2.0.0", &[&next]).exits(0).does("unchanged");
-            assert_eq!(scene.live()["metadata"]["annotations"]["crd-bootstrap/probe"], Value::Null);
-        } else {
-            scene.apply("2.0.0", &[&next]).refuses("webhook-unreachable");
-            assert_eq!(definition(&scene), before);
-        }
-    }
-}
-
-#[test]
-fn ca_injected_during_the_probe_lets_it_pass_and_stays() {
-    let (scene, webhook): (&Scene, _) = (Box::leak(Box::new(Scene::new())), Webhook::renaming_size());
-    seed(scene, 1);
-    let ca = webhook.client_config["caBundle"].clone();
-    let next =
-        converted(scene, "v1alpha1 v1*", &webhook).set("spec/conversion/webhook/clientConfig/caBundle", "Cg==".into());
-    let (proxy, injection) =
-        (scene.proxy(), json!({"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": ca}}}}}));
-    proxy.before(
-        |request| request.path.contains("/v1/widgets"),
-        move || {
-            assert_eq!(scene.live()["metadata"]["annotations"]["example.com/inject-ca"], "yes");
-            scene.api.merge(&crd_path(&scene.name), "injector", &injection)
-        },
-    );
-
-    let apply = scene.release("apply --settle-time 3s", "2.0.0", &[&next.annotated("example.com/inject-ca", "yes")]);
-    apply.kubeconfig(&proxy.kubeconfig).report().exits(0).does("update");
-
-    assert_eq!(scene.live()["spec"]["conversion"], webhook.conversion());
-}
-
-#[test]
-fn list_answered_from_the_watch_cache_does_not_pass_the_probe() {
-    let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
-    scene.apply("1.0.0", &[&converted(&scene, "v1alpha1* v1", &webhook)]).exits(0);
-    scene.put("v1alpha1", "a", &json!({"size": 7}));
-    // With a recent etcd the server answers lists from its cache, as the proxy does here.
-    let (proxy, cached) = (scene.proxy(), scene.api.get(&scene.widgets_path("v1")).to_string());
-    proxy.intercept(move |request| {
-        request.path.contains("/v1/widgets?limit").then(|| Fault::Answer(200, cached.clone()))
-    });
-    webhook.set_up(false);
-
-    let apply = scene.release("apply", "2.0.0", &[&converted(&scene, "v1alpha1 v1*", &webhook)]);
-    apply.kubeconfig(&proxy.kubeconfig).report().refuses("webhook-unreachable");
 }
 
 #[test]

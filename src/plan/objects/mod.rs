@@ -91,7 +91,7 @@ impl<'a> Inspection<'a> {
         }
         let depth = if self.strands_versions() || self.removes_conversion() {
             Depth::Metadata
-        } else if !self.hidden.is_empty() || self.moves_storage_behind_webhook() {
+        } else if !self.hidden.is_empty() || self.rewrites_blindly() || self.moves_storage_behind_webhook() {
             Depth::Existence
         } else {
             return Vec::new();
@@ -124,6 +124,11 @@ impl<'a> Inspection<'a> {
     /// Whether versions would go with no migration to clear them.
     fn strands_versions(&self) -> bool {
         !self.update.retires && self.update.outgoing(self.live).next().is_some()
+    }
+
+    /// Whether a migration could destroy values that no read can show.
+    fn rewrites_blindly(&self) -> bool {
+        self.update.retires && !self.update.resumed && !self.update.overwritten_by.is_empty()
     }
 
     fn removes_conversion(&self) -> bool {

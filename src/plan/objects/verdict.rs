@@ -141,6 +141,11 @@ impl Inspection<'_> {
                  Serve it again to have them checked",
                 list(&self.hidden)
             ),
+            _ if self.rewrites_blindly() && self.may_have_objects() => format!(
+                "{} has replaced the schemas, which may hide stored values that a rewrite would destroy. \
+                 Put them back first, with a plain apply of the installed release",
+                list(&self.update.overwritten_by)
+            ),
             _ => return None,
         };
         let message = format!(
