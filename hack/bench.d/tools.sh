@@ -87,7 +87,21 @@ curl_get() {
 }
 
 curl_run() {
-  _send_to_each "$1" PATCH
+  local deadline=$((SECONDS + 1800))
+  _send_to_each "$1" PATCH || return
+  # Ready means discoverable, so the raw applies are timed to that too.
+  until _is_discoverable "$1"; do
+    ((SECONDS < deadline)) || return
+    sleep 0.05
+  done
+}
+
+_is_discoverable() {
+  local listed
+  listed=$(curl_config | curl --disable --silent --config - "${server:?}/apis" \
+    --header 'Accept: application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' |
+    jq -r '.items[] | .metadata.name as $group | .versions[].resources[]? | "\(.resource).\($group)"') || return
+  ! grep -qvxFf <(echo "$listed") "$1/names"
 }
 
 # _send_to_each RELEASE METHOD: one request for each CRD, 4 at a time.

@@ -9,7 +9,7 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use kube::{
-    Client, Config,
+    Config,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
@@ -94,12 +94,10 @@ impl Credentials {
         let host = config.cluster_url.host().unwrap_or_default().to_owned();
         let port = config.cluster_url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let server = format!("the API server at {host}{port}");
-        // Its retries can hold one call for minutes, past any deadline of ours.
-        config.default_retry = false;
         // On one machine, compressing costs more than it saves.
         config.disable_compression |= host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         // This runs the kubeconfig's credential plugin, if it has one, which can take for ever.
-        let Ok(Ok(client)) = timeout(PLUGIN_LIMIT, spawn_blocking(|| Client::try_from(config))).await else {
+        let Ok(Ok(client)) = timeout(PLUGIN_LIMIT, spawn_blocking(|| super::transport::client(config))).await else {
             return Err(ConnectError::Credentials { server, cause: "the credential plugin did not finish".into() });
         };
         match client {

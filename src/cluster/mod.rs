@@ -11,6 +11,8 @@ mod lease;
 mod objects;
 mod request;
 #[cfg(feature = "cli")]
+mod transport;
+#[cfg(feature = "cli")]
 mod watch;
 
 use std::{

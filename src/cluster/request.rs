@@ -90,7 +90,7 @@ impl Backoff {
 
     /// For a condition that is usually a few milliseconds away.
     pub const fn polling() -> Self {
-        Self::new(Duration::from_millis(10), Duration::from_millis(250))
+        Self::new(Duration::from_millis(10), Duration::from_millis(100))
     }
 
     pub fn next_delay(&mut self) -> Duration {

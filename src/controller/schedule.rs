@@ -103,8 +103,8 @@ impl Schedule {
         entry.due = if entry.is_stuck {
             let probed = step.findings.iter().any(|finding| finding.rule == Rule::WebhookUnreachable);
             Some(now + delay(if probed { AFTER_FAILED_PROBE } else { AFTER_REFUSAL }, &mut entry.setbacks))
-        } else if step.state == Some(State::Pending) {
-            // No watch tells of discovery.
+        } else if step.state == Some(State::Pending) && step.live.as_ref().is_some_and(|live| live.unready.is_none()) {
+            // The watch tells when a CRD is established, and nothing tells when discovery has it.
             Some(now + delay(AWAITING_DISCOVERY, &mut entry.waits))
         } else {
             // One more look, to call the fight off if the rival has stopped.

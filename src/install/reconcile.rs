@@ -1,10 +1,10 @@
-//! One round of the controller's work. Unlike `apply` it never waits for a CRD: the watch will tell.
+//! One round of the controller's work. Unlike `apply` it never waits long for a CRD: the watch will tell.
 
 use super::{Error, Operation};
 use crate::{
     bundle::Manifest,
     cluster::ClusterError,
-    plan::{Plan, Step, Work},
+    plan::{Plan, State, Step, Work},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +37,11 @@ impl Operation<'_> {
                 self.write_what_can_be(&mut plan, hold_upgrades, abandoned_probes).await?
             }
         };
-        self.find_states(&mut plan.steps.iter_mut().collect::<Vec<_>>()).await?;
+        self.linger(&mut plan.steps).await?;
+        self.find_states(
+            &mut plan.steps.iter_mut().filter(|step| step.state != Some(State::Usable)).collect::<Vec<_>>(),
+        )
+        .await?;
         Ok((plan, stale))
     }
 

@@ -14,6 +14,8 @@ use crate::{
 /// While discovery lacks a CRD, it is read again this often in case it has changed.
 const REREAD_PERIOD: Duration = Duration::from_secs(2);
 
+const LINGER_LIMIT: Duration = Duration::from_secs(2);
+
 impl Operation<'_> {
     /// Sets each step's state from its live CRD and one look at discovery.
     pub(super) async fn find_states(&self, steps: &mut [&mut Step]) -> Result<(), ClusterError> {
@@ -62,6 +64,23 @@ impl Operation<'_> {
                 return Ok(Vec::new());
             }
         }
+    }
+
+    /// Follows CRDs that have just been created for as long as they keep becoming usable. That is far cheaper than
+    /// reading each again at every change of its status.
+    pub(super) async fn linger(&self, steps: &mut [Step]) -> Result<(), ClusterError> {
+        let mut waiting: Vec<&mut Step> =
+            steps.iter_mut().filter(|it| it.is_written && it.action() == Action::Create).collect();
+        let (mut progressed_at, mut backoff) = (Instant::now(), Backoff::polling());
+        while !waiting.is_empty() && backoff.pause_before(progressed_at + LINGER_LIMIT).await {
+            let before = waiting.len();
+            self.look_again(&mut waiting, false).await?;
+            waiting.retain(|step| step.state == Some(State::Pending));
+            if waiting.len() < before {
+                progressed_at = Instant::now();
+            }
+        }
+        Ok(())
     }
 
     async fn look_again(&self, steps: &mut [&mut Step], is_overdue: bool) -> Result<(), ClusterError> {
