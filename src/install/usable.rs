@@ -71,6 +71,10 @@ impl Operation<'_> {
     pub(super) async fn linger(&self, steps: &mut [Step]) -> Result<(), ClusterError> {
         let mut waiting: Vec<&mut Step> =
             steps.iter_mut().filter(|it| it.is_written && it.action() == Action::Create).collect();
+        // One CRD is a repair, and the next must not wait behind it.
+        if waiting.len() == 1 {
+            return Ok(());
+        }
         let (mut progressed_at, mut backoff) = (Instant::now(), Backoff::polling());
         while !waiting.is_empty() && backoff.pause_before(progressed_at + LINGER_LIMIT).await {
             let before = waiting.len();

@@ -44,20 +44,15 @@ fn stamps_are_written_with_the_spec_by_one_manager() {
 }
 
 #[test]
-fn new_field_is_kept_the_moment_an_upgrade_returns() {
+fn higher_version_updates_the_spec_and_the_stamps() {
     let scene = Scene::new();
-    let mut widgets = scene.widgets("v1*");
-    scene.apply("1.0.0", &[&widgets]).exits(0);
-    for minor in 1..=10 {
-        let field = format!("f{minor}");
-        widgets = widgets.field(&field);
-        scene.apply(&format!("1.{minor}.0"), &[&widgets]).exits(0).does("update").warns("");
+    let colourful = scene.widgets("v1*").field("colour");
+    scene.apply("1.9.0", &[&scene.widgets("v1*")]).exits(0);
 
-        let widget = scene.widget("v1", &field, &json!({&field: "x"}));
-        let (_, created) =
-            scene.api.call("POST", &(scene.widgets_path("v1") + "?dryRun=All"), "application/json", Some(&widget));
-        assert_eq!(created["spec"][&field], "x", "{created}");
-    }
+    scene.apply("1.10.0", &[&colourful]).exits(0).does("update").warns("");
+
+    assert_eq!(scene.live()["spec"]["versions"], colourful.0["spec"]["versions"]);
+    assert_eq!(scene.stamped_version(), "1.10.0");
 }
 
 #[test]

@@ -81,11 +81,21 @@ impl ControlPlane {
 
     /// What etcd itself holds under `/registry/<prefix>`, as JSON.
     pub fn stored(&self, prefix: &str) -> Vec<Value> {
-        let [from, to] = ["", "\u{7f}"].map(|end| STANDARD.encode(format!("/registry/{prefix}{end}")));
-        let range = self.etcd("range", &json!({"key": from, "range_end": to}));
-        let values =
-            range["kvs"].as_array().into_iter().flatten().map(|pair| STANDARD.decode(pair["value"].as_str().unwrap()));
-        values.map(|value| serde_json::from_slice(&value.unwrap()).unwrap()).collect()
+        let (mut from, mut values) = (format!("/registry/{prefix}").into_bytes(), Vec::new());
+        let to = STANDARD.encode(format!("/registry/{prefix}\u{7f}"));
+        loop {
+            // Etcd's gateway carries at most 4 MB.
+            let page = self.etcd("range", &json!({"key": STANDARD.encode(&from), "range_end": to, "limit": 500}));
+            for pair in page["kvs"].as_array().into_iter().flatten() {
+                let [key, value] =
+                    ["key", "value"].map(|field| STANDARD.decode(pair[field].as_str().unwrap()).unwrap());
+                values.push(serde_json::from_slice(&value).unwrap());
+                from = [key, vec![0]].concat();
+            }
+            if page["more"] != true {
+                return values;
+            }
+        }
     }
 
     /// Writes behind the API server's back, to seed what it no longer accepts.
