@@ -36,18 +36,22 @@ fn releases(project: &Path) -> Vec<PathBuf> {
     releases
 }
 
+fn is_pinned_server() -> bool {
+    std::env::var_os("KUBERNETES_VERSION").is_none() && std::env::var_os("KUBEBUILDER_ASSETS").is_none()
+}
+
 /// An old server rejects what only later ones know. That is the server's verdict, not a false refusal.
 fn needs_later_server(outcome: &Outcome) -> bool {
-    let is_pinned_server =
-        std::env::var_os("KUBERNETES_VERSION").is_none() && std::env::var_os("KUBEBUILDER_ASSETS").is_none();
-    !is_pinned_server && outcome.code == 3 && outcome.rules("error") == ["server-rejected"]
+    !is_pinned_server() && outcome.code == 3 && outcome.rules("error") == ["server-rejected"]
 }
 
 fn assert_second_apply_only_reads(cluster: &ControlPlane, release: &Path) {
     let proxy = Proxy::start(cluster);
     let actions = Cli::new("apply").from(release).kubeconfig(&proxy.kubeconfig).report().exits(0).actions();
     assert!(actions.iter().all(|action| action == "unchanged" || action == "orphan"), "{release:?}: {actions:?}");
-    assert_eq!(proxy.count(|request| request.method != "GET"), 0, "{release:?}");
+    assert_eq!(proxy.count(Request::is_write), 0, "{release:?}");
+    // An old server drops fields such as selectableFields, and only a dry run shows that to be no drift.
+    assert!(proxy.count(Request::is_dry_run) == 0 || !is_pinned_server(), "{release:?}");
 }
 
 fn remove_all_crds(cluster: &ControlPlane) {
