@@ -60,10 +60,17 @@ static_pod_installs_and_opens_the_gate() {
   fails_saying Forbidden kubectl --as stranger get pods
 }
 
+api_server_container() {
+  kubectl --namespace kube-system get pod kube-apiserver-cp1 --output 'jsonpath={..containerStatuses[0].containerID}' |
+    grep containerd
+}
+
 static_pod_survives_an_api_server_restart() {
   local container server uid
   container=$(pod_container) uid=$(crd_uid)
-  server=$(kubectl --namespace kube-system get pod kube-apiserver-cp1 --output 'jsonpath={..containerStatuses[0].containerID}')
+  # Kubelet reports a static pod some time after it has started it.
+  wait_for 120 "the API server's mirror pod" api_server_container
+  server=$(api_server_container)
   node run ctr --namespace k8s.io tasks kill --signal KILL "${server##*/}"
   wait_for 30 "the pod to notice" says "the API server" pod_get /readyz
   says ok pod_get /livez
