@@ -27,6 +27,11 @@ pub fn binaries() -> &'static Path {
     &FOLDER
 }
 
+fn etcd_binary() -> PathBuf {
+    let chosen = std::env::var_os("TEST_ASSET_ETCD").filter(|path| !path.is_empty());
+    chosen.map_or_else(|| binaries().join("etcd"), PathBuf::from)
+}
+
 pub struct ControlPlane {
     server: ApiServer,
     _etcd: Process,
@@ -62,7 +67,7 @@ impl ControlPlane {
         let cleaner = Watchdog::start(r#"rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#, folder.path());
         let authority = write_credentials(folder.path());
         let [etcd_url, peer_url] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-        let mut etcd = Command::new(binaries().join("etcd"));
+        let mut etcd = Command::new(etcd_binary());
         etcd.arg("--data-dir").arg(folder.path().join("etcd")).arg("--unsafe-no-fsync");
         etcd.args(["--listen-client-urls", &etcd_url, "--advertise-client-urls", &etcd_url]);
         etcd.args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url]);
