@@ -7,8 +7,9 @@ use crate::{needs_later_server, support::*, upgrade_then_try_to_go_back};
 const GROUP: &str = "gateway.networking.k8s.io";
 
 #[test]
+#[ignore = "needs CRD_CORPUS"]
 fn goes_forward_and_never_back() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let class = json!({
         "apiVersion": format!("{GROUP}/v1"),
         "kind": "GatewayClass",
@@ -26,8 +27,9 @@ fn at(version: &str, object: &Value) -> Value {
 }
 
 #[test]
+#[ignore = "needs CRD_CORPUS"]
 fn migrates_from_v0_6_2_to_v1_6_1_in_one_command_and_rolls_back_to_v1_1_0() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let (cluster, releases) = (ControlPlane::start(), corpus.join("gateway-api"));
     let apply = |flags: &str, release: &str| cluster.cli("apply").flags(flags).from(releases.join(release)).report();
     apply("", "v0.6.2").exits(0);

@@ -61,7 +61,7 @@ fn remove_all_crds(cluster: &ControlPlane) {
 
 /// Every other project, from the `first`: two servers use the time that each spends waiting.
 fn upgrade_projects(first: usize) {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let (cluster, mut installed) = (ControlPlane::start(), 0);
     for project in folders(&corpus).into_iter().skip(first).step_by(2) {
         for release in releases(&project) {
@@ -85,11 +85,13 @@ fn upgrade_projects(first: usize) {
 }
 
 #[test]
+#[ignore = "needs CRD_CORPUS"]
 fn half_of_the_projects_upgrade_through_every_release_with_no_flag() {
     upgrade_projects(0);
 }
 
 #[test]
+#[ignore = "needs CRD_CORPUS"]
 fn other_half_of_the_projects_upgrade_through_every_release_with_no_flag() {
     upgrade_projects(1);
 }
@@ -115,8 +117,9 @@ fn upgrade_then_try_to_go_back(releases: &[PathBuf], objects: &str, object: &ser
 }
 
 #[test]
+#[ignore = "needs CRD_CORPUS"]
 fn prometheus_operator_goes_forward_and_never_back() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let monitor = serde_json::json!({
         "apiVersion": "monitoring.coreos.com/v1",
         "kind": "ServiceMonitor",
@@ -133,9 +136,9 @@ fn prometheus_operator_goes_forward_and_never_back() {
 }
 
 #[test]
-#[ignore = "takes minutes, and 4 GB for the server"]
+#[ignore = "needs CRD_CORPUS, minutes, and 4 GB for the server"]
 fn aws_provider_installs_within_the_default_timeout_and_a_second_apply_only_reads() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let (cluster, folder) = (ControlPlane::start(), tempfile::tempdir().unwrap());
     let mut tar = std::process::Command::new("tar");
     assert!(

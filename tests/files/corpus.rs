@@ -17,8 +17,9 @@ fn releases(corpus: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 #[test]
+#[ignore = "needs CRD_CORPUS"]
 fn every_release_survives_export_unless_it_is_written_for_the_removed_api() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let mut exported = 0;
     for release in releases(&corpus) {
         println!("{}", release.display());
@@ -34,8 +35,9 @@ fn every_release_survives_export_unless_it_is_written_for_the_removed_api() {
 }
 
 #[test]
+#[ignore = "needs CRD_CORPUS"]
 fn the_aws_provider_loads_as_one_stream() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let archive = corpus.canonicalize().unwrap().join("provider-upjet-aws/v1.23.0.tar.xz");
     let stream = output_of("tar", &["-xOf", archive.to_str().unwrap()], &Folder::new());
     assert!(stream.len() > 60_000_000);

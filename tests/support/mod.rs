@@ -57,15 +57,11 @@ pub fn case(path: &str) -> String {
     format!("{}/tests/cases/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
-/// The folder of real CRD releases. Without it, says that the test is skipped.
-pub fn corpus() -> Option<PathBuf> {
-    let folder = std::env::var_os("CRD_CORPUS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    if folder.is_none() {
-        // Past the harness, which would hide it.
-        let line = format!("skipped {}: CRD_CORPUS is not set\n", thread::current().name().unwrap_or_default());
-        std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
-    }
-    folder
+/// The folder of real CRD releases. A test that calls this is marked `#[ignore = "needs CRD_CORPUS"]`.
+#[track_caller]
+pub fn corpus() -> PathBuf {
+    let folder = std::env::var_os("CRD_CORPUS").filter(|folder| !folder.is_empty());
+    folder.expect("this test needs CRD_CORPUS: set it to a folder of real CRD releases").into()
 }
 
 /// The documents of a YAML file.
