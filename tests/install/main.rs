@@ -5,6 +5,7 @@ mod actions;
 mod conversion;
 mod failures;
 mod output;
+mod proxy;
 mod races;
 mod refusals;
 #[path = "../support/mod.rs"]

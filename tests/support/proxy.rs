@@ -3,11 +3,13 @@
 use std::{
     io::{self, BufReader, Read, Write},
     net::TcpStream,
+    panic::Location,
     path::PathBuf,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, AtomicUsize, Ordering},
+        atomic::{AtomicBool, Ordering},
     },
+    thread,
 };
 
 use serde_json::json;
@@ -16,6 +18,7 @@ use super::{
     Api, ApiServer, Request,
     control_plane::ADMIN_TOKEN,
     http::{Listener, respond},
+    wait_until,
 };
 
 #[derive(Clone)]
@@ -32,13 +35,20 @@ pub enum Fault {
     Hang,
 }
 
-type Rule = Arc<dyn Fn(&Request) -> Option<Fault> + Send + Sync>;
+/// It sets the flag when it fires.
+type Decide = dyn Fn(&Request, &AtomicBool) -> Option<Fault> + Send + Sync;
+
+struct Rule {
+    decide: Box<Decide>,
+    has_fired: AtomicBool,
+    set_at: &'static Location<'static>,
+}
 
 #[derive(Default)]
 struct State {
     requests: Mutex<Vec<Request>>,
     answers: Mutex<Vec<(Request, u16)>>,
-    rule: Mutex<Option<Rule>>,
+    rule: Mutex<Option<Arc<Rule>>>,
     is_partitioned: AtomicBool,
 }
 
@@ -65,23 +75,26 @@ impl Proxy {
     }
 
     /// Shows each request to `rule` before passing it on. The rule may block, or act on the cluster.
+    /// The test fails unless it returns a fault before it is replaced or the proxy is dropped.
+    #[track_caller]
     pub fn intercept(&self, rule: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) {
-        *self.state.rule.lock().unwrap() = Some(Arc::new(rule));
+        self.set_rule(move |request, has_fired| rule(request).inspect(|_| has_fired.store(true, Ordering::SeqCst)));
     }
 
-    /// As `intercept`, for the first request that `matches` only.
+    /// As `intercept`, for the first request that `matches` only. The test fails if none does.
+    #[track_caller]
     pub fn once(
         &self,
         matches: impl Fn(&Request) -> bool + Send + Sync + 'static,
         act: impl Fn() -> Option<Fault> + Send + Sync + 'static,
     ) {
-        let seen = AtomicUsize::new(0);
-        self.intercept(move |request| {
-            (matches(request) && seen.fetch_add(1, Ordering::SeqCst) == 0).then(&act).flatten()
+        self.set_rule(move |request, has_fired| {
+            (matches(request) && !has_fired.swap(true, Ordering::SeqCst)).then(&act).flatten()
         });
     }
 
-    /// Does `act` just before the first request that `matches` goes through.
+    /// Does `act` just before the first request that `matches` goes through. The test fails if none does.
+    #[track_caller]
     pub fn before<T>(
         &self,
         matches: impl Fn(&Request) -> bool + Send + Sync + 'static,
@@ -91,6 +104,27 @@ impl Proxy {
             act();
             None
         });
+    }
+
+    /// Does `act` just before each request that `matches` goes through. The test fails if none does.
+    #[track_caller]
+    pub fn before_each(
+        &self,
+        matches: impl Fn(&Request) -> bool + Send + Sync + 'static,
+        act: impl Fn(&Request) + Send + Sync + 'static,
+    ) {
+        self.set_rule(move |request, has_fired| {
+            if matches(request) {
+                has_fired.store(true, Ordering::SeqCst);
+                act(request);
+            }
+            None
+        });
+    }
+
+    /// Ends the rule, so that every request goes through.
+    pub fn stop_intercepting(&self) {
+        self.replace_rule(None);
     }
 
     /// While partitioned, requests hang, and a watch that would have carried news is silent for good.
@@ -122,14 +156,36 @@ impl Proxy {
         self.state.requests.lock().unwrap().clear();
         self.state.answers.lock().unwrap().clear();
     }
+
+    #[track_caller]
+    fn set_rule(&self, decide: impl Fn(&Request, &AtomicBool) -> Option<Fault> + Send + Sync + 'static) {
+        let rule = Rule { decide: Box::new(decide), has_fired: AtomicBool::new(false), set_at: Location::caller() };
+        self.replace_rule(Some(Arc::new(rule)));
+    }
+
+    fn replace_rule(&self, next: Option<Arc<Rule>>) {
+        let last = std::mem::replace(&mut *self.state.rule.lock().unwrap(), next);
+        let Some(rule) = last.filter(|_| !thread::panicking()) else { return };
+        let has_fired = || rule.has_fired.load(Ordering::SeqCst);
+        // A rule can let the test go on before it returns its fault.
+        wait_until("the proxy's rule to return", || has_fired() || Arc::strong_count(&rule) == 1);
+        assert!(has_fired(), "the fault injected at {} never fired", rule.set_at);
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.stop_intercepting();
+    }
 }
 
 /// `None` closes the connection.
 fn relay(request: &Request, client: &mut TcpStream, upstream: &Api, state: &State) -> Option<()> {
     state.requests.lock().unwrap().push(request.clone());
-    let rule = state.rule.lock().unwrap().clone();
+    let rule = || state.rule.lock().unwrap().clone();
     let is_partitioned = || state.is_partitioned.load(Ordering::SeqCst);
-    let fault = if is_partitioned() { Some(Fault::Hang) } else { rule.and_then(|rule| rule(request)) };
+    let decide = |rule: Arc<Rule>| (rule.decide)(request, &rule.has_fired);
+    let fault = if is_partitioned() { Some(Fault::Hang) } else { rule().and_then(decide) };
     match &fault {
         Some(Fault::Status(code)) => {
             let status =

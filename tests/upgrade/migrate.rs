@@ -136,15 +136,14 @@ fn objects_edited_or_deleted_meanwhile_keep_their_edit_and_stay_deleted() {
     let scene: &Scene = Box::leak(Box::new(Scene::new()));
     seed(scene, 4);
     let (proxy, edits) = (scene.proxy(), AtomicUsize::new(0));
-    proxy.intercept(move |request| {
+    proxy.before_each(is_rewrite, move |request| {
         let path = request.path.split('?').next().unwrap();
-        if is_rewrite(request) && path.ends_with("w3") {
+        if path.ends_with("w3") {
             scene.api.delete(path);
-        } else if is_rewrite(request) && path.ends_with("w0") && edits.load(Ordering::SeqCst) < 3 {
+        } else if path.ends_with("w0") && edits.load(Ordering::SeqCst) < 3 {
             let edit = (edits.fetch_add(1, Ordering::SeqCst) + 1).to_string();
             scene.api.merge(path, "editor", &json!({"metadata": {"labels": {"edit": edit}}}));
         }
-        None
     });
 
     migrate_through(scene, &proxy).exits(0);
