@@ -140,7 +140,9 @@ fn version_that_a_client_used_during_the_probe_stays_defined() {
     let (proxy, is_used) = (scene.proxy(), std::sync::Once::new());
     proxy.intercept(move |request| {
         request.path.contains("/v1/widgets").then(|| {
-            is_used.call_once(|| drop(scene.put("v1", "eager", &json!({"bulk": 1}))));
+            // Discovery can list a new version a moment before the server stops answering 404 for it.
+            let eager = scene.widget("v1", "eager", &json!({"bulk": 1}));
+            is_used.call_once(|| wait_until("a write through v1", || scene.api.try_apply("owner", &eager).0 == 201));
             Fault::Status(400)
         })
     });
