@@ -4,7 +4,9 @@
 mod chaos;
 mod election;
 mod endpoints;
+mod migration;
 mod outages;
+mod probes;
 mod repair;
 mod split_versions;
 #[path = "../support/mod.rs"]

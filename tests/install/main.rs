@@ -5,6 +5,7 @@ mod actions;
 mod conversion;
 mod failures;
 mod output;
+mod partial;
 mod proxy;
 mod races;
 mod refusals;

@@ -32,6 +32,11 @@ impl Request {
         Some(Self { method: words.next()?, path: words.next()?, headers, body: String::from_utf8(body).ok()? })
     }
 
+    /// The body, or null if that is not JSON.
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.body).unwrap_or_default()
+    }
+
     pub fn is_dry_run(&self) -> bool {
         self.path.contains("dryRun=")
     }

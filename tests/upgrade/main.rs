@@ -8,8 +8,10 @@ mod objects;
 mod oracle;
 mod probes;
 mod prune;
+mod prune_several;
 #[path = "../support/mod.rs"]
 mod support;
+mod undo;
 mod webhooks;
 
 use serde_json::json;
