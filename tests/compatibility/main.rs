@@ -1,0 +1,40 @@
+//! What commit c17d62f offered and stored still works.
+//!
+//! The files in `c17d62f/` were made with that commit's binary, on kube-apiserver 1.34.3 and etcd 3.5.16. Each
+//! module's header says how. Never edit or remake them: a later release gets a folder of its own.
+#![allow(clippy::unwrap_used)]
+
+mod flags;
+mod lease;
+mod metrics;
+mod reports;
+mod roles;
+mod stored;
+#[path = "../support/mod.rs"]
+mod support;
+
+use serde_json::Value;
+use support::{Cli, ControlPlane, Replica, Scene};
+
+fn fixture(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/tests/compatibility/c17d62f/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn json_fixture(name: &str) -> Value {
+    serde_json::from_str(&fixture(&format!("{name}.json"))).unwrap()
+}
+
+/// A scene with the names that a fixture was made with, since digests and roles depend on them.
+fn scene_named<'a>(cluster: &'a ControlPlane, bundle: &str) -> Scene<'a> {
+    let mut scene = Scene::on(cluster);
+    scene.bundle = bundle.to_owned();
+    scene.group = format!("{bundle}.example.com");
+    scene.name = format!("widgets.{}", scene.group);
+    scene
+}
+
+fn start(scene: &Scene, run: Cli) -> Replica {
+    let timings =
+        "--leader-elect-lease-duration 10m --leader-elect-renew-deadline 5m --leader-elect-retry-period 200ms";
+    Replica::start(run.flags(timings), &scene.cluster.scratch_file("replica.log"))
+}
