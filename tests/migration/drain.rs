@@ -1,0 +1,183 @@
+//! Waiting for writes that began before storage moved, and no longer than that.
+
+use std::{
+    io::{self, Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, OnceLock},
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::json;
+
+use crate::{requests::*, support::*, webhooks::*, widgets::*};
+
+const HOLD: Duration = Duration::from_secs(8);
+/// Outlasts `HOLD`.
+const DRAIN_TIME: &str = "12s";
+
+#[track_caller]
+fn assert_held_create_moved(scene: &Scene, held: &HeldCreate, outcome: Outcome) {
+    held.finish();
+    outcome.exits(0);
+    assert_migrated(scene);
+    let object = in_etcd(scene, "held");
+    assert_eq!(object["spec"], spec_of(9));
+    assert!(owns(&object, "owner", "size"), "{object}");
+}
+
+#[test]
+fn create_that_a_webhook_holds_across_a_migration_is_moved() {
+    let scene = Scene::new();
+    seed(&scene, 2);
+    let held = HeldCreate::prepare(&scene, HOLD);
+    held.begin(&scene, &spec_of(9));
+
+    let outcome = upgrade(&scene, &draining("apply --migrate", DRAIN_TIME)).report();
+
+    assert_held_create_moved(&scene, &held, outcome);
+    assert_intact(&scene, 2);
+}
+
+#[test]
+fn create_that_a_webhook_holds_in_a_crd_that_looks_empty_is_moved() {
+    let scene = Scene::new();
+    seed(&scene, 0);
+    let held = HeldCreate::prepare(&scene, HOLD);
+    held.begin(&scene, &spec_of(9));
+
+    let outcome = upgrade(&scene, &draining("apply", DRAIN_TIME)).report();
+
+    assert_held_create_moved(&scene, &held, outcome);
+}
+
+#[test]
+fn create_that_begins_just_before_storage_moves_is_moved() {
+    let scene = lasting_scene();
+    seed(scene, 2);
+    let (proxy, held) = (scene.proxy(), Arc::new(HeldCreate::prepare(scene, HOLD)));
+    let create = held.clone();
+    proxy.before(moves_storage, move || create.begin(scene, &spec_of(9)));
+
+    let outcome = upgrade(scene, &draining("apply --migrate", DRAIN_TIME)).kubeconfig(&proxy.kubeconfig).report();
+
+    assert_held_create_moved(scene, &held, outcome);
+}
+
+#[test]
+fn watch_that_is_cut_early_is_not_taken_for_the_drain() {
+    let scene = lasting_scene();
+    seed(scene, 2);
+    let (proxy, held) = (scene.proxy(), Arc::new(HeldCreate::prepare(scene, HOLD)));
+    let (kubeconfig, watches) = expose_watches(scene, &proxy.kubeconfig);
+    let (create, open) = (held.clone(), watches.clone());
+    proxy.before(moves_storage, move || {
+        create.begin(scene, &spec_of(9));
+        open.lock().unwrap().iter().for_each(|watch| drop(watch.shutdown(Shutdown::Both)));
+    });
+
+    let outcome = upgrade(scene, &draining("apply --migrate", DRAIN_TIME)).kubeconfig(&kubeconfig).report();
+
+    assert_held_create_moved(scene, &held, outcome);
+    assert!(!watches.lock().unwrap().is_empty(), "there was no watch to cut");
+}
+
+/// Relays to a proxy. Returns a kubeconfig for the relay, and the connections that carry a watch of widgets.
+fn expose_watches(scene: &Scene, kubeconfig: &Path) -> (PathBuf, Arc<Mutex<Vec<TcpStream>>>) {
+    let config = documents(kubeconfig).remove(0);
+    let upstream = config["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("http://", "");
+    let (listener, watches) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
+    let cluster = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
+    let found = watches.clone();
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let (mut server, found) = (TcpStream::connect(&upstream).unwrap(), found.clone());
+            let (mut answers, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            thread::spawn(move || (io::copy(&mut answers, &mut back), back.shutdown(Shutdown::Both)));
+            thread::spawn(move || {
+                let mut buffer = [0; 16 << 10];
+                while let Ok(size @ 1..) = client.read(&mut buffer) {
+                    let text = String::from_utf8_lossy(&buffer[..size]);
+                    if text.contains("/widgets?") && text.contains("watch=true") {
+                        found.lock().unwrap().push(client.try_clone().unwrap());
+                    }
+                    let _ = server.write_all(&buffer[..size]);
+                }
+                server.shutdown(Shutdown::Both)
+            });
+        }
+    });
+    (scene.cluster.kubeconfig_at(&cluster, &config["users"][0]["user"]), watches)
+}
+
+#[test]
+fn with_one_api_server_there_is_no_fixed_wait() {
+    let scene = Scene::new();
+    seed(&scene, 3);
+
+    assert_exits(&mut start(&scene, upgrade(&scene, &draining("apply --migrate", "10m"))), 0);
+
+    assert_migrated(&scene);
+    assert_intact(&scene, 3);
+}
+
+#[test]
+fn with_no_right_to_watch_a_held_create_is_waited_out() {
+    let scene = Scene::new();
+    seed(&scene, 2);
+    let kubeconfig = user_without_watch(&scene, &[&scene.widgets("v1*")]);
+    let held = HeldCreate::prepare(&scene, HOLD);
+    held.begin(&scene, &spec_of(9));
+
+    let outcome = upgrade(&scene, &draining("apply --migrate", DRAIN_TIME)).kubeconfig(&kubeconfig).report();
+
+    assert_held_create_moved(&scene, &held, outcome);
+}
+
+#[test]
+fn with_several_api_servers_the_wait_is_paid_once_for_all_crds() {
+    const WAIT: Duration = Duration::from_secs(15);
+    let cluster = ControlPlane::start();
+    announce_second_server(&cluster);
+    let scene = Scene::on(&cluster);
+    // A wait for each would outlast the test's patience.
+    let plurals: Vec<String> = (0..=PATIENCE.as_secs() / WAIT.as_secs()).map(|it| format!("kind{it}s")).collect();
+    let release = |command: &str, version, versions| {
+        let crds: Vec<Crd> = plurals.iter().map(|plural| Crd::new(plural, &scene.group, versions)).collect();
+        scene.release(command, version, &crds.iter().collect::<Vec<_>>())
+    };
+    release("apply", "1.0.0", "v1alpha1*").report().exits(0);
+    for number in 0..plurals.len() {
+        let mut object = scene.widget("v1alpha1", "a", &json!({"size": 1}));
+        object["kind"] = format!("Kind{number}").into();
+        scene.api.apply("owner", &object);
+    }
+    let (proxy, first_rewrite) = (scene.proxy(), Arc::new(OnceLock::new()));
+    let noted = first_rewrite.clone();
+    proxy.before(is_rewrite, move || noted.set(Instant::now()));
+    let (command, started) = (draining("apply --migrate --concurrency 1", &format!("{WAIT:?}")), Instant::now());
+
+    assert_exits(&mut start(&scene, release(&command, "2.0.0", "v1*").kubeconfig(&proxy.kubeconfig)), 0);
+
+    // A lower bound, which no slow machine can break.
+    assert!(*first_rewrite.get().unwrap() - started >= WAIT, "it did not wait");
+    let stored = cluster.stored(&format!("{}/", scene.group));
+    assert_eq!(stored.iter().filter(|it| it["apiVersion"] == format!("{}/v1", scene.group)).count(), plurals.len());
+}
+
+#[test]
+fn rerun_does_not_pay_the_wait_again() {
+    let (scene, is_slow) = (Scene::new(), Flag::raised());
+    seed(&scene, 30);
+    let kubeconfig = user_without_watch(&scene, &[&scene.widgets("v1*")]);
+    let _webhook = slowing(&scene, Duration::from_millis(300), &is_slow);
+    let migrate = |time| upgrade(&scene, &draining("apply --migrate --concurrency 1", time)).kubeconfig(&kubeconfig);
+    crate::progress::kill_after_moving(&scene, migrate("2s"), 8);
+    is_slow.set(false);
+
+    assert_exits(&mut start(&scene, migrate("10m")), 0);
+
+    assert_migrated(&scene);
+    assert_intact(&scene, 30);
+}
