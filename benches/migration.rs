@@ -1,4 +1,6 @@
-//! How checking and migrating scale with the number of objects: `cargo bench --bench migration`.
+//! How checking and migrating scale with the number and size of objects: `cargo bench --bench migration`.
+//!
+//! `MIGRATION_COUNTS` replaces the counts: the two rows, then the small and the large objects of the mixed row.
 #![allow(clippy::unwrap_used)]
 
 mod measure;
@@ -12,42 +14,120 @@ use std::{
 
 use measure::{create_many, memory};
 use serde_json::json;
-use support::{Cli, ControlPlane, Scene};
+use support::{ControlPlane, Crd, Scene, crd_path, wait_until};
 
-fn main() {
-    println!("objects   check   peak memory   check and migrate   peak memory");
-    let [small, large] = [2_000, 20_000].map(|count| {
-        let cluster = ControlPlane::start();
-        let scene = Scene::on(&cluster);
-        // Dropping `unused` makes every object be read in full.
-        scene.apply("1.0.0", &[&scene.widgets("v1alpha1*").field("note").field("unused")]).exits(0);
-        create_many(count, |number| {
-            let widget =
-                scene.widget("v1alpha1", &format!("w{number}"), &json!({"size": number, "note": "x".repeat(1000)}));
-            scene.api.create(&scene.widgets_path("v1alpha1"), &widget);
-        });
-        // The fixed wait for other API servers would hide how the rest scales.
-        let upgrade =
-            |command| scene.release(command, "2.0.0", &[&scene.widgets("v1*").field("note")]).flags("--migrate");
+const SMALL: usize = 1_000;
+const LARGE: usize = 1_000_000;
 
-        let (check, migration) =
-            (run(&cluster, upgrade("plan --settle-time 1ms")), run(&cluster, upgrade("apply --settle-time 1ms")));
-
-        assert_eq!((scene.versions_in_etcd().as_str(), scene.stored().len()), ("v1", count));
-        println!("{count:>7} {:>5.2} s {:>10.1} MB {:>17.1} s {:>10.1} MB", check.0, check.1, migration.0, migration.1);
-        (check.0, migration.0)
-    });
-    println!("  ratio {:>7.1} {:>33.1}", large.0 / small.0, large.1 / small.1);
+struct Usage {
+    seconds: f64,
+    megabytes: f64,
 }
 
-/// Seconds, and peak megabytes.
-fn run(cluster: &ControlPlane, cli: Cli) -> (f64, f64) {
-    let (started, mut peak) = (Instant::now(), 0.0);
-    let mut process = cli.spawn(&cluster.scratch_file("log"));
+fn main() {
+    let counts = std::env::var("MIGRATION_COUNTS").unwrap_or("2000,20000,600,150".into());
+    let counts: Vec<usize> = counts.split(',').map(|count| count.parse().unwrap()).collect();
+    let [few, many, small, large] = counts.try_into().expect("MIGRATION_COUNTS takes four numbers");
+
+    println!("objects     check   peak memory   bare patches   migration   ratio   peak memory   writes per object");
+    for count in [few, many] {
+        let bare = bare_pass(count);
+        let cluster = ControlPlane::start();
+        let scene = seed(&cluster, count, 0);
+        let check = upgrade(&scene, "plan");
+        let earlier_writes = writes(&scene);
+        let migration = upgrade(&scene, "apply");
+
+        assert_eq!((scene.versions_in_etcd().as_str(), scene.stored().len()), ("v1", count));
+        println!(
+            "{count:>7} {:>7.2} s {:>10.1} MB {bare:>12.1} s {:>9.1} s {:>7.2} {:>10.1} MB {:>19.2}",
+            check.seconds,
+            check.megabytes,
+            migration.seconds,
+            migration.seconds / bare,
+            migration.megabytes,
+            (writes(&scene) - earlier_writes) / count as f64,
+        );
+    }
+
+    let cluster = ControlPlane::start();
+    let scene = seed(&cluster, small, large);
+    let (check, migration) = (upgrade(&scene, "plan"), upgrade(&scene, "apply"));
+    assert_eq!(scene.live()["status"]["storedVersions"], json!(["v1"]));
+    println!(
+        "{small} objects of 1 KB, then {large} of 1 MB: peak memory {:.1} MB to check, {:.1} MB to migrate",
+        check.megabytes, migration.megabytes
+    );
+}
+
+fn widgets(scene: &Scene, versions: &str) -> Crd {
+    scene.widgets(versions).field("note")
+}
+
+/// In the order in which they are listed.
+fn name(number: usize) -> String {
+    format!("w{number:06}")
+}
+
+/// Stores widgets in v1alpha1. They are written through v1, so their managedFields need no repair.
+fn seed(cluster: &ControlPlane, small: usize, large: usize) -> Scene<'_> {
+    let scene = Scene::on(cluster);
+    // Dropping `unused` makes the check read every object in full.
+    scene.apply("1.0.0", &[&widgets(&scene, "v1alpha1* v1").field("unused")]).exits(0);
+    create_many(small + large, |number| {
+        let note = "x".repeat(if number < small { SMALL } else { LARGE });
+        let widget = scene.widget("v1", &name(number), &json!({"size": number, "note": note}));
+        scene.api.create(&scene.widgets_path("v1"), &widget);
+    });
+    scene
+}
+
+/// The seconds that it takes to move `count` objects with one empty patch each, at the binary's default concurrency.
+fn bare_pass(count: usize) -> f64 {
+    let cluster = ControlPlane::start();
+    let scene = seed(&cluster, count, 0);
+    let versions = widgets(&scene, "v1alpha1 v1*").field("unused").0["spec"]["versions"].take();
+    scene.api.merge(&crd_path(&scene.name), "bench", &json!({"spec": {"versions": versions}}));
+    let path = scene.widgets_path("v1");
+    let patch = |number| drop(scene.api.merge(&format!("{path}/{}", name(number)), "bench", &json!({})));
+    wait_until("the server to store in v1", || {
+        patch(0);
+        let first = cluster.stored(&format!("{}/widgets/default/{}", scene.group, name(0))).remove(0);
+        first["apiVersion"] == format!("{}/v1", scene.group)
+    });
+    // Only the watch cache answers this, so it has loaded by then.
+    scene.api.get(&format!("{path}?resourceVersion=0&labelSelector=none"));
+
+    let started = Instant::now();
+    create_many(count, patch);
+    let seconds = started.elapsed().as_secs_f64();
+
+    assert_eq!(scene.versions_in_etcd(), "v1");
+    seconds
+}
+
+/// How many requests to write a widget the server has answered, dry runs aside.
+fn writes(scene: &Scene) -> f64 {
+    let metrics = scene.api.get("/metrics");
+    let is_write = |line: &&str| {
+        line.starts_with("apiserver_request_total{")
+            && [r#"resource="widgets""#, r#"dry_run="""#].iter().all(|label| line.contains(label))
+            && ["PATCH", "APPLY", "PUT"].iter().any(|verb| line.contains(&format!(r#"verb="{verb}""#)))
+    };
+    let lines = metrics.as_str().unwrap().lines().filter(is_write);
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
+/// Runs `command` for a release with only v1. `Scene::cli` would shorten the default waits.
+fn upgrade(scene: &Scene, command: &str) -> Usage {
+    let cli = scene.cluster.cli(command).flags("--migrate --bundle-version 2.0.0 --bundle-name").arg(&scene.bundle);
+    let cli = cli.from(scene.file(&[&widgets(scene, "v1*")]));
+    let (started, mut megabytes) = (Instant::now(), 0.0);
+    let mut process = cli.spawn(&scene.cluster.scratch_file("log"));
     while !process.has_exited() {
-        peak = memory(process.id(), "VmHWM").unwrap_or(peak);
+        megabytes = memory(process.id(), "VmHWM").unwrap_or(megabytes);
         thread::sleep(Duration::from_millis(2));
     }
     assert_eq!(process.exit_code(), Some(0), "{}", process.log());
-    (started.elapsed().as_secs_f64(), peak)
+    Usage { seconds: started.elapsed().as_secs_f64(), megabytes }
 }

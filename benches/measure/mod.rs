@@ -10,7 +10,7 @@ pub fn memory(pid: u32, field: &str) -> Option<f64> {
     Some(kibibytes * 1024.0 / 1e6)
 }
 
-/// Calls `create` with each number below `count`, from a few threads.
+/// Calls `create` with each number below `count`, from as many threads as the binary has requests in flight.
 pub fn create_many(count: usize, create: impl Fn(usize) + Sync) {
     const THREADS: usize = 4;
     thread::scope(|scope| {
