@@ -15,9 +15,6 @@
 //!
 //! Depend on it with `default-features = false`, which leaves out the command line and its HTTP server.
 
-// Some of the planner and the client serves only the command line and the controller.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod bundle;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -33,5 +30,5 @@ mod text;
 
 pub use bundle::{Bundle, BundleBuilder, BundleError, BundleId, BundleVersion};
 pub use cluster::{ClusterError, ClusterErrorKind};
-pub use install::{Error, Installer};
+pub use install::{Error, Installer, Progress};
 pub use plan::{Action, CrdReport, Finding, Report, Rule, Severity, State, UnknownRule};

@@ -17,9 +17,12 @@ mod tree;
 
 pub(crate) use api_version::ApiVersion;
 pub use builder::BundleBuilder;
-pub(crate) use definition::{Definition, KEY_PREFIX, hex, to_json};
+#[cfg(feature = "cli")]
+pub(crate) use definition::hex;
+pub(crate) use definition::{Definition, KEY_PREFIX, to_json};
 pub use error::BundleError;
 pub use identity::{BundleId, BundleVersion};
+#[cfg(feature = "cli")]
 pub(crate) use identity::{is_dns_label, is_dns_subdomain};
 pub(crate) use manifest::Manifest;
 pub(crate) use spec::{Spec, Version};
@@ -54,6 +57,13 @@ impl Bundle {
         &self.notes
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_version(mut self, version: Option<BundleVersion>) -> Self {
+        self.id.version = version;
+        self
+    }
+
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn manifests(&self) -> &[Manifest] {
         &self.manifests
     }

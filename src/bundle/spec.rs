@@ -76,6 +76,10 @@ impl Spec {
         self.versions.iter().find(|version| version.name == *name)
     }
 
+    pub fn version_mut(&mut self, name: &ApiVersion) -> Option<&mut Version> {
+        self.versions.iter_mut().find(|version| version.name == *name)
+    }
+
     pub fn storage(&self) -> Option<&ApiVersion> {
         self.versions.iter().find(|version| version.storage).map(|version| &version.name)
     }
@@ -128,6 +132,10 @@ impl Version {
         let (served, storage) = (flag("served")?, flag("storage")?);
         let schema = fields.remove("schema").map(Schema::new).transpose().map_err(|error| error.to_string())?;
         Ok(Self { name: name.as_str().into(), served, storage, fields: sorted(fields), schema })
+    }
+
+    pub fn with_schema(self, open_api_schema: Value) -> Self {
+        Self { schema: Schema::new(json!({"openAPIV3Schema": open_api_schema})).ok(), ..self }
     }
 
     /// The OpenAPI schema, parsed afresh; null if there is none.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Exit, args::BundleCommand, commands::Context, flags::Format, output, table::Table, views};
+use super::{args::BundleCommand, context::Context, exit::Exit, flags::Format, output, table::Table, views};
 use crate::{
     bundle::{Bundle, Manifest},
     plan::offline,
@@ -32,7 +32,7 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
             )?;
         }
         (BundleCommand::Lint { policy, .. }, format) => {
-            let report = offline::lint(&bundle, &policy.policy(bundle.crd_names())?).report();
+            let report = offline::lint(&bundle, &policy.policy(bundle.crd_names())?);
             output::print_report(&report, format, views::linted)?;
             if report.is_refused() {
                 return Ok(Exit::Refused);

@@ -8,31 +8,26 @@ use serde_json::Value;
 use similar::{Algorithm, TextDiff};
 
 use super::output::{paint, yaml};
-use crate::{
-    bundle::Definition,
-    plan::{Plan, Report, Step},
-    text::printable,
-};
+use crate::{bundle::Definition, plan::Report, text::printable};
 
 pub(super) struct Diff {
     pub crd: String,
     text: String,
 }
 
-pub(super) fn of(plan: &Plan) -> Result<Vec<Diff>> {
-    plan.steps.iter().filter_map(|step| Some(diff(step, step.target()?))).collect()
+pub(super) fn of(report: &Report) -> Result<Vec<Diff>> {
+    let changes = report.crds.iter().filter_map(|crd| Some((&crd.name, crd.detail.diff.as_ref()?)));
+    changes.map(|(crd, (live, target))| diff(crd, live.as_ref(), target)).collect()
 }
 
-fn diff(step: &Step, target: &Definition) -> Result<Diff> {
-    let live = step.live.as_ref().filter(|live| !live.terminating);
-    let old = live.map(|live| yaml(&live.as_compared_with(target))).transpose()?.unwrap_or_default();
+fn diff(crd: &str, live: Option<&Definition>, target: &Definition) -> Result<Diff> {
+    let old = live.map(yaml).transpose()?.unwrap_or_default();
     let new = yaml(target)?;
     // Past the time limit the diff is still right, only longer.
     let lines =
         TextDiff::configure().algorithm(Algorithm::Patience).timeout(Duration::from_secs(2)).diff_lines(&old, &new);
-    let text =
-        lines.unified_diff().header(&format!("live/{}", step.name), &format!("bundle/{}", step.name)).to_string();
-    Ok(Diff { crd: step.name.clone(), text })
+    let text = lines.unified_diff().header(&format!("live/{crd}"), &format!("bundle/{crd}")).to_string();
+    Ok(Diff { crd: crd.to_owned(), text })
 }
 
 /// The JSON report, with a `diff` in each CRD that has one.

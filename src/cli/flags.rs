@@ -5,14 +5,16 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use clap::{Args, ValueEnum};
 use include_dir::Dir;
 
-use super::BadArguments;
+use super::exit::BadArguments;
 use crate::{
     bundle::{Bundle, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
-    install::{DEFAULT_SETTLE_TIME, Options},
-    plan::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, Rule, RuleKind, permissions::LeaseName},
+    install::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
+    plan::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, Rule, RuleKind, Wording, permissions::LeaseName},
     text::list,
 };
+
+pub(super) const WORDING: Wording = Wording { has_flags: true };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum Format {
@@ -98,7 +100,8 @@ pub(super) struct PaceFlags {
 
 impl PaceFlags {
     pub fn options(&self) -> Options {
-        Options { timeout: self.timeout, concurrency: self.concurrency.into(), ..Options::default() }
+        let policy = Policy { wording: WORDING, ..Policy::default() };
+        Options { policy, timeout: self.timeout, concurrency: self.concurrency.into(), ..Options::default() }
     }
 }
 
@@ -114,9 +117,12 @@ pub(super) struct PolicyFlags {
     /// Rewrite objects in the storage version, so that old versions can be retired
     #[arg(long)]
     pub migrate: bool,
-    /// How long other API servers get to adopt a new storage version before objects are rewritten
+    /// How long other API servers get to notice a change, and a conversion webhook to answer
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = humantime::format_duration(DEFAULT_SETTLE_TIME).to_string())]
     settle_time: Duration,
+    /// How long a migration waits for writes that began before storage moved, where it cannot see them end
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = humantime::format_duration(DEFAULT_DRAIN_TIME).to_string())]
+    drain_time: Duration,
     /// Etcd's --max-request-bytes, if that has been raised
     #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_CRD_BYTES)]
     max_crd_bytes: usize,
@@ -136,11 +142,17 @@ impl PolicyFlags {
             strict: self.strict,
             migrate: self.migrate,
             max_crd_bytes: self.max_crd_bytes,
+            wording: WORDING,
         })
     }
 
     pub fn options<'a>(&self, pace: &PaceFlags, crds: impl Iterator<Item = &'a str>) -> Result<Options, BadArguments> {
-        Ok(Options { policy: self.policy(crds)?, settle_time: self.settle_time, ..pace.options() })
+        Ok(Options {
+            policy: self.policy(crds)?,
+            settle_time: self.settle_time,
+            drain_time: self.drain_time,
+            ..pace.options()
+        })
     }
 }
 

@@ -3,13 +3,16 @@
 mod args;
 mod bundle;
 mod commands;
+mod context;
 mod diff;
+mod exit;
 mod flags;
 mod log;
 mod manifests;
 mod output;
 mod progress;
 mod run;
+mod runtime;
 mod table;
 mod views;
 
@@ -20,23 +23,12 @@ use include_dir::Dir;
 
 use self::{
     args::{Arguments, Command},
-    commands::Context,
+    context::Context,
+    exit::{BadArguments, Exit},
     flags::Format,
     progress::Bar,
 };
 use crate::bundle::BundleError;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Exit {
-    Done = 0,
-    Unfinished = 1,
-    BadInput = 2,
-    Refused = 3,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct BadArguments(String);
 
 /// Runs the command line, with `embedded` as the default bundle.
 pub fn main(embedded: &'static Dir<'static>) -> ExitCode {

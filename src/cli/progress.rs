@@ -12,7 +12,7 @@ impl Bar {
     pub fn new(is_wanted: bool) -> Self {
         let is_shown = is_wanted && is_fancy(&std::io::stderr());
         let target = if is_shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        let style = ProgressStyle::with_template("{msg:9} {bar:30.green/dim} {pos}/{len} {elapsed}");
+        let style = ProgressStyle::with_template("{msg:10} {bar:30.green/dim} {pos}/{len} {elapsed}");
         Self(
             ProgressBar::with_draw_target(None, target)
                 .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),

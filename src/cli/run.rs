@@ -1,12 +1,13 @@
-//! The `run` command, and the runtime and signals that every command with a cluster uses.
+//! The `run` command.
 
-use anyhow::{Result, bail};
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    sync::Notify,
+use anyhow::Result;
+
+use super::{
+    args,
+    context::Context,
+    exit::{BadArguments, Exit},
+    runtime,
 };
-
-use super::{BadArguments, Exit, args, commands::Context};
 use crate::{
     controller::{self, Settings, Timings},
     plan::Rule,
@@ -30,42 +31,8 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
         listen: args.listen,
         gate_listen: args.gate_listen,
     };
-    block_on(async {
-        let (mut signals, shutdown) = (Signals::new()?, Notify::new());
-        // The first signal drains, and the second aborts.
-        let second_signal = async {
-            signals.next().await;
-            shutdown.notify_one();
-            signals.next().await;
-        };
-        tokio::select! {
-            result = controller::run(bundle, settings, shutdown.notified()) => Ok(result.map(|()| Exit::Done)?),
-            () = second_signal => bail!("stopped at once by a second signal; the Lease will expire"),
-        }
+    runtime::block_on("stopped at once by a second signal; the Lease will expire", async |mut stop| {
+        controller::run(bundle, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
+        Ok(Exit::Done)
     })
-}
-
-pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    // One thread for parsing and one for everything else, however many cores a control-plane node has.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let result = runtime.block_on(work);
-    // A credential plugin or a DNS lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    result
-}
-
-pub(super) struct Signals([Signal; 2]);
-
-impl Signals {
-    pub fn new() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
-    }
-
-    pub async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    }
 }

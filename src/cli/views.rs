@@ -15,26 +15,26 @@ const WARNINGS_SHOWN_FOR_A_RULE: usize = 5;
 
 pub(super) fn done(report: &Report) -> String {
     let has_failures = report.crds.iter().any(|crd| crd.error.is_some());
-    let has_writes = report.crds.iter().any(|it| matches!(it.action, Action::Create | Action::Update | Action::Pruned));
+    let has_writes = report.crds.iter().any(|crd| crd.detail.is_changed);
     let verdict = match (has_failures, has_writes, report.is_refused()) {
         (true, ..) | (_, true, true) => "Not finished".to_owned(),
         (_, true, false) => format!("Done with {}", report.bundle),
         (_, false, _) => "Nothing was changed".to_owned(),
     };
-    format!("{}\n{verdict}: {}.\n", actions(&report.crds, &[]), totals(report))
+    format!("{}\n{verdict}: {}.\n", actions(&report.crds, &[], false), totals(report))
 }
 
 pub(super) fn planned(report: &Report, diffs: &[Diff]) -> String {
     let verdict =
         if report.is_refused() { "Nothing would be changed".to_owned() } else { format!("Plan for {}", report.bundle) };
-    format!("{}\n{verdict}: {}.\n", actions(&report.crds, diffs), totals(report))
+    format!("{}\n{verdict}: {}.\n", actions(&report.crds, diffs, true), totals(report))
 }
 
 pub(super) fn linted(report: &Report) -> String {
     let faulty: Vec<CrdReport> = report.crds.iter().filter(|crd| !crd.findings.is_empty()).cloned().collect();
     let verdict =
         if faulty.is_empty() { "no faults found".to_owned() } else { format!("{} with faults", faulty.len()) };
-    format!("{}{}: {}, {verdict}.\n", actions(&faulty, &[]), report.bundle, count(report.crds.len(), "CRD"))
+    format!("{}{}: {}, {verdict}.\n", actions(&faulty, &[], true), report.bundle, count(report.crds.len(), "CRD"))
 }
 
 pub(super) fn status(report: &Report) -> String {
@@ -62,7 +62,7 @@ pub(super) fn status(report: &Report) -> String {
     table.render()
 }
 
-fn actions(crds: &[CrdReport], diffs: &[Diff]) -> String {
+fn actions(crds: &[CrdReport], diffs: &[Diff], is_plan: bool) -> String {
     let mut table = Table::without_headings();
     for crd in crds {
         let (word, style) = match crd.action {
@@ -72,12 +72,20 @@ fn actions(crds: &[CrdReport], diffs: &[Diff]) -> String {
             Action::Unchanged => (crd.action.to_string(), Style::new().dim()),
             Action::Newer | Action::Held | Action::Orphan => (crd.action.to_string(), Style::new().yellow()),
         };
-        let migrated = crd
-            .object_count
-            .map(|objects| format!("{} stored as {}", count(objects, "object"), crd.stored_versions.join(",")));
+        let migrated = crd.object_count.map(|objects| count(objects, "object")).map(|objects| {
+            if is_plan {
+                format!("{objects} to rewrite")
+            } else {
+                format!("{objects} stored as {}", crd.stored_versions.join(","))
+            }
+        });
+        let unrehearsed = crd.not_rehearsed.as_ref().map(|it| format!("  not rehearsed without writing: {it}\n"));
         let detail: Vec<String> = crd.reason.clone().into_iter().chain(migrated).collect();
         let diff = diffs.iter().find(|diff| diff.crd == crd.name).map(Diff::coloured).unwrap_or_default();
-        table.row_with([paint(&word, style), crd.name.clone(), detail.join("; ")], findings(&crd.findings) + &diff);
+        table.row_with(
+            [paint(&word, style), crd.name.clone(), detail.join("; ")],
+            findings(&crd.findings) + &unrehearsed.unwrap_or_default() + &diff,
+        );
     }
     table.render()
 }

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::{
     Cluster, ClusterError, Mode,
-    request::{JSON, MERGE_PATCH, Request, escape},
+    request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, Request, escape},
 };
 use crate::{
     bundle::{ApiVersion, to_json},
-    plan::{BUNDLE_LABEL, FIELD_MANAGER, Live},
+    plan::{BUNDLE_LABEL, FIELD_MANAGER, Live, MIGRATION_MANAGER, run::Permit},
 };
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -47,26 +47,54 @@ impl Cluster {
 
     /// Server-side apply, with force.
     pub async fn apply_crd(&self, name: &str, body: Vec<u8>, mode: Mode) -> Result<Live, ClusterError> {
-        self.live(patch(path(name), "application/apply-patch+yaml", body, mode).query("force", "true")).await
+        self.live(patch(path(name), APPLY_PATCH, body, mode).query("force", "true")).await
     }
 
-    pub async fn rehearse_json_patch(&self, name: &str, body: Vec<u8>) -> Result<Live, ClusterError> {
-        self.live(patch(path(name), "application/json-patch+json", body, Mode::DryRun)).await
+    pub async fn dry_run_json_patch(&self, name: &str, body: Vec<u8>) -> Result<Live, ClusterError> {
+        self.live(patch(path(name), JSON_PATCH, body, Mode::DryRun)).await
     }
 
-    pub async fn merge_into_crd(&self, name: &str, body: Vec<u8>) -> Result<Live, ClusterError> {
-        self.live(patch(path(name), MERGE_PATCH, body, Mode::Write)).await
+    pub async fn merge_into_crd(&self, name: &str, body: Vec<u8>, permit: Permit) -> Result<Live, ClusterError> {
+        self.live(patch(path(name), MERGE_PATCH, body, Mode::Write(permit))).await
     }
 
-    pub async fn set_stored_version(&self, live: &Live, version: &ApiVersion) -> Result<Live, ClusterError> {
-        let body = to_json(&json!({"metadata": live.precondition(), "status": {"storedVersions": [version]}}));
-        self.live(patch(path(live.name()) + "/status", MERGE_PATCH, body, Mode::Write)).await
+    /// Sets or removes one annotation, if the CRD has the `precondition` in its metadata.
+    pub async fn annotate_crd(
+        &self,
+        name: &str,
+        mut precondition: Value,
+        (key, value): (&str, Option<&str>),
+        permit: Permit,
+    ) -> Result<Live, ClusterError> {
+        precondition["annotations"] = json!({key: value});
+        self.merge_into_crd(name, to_json(&json!({"metadata": precondition})), permit).await
     }
 
-    pub async fn delete_crd(&self, live: &Live) -> Result<(), ClusterError> {
+    /// An apply, which makes us an owner of the list even if someone else has given it this value already.
+    pub async fn set_stored_versions(
+        &self,
+        live: &Live,
+        versions: &[ApiVersion],
+        permit: Permit,
+    ) -> Result<Live, ClusterError> {
+        let mut body = json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": live.precondition(),
+            "status": {"storedVersions": versions},
+        });
+        body["metadata"]["name"] = live.name().into();
+        let request = Request::new(Method::PATCH, path(live.name()) + "/status").body(APPLY_PATCH, to_json(&body));
+        self.live(request.query("fieldManager", MIGRATION_MANAGER).query("force", "true").mode(Mode::Write(permit)))
+            .await
+    }
+
+    pub async fn delete_crd(&self, live: &Live, permit: Permit) -> Result<(), ClusterError> {
         let options =
             to_json(&json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": live.precondition()}));
-        self.send(&Request::new(Method::DELETE, path(live.name())).body(JSON, options)).await.map(drop)
+        self.send(&Request::new(Method::DELETE, path(live.name())).body(JSON, options).mode(Mode::Write(permit)))
+            .await
+            .map(drop)
     }
 
     async fn live(&self, request: Request) -> Result<Live, ClusterError> {
@@ -94,7 +122,7 @@ fn path(name: &str) -> String {
 fn patch(path: String, content_type: &'static str, body: Vec<u8>, mode: Mode) -> Request {
     let mut request = Request::new(Method::PATCH, path).body(content_type, body).query("fieldManager", FIELD_MANAGER);
     // An apply rejects unknown fields anyway, and strict validation would make the server parse it twice.
-    if content_type.contains("json-patch") {
+    if content_type == JSON_PATCH {
         request = request.query("fieldValidation", "Strict");
     }
     request.mode(mode)

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{Cluster, ClusterError, request::Request};
-use crate::bundle::{ApiVersion, Spec};
+use crate::bundle::Spec;
 
 /// The resources of each group and version that clients can find.
 pub(crate) struct Discovery(HashMap<String, Vec<Value>>);
@@ -28,12 +28,6 @@ impl Cluster {
         let versions = index.groups.iter().flat_map(|group| &group.versions);
         let indexed: BTreeSet<&str> = versions.map(|version| version.group_version.as_str()).collect();
         Ok(Discovery(wanted.into_iter().zip(lists).filter(|(name, _)| indexed.contains(name.as_str())).collect()))
-    }
-
-    /// Whether this one version of the CRD is listed.
-    pub async fn is_discoverable(&self, spec: &Spec, version: &ApiVersion) -> Result<bool, ClusterError> {
-        let resources = self.resources(&format!("{}/{version}", spec.group())).await?;
-        Ok(resources.iter().any(|resource| resource["name"] == spec.plural()))
     }
 
     async fn resources(&self, group_version: &str) -> Result<Vec<Value>, ClusterError> {

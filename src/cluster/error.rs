@@ -1,8 +1,11 @@
 //! What went wrong with a request, and whether trying again could help.
 
-use serde::Deserialize;
+use kube::core::{Status, response::StatusCause};
 
-use crate::text::{printable, shorten};
+use crate::{
+    plan::migration::Harm,
+    text::{first_few, printable, shorten},
+};
 
 /// A request to the API server failed, after any retries that could help.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -11,6 +14,7 @@ pub struct ClusterError {
     kind: ClusterErrorKind,
     message: String,
     status: Option<Box<Status>>,
+    circumstance: Circumstance,
 }
 
 /// The broad cause of a [`ClusterError`].
@@ -29,39 +33,23 @@ pub enum ClusterErrorKind {
     Other,
 }
 
-/// The server's own account of a failure.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Status {
-    code: u16,
-    message: String,
-    details: Details,
-    metadata: Continuation,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Details {
-    name: String,
-    group: String,
-    causes: Vec<Cause>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Cause {
-    field: String,
-    message: String,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Continuation {
-    r#continue: String,
+/// What is known of a failure besides the server's answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Circumstance {
+    None,
+    /// The run was stopped.
+    Interrupted,
+    /// The run's time ran out between requests.
+    OutOfTime,
+    /// The answer was dropped for its size.
+    Oversized,
+    /// An earlier attempt got no clear answer, and may have been carried out.
+    Repeated,
 }
 
 const TOO_LARGE: &[&str] = &["request is too large", "larger than max", "entity too large"];
 const BAD_MANIFEST: &[&str] = &["failed to create typed patch object", "field not declared in schema"];
+const WRONG_TYPES: &[&str] = &["failed to create typed live object", "to smd typed"];
 const CANNOT_CONVERT: &[&str] = &["conversion webhook", "request to convert CR"];
 
 impl ClusterError {
@@ -76,7 +64,12 @@ impl ClusterError {
     }
 
     pub(super) fn new(kind: ClusterErrorKind, message: impl AsRef<str>) -> Self {
-        Self { kind, message: printable(&shorten(message.as_ref(), 2000)), status: None }
+        Self {
+            kind,
+            message: printable(&shorten(message.as_ref(), 2000)),
+            status: None,
+            circumstance: Circumstance::None,
+        }
     }
 
     pub(super) fn unreadable_answer(cause: impl std::fmt::Display) -> Self {
@@ -90,14 +83,18 @@ impl ClusterError {
         let plain = || Status { message: shorten(&String::from_utf8_lossy(body), 200), ..Status::default() };
         let status = Status { code, ..serde_json::from_slice(body).unwrap_or_else(|_| plain()) };
         // The server reports several faults that cannot pass as 500.
-        let is_lasting = [TOO_LARGE, BAD_MANIFEST, CANNOT_CONVERT].into_iter().any(|texts| status.mentions(texts));
+        let is_lasting = [TOO_LARGE, BAD_MANIFEST, WRONG_TYPES, CANNOT_CONVERT].iter().any(|it| mentions(&status, it));
         let said = &status.message;
         let error = match code {
+            // A webhook that is only overloaded may relent.
+            _ if denier(said).is_some() && !matches!(code, 429 | 503) => {
+                Self::new(ClusterErrorKind::Other, format!("{server} answers {code}: {said}"))
+            }
             401 => Self::new(
                 ClusterErrorKind::Unauthenticated,
                 format!("{server} does not accept these credentials; renew the token or client certificate"),
             ),
-            // Admission denies with 403 too, and no permission would change its mind.
+            // Built-in admission denies with 403 too, and no permission would help.
             403 if said.contains("User \"") && said.contains(" cannot ") => {
                 Self::new(ClusterErrorKind::Forbidden, said)
             }
@@ -122,39 +119,83 @@ impl ClusterError {
         Self::new(ClusterErrorKind::Unavailable, format!("cannot reach {server}: {cause}"))
     }
 
-    pub(super) fn out_of_time(mut self) -> Self {
-        self.message += "; check that it is running, or wait longer with --timeout";
-        self
+    pub(crate) fn interrupted() -> Self {
+        Self { circumstance: Circumstance::Interrupted, ..Self::new(ClusterErrorKind::Unavailable, "interrupted") }
+    }
+
+    pub(super) fn out_of_time() -> Self {
+        Self { circumstance: Circumstance::OutOfTime, ..Self::new(ClusterErrorKind::Unavailable, "the time ran out") }
+    }
+
+    pub(super) fn oversized_answer() -> Self {
+        Self { circumstance: Circumstance::Oversized, ..Self::new(ClusterErrorKind::Other, "the answer is too large") }
+    }
+
+    pub(super) fn after_attempt(self, may_have_landed: bool) -> Self {
+        let is_repeated = may_have_landed && self.circumstance == Circumstance::None;
+        Self { circumstance: if is_repeated { Circumstance::Repeated } else { self.circumstance }, ..self }
+    }
+
+    pub(crate) fn is_interruption(&self) -> bool {
+        self.circumstance == Circumstance::Interrupted
+    }
+
+    pub(crate) fn is_out_of_time(&self) -> bool {
+        self.circumstance == Circumstance::OutOfTime
+    }
+
+    pub(super) fn is_oversized_answer(&self) -> bool {
+        self.circumstance == Circumstance::Oversized
+    }
+
+    /// Whether an earlier attempt of the same request may have been carried out.
+    pub(crate) fn may_have_landed(&self) -> bool {
+        self.circumstance == Circumstance::Repeated
     }
 
     /// The object is no longer as the request supposed. A replaced CRD gives 422, about its uid.
     pub(crate) fn is_conflict(&self) -> bool {
-        self.status_code() == Some(409) || self.causes().any(|cause| cause.field == "metadata.uid")
+        (self.status_code() == Some(409) || self.causes().any(|cause| cause.field == "metadata.uid"))
+            && self.denier().is_none()
     }
 
-    /// The server itself says that `name` does not exist. One that lags behind a CRD's change answers a bare 404.
+    /// The server itself says that `name` does not exist.
     pub(crate) fn says_absent(&self, name: &str) -> bool {
-        self.status.as_ref().is_some_and(|status| status.code == 404 && status.details.name == name)
+        let named = self.status.as_ref().and_then(|it| it.details.as_ref()).map_or("", |details| &details.name);
+        self.status_code() == Some(404) && named == name && self.denier().is_none()
     }
 
-    /// As `says_absent`, for a user's object. The 404 for a namespace that has gone may carry the very same name.
-    pub(super) fn says_absent_from(&self, group: &str, name: &str) -> bool {
-        self.says_absent(name) && self.status.as_ref().is_some_and(|status| status.details.group == group)
+    /// A 404 that names no object, from a server that lags behind a CRD's change.
+    pub(crate) fn is_unknown_route(&self) -> bool {
+        self.says_absent("")
     }
 
     pub(crate) fn is_admission_outage(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| status.mentions(&["failed calling webhook"]))
+        self.mentions(&["failed calling webhook"])
+    }
+
+    pub(crate) fn is_conversion_failure(&self) -> bool {
+        self.mentions(&["conversion webhook"]) && self.denier().is_none()
+    }
+
+    /// An object is stored in a version that its CRD no longer defines.
+    pub(crate) fn is_undefined_version(&self) -> bool {
+        self.mentions(&["request to convert CR"])
+    }
+
+    pub(super) fn is_bad_token(&self) -> bool {
+        self.status_code() == Some(410) || self.mentions(&["continue key is not valid", "invalid continue token"])
     }
 
     pub(crate) fn is_too_large(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| status.code == 413 || status.mentions(TOO_LARGE))
+        self.status_code() == Some(413) || self.mentions(TOO_LARGE)
     }
 
     /// Why the server will never take what was sent, without the complaints about fields under `ignoring`.
     /// `Some("")` means that there were no others.
     pub(crate) fn rejection(&self, ignoring: Option<&str>) -> Option<String> {
         let status = self.status.as_ref().filter(|_| self.kind == ClusterErrorKind::Other && !self.is_conflict())?;
-        if !matches!(status.code, 400 | 403 | 413 | 422 | 500) {
+        if !matches!(status.code, 400 | 403 | 413 | 422 | 500) && self.denier().is_none() {
             return None;
         }
         if self.causes().all(|cause| cause.field.is_empty()) {
@@ -165,28 +206,67 @@ impl ClusterError {
         Some(printable(&causes.join("; ")))
     }
 
-    /// As `rejection`, for a user's object: a validation error quotes values, so only its fields are named.
-    pub(crate) fn rejection_without_values(&self) -> Option<String> {
-        let fields: Vec<&str> = self.causes().map(|cause| cause.field.as_str()).filter(|it| !it.is_empty()).collect();
-        let lacks_namespace = self.status_code() == Some(404) && !self.says_absent("");
-        let said = if lacks_namespace { format!("{self}; create it again") } else { self.rejection(None)? };
-        Some(if fields.is_empty() { said } else { printable(&format!("invalid {}", fields.join(", "))) })
+    /// As `rejection`, for a write to a user's object. The server's words can quote values, so only names are passed
+    /// on: of the webhook, the policy, the fields, and those of the CRD's CEL `rules` that failed.
+    pub(crate) fn harm(&self, rules: &[(String, Option<String>)]) -> Option<Harm> {
+        let code = self.status_code().filter(|_| self.kind == ClusterErrorKind::Other)?;
+        let describe = |cause: &StatusCause| {
+            let has_failed = |(rule, message): &&(String, Option<String>)| {
+                cause.message.ends_with(rule) || message.as_ref().is_some_and(|it| cause.message.ends_with(it))
+            };
+            let field = if cause.field == "<nil>" { "the object".into() } else { format!(".{}", cause.field) };
+            match rules.iter().filter(has_failed).max_by_key(|(rule, _)| rule.len()) {
+                Some((rule, _)) => format!("the rule `{}` on {field}", shorten(rule, 200)),
+                None if cause.reason == "FieldValueRequired" => format!("the required {field}"),
+                None => format!("the validation of {field}"),
+            }
+        };
+        let is_notice =
+            |cause: &&StatusCause| cause.field.is_empty() || cause.message.contains("rules were not checked");
+        let mut invalid: Vec<String> = self.causes().filter(|it| !is_notice(it)).map(describe).collect();
+        invalid.dedup();
+        Some(match self.denier() {
+            Some(denier) => Harm::Denied(format!("the {denier}; the log has its words. Let it admit those updates")),
+            None if self.is_too_large() => Harm::TooLarge,
+            None if self.mentions(WRONG_TYPES) => Harm::Wiped,
+            None if self.is_unknown_route() || self.mentions(CANNOT_CONVERT) => return None,
+            None if code == 404 && self.mentions(&["namespaces \""]) => {
+                Harm::Denied("their namespace, which is gone; create it again".into())
+            }
+            None if code == 422 && !invalid.is_empty() => Harm::Invalid(first_few(&invalid, invalid.len())),
+            None if matches!(code, 400 | 403 | 404 | 409 | 422) => Harm::Denied(format!(
+                "an answer of {code} from the API server. See what kubectl says when one is edited"
+            )),
+            None => return None,
+        })
+    }
+
+    /// The admission webhook or policy that denied the request. The server passes a webhook's status code on as it is.
+    pub(crate) fn denier(&self) -> Option<&str> {
+        denier(&self.status.as_ref()?.message)
     }
 
     /// The token with which an expired list can go on from where it was, at a later revision.
     pub(super) fn continue_token(&self) -> Option<String> {
-        self.status.as_ref().map(|status| status.metadata.r#continue.clone()).filter(|token| !token.is_empty())
+        self.status.as_ref()?.metadata.as_ref()?.continue_.clone().filter(|token| !token.is_empty())
     }
 
-    fn causes(&self) -> impl Iterator<Item = &Cause> {
-        self.status.iter().flat_map(|status| &status.details.causes)
+    fn causes(&self) -> impl Iterator<Item = &StatusCause> {
+        self.status.iter().flat_map(|status| &status.details).flat_map(|details| &details.causes)
+    }
+
+    fn mentions(&self, texts: &[&str]) -> bool {
+        self.status.as_ref().is_some_and(|status| mentions(status, texts))
     }
 }
 
-impl Status {
-    fn mentions(&self, texts: &[&str]) -> bool {
-        texts.iter().any(|text| self.message.contains(text))
-    }
+fn mentions(status: &Status, texts: &[&str]) -> bool {
+    texts.iter().any(|text| status.message.contains(text))
+}
+
+fn denier(message: &str) -> Option<&str> {
+    let forms = [("admission webhook \"", " denied the request"), ("ValidatingAdmissionPolicy '", " denied request")];
+    forms.into_iter().find_map(|(start, end)| Some(message[message.find(start)?..].split_once(end)?.0))
 }
 
 /// The server quotes whole schemas in the middle of its messages. The field and the verdict are at the ends.

@@ -1,18 +1,16 @@
-//! Requests about the Lease.
+//! Requests about Leases: the controller's, and the API servers' own.
 
 use std::time::Duration;
 
-use http::Method;
 pub(crate) use k8s_openapi::api::coordination::v1::Lease;
 
 use super::{
-    Cluster, ClusterError,
-    request::{JSON, Request, escape},
+    Cluster, ClusterError, Page, Watch,
+    request::{METADATA_LIST, Request, escape},
 };
-use crate::{
-    bundle::to_json,
-    plan::{FIELD_MANAGER, permissions::LeaseName, write::ONLY_IF_ABSENT},
-};
+use crate::plan::permissions::LeaseName;
+
+const SERVER_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 
 impl Cluster {
     pub async fn lease(&self, name: &LeaseName) -> Result<Option<Lease>, ClusterError> {
@@ -22,14 +20,29 @@ impl Cluster {
         }
     }
 
+    /// Each API server holds a Lease, which outlives it by an hour.
+    pub async fn count_api_servers(&self) -> Result<usize, ClusterError> {
+        let request =
+            Request::get(SERVER_LEASES).query("labelSelector", "apiserver.kubernetes.io/identity=kube-apiserver");
+        Ok(self.fetch::<Page>(&request.accept(METADATA_LIST)).await?.items.len())
+    }
+
+    /// A watch with no events, which no change of a CRD ends.
+    pub async fn watch_nothing_of_leases(&self) -> Result<Watch, ClusterError> {
+        self.watch_nothing(SERVER_LEASES.into()).await
+    }
+
     /// Conditional on the Lease's resourceVersion, or on its absence if it has none. Creating by PUT, unlike by POST,
     /// can be granted for one name.
+    #[cfg(feature = "cli")]
     pub async fn put_lease(&self, name: &LeaseName, mut lease: Lease) -> Result<Lease, ClusterError> {
+        use crate::plan::{FIELD_MANAGER, write::ONLY_IF_ABSENT};
+
         lease.metadata.name = Some(name.name.clone());
         lease.metadata.resource_version.get_or_insert_with(|| ONLY_IF_ABSENT.into());
         lease.metadata.managed_fields = None;
-        let request = Request::new(Method::PUT, path(name)).query("fieldManager", FIELD_MANAGER);
-        self.fetch(&request.body(JSON, to_json(&lease))).await
+        let request = Request::new(http::Method::PUT, path(name)).query("fieldManager", FIELD_MANAGER);
+        self.fetch(&request.body(super::request::JSON, crate::bundle::to_json(&lease))).await
     }
 }
 

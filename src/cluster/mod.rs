@@ -6,10 +6,14 @@ mod connect;
 mod crds;
 mod discovery;
 mod error;
+#[cfg(feature = "cli")]
 mod events;
 mod lease;
 mod objects;
+mod pages;
 mod request;
+mod stream;
+mod time;
 #[cfg(feature = "cli")]
 mod transport;
 #[cfg(feature = "cli")]
@@ -23,38 +27,38 @@ use std::{
 
 #[cfg(feature = "cli")]
 pub(crate) use connect::{ConnectError, Target};
-
 pub use error::{ClusterError, ClusterErrorKind};
+#[cfg(feature = "cli")]
 pub(crate) use events::Event;
 pub(crate) use lease::{Lease, lease_duration};
-pub(crate) use objects::{Collection, Item, Rewrite};
-pub(crate) use request::{Backoff, Mode};
+pub(crate) use objects::Collection;
+pub(crate) use pages::{Page, Pages};
+pub(crate) use request::Mode;
+pub(crate) use stream::{Watch, Watched};
+pub(crate) use time::{Backoff, Stop, TimeLimit};
 use tokio::{sync::Semaphore, time::Instant};
 #[cfg(feature = "cli")]
-pub(crate) use watch::{Revision, Sighting};
+pub(crate) use watch::CrdEvent;
 
 /// A first install is bound by the server, and more requests at once make it no faster.
 pub(crate) const DEFAULT_CONCURRENCY: usize = 4;
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
-
-/// How long to keep trying.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Patience {
-    /// Everything must be done by then.
-    Until(Instant),
-    /// Each request or wait gets this long, so work that is making progress is never cut short.
-    PerStep(Duration),
-}
 
 #[derive(Clone)]
 pub(crate) struct Cluster {
     client: kube::Client,
     /// What messages call the server.
     server: Arc<str>,
-    patience: Patience,
+    limit: TimeLimit,
+    stop: Option<Stop>,
+    /// How long to retry a 403, and a conversion that fails.
+    denial_grace: Duration,
+    conversion_grace: Duration,
     in_flight: Arc<Semaphore>,
     /// What has been logged already, so that each warning is shown once.
     logged: Arc<Mutex<HashSet<String>>>,
+    /// The latest `Date` header, and when it came.
+    date: Arc<Mutex<Option<(http::HeaderValue, Instant)>>>,
 }
 
 impl Cluster {
@@ -62,19 +66,14 @@ impl Cluster {
         Self {
             client,
             server: "the API server".into(),
-            patience: Patience::PerStep(DEFAULT_TIMEOUT),
+            limit: TimeLimit::PerStep(DEFAULT_TIMEOUT),
+            stop: None,
+            denial_grace: Duration::ZERO,
+            conversion_grace: Duration::ZERO,
             in_flight: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
             logged: Arc::default(),
+            date: Arc::default(),
         }
-    }
-
-    pub fn with_patience(&self, patience: Patience) -> Self {
-        Self { patience, ..self.clone() }
-    }
-
-    /// A handle that gives up after `limit`, or sooner if this one would.
-    pub fn within(&self, limit: Duration) -> Self {
-        self.with_patience(Patience::Until(self.deadline().min(Instant::now() + limit)))
     }
 
     /// A handle with a queue of its own, so that its requests never wait behind another's.
@@ -82,25 +81,14 @@ impl Cluster {
         Self { in_flight: Arc::new(Semaphore::new(requests)), ..self.clone() }
     }
 
-    /// When something that starts now must be over.
-    pub fn deadline(&self) -> Instant {
-        match self.patience {
-            Patience::Until(deadline) => deadline,
-            Patience::PerStep(limit) => Instant::now() + limit,
-        }
+    /// For requests whose permissions have been checked, so that a 403 is most likely from a server that is starting.
+    pub fn expecting_access(&self) -> Self {
+        Self { denial_grace: request::STARTUP_LIMIT, ..self.clone() }
     }
 
-    /// Whether a fixed wait would end in time.
-    pub fn can_wait(&self, wait: Duration) -> bool {
-        matches!(self.patience, Patience::PerStep(_)) || Instant::now() + wait < self.deadline()
-    }
-
-    /// `None` if the time ran out in mid-request. A wait then ends with what it knew, which says more than that.
-    pub fn unless_late<T>(&self, result: Result<T, ClusterError>) -> Result<Option<T>, ClusterError> {
-        match result {
-            Err(error) if error.kind() == ClusterErrorKind::Unavailable && !self.can_wait(Duration::ZERO) => Ok(None),
-            other => other.map(Some),
-        }
+    /// A handle that waits out an outage of the conversion webhook for `grace`.
+    pub fn awaiting_conversion(&self, grace: Duration) -> Self {
+        Self { conversion_grace: grace, ..self.clone() }
     }
 
     fn warn_once(&self, message: &str) {

@@ -4,22 +4,31 @@ use std::time::Duration;
 
 use http::{Method, header};
 use http_body_util::BodyExt;
+use kube::client::Body;
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Cluster, ClusterError, ClusterErrorKind};
+use super::{Backoff, Cluster, ClusterError, ClusterErrorKind};
+use crate::plan::run::Permit;
 
 pub(super) const JSON: &str = "application/json";
+pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+pub(super) const APPLY_PATCH: &str = "application/apply-patch+yaml";
+pub(super) const JSON_PATCH: &str = "application/json-patch+json";
 pub(super) const MERGE_PATCH: &str = "application/merge-patch+json";
 const USER_AGENT: &str = concat!("crd-bootstrap/", env!("CARGO_PKG_VERSION"));
 
 /// The server gives up on a write after 34 s by itself.
 const FIRST_ATTEMPT_LIMIT: Duration = Duration::from_secs(35);
 const QUIET_RETRIES: Duration = Duration::from_secs(3);
+/// How long a server that has just started may deny what is granted, or not know a CRD.
+pub(super) const STARTUP_LIMIT: Duration = Duration::from_secs(10);
+/// A write that is on its way when the run ends gets this long more, so that its result is checked or undone.
+const WRITE_GRACE: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Mode {
-    Write,
+    Write(Permit),
     DryRun,
 }
 
@@ -28,13 +37,28 @@ pub(super) struct Request {
     uri: String,
     accept: &'static str,
     body: Option<(&'static str, Vec<u8>)>,
+    max_answer_bytes: usize,
+    is_write: bool,
     awaits_route: bool,
     may_quote_values: bool,
 }
 
 impl Request {
     pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self { method, uri: path.into(), accept: JSON, body: None, awaits_route: false, may_quote_values: false }
+        Self {
+            method,
+            uri: path.into(),
+            accept: JSON,
+            body: None,
+            max_answer_bytes: usize::MAX,
+            is_write: false,
+            awaits_route: false,
+            may_quote_values: false,
+        }
+    }
+
+    pub fn uri(&self) -> &str {
+        &self.uri
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -56,7 +80,14 @@ impl Request {
     }
 
     pub fn mode(self, mode: Mode) -> Self {
-        if mode == Mode::DryRun { self.query("dryRun", "All") } else { self }
+        match mode {
+            Mode::Write(_permit) => Self { is_write: true, ..self },
+            Mode::DryRun => self.query("dryRun", "All"),
+        }
+    }
+
+    pub fn answer_at_most(self, max_answer_bytes: usize) -> Self {
+        Self { max_answer_bytes, ..self }
     }
 
     /// The server's warnings about it may quote the object's values, so their text is withheld.
@@ -76,42 +107,8 @@ pub(super) fn escape(text: &str) -> String {
     percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// Delays that double up to a limit, with jitter so that replicas drift apart.
-#[derive(Clone, Debug)]
-pub(crate) struct Backoff {
-    next: Duration,
-    limit: Duration,
-}
-
-impl Backoff {
-    pub const fn new(first: Duration, limit: Duration) -> Self {
-        Self { next: first, limit }
-    }
-
-    /// For a condition that is usually a few milliseconds away.
-    pub const fn polling() -> Self {
-        Self::new(Duration::from_millis(10), Duration::from_millis(100))
-    }
-
-    pub fn next_delay(&mut self) -> Duration {
-        let delay = self.next.mul_f64(0.8 + 0.2 * fastrand::f64());
-        self.next = self.limit.min(self.next * 2);
-        delay
-    }
-
-    /// Waits, unless there would be too little time left before `deadline` to try again.
-    pub async fn pause_before(&mut self, deadline: Instant) -> bool {
-        let resume = Instant::now() + self.next_delay();
-        let has_time = resume + Duration::from_millis(100) < deadline;
-        if has_time {
-            sleep_until(resume).await;
-        }
-        has_time
-    }
-}
-
-struct Failed {
-    error: ClusterError,
+pub(super) struct Failed {
+    pub error: ClusterError,
     retry_after: Duration,
 }
 
@@ -125,34 +122,44 @@ impl Cluster {
     /// Every write that we send is conditional or idempotent, so repeating one whose answer was lost is safe.
     pub(super) async fn send(&self, request: &Request) -> Result<Vec<u8>, ClusterError> {
         // The semaphore is never closed.
-        let _slot = self.in_flight.acquire().await;
+        let _slot = self.unless_ended(self.in_flight.acquire()).await?;
         let (started, deadline) = (Instant::now(), self.deadline());
         // A connection that hangs must leave time for another.
         let mut attempt_limit = ((deadline - started) / 3).clamp(Duration::from_secs(1), FIRST_ATTEMPT_LIMIT);
-        let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
+        let mut poll = self.poll_with(Backoff::new(Duration::from_millis(50), Duration::from_secs(2)));
+        let (mut answered_since, mut may_have_landed, mut was_ready) = (started, false, false);
         loop {
-            let attempt = timeout_at(deadline.min(Instant::now() + attempt_limit), self.attempt(request)).await;
-            let Failed { error, retry_after } = match attempt {
-                Ok(Ok(body)) => return Ok(body),
-                Ok(Err(failed)) => failed,
-                Err(_) => {
+            let Failed { error, retry_after } = match self.attempt_within(request, deadline, attempt_limit).await {
+                Some(Ok(body)) => return Ok(body),
+                Some(Err(failed)) => failed,
+                None if self.is_stopped() => return Err(ClusterError::interrupted()),
+                None => {
                     attempt_limit *= 2;
-                    ClusterError::new(ClusterErrorKind::Unavailable, format!("{} did not answer in time", self.server))
-                        .into()
+                    let message = format!("{} did not answer in time", self.server);
+                    ClusterError::new(ClusterErrorKind::Unavailable, message).into()
                 }
             };
-            let lags = request.awaits_route && error.says_absent("") && started.elapsed() < Duration::from_secs(10);
-            if error.kind() != ClusterErrorKind::Unavailable && !lags {
-                return Err(error);
-            }
-            if started.elapsed() > QUIET_RETRIES && deadline - Instant::now() > QUIET_RETRIES * 3 {
+            let waited = answered_since.elapsed();
+            let may_pass = match error.kind() {
+                ClusterErrorKind::Unavailable => {
+                    (answered_since, may_have_landed) = (Instant::now(), true);
+                    true
+                }
+                ClusterErrorKind::Forbidden if waited < self.denial_grace => true,
+                // Until a server is ready, it may not have loaded the roles. One denial after that is final.
+                ClusterErrorKind::Forbidden if waited < STARTUP_LIMIT && !was_ready => {
+                    was_ready = !self.is_starting().await;
+                    true
+                }
+                _ if error.is_conversion_failure() => waited < self.conversion_grace,
+                _ => request.awaits_route && error.is_unknown_route() && waited < STARTUP_LIMIT,
+            };
+            if may_pass && started.elapsed() > QUIET_RETRIES && deadline - Instant::now() > QUIET_RETRIES * 3 {
                 self.warn_once(&format!("still trying: {error}"));
             }
-            let earliest = Instant::now() + retry_after;
-            if earliest >= deadline || !backoff.pause_before(deadline).await {
-                return Err(if lags { error } else { error.out_of_time() });
+            if !may_pass || !poll.again_after(retry_after).await? {
+                return Err(error.after_attempt(may_have_landed));
             }
-            sleep_until(earliest).await;
         }
     }
 
@@ -160,7 +167,37 @@ impl Cluster {
         serde_json::from_slice(&self.send(request).await?).map_err(ClusterError::unreadable_answer)
     }
 
+    /// Everyone may read `/readyz`, once the roles are loaded.
+    async fn is_starting(&self) -> bool {
+        let answer = self.attempt_within(&Request::get("/readyz"), self.deadline(), Duration::from_secs(2)).await;
+        matches!(answer, Some(Err(failed)) if matches!(failed.error.status_code(), Some(403 | 500)))
+    }
+
+    /// `None` if it was given up.
+    async fn attempt_within(
+        &self,
+        request: &Request,
+        deadline: Instant,
+        limit: Duration,
+    ) -> Option<Result<Vec<u8>, Failed>> {
+        let give_up = async {
+            let has_ended = self.unless_ended(sleep_until(deadline.min(Instant::now() + limit))).await.is_err();
+            if has_ended && request.is_write {
+                sleep(WRITE_GRACE).await;
+            }
+        };
+        tokio::select! {
+            result = self.attempt(request) => Some(result),
+            () = give_up => None,
+        }
+    }
+
     async fn attempt(&self, request: &Request) -> Result<Vec<u8>, Failed> {
+        Ok(self.read(self.open(request).await?, request.max_answer_bytes).await?)
+    }
+
+    /// Sends `request` once, and returns the body of an answer that succeeds.
+    pub(super) async fn open(&self, request: &Request) -> Result<Body, Failed> {
         let mut head = http::Request::builder()
             .method(&request.method)
             .uri(&request.uri)
@@ -173,12 +210,37 @@ impl Cluster {
         }
         let outgoing =
             head.body(body.into()).map_err(|error| ClusterError::new(ClusterErrorKind::Other, error.to_string()))?;
-        let broken = |error: kube::Error| ClusterError::from_transport(&self.server, &error);
-        let (head, body) = self.client.send(outgoing).await.map_err(broken)?.into_parts();
-        let body: Vec<u8> = body.collect().await.map_err(broken)?.to_bytes().into();
+        let answer = self.client.send(outgoing).await;
+        let (head, body) = answer.map_err(|error| ClusterError::from_transport(&self.server, &error))?.into_parts();
         tracing::debug!("{} {} {}", request.method, request.uri, head.status.as_u16());
+        self.take_headers(request, &head.headers);
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u16>().ok());
+        Err(Failed {
+            error: ClusterError::from_response(&self.server, head.status.as_u16(), &self.read(body, usize::MAX).await?),
+            retry_after: Duration::from_secs(seconds.unwrap_or(0).into()),
+        })
+    }
 
-        for warning in head.headers.get_all(header::WARNING) {
+    async fn read(&self, mut body: Body, max_bytes: usize) -> Result<Vec<u8>, ClusterError> {
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| ClusterError::from_transport(&self.server, &error))?;
+            bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+            if bytes.len() > max_bytes {
+                return Err(ClusterError::oversized_answer());
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn take_headers(&self, request: &Request, headers: &http::HeaderMap) {
+        if let (Some(date), Ok(mut latest)) = (headers.get(header::DATE), self.date.lock()) {
+            *latest = Some((date.clone(), Instant::now()));
+        }
+        for warning in headers.get_all(header::WARNING) {
             if request.may_quote_values {
                 self.warn_once(
                     "the API server warns about some rewritten objects; kubectl shows why when they are edited",
@@ -190,13 +252,5 @@ impl Cluster {
                 warning.split_once('"').map_or(&*warning, |(_, quoted)| quoted.strip_suffix('"').unwrap_or(quoted));
             self.warn_once(&format!("the API server warns: {}", text.replace("\\\"", "\"")));
         }
-        if head.status.is_success() {
-            return Ok(body);
-        }
-        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u16>().ok());
-        Err(Failed {
-            error: ClusterError::from_response(&self.server, head.status.as_u16(), &body),
-            retry_after: Duration::from_secs(seconds.unwrap_or(0).into()),
-        })
     }
 }

@@ -12,37 +12,23 @@ use kube::{
 use tokio::time::timeout;
 
 use super::{Cluster, ClusterError, ClusterErrorKind};
-use crate::plan::{BUNDLE_LABEL, Live};
+use crate::plan::{BUNDLE_LABEL, Revision};
 
 const LIST_DEADLINE: Duration = Duration::from_secs(20);
 /// Some installers copy the whole CRD into an annotation, so even metadata can be large.
 const PAGE_SIZE: u32 = 25;
 
-pub(crate) enum Sighting {
+pub(crate) enum CrdEvent {
     /// The first list is over. Every change from here on is reported.
     Listed,
     /// `revision` is `None` if it has been deleted.
-    Crd { name: String, revision: Option<Revision> },
-}
-
-/// One state of one CRD.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Revision {
-    pub uid: String,
-    pub generation: i64,
-    resource_version: String,
-}
-
-impl Revision {
-    pub fn of(live: &Live) -> Self {
-        Self { uid: live.uid.clone(), generation: live.generation, resource_version: live.resource_version.clone() }
-    }
+    Changed { name: String, revision: Option<Revision> },
 }
 
 impl Cluster {
     /// Watches the CRDs labelled with `bundle`, or all of them. After an error the caller starts another watch, and
     /// looks at everything again once that is `Listed`.
-    pub fn watch_crds(&self, bundle: Option<&str>) -> impl Stream<Item = Result<Sighting, ClusterError>> + use<> {
+    pub fn watch_crds(&self, bundle: Option<&str>) -> impl Stream<Item = Result<CrdEvent, ClusterError>> + use<> {
         let mut config = watcher::Config::default().page_size(PAGE_SIZE);
         config.label_selector = bundle.map(|bundle| format!("{BUNDLE_LABEL}={bundle}"));
         let api = Api::<PartialObjectMeta<CustomResourceDefinition>>::all(self.client.clone());
@@ -54,14 +40,14 @@ impl Cluster {
                 let next =
                     if is_listed { Ok(events.next().await) } else { timeout(LIST_DEADLINE, events.next()).await };
                 let event = next.map_err(|_| failed("no answer in time"))?.ok_or_else(|| failed("the watch ended"))?;
-                let sighting = match event.map_err(|error| explain(error, &server))? {
+                let seen = match event.map_err(|error| explain(error, &server))? {
                     Event::Init | Event::InitApply(_) => continue,
-                    Event::InitDone => Sighting::Listed,
+                    Event::InitDone => CrdEvent::Listed,
                     Event::Delete(crd) if crd.metadata.deletion_timestamp.is_some() => {
-                        Sighting::Crd { name: crd.metadata.name.unwrap_or_default(), revision: None }
+                        CrdEvent::Changed { name: crd.metadata.name.unwrap_or_default(), revision: None }
                     }
                     // A CRD that was never terminating has only lost the label.
-                    Event::Apply(crd) | Event::Delete(crd) => Sighting::Crd {
+                    Event::Apply(crd) | Event::Delete(crd) => CrdEvent::Changed {
                         name: crd.metadata.name.unwrap_or_default(),
                         revision: Some(Revision {
                             uid: crd.metadata.uid.unwrap_or_default(),
@@ -70,7 +56,7 @@ impl Cluster {
                         }),
                     },
                 };
-                return Ok(Some((sighting, (events, true, server))));
+                return Ok(Some((seen, (events, true, server))));
             }
         })
     }

@@ -5,19 +5,19 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Replica, health::Activity};
-use crate::{cluster::Patience, plan::permissions};
+use crate::{cluster::TimeLimit, plan::permissions};
 
 const PERIOD: Duration = Duration::from_secs(25);
 /// While something is wrong, so that a grant takes effect promptly.
 const PERIOD_IN_TROUBLE: Duration = Duration::from_secs(3);
-const PATIENCE: Patience = Patience::PerStep(Duration::from_secs(5));
+const TIME_LIMIT: TimeLimit = TimeLimit::PerStep(Duration::from_secs(5));
 
 pub(super) async fn keep_checking(replica: Arc<Replica>) {
     let settings = &replica.settings;
     let lease = settings.election.as_ref().map(|(lease, _)| lease);
     let needed = permissions::to_run(&replica.bundle, settings.options.policy.migrate, lease);
     loop {
-        let cluster = replica.cluster().await.with_patience(PATIENCE);
+        let cluster = replica.cluster().await.with_limit(TIME_LIMIT);
         let started = Instant::now();
         let result = cluster.missing_permissions(&needed).await;
         replica.note_result(Activity::Permissions, &result);

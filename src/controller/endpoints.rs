@@ -32,7 +32,7 @@ fn answer(replica: &Replica, method: &Method, path: &str) -> Response {
         "/metrics" => respond(
             StatusCode::OK,
             metrics::CONTENT_TYPE,
-            replica.metrics.render(&replica.health(), replica.tenure.is_held()),
+            replica.metrics.render(&replica.health(), replica.leadership.is_held()),
         ),
         _ => text(StatusCode::NOT_FOUND, "try /livez, /healthz, /readyz or /metrics"),
     }

@@ -20,7 +20,11 @@ use super::{
     Replica,
     http::{Response, only_methods, respond, text},
 };
-use crate::{install::Operation, plan::State, text::first_few};
+use crate::{
+    install::Installer,
+    plan::{State, run::Mode},
+    text::first_few,
+};
 
 pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 10271);
 pub(crate) const PATH: &str = "/authorize";
@@ -57,13 +61,10 @@ pub(super) async fn serve(replica: Arc<Replica>, listener: TcpListener) {
 /// Apart from the reconciler, so that no election, refusal or migration can keep a working cluster shut.
 async fn open_when_usable<'a>(replica: &'a Replica, mut waiting: Vec<&'a str>, position: &watch::Sender<Position>) {
     loop {
-        let cluster = replica.cluster().await;
-        let operation =
-            Operation::ongoing(&cluster, &replica.bundle, &replica.settings.options, Duration::from_secs(3));
+        let installer = Installer::with_options(replica.cluster().await, replica.settings.options.clone());
         // The other tasks report why the server cannot be asked.
-        if let Ok(steps) = operation.look(waiting.clone()).await {
-            waiting.retain(|name| !steps.iter().any(|step| step.name == *name && step.state == Some(State::Usable)));
-        }
+        let (report, _) = installer.reconcile(&replica.bundle, &waiting, Mode::Look, Duration::from_secs(3)).await;
+        waiting.retain(|name| !report.crds.iter().any(|crd| crd.name == *name && crd.state == Some(State::Usable)));
         let closed = (!waiting.is_empty()).then(|| reason(replica, &waiting));
         position.send_replace(Position { has_looked: true, closed });
         if waiting.is_empty() {

@@ -19,7 +19,7 @@ pub(super) enum Activity {
 pub(super) struct Health {
     problems: BTreeMap<Activity, String>,
     /// Each CRD of the bundle; `None` until it has been looked at.
-    pub crds: BTreeMap<String, Option<Standing>>,
+    pub crds: BTreeMap<String, Option<CrdHealth>>,
     /// `None` until they have been checked.
     pub missing_permissions: Option<Vec<String>>,
     /// In Unix seconds.
@@ -27,7 +27,7 @@ pub(super) struct Health {
 }
 
 #[derive(Clone)]
-pub(super) struct Standing {
+pub(super) struct CrdHealth {
     pub report: CrdReport,
     /// Whether it is stamped with our version or a newer one.
     pub is_current: bool,
@@ -54,8 +54,8 @@ impl Health {
     pub fn complaints(&self) -> Vec<String> {
         let problems = self.problems.iter().map(|(activity, problem)| format!("{activity}: {problem}"));
         let permissions = self.missing_permissions.iter().flatten().map(|it| format!("missing permission: {it}"));
-        let crds = self.crds.iter().filter_map(|(name, standing)| {
-            let complaint = standing.as_ref().map_or(Some("not checked yet".into()), Standing::complaint)?;
+        let crds = self.crds.iter().filter_map(|(name, health)| {
+            let complaint = health.as_ref().map_or(Some("not checked yet".into()), CrdHealth::complaint)?;
             Some(format!("{name}: {complaint}"))
         });
         let unchecked = self.missing_permissions.is_none().then(|| "permissions: not checked yet".to_owned());
@@ -64,9 +64,9 @@ impl Health {
 
     /// Whether this replica would be unable to install its release. `None` until it knows.
     pub fn is_blocked(&self) -> Option<bool> {
-        let mut standings = self.crds.values().flatten();
+        let mut crds = self.crds.values().flatten();
         if self.missing_permissions.as_ref().is_some_and(|missing| !missing.is_empty())
-            || standings.any(|it| !it.is_current && it.is_stuck())
+            || crds.any(|it| !it.is_current && it.is_stuck())
         {
             return Some(true);
         }
@@ -74,7 +74,7 @@ impl Health {
     }
 }
 
-impl Standing {
+impl CrdHealth {
     pub fn is_stuck(&self) -> bool {
         self.report.action == Action::Refused || self.report.error.is_some()
     }

@@ -86,18 +86,18 @@ impl Metrics {
 
         let [info, states, current, refused, contested] = std::array::from_fn(|_| Family::<Labels, Gauge>::default());
         info.get_or_create(&self.bundle).set(1);
-        for (name, standing) in health.crds.iter().filter_map(|(name, standing)| Some((name, standing.as_ref()?))) {
+        for (name, health) in health.crds.iter().filter_map(|(name, health)| Some((name, health.as_ref()?))) {
             let crd = || ("crd", name.clone());
             for state in [State::Usable, State::Pending, State::Terminating, State::Missing] {
                 states
                     .get_or_create(&vec![crd(), ("state", state.to_string())])
-                    .set((standing.report.state == Some(state)).into());
+                    .set((health.report.state == Some(state)).into());
             }
-            current.get_or_create(&vec![crd()]).set(standing.is_current.into());
-            for finding in standing.report.errors() {
+            current.get_or_create(&vec![crd()]).set(health.is_current.into());
+            for finding in health.report.errors() {
                 refused.get_or_create(&vec![crd(), ("rule", finding.rule.to_string())]).set(1);
             }
-            if let Some(rival) = &standing.rival {
+            if let Some(rival) = &health.rival {
                 contested.get_or_create(&vec![crd(), ("manager", label_value(rival))]).set(1);
             }
         }

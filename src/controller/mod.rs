@@ -8,10 +8,10 @@ mod endpoints;
 pub(crate) mod gate;
 mod health;
 mod http;
+mod leadership;
 mod metrics;
 mod reconciler;
 mod schedule;
-mod tenure;
 mod watcher;
 
 use std::{
@@ -31,8 +31,8 @@ use self::{
     connection::Connection,
     election::Election,
     health::{Activity, Health},
+    leadership::Leadership,
     metrics::Metrics,
-    tenure::Tenure,
 };
 use crate::{
     bundle::Bundle,
@@ -70,7 +70,7 @@ struct Replica {
     identity: String,
     /// The connection, once there are credentials. It is replaced when they are.
     cluster: watch::Sender<Option<Cluster>>,
-    tenure: Tenure,
+    leadership: Leadership,
     health: Mutex<Health>,
     metrics: Metrics,
     /// Asks for a new watch, and with it a fresh look at every CRD.
@@ -86,7 +86,7 @@ pub(crate) async fn run(
     let replica = Arc::new(Replica {
         identity: identity(),
         cluster: watch::Sender::new(None),
-        tenure: Tenure::new(),
+        leadership: Leadership::new(),
         health: Mutex::new(Health::new(&bundle)),
         metrics: Metrics::new(bundle.id()),
         rewatch: Notify::new(),
@@ -102,17 +102,16 @@ pub(crate) async fn run(
     tasks.spawn(endpoints::serve(replica.clone(), listen(replica.settings.listen, "--listen").await?));
     tasks.spawn(Connection::open(replica.clone()).await?.keep_fresh());
     tasks.spawn(access::keep_checking(replica.clone()));
-    let (sightings, announcements) =
-        (Arc::new(watcher::Sightings::default()), announce::start(replica.clone(), &mut tasks));
-    tasks.spawn(watcher::keep_watching(replica.clone(), sightings.clone()));
-    tasks.spawn(reconciler::keep_reconciling(replica.clone(), sightings, announcements));
+    let (inbox, announcements) = (Arc::new(watcher::Inbox::default()), announce::start(replica.clone(), &mut tasks));
+    tasks.spawn(watcher::keep_watching(replica.clone(), inbox.clone()));
+    tasks.spawn(reconciler::keep_reconciling(replica.clone(), inbox, announcements));
 
     let mut election =
         replica.settings.election.clone().map(|(lease, timings)| Election::new(&replica, lease, timings));
     let campaign = async {
         match &mut election {
             Some(election) => election.campaign().await,
-            None => replica.tenure.hold_for_ever().await,
+            None => replica.leadership.hold_for_ever().await,
         }
     };
     let outcome = tokio::select! {
@@ -121,7 +120,7 @@ pub(crate) async fn run(
         () = campaign => Err(RunError::TaskStopped),
         _ = tasks.join_next() => Err(RunError::TaskStopped),
     };
-    replica.tenure.resign().await;
+    replica.leadership.resign().await;
     if let Some(election) = &mut election {
         election.release().await;
     }

@@ -1,7 +1,7 @@
 //! The loop that looks at whichever CRDs are due and, in the leader, puts them right.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -11,150 +11,131 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{
     Replica,
     announce::Announcer,
-    health::{Activity, Standing},
+    health::{Activity, CrdHealth},
+    leadership::Role,
     schedule::Schedule,
-    watcher::Sightings,
+    watcher::Inbox,
 };
 use crate::{
+    bundle::BundleVersion,
     cluster::Backoff,
-    install::{Duty, Error, Operation},
-    plan::{Action, Plan, Stamps, Step},
+    install::{Error, Installer},
+    plan::{
+        Action, CrdReport, Report, State,
+        run::{Lead, Mode},
+    },
 };
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(5));
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
-/// Longer than any webhook probe takes.
-const ABANDONED_AFTER: Duration = Duration::from_secs(120);
+const DEFAULT_STEP_LIMIT: Duration = Duration::from_secs(30);
 
 struct Reconciler {
     replica: Arc<Replica>,
-    sightings: Arc<Sightings>,
+    inbox: Arc<Inbox>,
     announcer: Announcer,
     schedule: Schedule,
     /// CRDs that are there without our label, and are not about to get it.
     unlabelled: BTreeSet<String>,
-    /// Someone else's webhook probes, each with the time at which we stop leaving it alone.
-    probes: BTreeMap<String, Instant>,
 }
 
-pub(super) async fn keep_reconciling(replica: Arc<Replica>, sightings: Arc<Sightings>, announcer: Announcer) {
+pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, announcer: Announcer) {
     let schedule = Schedule::new(&replica.bundle);
     let mut reconciler =
-        Reconciler { replica, sightings, announcer, schedule, unlabelled: BTreeSet::new(), probes: BTreeMap::new() };
-    let (mut was_leading, mut backoff) = (false, RETRY);
+        Reconciler { replica: replica.clone(), inbox, announcer, schedule, unlabelled: BTreeSet::new() };
+    let (mut last_role, mut backoff) = (Role::Follower, RETRY);
     loop {
-        let is_leading = reconciler.replica.tenure.is_held();
-        reconciler.take_news(is_leading && !was_leading);
-        was_leading = is_leading;
-        let (names, hold_upgrades) = reconciler.schedule.round(Instant::now());
+        let role = replica.leadership.role();
+        reconciler.take_changes(role == Role::Leader && last_role == Role::Follower);
+        last_role = role;
+        let (names, lead) = reconciler.schedule.round(Instant::now());
         if names.is_empty() {
-            reconciler.rest(is_leading).await;
+            reconciler.idle(role).await;
             continue;
         }
-        let Some(result) = reconciler.round(&names, is_leading, hold_upgrades).await else { continue };
-        reconciler
-            .replica
-            .note(Activity::Reconcile, result.as_ref().err().map(|error| error.to_string().replace('\n', " ")));
-        match result {
-            Ok(()) => backoff = RETRY,
-            Err(_) => {
-                reconciler.replica.metrics.count_error();
-                sleep(backoff.next_delay()).await;
-            }
+        let Some((report, abort)) = reconciler.round(&names, role, lead).await else { continue };
+        reconciler.record(report, abort.is_some(), role);
+        let error = abort.filter(|error| !matches!(error, Error::Cluster(error) if error.is_interruption()));
+        replica.note(Activity::Reconcile, error.as_ref().map(|error| error.to_string().replace('\n', " ")));
+        if error.is_some() {
+            replica.metrics.count_error();
+            sleep(backoff.next_delay()).await;
+        } else {
+            backoff = RETRY;
         }
     }
 }
 
 impl Reconciler {
-    fn take_news(&mut self, has_become_leader: bool) {
-        let (news, now) = (self.sightings.take(), Instant::now());
-        if news.is_resync || has_become_leader {
+    fn take_changes(&mut self, has_become_leader: bool) {
+        let (changes, now) = (self.inbox.take(), Instant::now());
+        if changes.is_resync || has_become_leader {
             self.schedule.everything_is_due(now);
         }
-        for (name, revision) in &news.crds {
-            self.schedule.sighted(name, revision.as_ref(), now);
+        for (name, revision) in &changes.crds {
+            self.schedule.note_event(name, revision.as_ref(), now);
         }
     }
 
-    async fn rest(&self, is_leading: bool) {
+    async fn idle(&self, role: Role) {
         let due = self.schedule.next_due();
         tokio::select! {
-            () = self.sightings.arrived.notified() => {}
-            () = self.replica.tenure.becomes(!is_leading) => {}
+            () = self.inbox.arrived.notified() => {}
+            () = self.replica.leadership.becomes(role == Role::Follower) => {}
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
         }
     }
 
     /// `None` if the role changed meanwhile. What was due then stays due.
-    async fn round(&mut self, names: &[String], is_leading: bool, hold_upgrades: bool) -> Option<Result<(), Error>> {
-        let replica = self.replica.clone();
-        let (options, cluster) = (&replica.settings.options, replica.cluster().await);
-        let operation =
-            Operation::ongoing(&cluster, &replica.bundle, options, options.timeout.unwrap_or(DEFAULT_PATIENCE));
+    async fn round(&self, names: &[String], role: Role, lead: Lead) -> Option<(Report, Option<Error>)> {
+        let Replica { bundle, settings, leadership, metrics, .. } = &*self.replica;
+        let installer = Installer::with_options(self.replica.cluster().await, settings.options.clone());
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let started = Instant::now();
-        let outcome = if is_leading {
-            let abandoned: Vec<String> =
-                self.probes.iter().filter(|(_, end)| started >= **end).map(|(name, _)| name.clone()).collect();
-            let duty = Duty::Write { hold_upgrades, abandoned_probes: &abandoned };
-            replica.tenure.while_held(operation.reconcile(&names, duty)).await?
-        } else {
-            tokio::select! {
-                outcome = operation.reconcile(&names, Duty::Observe) => outcome,
-                () = replica.tenure.becomes(true) => return None,
+        let (limit, started) = (settings.options.timeout.unwrap_or(DEFAULT_STEP_LIMIT), Instant::now());
+        let result = match role {
+            Role::Leader => {
+                let installer = installer.stopping_on(leadership.resignation());
+                leadership.while_held(installer.reconcile(bundle, &names, Mode::Lead(lead), limit)).await?
             }
+            Role::Follower => tokio::select! {
+                result = installer.reconcile(bundle, &names, Mode::Observe, limit) => result,
+                () = leadership.becomes(true) => return None,
+            },
         };
-        replica.metrics.time_round(started.elapsed());
-        Some(outcome.map(|(plan, stale)| self.record(&plan, &stale, is_leading)))
+        metrics.time_round(started.elapsed());
+        Some(result)
     }
 
-    fn record(&mut self, plan: &Plan, stale: &[String], is_leading: bool) {
+    /// Of a round that was cut short, only the writes count. The other CRDs stay due.
+    fn record(&mut self, report: Report, is_cut_short: bool, role: Role) {
         let now = Instant::now();
-        for step in &plan.steps {
-            self.schedule.record(step, now);
-            if stale.contains(&step.name) {
-                self.schedule.is_due(&step.name, now + Duration::from_millis(20));
-            }
-            let standing = Standing {
-                report: step.report(),
-                is_current: self.is_current(step),
-                rival: self.schedule.rival(&step.name).map(str::to_owned),
-            };
-            let before = self.replica.health().crds.insert(step.name.clone(), Some(standing.clone())).flatten();
-            self.announcer.announce(step, &standing, before.as_ref(), is_leading);
-            self.track_label(step);
-            self.track_probe(step, now);
+        for crd in report.crds.into_iter().filter(|crd| !is_cut_short || crd.detail.is_written) {
+            self.schedule.record(&crd, now);
+            self.track_label(&crd);
+            let rival = self.schedule.rival(&crd.name).map(str::to_owned);
+            let health = CrdHealth { is_current: self.is_current(&crd), rival, report: crd };
+            let before = self.replica.health().crds.insert(health.report.name.clone(), Some(health.clone())).flatten();
+            self.announcer.announce(&health, before.as_ref(), role);
         }
         let wants_unlabelled = !self.unlabelled.is_empty();
-        if self.sightings.wants_unlabelled.swap(wants_unlabelled, Ordering::Relaxed) != wants_unlabelled {
+        if self.inbox.wants_unlabelled.swap(wants_unlabelled, Ordering::Relaxed) != wants_unlabelled {
             self.replica.rewatch.notify_one();
         }
     }
 
     /// Other content at our own version counts: the leader's wins, and a follower must not wait for ever.
-    fn is_current(&self, step: &Step) -> bool {
+    fn is_current(&self, crd: &CrdReport) -> bool {
         let id = self.replica.bundle.id();
-        let stamps = step.live.as_ref().map(|live| Stamps::of(&live.definition)).unwrap_or_default();
-        step.action() == Action::Newer || stamps.bundle == Some(&id.name) && stamps.release() == id.version
+        let release = crd.version.as_ref().and_then(|version| version.parse::<BundleVersion>().ok());
+        crd.action == Action::Newer || crd.detail.bundle.as_ref() == Some(&id.name) && release == id.version
     }
 
-    fn track_probe(&mut self, step: &Step, now: Instant) {
-        if step.is_repair && step.held && step.leaves_probe_behind() {
-            self.schedule.is_due(&step.name, *self.probes.entry(step.name.clone()).or_insert(now + ABANDONED_AFTER));
+    fn track_label(&mut self, crd: &CrdReport) {
+        let lacks_label =
+            crd.detail.revision.is_some() && crd.detail.bundle.as_ref() != Some(&self.replica.bundle.id().name);
+        if lacks_label && (crd.state == Some(State::Terminating) || crd.action != Action::Update) {
+            self.unlabelled.insert(crd.name.clone());
         } else {
-            self.probes.remove(&step.name);
-        }
-    }
-
-    fn track_label(&mut self, step: &Step) {
-        let bundle = self.replica.bundle.id().name.as_str();
-        let is_unlabelled = step.live.as_ref().is_some_and(|live| {
-            Stamps::of(&live.definition).bundle != Some(bundle) && (live.terminating || step.action() != Action::Update)
-        });
-        if is_unlabelled {
-            self.unlabelled.insert(step.name.clone());
-        } else {
-            self.unlabelled.remove(&step.name);
+            self.unlabelled.remove(&crd.name);
         }
     }
 }

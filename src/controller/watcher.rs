@@ -17,13 +17,16 @@ use tokio::{
 };
 
 use super::{Replica, health::Activity};
-use crate::cluster::{Backoff, ClusterError, Revision, Sighting};
+use crate::{
+    cluster::{Backoff, ClusterError, CrdEvent},
+    plan::Revision,
+};
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
 
 #[derive(Default)]
-pub(super) struct Sightings {
-    news: Mutex<News>,
+pub(super) struct Inbox {
+    changes: Mutex<Changes>,
     pub arrived: Notify,
     /// Set while some CRD of the bundle is there without its label, which a narrower watch would miss.
     pub wants_unlabelled: AtomicBool,
@@ -31,31 +34,31 @@ pub(super) struct Sightings {
 
 /// At most one entry for each CRD of the bundle, however much happens.
 #[derive(Default)]
-pub(super) struct News {
+pub(super) struct Changes {
     /// A new watch has begun, and anything may have happened before it.
     pub is_resync: bool,
     /// The latest revision seen; `None` if the CRD has gone.
     pub crds: BTreeMap<String, Option<Revision>>,
 }
 
-impl Sightings {
-    pub fn take(&self) -> News {
-        std::mem::take(&mut self.news())
+impl Inbox {
+    pub fn take(&self) -> Changes {
+        std::mem::take(&mut self.changes())
     }
 
-    fn news(&self) -> MutexGuard<'_, News> {
-        self.news.lock().unwrap_or_else(PoisonError::into_inner)
+    fn changes(&self) -> MutexGuard<'_, Changes> {
+        self.changes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-pub(super) async fn keep_watching(replica: Arc<Replica>, sightings: Arc<Sightings>) {
+pub(super) async fn keep_watching(replica: Arc<Replica>, inbox: Arc<Inbox>) {
     let mut backoff = RETRY;
     loop {
         let started = Instant::now();
         tokio::select! {
             () = sleep(replica.settings.resync_period) => {}
             () = replica.rewatch.notified() => {}
-            Err(error) = watch(&replica, &sightings) => {
+            Err(error) = watch(&replica, &inbox) => {
                 // 410 only means that the watch fell behind, which a new one mends.
                 if error.status_code() != Some(410) {
                     replica.note(Activity::Watch, Some(error.to_string()));
@@ -69,21 +72,21 @@ pub(super) async fn keep_watching(replica: Arc<Replica>, sightings: Arc<Sighting
     }
 }
 
-async fn watch(replica: &Replica, sightings: &Sightings) -> Result<(), ClusterError> {
-    let label = Some(replica.bundle.id().name.as_str()).filter(|_| !sightings.wants_unlabelled.load(Ordering::Relaxed));
+async fn watch(replica: &Replica, inbox: &Inbox) -> Result<(), ClusterError> {
+    let label = Some(replica.bundle.id().name.as_str()).filter(|_| !inbox.wants_unlabelled.load(Ordering::Relaxed));
     let mut stream = pin!(replica.cluster().await.watch_crds(label));
-    while let Some(sighting) = stream.try_next().await? {
-        match sighting {
-            Sighting::Listed => {
+    while let Some(event) = stream.try_next().await? {
+        match event {
+            CrdEvent::Listed => {
                 replica.note(Activity::Watch, None);
-                sightings.news().is_resync = true;
+                inbox.changes().is_resync = true;
             }
-            Sighting::Crd { name, revision } if replica.bundle.manifest(&name).is_some() => {
-                sightings.news().crds.insert(name, revision);
+            CrdEvent::Changed { name, revision } if replica.bundle.manifest(&name).is_some() => {
+                inbox.changes().crds.insert(name, revision);
             }
-            Sighting::Crd { .. } => continue,
+            CrdEvent::Changed { .. } => continue,
         }
-        sightings.arrived.notify_one();
+        inbox.arrived.notify_one();
     }
     Ok(())
 }

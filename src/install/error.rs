@@ -1,11 +1,11 @@
 //! The ways in which an operation can fall short.
 
-use std::time::Duration;
+use std::fmt;
 
-use super::Operation;
 use crate::{
-    cluster::{ClusterError, ClusterErrorKind, Patience},
-    plan::{Finding, Report, Rule, permissions::Permission},
+    cluster::{ClusterError, ClusterErrorKind},
+    plan::{Finding, Report, Rule, Wording, permissions::Permission},
+    text::list,
 };
 
 /// Why the cluster does not have the bundle.
@@ -19,7 +19,7 @@ pub enum Error {
     #[error("could not finish: {}", failures(.0))]
     Unfinished(Box<Report>),
     /// The user lacks permissions.
-    #[error("permission denied. Missing:\n  {}\nPrint the rules to grant with: crd-bootstrap manifests rbac (it never grants delete: prune as an administrator)", .missing.join("\n  "))]
+    #[error("permission denied. Missing:\n  {}", .missing.join("\n  "))]
     #[non_exhaustive]
     Forbidden {
         /// Each, as a verb and a resource.
@@ -40,8 +40,28 @@ impl Error {
         Self::Forbidden { missing: missing.iter().map(ToString::to_string).collect() }
     }
 
+    /// The error, and what to do about it.
+    pub(crate) fn with_advice(&self, wording: Wording) -> String {
+        let longer = format!("wait longer with {}", wording.setting("timeout"));
+        match self {
+            Self::Forbidden { .. } if wording.has_flags => format!(
+                "{self}\nPrint the rules to grant with: crd-bootstrap manifests rbac \
+                 (it never grants delete: prune as an administrator)"
+            ),
+            Self::Cluster(error) => match error.kind() {
+                _ if error.is_interruption() => "interrupted; running this again goes on from here".into(),
+                _ if error.is_out_of_time() => format!("{error}; run this again to go on from here, or {longer}"),
+                _ if error.is_admission_outage() => format!("{error}; start that webhook, then run this again"),
+                ClusterErrorKind::Unavailable => format!("{error}; check that it is running, or {longer}"),
+                ClusterErrorKind::Forbidden => format!("{error}. {}", wording.grant(true)),
+                _ => error.to_string(),
+            },
+            _ => self.to_string(),
+        }
+    }
+
     /// `Ok` if `report` has neither refusals nor failures.
-    pub(super) fn unless_complete(report: Report) -> Result<Report, Self> {
+    pub(crate) fn unless_complete(report: Report) -> Result<Report, Self> {
         if report.crds.iter().any(|crd| crd.error.is_some()) {
             Err(Self::Unfinished(Box::new(report)))
         } else if report.is_refused() {
@@ -54,29 +74,29 @@ impl Error {
 
 /// Why the work on one CRD stopped.
 #[derive(Debug)]
-pub(super) enum Setback {
+pub(super) enum Failure {
     /// The CRD has changed since it was read. Read it, and plan again.
     Stale,
-    Refused(Finding),
-    Stuck(String),
+    Refused(Vec<Finding>),
+    Failed(String),
     Cluster(ClusterError),
 }
 
-impl From<ClusterError> for Setback {
+impl From<ClusterError> for Failure {
     fn from(error: ClusterError) -> Self {
         if error.is_conflict() { Self::Stale } else { Self::Cluster(error) }
     }
 }
 
-impl Setback {
+impl Failure {
     /// Reads the failure of a write to a CRD, or of its dry run.
     pub fn of_write(error: ClusterError, name: &str) -> Self {
         match error.rejection(None) {
             _ if error.says_absent(name) => Self::Stale,
-            Some(why) if error.is_too_large() => Self::Refused(Finding::new(
+            Some(why) if error.is_too_large() => Self::Refused(vec![Finding::new(
                 Rule::TooLarge,
                 format!("the server cannot store the CRD: {why}. Shorten or drop its descriptions."),
-            )),
+            )]),
             Some(why) => Self::rejected(&why),
             None => error.into(),
         }
@@ -85,25 +105,25 @@ impl Setback {
     pub fn rejected(why: &str) -> Self {
         let advice = if why.contains("denied") { "Satisfy that admission policy." } else { "Correct the manifest." };
         let message = format!("the API server rejects it: {}. {advice}", why.trim_end_matches('.'));
-        Self::Refused(Finding::new(Rule::ServerRejected, message))
+        Self::Refused(vec![Finding::new(Rule::ServerRejected, message)])
+    }
+
+    /// One failure for this and an `earlier` one. Every report of damage to an object is kept.
+    pub fn after(self, earlier: Option<Self>) -> Self {
+        match (earlier, self) {
+            (Some(Self::Failed(first)), Self::Failed(second)) => Self::Failed(format!("{first}. Also, {second}")),
+            (None, failure) | (_, failure @ Self::Failed(_)) | (Some(failure), _) => failure,
+        }
     }
 }
 
-impl Operation<'_> {
-    /// After one 403, names everything that is missing of `needed`, so that the user is not told one at a time.
-    pub(super) async fn explaining<T>(
-        &self,
-        result: Result<T, Error>,
-        needed: impl FnOnce() -> Vec<Permission>,
-    ) -> Result<T, Error> {
-        let denial = match result {
-            Err(Error::Cluster(error)) if error.kind() == ClusterErrorKind::Forbidden => error,
-            other => return other,
-        };
-        let cluster = self.cluster.with_patience(Patience::PerStep(Duration::from_secs(5)));
-        match cluster.missing_permissions(&needed()).await {
-            Ok(missing) if !missing.is_empty() => Err(Error::forbidden(&missing)),
-            _ => Err(Error::Forbidden { missing: vec![denial.to_string()] }),
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stale => f.write_str("something else has changed the CRD meanwhile"),
+            Self::Refused(findings) => f.write_str(&list(findings.iter().map(|finding| &finding.message))),
+            Self::Failed(why) => f.write_str(why),
+            Self::Cluster(error) => error.fmt(f),
         }
     }
 }

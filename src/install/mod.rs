@@ -1,41 +1,42 @@
-//! Gathers facts for the planner, and carries its plans out.
+//! Does the work that a `Run` asks for, and tells it the facts. `Installer` is the way in.
 
-mod apply;
+mod checks;
+mod crd;
 mod error;
-mod migrate;
-mod probe;
+mod operation;
+mod pass;
+mod phases;
 mod progress;
-mod prune;
-mod reconcile;
-mod retire;
-mod rewrite;
-mod rollback;
-mod status;
-mod survey;
+mod read;
+mod revert;
+mod rewriter;
+mod scan;
+mod teardown;
 mod undo;
 mod usable;
-mod write;
 
-use std::{
-    fmt,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 pub use error::Error;
-use futures::{StreamExt, TryStreamExt, stream};
-pub(crate) use progress::Progress;
+use operation::Operation;
+pub use progress::Progress;
 use progress::Silent;
-pub(crate) use reconcile::Duty;
-use tokio::time::Instant;
 
+#[cfg(feature = "cli")]
+use crate::plan::{Action, State};
 use crate::{
     bundle::Bundle,
-    cluster::{Cluster, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, Patience},
-    plan::{Allowance, Policy, Report, Rule, permissions::LeaseName},
+    cluster::{Cluster, DEFAULT_CONCURRENCY, Stop},
+    plan::{
+        Allowance, Policy, Report, Rule,
+        permissions::{self, LeaseName},
+        run::Mode,
+    },
 };
 
 pub(crate) const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(5);
+/// The API server ends a write after 34 s.
+pub(crate) const DEFAULT_DRAIN_TIME: Duration = Duration::from_secs(35);
 
 /// Installs bundles in one cluster, with the checks of the `crd-bootstrap` command.
 #[derive(Clone)]
@@ -43,6 +44,8 @@ pub(crate) const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(5);
 pub struct Installer {
     cluster: Cluster,
     options: Options,
+    progress: Arc<dyn Progress>,
+    stop: Option<Stop>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,8 +54,8 @@ pub(crate) struct Options {
     /// A limit on a whole operation. Without one, only a step that stalls times out.
     pub timeout: Option<Duration>,
     pub concurrency: usize,
-    /// How long other API servers get to notice a change.
     pub settle_time: Duration,
+    pub drain_time: Duration,
     /// `None` for the bundle's default.
     pub lease: Option<LeaseName>,
 }
@@ -64,6 +67,7 @@ impl Default for Options {
             timeout: None,
             concurrency: DEFAULT_CONCURRENCY,
             settle_time: DEFAULT_SETTLE_TIME,
+            drain_time: DEFAULT_DRAIN_TIME,
             lease: None,
         }
     }
@@ -72,7 +76,11 @@ impl Default for Options {
 impl Installer {
     /// Uses `client` for every request.
     pub fn new(client: kube::Client) -> Self {
-        Self { cluster: Cluster::new(client), options: Options::default() }
+        Self::with_options(Cluster::new(client), Options::default())
+    }
+
+    pub(crate) fn with_options(cluster: Cluster, options: Options) -> Self {
+        Self { cluster, options, progress: Arc::new(Silent), stop: None }
     }
 
     /// Accepts what `rule` finds, in every CRD. It has no effect on a rule that cannot be allowed.
@@ -105,12 +113,42 @@ impl Installer {
         self
     }
 
+    /// How long other API servers get to notice a change, and a conversion webhook to answer. 5 s by default.
+    pub fn settle_time(mut self, settle_time: Duration) -> Self {
+        self.options.settle_time = settle_time;
+        self
+    }
+
+    /// How long a migration waits for writes that began before storage moved, where it cannot see them end. 35 s by
+    /// default.
+    pub fn drain_time(mut self, drain_time: Duration) -> Self {
+        self.options.drain_time = drain_time;
+        self
+    }
+
+    /// Etcd's limit on a request, which bounds CRDs and objects alike. 1.5 MiB by default.
+    pub fn max_crd_bytes(mut self, bytes: usize) -> Self {
+        self.options.policy.max_crd_bytes = bytes;
+        self
+    }
+
+    /// How many requests may be in flight, from 1 to 128. 4 by default.
+    pub fn concurrency(mut self, requests: usize) -> Self {
+        self.options.concurrency = requests.clamp(1, 128);
+        self
+    }
+
+    /// Tells `progress` how far each call is.
+    pub fn progress(self, progress: impl Progress + 'static) -> Self {
+        Self { progress: Arc::new(progress), ..self }
+    }
+
     /// Checks every CRD, then writes those that need it, then waits until all are usable.
     ///
     /// # Errors
     /// [`Error::Refused`] if a rule refuses any CRD. A cluster with a newer release is no error.
     pub async fn apply(&self, bundle: &Bundle) -> Result<Report, Error> {
-        Operation::new(&self.cluster, bundle, &self.options, &Silent).apply().await
+        Error::unless_complete(self.upgrade(Mode::Apply, bundle).await?)
     }
 
     /// What [`apply`](Self::apply) would do. It writes nothing.
@@ -118,7 +156,7 @@ impl Installer {
     /// # Errors
     /// Only if the cluster cannot be asked. For refusals, see [`Report::is_refused`].
     pub async fn plan(&self, bundle: &Bundle) -> Result<Report, Error> {
-        Ok(Operation::new(&self.cluster, bundle, &self.options, &Silent).plan().await?.report())
+        self.upgrade(Mode::Plan, bundle).await
     }
 
     /// The [`State`](crate::State) of each CRD now.
@@ -126,7 +164,86 @@ impl Installer {
     /// # Errors
     /// Only if the cluster cannot be asked.
     pub async fn status(&self, bundle: &Bundle) -> Result<Report, Error> {
-        Operation::new(&self.cluster, bundle, &self.options, &Silent).status(false).await
+        Operation::new(self, bundle).report(Mode::Status, &all(bundle), permissions::to_read).await
+    }
+
+    /// Rewrites the objects of `crds` in their storage version, and trims `storedVersions`. The definitions stay as
+    /// they are, and need not be in the bundle. With no names, it takes the bundle's CRDs.
+    ///
+    /// # Errors
+    /// As for [`apply`](Self::apply).
+    pub async fn migrate_objects(&self, bundle: &Bundle, crds: &[&str]) -> Result<Report, Error> {
+        let (installer, crds) = (self.clone().migrate(true), if crds.is_empty() { all(bundle) } else { crds.to_vec() });
+        let operation = Operation::new(&installer, bundle);
+        Error::unless_complete(operation.report(Mode::Migrate, &crds, || permissions::to_migrate(&crds)).await?)
+    }
+
+    /// Deletes `crds`, which must be leftovers of an earlier release of `bundle` and have no objects.
+    ///
+    /// # Errors
+    /// [`Error::Refused`] if any is not. No CRD is deleted after a refusal.
+    pub async fn prune(&self, bundle: &Bundle, crds: &[&str]) -> Result<Report, Error> {
+        let operation = Operation::new(self, bundle);
+        Error::unless_complete(operation.report(Mode::Prune, crds, || permissions::to_prune(crds)).await?)
+    }
+
+    async fn upgrade(&self, mode: Mode, bundle: &Bundle) -> Result<Report, Error> {
+        let (operation, policy) = (Operation::new(self, bundle), &self.options.policy);
+        let needed = || {
+            let rolls_back = bundle.crd_names().any(|name| policy.allows(Rule::Downgrade, name));
+            let mut needed = permissions::to_apply(bundle, policy.migrate);
+            needed.extend(rolls_back.then(|| permissions::to_roll_back(&operation.lease())));
+            needed
+        };
+        operation.report(mode, &all(bundle), needed).await
+    }
+}
+
+/// For the command line and the controller.
+#[cfg(feature = "cli")]
+impl Installer {
+    /// Once `stop` turns true, a call checks the writes that are on their way, undoes its probes and returns.
+    pub(crate) fn stopping_on(self, stop: Stop) -> Self {
+        Self { stop: Some(stop), ..self }
+    }
+
+    /// As `status`, once every CRD is usable or the time is up.
+    pub(crate) async fn await_status(&self, bundle: &Bundle) -> Result<Report, Error> {
+        let operation = Operation::new(self, bundle);
+        let mut report = operation.report(Mode::Status, &all(bundle), permissions::to_read).await?;
+        let backoff = crate::cluster::Backoff::new(Duration::from_millis(50), Duration::from_millis(500));
+        let mut poll = operation.cluster.poll_with(backoff);
+        loop {
+            let awaited =
+                report.crds.iter().filter(|it| it.action != Action::Orphan && it.state != Some(State::Usable));
+            let awaited: Vec<&str> = awaited.map(|crd| crd.name.as_str()).collect();
+            if awaited.is_empty() || !poll.again().await? {
+                return Ok(report);
+            }
+            let fresh = match operation.report(Mode::Look, &awaited, permissions::to_read).await {
+                Err(Error::Cluster(error)) => operation.cluster.unless_late(Err(error))?,
+                other => Some(other?),
+            };
+            for fresh in fresh.into_iter().flat_map(|fresh| fresh.crds) {
+                if fresh.state == Some(State::Usable) {
+                    poll.note_progress();
+                }
+                report.crds.iter_mut().filter(|crd| crd.name == fresh.name).for_each(|crd| crd.clone_from(&fresh));
+            }
+        }
+    }
+
+    /// One round of the controller, with `limit` on each step. If an error cuts it short, the report still shows what
+    /// was written.
+    pub(crate) async fn reconcile(
+        &self,
+        bundle: &Bundle,
+        crds: &[&str],
+        mode: Mode,
+        limit: Duration,
+    ) -> (Report, Option<Error>) {
+        let ended = Operation::for_round(self, bundle, limit).run(mode, crds).await;
+        (ended.report, ended.abort)
     }
 }
 
@@ -136,57 +253,6 @@ impl fmt::Debug for Installer {
     }
 }
 
-/// One command's work on one bundle. Its clock starts when it is made.
-pub(crate) struct Operation<'a> {
-    cluster: Cluster,
-    bundle: &'a Bundle,
-    options: &'a Options,
-    policy: &'a Policy,
-    progress: &'a dyn Progress,
-    /// Whether a 403 about one CRD stops only the work on that CRD.
-    outlives_denials: bool,
-    /// The CRDs that this operation has set up for a probe.
-    probed: Mutex<Vec<String>>,
-}
-
-impl<'a> Operation<'a> {
-    pub fn new(cluster: &Cluster, bundle: &'a Bundle, options: &'a Options, progress: &'a dyn Progress) -> Self {
-        // A timeout too long to add to the clock is none.
-        let deadline = options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let patience = deadline.map_or(Patience::PerStep(DEFAULT_TIMEOUT), Patience::Until);
-        let cluster = cluster.with_patience(patience).with_concurrency(options.concurrency);
-        Self {
-            cluster,
-            bundle,
-            options,
-            policy: &options.policy,
-            progress,
-            outlives_denials: false,
-            probed: Mutex::default(),
-        }
-    }
-
-    /// For the controller, which has no end to reach in time, and must keep up what it can.
-    pub fn ongoing(cluster: &Cluster, bundle: &'a Bundle, options: &'a Options, limit_per_step: Duration) -> Self {
-        let operation = Self::new(cluster, bundle, options, &Silent);
-        Self {
-            cluster: operation.cluster.with_patience(Patience::PerStep(limit_per_step)),
-            outlives_denials: true,
-            ..operation
-        }
-    }
-
-    fn probed(&self) -> MutexGuard<'_, Vec<String>> {
-        self.probed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn lease(&self) -> LeaseName {
-        self.options.lease.clone().unwrap_or_else(|| LeaseName::default_for(self.bundle))
-    }
-
-    /// Runs a few of `tasks` at a time, until one fails. Results come in order of completion.
-    async fn together<T, E>(&self, tasks: Vec<impl Future<Output = Result<T, E>>>) -> Result<Vec<T>, E> {
-        // More than can be in flight, so that the server is kept busy while we parse.
-        stream::iter(tasks).buffer_unordered(self.options.concurrency + 2).try_collect().await
-    }
+fn all(bundle: &Bundle) -> Vec<&str> {
+    bundle.crd_names().collect()
 }

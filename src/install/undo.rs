@@ -1,86 +1,130 @@
-//! Puts a CRD back as it was before a webhook probe: ours that failed, or one whose process died.
+//! Puts a CRD back as it was before a probe: ours, or one whose process died.
 
 use std::time::Duration;
 
-use tokio::time::Instant;
-
-use super::{Operation, error::Setback, write::replace};
+use super::{Operation, crd::Crd, error::Failure, phases::way_back, scan::collection, teardown::MIN_TEARDOWN};
 use crate::{
-    bundle::{ApiVersion, Definition, Spec},
-    cluster::{Backoff, Cluster, ClusterError, Collection, Patience},
-    plan::{Depth, Live, Step, managed_fields, probe},
+    bundle::{ApiVersion, Definition},
+    cluster::ClusterErrorKind,
+    plan::{
+        Depth, Inspection, Live, Object, Policy, Update,
+        migration::{Checkpoint, Milestone},
+        probe,
+        run::{Approved, Fact, Outcome, Permit, Undo},
+    },
 };
 
-const UNDO_LIMIT: Duration = Duration::from_secs(30);
+/// The limit on each step of an undo, which is made even if the run's time is up.
+pub(super) const UNDO_LIMIT: Duration = Duration::from_secs(30);
+/// How long objects may stay unreadable after a dead webhook has been taken away.
+const RECOVERY_LIMIT: Duration = Duration::from_secs(10);
 
 impl Operation<'_> {
-    /// For an operation that is being cut short. Whatever this cannot undo, the next run will.
-    pub async fn abandon(&self) {
-        let probed = std::mem::take(&mut *self.probed());
-        for name in probed {
-            if undo(&self.cluster, &name).await.is_err() {
-                tracing::warn!("{name} is still set up for a webhook probe, which the next run will end");
+    pub async fn undo(&self, undos: &[Undo<'_>]) -> Vec<Fact> {
+        self.each(super::phases::WAITING_AT_ONCE, undos.iter().map(|undo| self.undo_one(undo)).collect()).await
+    }
+
+    async fn undo_one(&self, undo: &Undo<'_>) -> Fact {
+        let (name, result) = match undo {
+            Undo::Probe { permit, crd, forgets } => (*crd, self.end_probe(crd, *permit, *forgets).await),
+            Undo::Widening(approved) => (approved.crd, self.undo_widening(approved).await),
+        };
+        match result {
+            Ok((live, stays)) => Fact::new(name, Outcome::Reverted { findings: Vec::new(), stays }).with(live),
+            Err(failure) => {
+                tracing::warn!("{name} could not be put back as it was, which the next run will try: {failure}");
+                Fact::new(name, Outcome::Failed(failure.to_string()))
             }
         }
     }
 
-    /// Ends the probes that `steps` found on their CRDs and will not carry on from, and returns those CRDs.
-    pub(super) async fn end_leftover_probes(&self, steps: Vec<&mut Step>) -> Result<Vec<String>, ClusterError> {
-        let leftovers: Vec<&mut Step> = steps.into_iter().filter(|step| step.leaves_probe_behind()).collect();
-        let names = leftovers.iter().map(|step| step.name.clone()).collect();
-        self.end_probes(leftovers).await?;
-        Ok(names)
+    async fn undo_widening(&self, approved: &Approved<'_>) -> Result<(Option<Live>, Option<String>), Failure> {
+        let (Some(live), Some(update)) = (approved.live, approved.change.update()) else { return Ok((None, None)) };
+        let mut crd = Crd { cluster: self.cluster.clone(), permit: approved.permit, live: live.clone() };
+        let way = way_back(approved.planned.unwrap_or(live), update, approved.notes.moved_at.clone());
+        let stays = self.revert(&mut crd, &way).await?;
+        Ok((Some(crd.live), stays))
     }
 
-    pub(super) async fn end_probes(&self, steps: Vec<&mut Step>) -> Result<(), ClusterError> {
-        for step in steps {
-            match undo(&self.cluster, &step.name).await {
-                Ok(restored) => step.live = restored.or(step.live.take()),
-                Err(setback) => self.note_setback(step, setback)?,
+    async fn end_probe(
+        &self,
+        name: &str,
+        permit: Permit,
+        forgets: bool,
+    ) -> Result<(Option<Live>, Option<String>), Failure> {
+        let cluster = self.cluster.regardless(UNDO_LIMIT);
+        let mut poll = cluster.poll();
+        loop {
+            let Some(live) = cluster.crd(name).await? else { return Ok((None, None)) };
+            let mut crd = Crd { cluster: cluster.clone(), permit, live };
+            match self.restore(&mut crd, forgets).await {
+                Err(Failure::Stale) if poll.again().await? => {}
+                result => return result.map(|()| (Some(crd.live), None)),
             }
         }
-        Ok(())
+    }
+
+    async fn restore(&self, crd: &mut Crd, forgets: bool) -> Result<(), Failure> {
+        let is_rehearsal = |it: &Checkpoint| {
+            it.position.is_some() && it.reached == Milestone::Begun || it.reached == Milestone::Rehearsed
+        };
+        if forgets && crd.live.last_checkpoint.as_ref().is_some_and(is_rehearsal) {
+            crd.save(None).await?;
+        }
+        if crd.live.probing.is_none() {
+            return Ok(());
+        }
+        let mut restored = probe::as_it_was(&crd.live);
+        if let Some((winding_down, added)) = probe::winding_down(&crd.live) {
+            // A client may have written through the added version, and removing it would break server-side apply of
+            // that object. So it first stops being served, and goes only if no object names it.
+            if !self.replace_and_drain(crd, &winding_down, None, self.brief_teardown()).await? {
+                crd.cluster.sleep(MIN_TEARDOWN).await?;
+            }
+            if is_named(crd, &added).await? {
+                tracing::warn!(
+                    "{}: an object may name {added}, which therefore stays defined and unserved",
+                    crd.live.name()
+                );
+                restored.spec = winding_down.spec;
+            }
+        } else if let Some(wide) = probe::keeping_new_fields(&crd.live)
+            && self.would_lose(crd, &restored).await
+        {
+            tracing::warn!("{}: a client may have set a field of the new release, so those stay", crd.live.name());
+            restored = wide;
+        }
+        crd.put_back(&restored).await
+    }
+
+    async fn would_lose(&self, crd: &Crd, restored: &Definition) -> bool {
+        let probed = crd.live.as_probed();
+        let mut inspection = Inspection::of_losses(&probed, &Update::to(restored.clone(), &probed), &Policy::default());
+        for (version, depth) in inspection.reads() {
+            let collection = crate::cluster::Collection::new(probed.spec(), &version);
+            if self.scan(&crd.cluster, &collection, depth, &mut inspection).await.is_err() {
+                return true;
+            }
+        }
+        !inspection.late_refusals().is_empty()
     }
 }
 
-/// `None` if there was no probe to end.
-async fn undo(cluster: &Cluster, name: &str) -> Result<Option<Live>, Setback> {
-    // The time that the user gave us may be up, and this must still be done.
-    let (cluster, mut backoff) =
-        (cluster.with_patience(Patience::Until(Instant::now() + UNDO_LIMIT)), Backoff::polling());
+/// True also if the objects cannot be read.
+async fn is_named(crd: &Crd, version: &ApiVersion) -> Result<bool, Failure> {
+    let Ok(collection) = collection(&crd.live) else { return Ok(true) };
+    let mut poll = crd.cluster.poll().at_most(RECOVERY_LIMIT);
     loop {
-        let Some(live) = cluster.crd(name).await?.filter(|live| live.probing.is_some()) else { return Ok(None) };
-        match restore(&cluster, live).await {
-            Err(Setback::Stale) if backoff.pause_before(cluster.deadline()).await => {}
-            restored => return restored.map(Some),
+        let mut is_named = false;
+        let look = |object: &Object| is_named |= object.managed_versions().any(|named| named == *version);
+        match crd.cluster.for_each_object(&collection, Depth::Metadata, look).await {
+            Ok(_) => return Ok(is_named),
+            // The server may still be calling the probe's webhook.
+            Err(error) if error.kind() == ClusterErrorKind::Other && poll.again().await? => {}
+            Err(error) if matches!(error.kind(), ClusterErrorKind::Other | ClusterErrorKind::Forbidden) => {
+                return Ok(true);
+            }
+            Err(error) => return Err(error.into()),
         }
     }
-}
-
-/// A client may have written through a version that the probe added. Removing it would then break server-side apply
-/// of that object, so it first stops being served, and goes only if no object names it.
-async fn restore(cluster: &Cluster, live: Live) -> Result<Live, Setback> {
-    let mut restored = probe::as_it_was(&live);
-    let Some((winding_down, added)) = probe::winding_down(&live) else { return put(cluster, &live, &restored).await };
-    let live = put(cluster, &live, &winding_down).await?;
-    if is_named(cluster, &live, &added).await.unwrap_or(true) {
-        tracing::warn!("{}: an object may name {added}, which therefore stays defined and unserved", live.name());
-        restored.spec = winding_down.spec;
-    }
-    put(cluster, &live, &restored).await
-}
-
-async fn is_named(cluster: &Cluster, live: &Live, added: &ApiVersion) -> Option<bool> {
-    let (spec, mut backoff, mut is_named) = (live.spec(), Backoff::polling(), false);
-    while cluster.is_discoverable(spec, added).await.ok()? {
-        backoff.pause_before(cluster.deadline()).await.then_some(())?;
-    }
-    let look = |object: &serde_json::Value| is_named |= managed_fields::versions(object).any(|named| named == *added);
-    cluster.for_each_object(&Collection::new(spec, spec.access_version()?), Depth::Metadata, look).await.ok()?;
-    Some(is_named)
-}
-
-async fn put(cluster: &Cluster, live: &Live, definition: &Definition) -> Result<Live, Setback> {
-    let states_nothing = Spec { fields: serde_json::Map::new(), versions: Vec::new() };
-    replace(cluster, live, definition, &states_nothing).await
 }

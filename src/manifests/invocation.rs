@@ -59,11 +59,12 @@ impl Invocation<'_> {
     pub(super) fn permissions_to_apply(&self) -> Vec<Permission> {
         let mut needed = permissions::to_apply(self.bundle, self.options.policy.migrate);
         needed.extend(self.rolls_back().then(|| permissions::to_roll_back(&self.lease)));
-        needed
+        [needed, permissions::to_watch_objects(self.bundle)].concat()
     }
 
     pub(super) fn permissions_to_run(&self) -> Vec<Permission> {
-        permissions::to_run(self.bundle, self.options.policy.migrate, Some(&self.lease))
+        let needed = permissions::to_run(self.bundle, self.options.policy.migrate, Some(&self.lease));
+        [needed, permissions::to_watch_objects(self.bundle)].concat()
     }
 
     fn arguments(&self, command: &str) -> Vec<String> {
@@ -84,6 +85,7 @@ fn flags(options: &Options, lease: &LeaseName) -> Vec<String> {
         options.timeout.map(|timeout| format!("--timeout={}", format_duration(timeout))),
         Some(format!("--concurrency={}", options.concurrency)),
         Some(format!("--settle-time={}", format_duration(options.settle_time))),
+        Some(format!("--drain-time={}", format_duration(options.drain_time))),
         Some(format!("--max-crd-bytes={}", options.policy.max_crd_bytes)),
         Some(format!("--leader-elect-resource-name={}", lease.name)),
         Some(format!("--leader-elect-resource-namespace={}", lease.namespace)),

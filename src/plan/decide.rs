@@ -1,7 +1,11 @@
 //! Chooses the action for one CRD from its manifest and its live definition.
 
 use super::{
-    Action, Finding, Live, Policy, Rule, Stamps, Step, Update, Work, precedence::Precedence, stamps::stamp,
+    Action, Change, Decision, Finding, Live, Policy, Resume, Rule, Stamps, Update,
+    migration::Milestone,
+    precedence::{Precedence, newer_stamp},
+    size,
+    stamps::stamp,
     update::unserved,
 };
 use crate::{
@@ -9,25 +13,42 @@ use crate::{
     text::list,
 };
 
-pub(crate) fn decide(bundle: &BundleId, manifest: &Manifest, live: Option<Live>, policy: &Policy) -> Step {
-    let mut step = match &live {
+const RESUMING: &str = "finishing an interrupted migration";
+
+/// `was_installed` is for a CRD that is known to have had this release, though its stamps may have been wiped since.
+pub(super) fn decide(
+    bundle: &BundleId,
+    manifest: &Manifest,
+    live: Option<&Live>,
+    was_installed: bool,
+    policy: &Policy,
+) -> Decision {
+    let mut decision = match live {
         None => create(bundle, manifest),
         Some(live) if live.terminating => create(bundle, manifest).because("once it has finished terminating"),
-        Some(live) => change(bundle, manifest, live, policy),
+        Some(live) => change(bundle, manifest, live, was_installed, policy),
     };
-    step.live = live;
-    step.check_size(policy);
-    step
+    let too_large = decision.change().and_then(|change| size::check(change, live, policy));
+    decision.raise(too_large, manifest.name(), policy);
+    decision
 }
 
-fn create(bundle: &BundleId, manifest: &Manifest) -> Step {
+/// For `migrate`, which keeps the definition that the cluster has.
+pub(super) fn decide_migration(bundle: &BundleId, live: &Live) -> Decision {
+    match newer_stamp(bundle, live) {
+        Some(reason) => Decision::nothing(Action::Newer).because(reason),
+        None => Decision::to(Change::Update(Box::new(Update::in_place(live)))).because("migrating objects"),
+    }
+}
+
+fn create(bundle: &BundleId, manifest: &Manifest) -> Decision {
     let target = stamp(manifest.definition.clone(), &bundle.name, bundle.version.as_ref(), &manifest.digest);
-    Step::new(manifest.name(), None, Work::Create(Box::new(target)))
+    Decision::to(Change::Create(Box::new(target)))
 }
 
-fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, policy: &Policy) -> Step {
+fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bool, policy: &Policy) -> Decision {
     let name = manifest.name();
-    let precedence = Precedence::new(bundle, &manifest.definition, live);
+    let precedence = Precedence::new(bundle, &manifest.definition, live, policy.wording);
     let foreign = precedence.foreign_bundle();
     let newer = precedence.newer().filter(|_| foreign.is_none() || policy.allows(Rule::ForeignBundle, name));
     if let Some(reason) = &newer
@@ -35,32 +56,34 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, policy: &Policy) 
     {
         return leave_newer(manifest, live).because(reason);
     }
-
-    let mut update = Update::new(bundle, manifest, live);
-    // Whoever began a migration had the right to, so it is finished whether or not this run asks.
-    update.retires = (policy.migrate || update.resumed) && update.leaves_old_versions(live);
-    let is_in_place = live.has(&update.target);
-    if is_in_place && !update.retires && live.probing.is_none() {
-        let findings = foreign_owner(live).into_iter().collect();
-        return Step { findings, is_repair: true, ..Step::new(name, None, Work::Nothing(Action::Unchanged)) };
-    }
-
     let stamps = Stamps::of(&live.definition).unless_foreign(&bundle.name);
     let is_same_release = precedence.is_same_release();
-    let is_same_content = stamps.digest == Some(&manifest.digest);
+    let is_repair = is_same_release && stamps.digest == Some(&manifest.digest)
+        || was_installed && Stamps::of(&live.definition).digest.is_none();
+    if foreign.is_none() && live.checkpoint().is_some_and(|it| it.reached == Milestone::Removed) {
+        return Decision { is_repair, ..Decision::to(Change::Confirm).because(RESUMING) };
+    }
+
+    let update = Update::new(bundle, manifest, live, is_repair, policy);
+    let is_in_place = live.has(&update.target);
+    if is_in_place && !update.migrates && live.probing.is_none() {
+        let findings = foreign_owner(live).into_iter().collect();
+        return Decision { findings, is_repair: true, ..Decision::nothing(Action::Unchanged) };
+    }
+
     let mut findings: Vec<Finding> = foreign.into_iter().chain(foreign_owner(live)).collect();
     let mut changed_by = Vec::new();
     // The run that wrote the interim definition has passed these rules, and its outgoing versions would trip them.
-    if !update.resumed {
+    if update.resume == Resume::No {
         findings.extend(precedence.downgrade().into_iter().chain(precedence.channel_change()));
-        findings.extend(update.version_findings(live));
+        findings.extend(update.version_findings(live, policy.wording));
     }
-    let reason = match stamps.version {
-        _ if update.resumed => "finishing an interrupted migration".to_owned(),
-        _ if is_in_place && update.retires => "migrating objects".to_owned(),
+    let reason = match (stamps.version, newer) {
+        _ if update.resume != Resume::No => RESUMING.to_owned(),
+        _ if is_in_place && update.migrates => "migrating objects".to_owned(),
         _ if is_in_place => "ending an interrupted webhook probe".to_owned(),
-        _ if newer.is_some() => format!("rolling back: {}", newer.unwrap_or_default()),
-        _ if is_same_release && is_same_content => {
+        (_, Some(newer)) => format!("rolling back: {newer}"),
+        _ if is_repair => {
             changed_by = live.rivals(&update.target);
             if changed_by.is_empty() {
                 "drifted".to_owned()
@@ -68,30 +91,30 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, policy: &Policy) 
                 format!("drifted: changed by {}", list(&changed_by))
             }
         }
-        Some(version) if is_same_release => {
+        (Some(version), _) if is_same_release => {
             findings.push(content_changed(version));
             "other content at the same version".to_owned()
         }
-        Some(version) => format!("from {version}"),
-        None if stamps.digest.is_some() => "from an unversioned bundle".to_owned(),
-        None => {
+        (Some(version), _) => format!("from {version}"),
+        (None, _) if stamps.digest.is_some() => "from an unversioned bundle".to_owned(),
+        (None, _) => {
             changed_by = live.rivals(&update.target);
             "taking it over".to_owned()
         }
     };
-    let mut step = Step::new(name, None, Work::Update(Box::new(update))).because(reason);
-    step.raise(findings, policy);
-    Step { changed_by, is_repair: is_same_release && is_same_content, ..step }
+    let mut decision = Decision::to(Change::Update(Box::new(update))).because(reason);
+    decision.raise(findings, name, policy);
+    Decision { changed_by, is_repair, ..decision }
 }
 
-fn leave_newer(manifest: &Manifest, live: &Live) -> Step {
+fn leave_newer(manifest: &Manifest, live: &Live) -> Decision {
     let warning = unserved(manifest.spec(), live.spec()).map(|versions| {
         let message = format!(
             "the newer CRD no longer serves {versions}, so clients built for this bundle may fail. Upgrade them."
         );
         Finding::new(Rule::ServedVersionRemoved, message)
     });
-    Step { findings: warning.into_iter().collect(), ..Step::new(manifest.name(), None, Work::Nothing(Action::Newer)) }
+    Decision { findings: warning.into_iter().collect(), ..Decision::nothing(Action::Newer) }
 }
 
 fn content_changed(version: &str) -> Finding {

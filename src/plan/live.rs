@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{ownership::Ownership, probe};
+use super::{migration::Checkpoint, ownership::Ownership, probe};
 use crate::bundle::{ApiVersion, Definition, Spec};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Live {
-    /// What decisions are made from: the definition, less any webhook probe that is under way.
+    /// What decisions are made from: the definition, less any probe that is under way.
     pub definition: Definition,
     /// The spec with that probe in it.
     pub probing: Option<Spec>,
+    /// Whatever a migration saved last, though it may no longer hold.
+    pub last_checkpoint: Option<Checkpoint>,
     pub uid: String,
     pub resource_version: String,
     pub generation: i64,
@@ -21,11 +23,22 @@ pub(crate) struct Live {
     /// Each ownerReference, as `Kind name`.
     pub owners: Vec<String>,
     pub stored_versions: Vec<ApiVersion>,
+    /// Whether Kubernetes' own storage version migrator is at work on it.
+    pub is_storage_migrating: bool,
     pub accepted_names: Value,
     pub is_established: bool,
     /// Why it is not both established and named, if it is not.
     pub unready: Option<String>,
     managed_fields: Option<Box<RawValue>>,
+}
+
+/// One state of one CRD.
+#[cfg(feature = "cli")]
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Revision {
+    pub uid: String,
+    pub generation: i64,
+    pub resource_version: String,
 }
 
 #[derive(Deserialize)]
@@ -85,6 +98,8 @@ impl Live {
         };
         Ok(Self {
             probing: probe::take_back(&mut definition),
+            last_checkpoint: Checkpoint::take_from(&mut definition),
+            is_storage_migrating: unmet("StorageMigrating").is_none(),
             definition,
             uid: metadata.uid,
             resource_version: metadata.resource_version,
@@ -100,6 +115,7 @@ impl Live {
     }
 
     /// What a cluster would hold after a first install of `definition`.
+    #[cfg(any(test, feature = "cli"))]
     pub fn imagined(mut definition: Definition) -> Self {
         definition.spec = definition.spec.with_conversion_defaults();
         Self {
@@ -107,6 +123,8 @@ impl Live {
             accepted_names: definition.spec.names().clone(),
             definition,
             probing: None,
+            last_checkpoint: None,
+            is_storage_migrating: false,
             uid: String::new(),
             resource_version: String::new(),
             generation: 1,
@@ -129,6 +147,49 @@ impl Live {
     /// The spec that the server is acting on, probe and all.
     pub fn actual_spec(&self) -> &Spec {
         self.probing.as_ref().unwrap_or(self.spec())
+    }
+
+    /// This CRD with its probe taken for part of the definition.
+    pub fn as_probed(&self) -> Self {
+        let definition = Definition { spec: self.actual_spec().clone(), ..self.definition.clone() };
+        Self { definition, probing: None, ..self.clone() }
+    }
+
+    /// Whether `later` is this CRD still, with at most its status or other people's metadata changed.
+    pub fn is_same_as(&self, later: &Self) -> bool {
+        (&self.uid, self.generation, self.terminating) == (&later.uid, later.generation, later.terminating)
+            && later.has_metadata_of(&probe::as_it_was(self))
+    }
+
+    /// The last checkpoint, if the spec has not changed since.
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.last_checkpoint.as_ref().filter(|it| (&it.uid, it.generation) == (&self.uid, self.generation))
+    }
+
+    /// `storedVersions`; or every version, if someone else has trimmed that list and may have moved no object.
+    pub fn possibly_stored(&self) -> Vec<ApiVersion> {
+        if self.spec().versions.len() > self.stored_versions.len() && self.trimmed_by().is_some() {
+            self.spec().versions.iter().map(|version| version.name.clone()).collect()
+        } else {
+            self.stored_versions.clone()
+        }
+    }
+
+    pub fn trimmed_by(&self) -> Option<String> {
+        self.ownership().trimmed_by().map(str::to_owned)
+    }
+
+    /// RFC 3339, by the server's clock.
+    pub fn versions_changed_at(&self) -> Option<String> {
+        self.ownership().versions_changed_at().map(str::to_owned)
+    }
+
+    /// Each CEL rule of `version`, with its fixed message if it has one.
+    pub fn validation_rules(&self, version: &ApiVersion) -> Vec<(String, Option<String>)> {
+        let mut found = Vec::new();
+        let schema = self.actual_spec().version(version).map(|version| version.open_api_schema());
+        super::schema::rules(&mut schema.unwrap_or_default(), &mut found);
+        found
     }
 
     pub(super) fn ownership(&self) -> Ownership {

@@ -4,41 +4,46 @@
 
 use serde_json::Value;
 
+use super::FIELD_MANAGER;
 use crate::bundle::{ApiVersion, Spec};
 
-/// Whether entries for `version` must move before `live` can become `target`.
-pub(crate) fn must_move(version: &ApiVersion, live: &Spec, target: &Spec) -> bool {
-    !live.serves(version) || target.version(version).is_none()
+/// Whether entries for `version` can move to the storage version as `live` becomes `target`. Those for a version that
+/// goes must. Without a webhook, fields mean the same in every version, so all can, which leaves the next release free
+/// to drop the others.
+pub(super) fn can_move(version: &ApiVersion, live: &Spec, target: &Spec) -> bool {
+    let must_move = !live.serves(version) || target.version(version).is_none();
+    live.access_version() != Some(version) && (must_move || !live.has_webhook())
 }
 
-/// Without a webhook, fields mean the same in every version. Then any entry can move to the storage version, which
-/// leaves the next release free to drop the others.
-pub(crate) fn can_move(version: &ApiVersion, live: &Spec, target: &Spec) -> bool {
-    must_move(version, live, target) || !live.has_webhook() && live.access_version() != Some(version)
+/// The entries from before a damaging write of ours, and those of the clients that have written since.
+pub(super) fn restored(mut before: Vec<Value>, now: Vec<Value>) -> Vec<Value> {
+    let is_new = |entry: &Value| entry["manager"] != FIELD_MANAGER && !before.iter().any(|it| is_twin(it, entry));
+    let added: Vec<Value> = now.into_iter().filter(is_new).collect();
+    before.extend(added);
+    // An empty list would leave managedFields as they are. One empty entry clears them.
+    if before.is_empty() { vec![serde_json::json!({})] } else { before }
 }
 
-/// The versions that an object's managedFields name.
-pub(crate) fn versions(object: &Value) -> impl Iterator<Item = ApiVersion> {
-    object["metadata"]["managedFields"].as_array().into_iter().flatten().filter_map(version_of)
-}
-
-/// The entries with every stale version replaced by `api_version`, or `None` if none is stale. Each manager keeps its
-/// fields, and the list is never emptied.
-pub(crate) fn repaired(object: &Value, is_stale: impl Fn(&ApiVersion) -> bool, api_version: &str) -> Option<Value> {
-    versions(object).find(&is_stale)?;
+/// The entries with every stale version replaced by `api_version`. Each manager keeps its fields.
+pub(super) fn relabelled(all: Vec<Value>, is_stale: impl Fn(&ApiVersion) -> bool, api_version: &str) -> Value {
     let mut entries: Vec<Value> = Vec::new();
-    for mut entry in object["metadata"]["managedFields"].as_array()?.iter().cloned() {
+    for mut entry in all {
         if version_of(&entry).is_some_and(|version| is_stale(&version)) {
             entry["apiVersion"] = api_version.into();
         }
         // The server keeps only the last of two entries that now have the same identity.
-        let identity = ["manager", "operation", "apiVersion", "subresource"];
-        match entries.iter_mut().find(|other| identity.iter().all(|key| other[key] == entry[key])) {
+        match entries.iter_mut().find(|other| is_twin(other, &entry)) {
             Some(twin) => unite(&mut twin["fieldsV1"], entry["fieldsV1"].take()),
             None => entries.push(entry),
         }
     }
-    Some(entries.into())
+    entries.into()
+}
+
+/// An apply has one entry whichever version it went through. Other writes have one for each version.
+fn is_twin(one: &Value, other: &Value) -> bool {
+    ["manager", "operation", "subresource"].iter().all(|key| one[key] == other[key])
+        && (one["operation"] == "Apply" || one["apiVersion"] == other["apiVersion"])
 }
 
 fn version_of(entry: &Value) -> Option<ApiVersion> {
@@ -74,9 +79,8 @@ mod tests {
     #[test]
     fn one_managers_entries_for_two_versions_become_one_with_all_their_fields() {
         let entries = [entry("a", "v1alpha1", "f:size"), entry("a", "v1", "f:colour"), entry("b", "v1beta1", "f:mode")];
-        let object = json!({"metadata": {"managedFields": entries}});
 
-        let repaired = repaired(&object, |version| version.as_str() == "v1alpha1", "x.io/v1").unwrap();
+        let repaired = relabelled(entries.to_vec(), |version| version.as_str() == "v1alpha1", "x.io/v1");
 
         let mut united = entry("a", "v1", "f:colour");
         united["fieldsV1"]["f:spec"]["f:size"] = json!({});

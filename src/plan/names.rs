@@ -1,36 +1,44 @@
 //! Whether the names that a CRD asks for are free in its group. The server accepts a clash, then never serves it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Finding, Live, Policy, Rule, Step};
+use super::{Finding, Live, Rule};
 
 /// The server keeps two pools of names in each group.
 const POOLS: [&[&str]; 2] = [&["plural", "singular", "shortNames"], &["kind", "listKind"]];
 
-/// The groups in which some step claims a name that it does not hold yet.
-pub(crate) fn groups_with_claims(steps: &[Step]) -> BTreeSet<String> {
-    steps.iter().filter(|step| claims(step).next().is_some()).map(|step| group(&step.name).to_owned()).collect()
+/// A CRD that holds names, or asks for them.
+#[derive(Clone, Copy)]
+pub(crate) struct Claimant<'a> {
+    pub crd: &'a str,
+    /// The `spec.names` that it would get.
+    pub wanted: Option<&'a Value>,
+    pub live: Option<&'a Live>,
 }
 
-/// Refuses each step that claims a name held, or claimed, by another step or by one of `neighbours`.
-pub(crate) fn check(steps: &mut [Step], neighbours: &[Live], policy: &Policy) {
-    let mut holders: HashMap<(&str, usize, &str), Vec<&str>> = HashMap::new();
-    let members = steps.iter().filter_map(|step| {
-        let wanted = step.target().map(|target| target.spec.names());
-        Some((step.name.as_str(), wanted.or(step.live.as_ref().map(|live| &live.accepted_names))?))
-    });
-    for (crd, held) in members.chain(neighbours.iter().map(|live| (live.name(), &live.accepted_names))) {
-        for (pool, _, name) in names(held) {
-            holders.entry((group(crd), pool, name)).or_default().push(crd);
+/// Who holds or claims each name, by group and pool.
+pub(crate) struct Registry<'a>(HashMap<(&'a str, usize, &'a str), Vec<&'a str>>);
+
+impl<'a> Registry<'a> {
+    pub fn new(claimants: impl IntoIterator<Item = Claimant<'a>>) -> Self {
+        let mut holders: HashMap<_, Vec<&str>> = HashMap::new();
+        for Claimant { crd, wanted, live } in claimants {
+            for (pool, _, name) in wanted.or(live.map(|live| &live.accepted_names)).into_iter().flat_map(names) {
+                holders.entry((group(crd), pool, name)).or_default().push(crd);
+            }
         }
+        Self(holders)
     }
-    let conflicts = |step: &Step| -> Vec<Finding> {
+
+    /// A finding for each name that `claimant` asks for and another CRD holds or asks for too.
+    pub fn conflicts(&self, claimant: Claimant<'_>) -> Vec<Finding> {
         let conflict = |(pool, field, name): (usize, &str, &str)| {
-            let other = holders.get(&(group(&step.name), pool, name))?.iter().find(|holder| **holder != step.name);
+            let holders = self.0.get(&(group(claimant.crd), pool, name))?;
+            let other = holders.iter().find(|holder| **holder != claimant.crd);
             // The server also counts the names that the CRD itself holds in another role.
-            let itself = names(held_by(step))
+            let itself = names(claimant.held())
                 .any(|held| (held.0, held.2) == (pool, name))
                 .then_some("this CRD, in another role");
             let message = format!(
@@ -40,25 +48,27 @@ pub(crate) fn check(steps: &mut [Step], neighbours: &[Live], policy: &Policy) {
             );
             Some(Finding::new(Rule::NameConflict, message))
         };
-        claims(step).filter_map(conflict).collect()
-    };
-    let found: Vec<_> = steps.iter().map(conflicts).collect();
-    for (step, findings) in steps.iter_mut().zip(found) {
-        step.raise(findings, policy);
+        claimant.claims().filter_map(conflict).collect()
+    }
+}
+
+impl<'a> Claimant<'a> {
+    /// Whether it asks for a name that it does not hold yet.
+    pub(super) fn has_claims(self) -> bool {
+        self.claims().next().is_some()
+    }
+
+    fn claims(self) -> impl Iterator<Item = (usize, &'static str, &'a str)> {
+        names(self.wanted.unwrap_or(&Value::Null)).filter(move |claim| !names(self.held()).any(|held| held == *claim))
+    }
+
+    fn held(self) -> &'a Value {
+        self.live.filter(|live| !live.terminating).map_or(&Value::Null, |live| &live.accepted_names)
     }
 }
 
 pub(crate) fn group(crd: &str) -> &str {
     crd.split_once('.').map_or("", |(_, group)| group)
-}
-
-fn claims(step: &Step) -> impl Iterator<Item = (usize, &'static str, &str)> {
-    let wanted = step.target().map_or(&Value::Null, |target| target.spec.names());
-    names(wanted).filter(|claim| !names(held_by(step)).any(|held| held == *claim))
-}
-
-fn held_by(step: &Step) -> &Value {
-    step.live.as_ref().filter(|live| !live.terminating).map_or(&Value::Null, |live| &live.accepted_names)
 }
 
 /// Each name with its pool and the field that it stands in.

@@ -1,60 +1,91 @@
 //! Plans that need no cluster: a bundle on its own, or against an earlier release.
 
 use super::{
-    Action, Finding, Inspection, Live, Plan, Policy, Rule, Severity, Step, Work, decide, names, stamps::stamp,
+    Action, Change, Finding, Inspection, Live, Policy, Report, Rule, Severity,
+    names::Registry,
+    run::{Batch, Check, Fact, Mode, Outcome, Proposal, Run},
+    stamps::stamp,
 };
-use crate::bundle::{Bundle, BundleId, Manifest};
+use crate::bundle::{Bundle, Manifest};
 
 /// What can be known of a first install.
-pub(crate) fn lint(bundle: &Bundle, policy: &Policy) -> Plan {
-    let steps = bundle.manifests().iter().map(|manifest| decide(bundle.id(), manifest, None, policy)).collect();
-    finish(bundle, steps, policy)
+pub(crate) fn lint(bundle: &Bundle, policy: &Policy) -> Report {
+    plan(bundle, Vec::new(), policy)
 }
 
 /// An upgrade from `old`, supposing objects of every shape that it allows, in every version that it defines.
-pub(crate) fn against(old: &Bundle, new: &Bundle, policy: &Policy) -> Plan {
+pub(crate) fn against(old: &Bundle, new: &Bundle, policy: &Policy) -> Report {
     // One version alone orders nothing.
-    let versions = old.id().version.clone().zip(new.id().version.clone()).unzip();
-    let id = BundleId { version: versions.1, ..new.id().clone() };
+    let (from, to) = old.id().version.clone().zip(new.id().version.clone()).unzip();
     let installed = |manifest: &Manifest| {
-        Live::imagined(stamp(manifest.definition.clone(), &id.name, versions.0.as_ref(), &manifest.digest))
+        Live::imagined(stamp(manifest.definition.clone(), &new.id().name, from.as_ref(), &manifest.digest))
     };
-    let upgrade = |manifest: &Manifest| {
-        let mut step = decide(&id, manifest, old.manifest(manifest.name()).map(installed), policy);
-        if step.action() == Action::Newer {
-            let message = "the release to compare with is the newer one, so apply would leave it alone and no schema was \
-                           compared. Raise this bundle's version, or check a rollback with --allow downgrade.";
-            step.raise([Finding { severity: Severity::Warning, ..Finding::new(Rule::Downgrade, message) }], policy);
+    let mut report = plan(&new.clone().with_version(to), old.manifests().iter().map(installed).collect(), policy);
+    report.bundle = new.id().clone();
+    for crd in report.crds.iter_mut().filter(|crd| old.manifest(&crd.name).is_some()) {
+        match crd.action {
+            Action::Newer => {
+                let message = "the release to compare with is the newer one, so apply would leave it alone and no schema \
+                               was compared. Raise this bundle's version, or check a rollback with --allow downgrade.";
+                let warning = Finding { severity: Severity::Warning, ..Finding::new(Rule::Downgrade, message) };
+                crd.findings.insert(0, policy.judge(warning, &crd.name));
+                crd.action = if policy.strict { Action::Refused } else { Action::Newer };
+            }
+            Action::Orphan => crd.reason = None,
+            _ if crd.detail.diff.is_some() => crd.reason = from.as_ref().map(|version| format!("from {version}")),
+            _ => {}
         }
-        if let Some((live, update)) = step.update() {
-            let (findings, _) = Inspection::without_objects(live, update).finish();
-            let immutable = immutable_fields(live, manifest);
-            step.raise(findings.into_iter().chain(immutable), policy);
-            step.reason = versions.0.as_ref().map(|version| format!("from {version}"));
-        }
-        step
-    };
-    let dropped = old.manifests().iter().filter(|manifest| new.manifest(manifest.name()).is_none());
-    let orphans = dropped.map(|it| Step::new(it.name(), Some(installed(it)), Work::Nothing(Action::Orphan)));
-    finish(new, new.manifests().iter().map(upgrade).chain(orphans).collect(), policy)
+        // There is no cluster in which to probe.
+        crd.findings.retain(|finding| finding.rule != Rule::WebhookUnreachable);
+    }
+    if report.is_refused() {
+        let due = report.crds.iter_mut().filter(|crd| matches!(crd.action, Action::Create | Action::Update));
+        due.for_each(|crd| crd.action = Action::Held);
+    }
+    report
 }
 
-fn finish(bundle: &Bundle, mut steps: Vec<Step>, policy: &Policy) -> Plan {
-    names::check(&mut steps, &[], policy);
-    let mut plan = Plan { bundle: bundle.id().clone(), steps };
-    plan.hold_all_if_refused();
-    plan
+/// Answers the run from `cluster`, with every check passed that only a server could make.
+fn plan(bundle: &Bundle, cluster: Vec<Live>, policy: &Policy) -> Report {
+    let mut run = Run::new(bundle, policy, Mode::Plan, &bundle.crd_names().collect::<Vec<_>>());
+    while let Some(batch) = run.next() {
+        let facts = match &batch {
+            Batch::Read { crds, .. } => {
+                let read = |crd: &&str| {
+                    Fact::new(crd, Outcome::Read).with(cluster.iter().find(|it| it.name() == *crd).cloned())
+                };
+                let dropped = cluster.iter().filter(|live| bundle.manifest(live.name()).is_none());
+                let orphans =
+                    dropped.map(|it| Fact::new(it.name(), Outcome::Orphan { objects: None }).with(Some(it.clone())));
+                crds.iter().map(read).chain(orphans).collect()
+            }
+            Batch::Check(check, proposals) => {
+                let names = Registry::new(run.claimants());
+                let outcome = |proposal: &Proposal<'_>| match check {
+                    Check::Definition => inspect(proposal, policy),
+                    Check::Names => Outcome::found(names.conflicts(proposal.claimant())),
+                    _ => Outcome::passed(),
+                };
+                proposals.iter().map(|proposal| Fact::new(proposal.crd, outcome(proposal))).collect()
+            }
+            Batch::Write(..) | Batch::Undo(_) | Batch::End(..) => break,
+        };
+        run.record(batch.topic(), facts, None);
+    }
+    run.report()
 }
 
-/// With a cluster, the dry run finds these.
-fn immutable_fields(live: &Live, manifest: &Manifest) -> Vec<Finding> {
-    let (old, new) = (live.spec(), manifest.spec());
+fn inspect(proposal: &Proposal<'_>, policy: &Policy) -> Outcome {
+    let (Change::Update(update), Some(live)) = (proposal.change, proposal.live) else { return Outcome::passed() };
+    let mut verdict = Inspection::without_objects(live, update, policy).verdict();
+    // With a cluster, the dry run finds these.
+    let (old, new) = (live.spec(), &update.target.spec);
     let fields =
         [("scope", old.field("scope"), new.field("scope")), ("names.kind", &old.names()["kind"], &new.names()["kind"])];
-    let rejection = |(field, old, new)| {
+    for (field, old, new) in fields.into_iter().filter(|(_, old, new)| old != new) {
         let message =
             format!("spec.{field} would change from {old} to {new}, which no server allows. Ship a new CRD instead.");
-        Finding::new(Rule::ServerRejected, message)
-    };
-    fields.into_iter().filter(|(_, old, new)| old != new).map(rejection).collect()
+        verdict.findings.push(Finding::new(Rule::ServerRejected, message));
+    }
+    Outcome::Inspected(verdict)
 }

@@ -3,6 +3,8 @@
 use serde_json::{Map, Value, json, value::RawValue};
 
 pub(crate) const FIELD_MANAGER: &str = "crd-bootstrap";
+/// Owns `status.storedVersions` after a migration. Format 1 takes any apply by `FIELD_MANAGER` for one of the spec.
+pub(crate) const MIGRATION_MANAGER: &str = "crd-bootstrap-migration";
 
 /// A field, by the keys that lead to it from the top of the CRD.
 pub(super) type FieldPath = Vec<String>;
@@ -24,6 +26,19 @@ impl Ownership {
     pub fn others<'a>(&'a self, path: &'a [impl AsRef<str>]) -> impl Iterator<Item = &'a str> {
         let owners = self.entries.iter().filter(|entry| !is_our_entry(entry) && owns(entry, path));
         owners.filter_map(|entry| entry["manager"].as_str())
+    }
+
+    /// Who has trimmed `storedVersions`, unless a migration of ours vouches for the result.
+    pub fn trimmed_by(&self) -> Option<&str> {
+        let is_trim = |entry: &&Value| entry["subresource"] == "status" && owns(entry, &["status", "storedVersions"]);
+        let managers: Vec<&str> = self.entries.iter().filter(is_trim).filter_map(|it| it["manager"].as_str()).collect();
+        let is_ours = |manager: &&str| [FIELD_MANAGER, MIGRATION_MANAGER].contains(manager);
+        managers.first().copied().filter(|_| !managers.iter().any(is_ours))
+    }
+
+    /// The latest time at which `spec.versions` can have changed, by the server's clock.
+    pub fn versions_changed_at(&self) -> Option<&str> {
+        self.entries.iter().filter(|entry| owns(entry, &["spec", "versions"])).map(|it| it["time"].as_str()).max()?
     }
 
     /// The managedFields in which `paths` are ours alone. Server-side apply removes only such fields.

@@ -8,6 +8,7 @@ use crate::{bundle::Bundle, text::first_few};
 const CRD_GROUP: &str = "apiextensions.k8s.io";
 
 /// Kubernetes keeps the Events of cluster-scoped objects here.
+#[cfg(feature = "cli")]
 pub(crate) const EVENT_NAMESPACE: &str = "default";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,12 +92,22 @@ pub(crate) fn to_roll_back(lease: &LeaseName) -> Permission {
 }
 
 /// `run`. `lease` is `None` without leader election.
+#[cfg(feature = "cli")]
 pub(crate) fn to_run(bundle: &Bundle, migrate: bool, lease: Option<&LeaseName>) -> Vec<Permission> {
     let mut permissions = to_apply(bundle, migrate);
     permissions[0].verbs.push("watch");
     permissions.extend(lease.map(|lease| on_lease(&["get", "create", "update"], lease)));
     permissions.push(Permission::new(&["create"], "", "events").within(EVENT_NAMESPACE));
     permissions
+}
+
+/// Not needed, and worth granting. Watching objects shows late writes, and with the API servers' own Leases it shows
+/// when a change has drained, which saves a fixed wait.
+#[cfg(feature = "cli")]
+pub(crate) fn to_watch_objects(bundle: &Bundle) -> Vec<Permission> {
+    let servers =
+        Permission::new(&["list", "watch"], "coordination.k8s.io", "leases").within(LeaseName::DEFAULT_NAMESPACE);
+    [objects(&bundle.crd_names().collect::<Vec<_>>(), &["watch"]), vec![servers]].concat()
 }
 
 pub(crate) fn to_migrate(crds: &[&str]) -> Vec<Permission> {

@@ -1,6 +1,6 @@
 //! What the user has asked for and accepted.
 
-use super::{Finding, Rule, Severity, rule::Kind};
+use super::{Finding, Rule, Severity, Wording, rule::Kind};
 
 /// Etcd's default `--max-request-bytes`.
 pub(crate) const DEFAULT_MAX_CRD_BYTES: usize = 3 << 19;
@@ -11,6 +11,7 @@ pub(crate) struct Policy {
     pub strict: bool,
     pub migrate: bool,
     pub max_crd_bytes: usize,
+    pub wording: Wording,
 }
 
 /// One `--allow RULE[=CRD]`.
@@ -22,7 +23,13 @@ pub(crate) struct Allowance {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { allowances: Vec::new(), strict: false, migrate: false, max_crd_bytes: DEFAULT_MAX_CRD_BYTES }
+        Self {
+            allowances: Vec::new(),
+            strict: false,
+            migrate: false,
+            max_crd_bytes: DEFAULT_MAX_CRD_BYTES,
+            wording: Wording::default(),
+        }
     }
 }
 
@@ -30,6 +37,11 @@ impl Policy {
     pub fn allows(&self, rule: Rule, crd: &str) -> bool {
         let covers = |it: &Allowance| it.rule == rule && it.crd.as_deref().is_none_or(|name| name == crd);
         matches!(rule.kind(), Kind::Allowable | Kind::Warning) && self.allowances.iter().any(covers)
+    }
+
+    /// Whether any of `findings` would refuse a change to `crd`.
+    pub fn refuses(&self, findings: &[Finding], crd: &str) -> bool {
+        findings.iter().any(|finding| self.judge(finding.clone(), crd).is_error())
     }
 
     /// Settles the severity of a finding about a change to `crd`.
@@ -41,5 +53,13 @@ impl Policy {
             finding.severity = Severity::Error;
         }
         finding
+    }
+
+    /// As `judge`, for a repair that puts pruned fields back. To refuse it would lose more than it does.
+    pub(super) fn judge_restoring(&self, finding: Finding, crd: &str) -> Finding {
+        let yields = matches!(finding.rule, Rule::DataLoss | Rule::Unverified | Rule::ChannelChange)
+            || finding.rule.kind() == Kind::Warning;
+        let finding = self.judge(finding, crd);
+        if yields { Finding { severity: Severity::Warning, ..finding } } else { finding }
     }
 }

@@ -1,6 +1,6 @@
 //! Whose release is newer: ours, or the one in the cluster.
 
-use super::{Finding, Live, Rule, Stamps};
+use super::{Finding, Live, Rule, Stamps, Wording};
 use crate::bundle::{BundleId, BundleVersion, Definition};
 
 /// Projects that began to record their release late, so a manifest of theirs without the key is older than any with it.
@@ -11,23 +11,21 @@ pub(super) struct Precedence<'a> {
     ours: &'a Definition,
     live: &'a Live,
     stamps: Stamps<'a>,
+    wording: Wording,
 }
 
 impl<'a> Precedence<'a> {
-    pub fn new(bundle: &'a BundleId, ours: &'a Definition, live: &'a Live) -> Self {
-        Self { bundle, ours, live, stamps: Stamps::of(&live.definition).unless_foreign(&bundle.name) }
+    pub fn new(bundle: &'a BundleId, ours: &'a Definition, live: &'a Live, wording: Wording) -> Self {
+        Self { bundle, ours, live, wording, stamps: Stamps::of(&live.definition).unless_foreign(&bundle.name) }
     }
 
     /// Why the live CRD counts as newer, if it does.
     pub fn newer(&self) -> Option<String> {
-        if let (Some(theirs), Some(ours)) = (self.stamps.release(), &self.bundle.version)
-            && theirs > *ours
-        {
-            return Some(format!("the cluster has {theirs}"));
-        }
-        let annotations = &self.live.definition.annotations;
-        let (key, value) = annotations.iter().find(|(key, value)| self.is_later_upstream_release(key, value))?;
-        Some(format!("the cluster has {key}: {value}"))
+        newer_stamp(self.bundle, self.live).or_else(|| {
+            let annotations = &self.live.definition.annotations;
+            let (key, value) = annotations.iter().find(|(key, value)| self.is_later_upstream_release(key, value))?;
+            Some(format!("the cluster has {key}: {value}"))
+        })
     }
 
     fn is_later_upstream_release(&self, key: &str, value: &str) -> bool {
@@ -57,8 +55,10 @@ impl<'a> Precedence<'a> {
         let theirs = Stamps::of(&self.live.definition).bundle.filter(|name| *name != self.bundle.name)?;
         let message = format!(
             "the bundle {theirs} manages this CRD, and this is {}. Two bundles would undo each other's changes. \
-             Pass --bundle-name {theirs} if they are one, or take it over with --allow foreign-bundle={}",
-            self.bundle.name, self.ours.name
+             Give {} the name {theirs} if they are one, or take it over with {}",
+            self.bundle.name,
+            self.wording.setting("bundle-name"),
+            self.allow(Rule::ForeignBundle)
         );
         Some(Finding::new(Rule::ForeignBundle, message))
     }
@@ -80,8 +80,9 @@ impl<'a> Precedence<'a> {
         };
         let message = format!(
             "{sign}. Applying could undo a newer release. Use the newer bundle, give this one a higher \
-             --bundle-version than the stamped one, or roll back with --allow downgrade={}",
-            self.ours.name
+             {} than the stamped one, or roll back with {}",
+            self.wording.setting("bundle-version"),
+            self.allow(Rule::Downgrade)
         );
         Some(Finding::new(Rule::Downgrade, message))
     }
@@ -92,11 +93,21 @@ impl<'a> Precedence<'a> {
         let (key, ours, theirs) = pairs.find(|(_, ours, theirs)| ours != theirs)?;
         let message = format!(
             "{key} is {theirs} in the cluster and {ours} here. Controllers may rely on fields that only one channel \
-             has. Use the {theirs} manifests, or switch with --allow channel-change={}",
-            self.ours.name
+             has. Use the {theirs} manifests, or switch with {}",
+            self.allow(Rule::ChannelChange)
         );
         Some(Finding::new(Rule::ChannelChange, message))
     }
+
+    fn allow(&self, rule: Rule) -> String {
+        self.wording.allow(rule, &self.ours.name)
+    }
+}
+
+/// Why the live CRD counts as newer by its stamps alone, if it does.
+pub(super) fn newer_stamp(bundle: &BundleId, live: &Live) -> Option<String> {
+    let theirs = Stamps::of(&live.definition).unless_foreign(&bundle.name).release()?;
+    (theirs > *bundle.version.as_ref()?).then(|| format!("the cluster has {theirs}"))
 }
 
 /// The deliberate rollback that a running replica would undo at once.

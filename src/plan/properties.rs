@@ -9,7 +9,7 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::{Action, Live, Policy, Stamps, Step, decide};
+use super::{Action, Change, Decision, Live, Policy, Stamps, Work, decide::decide};
 use crate::bundle::Bundle;
 
 /// In order, which the properties rely on in place of the planner's own ordering.
@@ -51,17 +51,21 @@ prop_compose! {
     }
 }
 
-fn plan(bundle: &Bundle, live: Option<&Live>) -> Step {
-    decide(bundle.id(), &bundle.manifests()[0], live.cloned(), &Policy::default())
+fn plan(bundle: &Bundle, live: Option<&Live>) -> Decision {
+    decide(bundle.id(), &bundle.manifests()[0], live, false, &Policy::default())
+}
+
+fn is_written(decision: &Decision) -> bool {
+    decision.change().is_some() && !decision.is_refused()
 }
 
 fn after_applying(bundle: &Bundle, live: Option<Live>) -> Option<Live> {
-    let step = plan(bundle, live.as_ref());
-    step.target().filter(|_| step.writes()).cloned().map(Live::imagined).or(live)
+    let decision = plan(bundle, live.as_ref());
+    decision.change().and_then(Change::target).filter(|_| is_written(&decision)).cloned().map(Live::imagined).or(live)
 }
 
 /// The stamp and the storage version, as places in the lists above.
-fn standing(live: Option<&Live>) -> (Option<usize>, Option<usize>) {
+fn places(live: Option<&Live>) -> (Option<usize>, Option<usize>) {
     let stamp = live.and_then(|live| Stamps::of(&live.definition).version);
     let storage = live.and_then(|live| live.spec().storage()).map(|version| version.as_str());
     (RELEASES.iter().position(|&it| Some(it) == stamp), API_VERSIONS.iter().position(|&it| Some(it) == storage))
@@ -74,9 +78,9 @@ proptest! {
     fn no_order_of_releases_lowers_a_stamp_or_a_storage_version(releases in vec(release(), 1..8)) {
         let mut live = None;
         for bundle in &releases {
-            let before = standing(live.as_ref());
+            let before = places(live.as_ref());
             live = after_applying(bundle, live);
-            let after = standing(live.as_ref());
+            let after = places(live.as_ref());
             prop_assert!(after.0 >= before.0 && after.1 >= before.1, "{before:?} became {after:?}");
         }
     }
@@ -85,10 +89,10 @@ proptest! {
     fn planning_again_after_applying_gives_unchanged(releases in vec(release(), 1..8)) {
         let mut live = None;
         for bundle in &releases {
-            let writes = plan(bundle, live.as_ref()).writes();
+            let writes = is_written(&plan(bundle, live.as_ref()));
             live = after_applying(bundle, live);
             if writes {
-                prop_assert_eq!(plan(bundle, live.as_ref()).action(), Action::Unchanged);
+                prop_assert!(matches!(plan(bundle, live.as_ref()).work, Work::Nothing(Action::Unchanged)));
             }
         }
     }

@@ -1,13 +1,22 @@
 //! Whether a CRD may be deleted.
 
-use super::{Finding, Live, Rule, Stamps, Tally};
+use super::{Action, Change, Decision, Finding, Live, Rule, Stamps, Tally};
 use crate::bundle::Bundle;
 
 /// Annotating a CRD with this key, and its own name as the value, lets it past the guard policy.
 pub(crate) const CONFIRM_DELETE_ANNOTATION: &str = "crd-bootstrap/confirm-delete";
 
+pub(super) fn decide(bundle: &Bundle, name: &str, live: Option<&Live>) -> Decision {
+    let decision = match live {
+        // An earlier run may have been killed after deleting it.
+        None => Decision::nothing(Action::Unchanged).because("not in the cluster"),
+        Some(_) => Decision::to(Change::Delete),
+    };
+    Decision { findings: objection(bundle, name, live).into_iter().collect(), ..decision }
+}
+
 /// Why `live` is not a leftover of an earlier release of `bundle`, if it is not.
-pub(crate) fn objection(bundle: &Bundle, name: &str, live: Option<&Live>) -> Option<Finding> {
+fn objection(bundle: &Bundle, name: &str, live: Option<&Live>) -> Option<Finding> {
     let id = bundle.id();
     if bundle.manifest(name).is_some() {
         return Some(refuse("it is in this bundle, which would create it again. Drop it from the bundle first."));

@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use super::{Rule, rule::Kind};
 use crate::{bundle::BundleId, text::printable};
+#[cfg(feature = "cli")]
+use crate::{bundle::Definition, plan::Revision};
 
 /// The outcome for a whole bundle. It serialises as `-o json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -56,12 +58,60 @@ pub struct CrdReport {
     /// The versions in which etcd may hold its objects.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stored_versions: Vec<String>,
-    /// How many objects it has, where they were counted: for an orphan, and after a migration.
+    /// How many objects it has, where they were counted: for an orphan, and for a migration, planned or made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object_count: Option<usize>,
     /// Why the action could not be finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// In a plan: what a migration could not try without writing. `apply` tries it first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_rehearsed: Option<String>,
+    #[cfg(feature = "cli")]
+    #[serde(skip)]
+    pub(crate) detail: Detail,
+}
+
+/// What diffs, Events, metrics and the controller's schedule need besides the public fields.
+#[cfg(feature = "cli")]
+#[derive(Clone, Default)]
+pub(crate) struct Detail {
+    pub revision: Option<Revision>,
+    /// The bundle named in its label.
+    pub bundle: Option<String>,
+    /// Whether it is established and named, in discovery or not.
+    pub is_established: bool,
+    pub is_repair: bool,
+    /// Whether the change would bring this release to a CRD that has another.
+    pub is_upgrade: bool,
+    /// Whether the spec was written for the change, though that may have been undone.
+    pub has_tried: bool,
+    /// Whether the change was made in full.
+    pub is_written: bool,
+    /// Whether any of it stands in the cluster.
+    pub is_changed: bool,
+    /// Whether the write put back fields that another manager's schemas had been pruning.
+    pub has_restored: bool,
+    pub delay: Option<Delay>,
+    /// In a plan: the live definition, if there is one, and the one that would replace it.
+    pub diff: Option<(Option<Definition>, Definition)>,
+}
+
+/// Why the leader leaves a change for later.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Delay {
+    /// Someone else's probe may be under way.
+    Probe,
+    /// Repairs after a rival are paused.
+    Pause,
+}
+
+/// Left out, because a definition would fill the screen.
+#[cfg(feature = "cli")]
+impl fmt::Debug for Detail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl CrdReport {

@@ -89,6 +89,8 @@ rules! {
     ContentChanged = "content-changed", Warning;
     /// Helm or the garbage collector could delete the CRD.
     ForeignOwner = "foreign-owner", Warning;
+    /// A migration cannot rewrite an object, or the object would take no write afterwards.
+    UnwritableObjects = "unwritable-objects", Allowable;
 }
 
 /// A name that is not a [`Rule`]'s.

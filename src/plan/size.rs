@@ -1,13 +1,17 @@
 //! Whether etcd would store a CRD. A dry run does not find out.
 
-use super::{Finding, Live, Policy, Rule};
+use super::{Change, Finding, Live, Policy, Rule};
 use crate::bundle::{Definition, to_json};
 
 /// About what the server adds: uid, timestamps, managedFields and status.
 const SERVER_METADATA_BYTES: usize = 1500;
 
-pub(super) fn check(target: &Definition, live: Option<&Live>, policy: &Policy) -> Option<Finding> {
-    let mut stored = target.clone();
+pub(super) fn check(change: &Change, live: Option<&Live>, policy: &Policy) -> Option<Finding> {
+    let mut stored = match (change.update(), live) {
+        // An interim definition is larger than its target.
+        (Some(update), Some(live)) if update.migrates && !update.is_in_place => super::migration::widen(live, update),
+        _ => change.target()?.clone(),
+    };
     stored.annotations.extend(live.iter().flat_map(|live| live.definition.annotations.clone()));
     let size = stored_size(stored);
     // A live CRD that is over the limit proves that the limit has been raised.
@@ -15,8 +19,9 @@ pub(super) fn check(target: &Definition, live: Option<&Live>, policy: &Policy) -
     (size > policy.max_crd_bytes && !is_raised()).then(|| {
         let message = format!(
             "the CRD would take about {size} bytes in etcd, whose limit is {}. Shorten or drop its descriptions. \
-             If etcd's --max-request-bytes is higher, pass that number as --max-crd-bytes.",
-            policy.max_crd_bytes
+             If etcd's request limit is higher, give that number to {}.",
+            policy.max_crd_bytes,
+            policy.wording.setting("max-crd-bytes")
         );
         Finding::new(Rule::TooLarge, message)
     })

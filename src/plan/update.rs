@@ -1,7 +1,9 @@
 //! A change to a live CRD, and the rules that need no look at its objects.
 
 use super::{
-    Finding, Live, Rule, Stamps, conversion,
+    Finding, Live, Policy, Rule, Stamps, Wording, conversion,
+    migration::{self, Checkpoint, Milestone},
+    schema::{Side, compare},
     stamps::{DIGEST_ANNOTATION, stamp},
 };
 use crate::{
@@ -13,56 +15,143 @@ use crate::{
 pub(crate) struct Update {
     /// The stamped definition that should stand in the end.
     pub target: Definition,
-    /// The target with the outgoing versions still defined: what stands while objects are migrated.
-    pub interim: Definition,
+    /// The target with the outgoing versions still defined. Schemas are compared with this during a migration.
+    pub with_outgoing: Spec,
     /// The manifest's spec as it was written.
     pub stated: Spec,
-    /// Whether the cluster already holds the interim definition, so that the checks before it have been passed.
-    pub resumed: bool,
+    /// The manifest's digest. Empty for `migrate`, which has no manifest.
+    pub release: String,
+    pub resume: Resume,
     /// Whether objects are migrated and `storedVersions` trimmed on the way.
-    pub retires: bool,
-    /// Whether a conversion webhook must be tried first.
-    pub needs_probe: bool,
+    pub migrates: bool,
+    /// Whether the definition stays as it is, so that only objects are written.
+    pub is_in_place: bool,
+    /// Whether it puts back fields of the installed release that another manager's schemas prune. Every write to an
+    /// object destroys values until then.
+    pub restores: bool,
+    /// Whether `target` leaves part of the work to a second plan.
+    pub is_partial: bool,
     /// Others who have replaced the schemas under our stamps, unless this update puts the stamped ones back. Etcd may
     /// hold values that their schemas hide.
     pub overwritten_by: Vec<String>,
+    /// What the objects have shown, once they have been inspected.
+    pub objects: Needs,
+}
+
+/// Whether the cluster holds an interim definition of this release.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Resume {
+    No,
+    /// One that was widened after a rehearsal.
+    Widened,
+    /// One in format 1: the final schemas, with the outgoing versions unserved and nothing rehearsed.
+    Format1,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub may_exist: bool,
+    /// Whether a conversion webhook must be tried first.
+    pub needs_probe: bool,
+    /// Whether an object written after the check could be hurt.
+    pub needs_watch: bool,
 }
 
 impl Update {
-    pub(super) fn new(bundle: &BundleId, manifest: &Manifest, live: &Live) -> Self {
+    pub(super) fn new(bundle: &BundleId, manifest: &Manifest, live: &Live, is_repair: bool, policy: &Policy) -> Self {
         let stamps = Stamps::of(&live.definition).unless_foreign(&bundle.name);
         let is_changed = stamps.digest != Some(&manifest.digest);
         let spec = conversion::resolve(manifest.spec(), live, is_changed);
         let unstamped = Definition { spec, ..manifest.definition.clone() };
-        let interim = interim(bundle, &unstamped, live, &manifest.digest);
-        Self {
-            resumed: live.has(&interim),
-            target: stamp(unstamped, &bundle.name, bundle.version.as_ref(), &manifest.digest),
-            interim,
+        let mut update = Self {
             stated: manifest.spec().clone(),
-            retires: false,
-            needs_probe: false,
+            release: manifest.digest.clone(),
             overwritten_by: if is_changed { live.overwriters() } else { Vec::new() },
+            ..Self::to(stamp(unstamped, &bundle.name, bundle.version.as_ref(), &manifest.digest), live)
+        };
+        update.resume = update.find_resume(live);
+        let has_old_versions = update.leaves_old_versions(live);
+        update.restores = is_repair && prunes(live.spec(), &update.target.spec);
+        if update.restores {
+            // Retiring the other manager's versions can be refused or slow, and the fields must come back now.
+            update.is_partial = update.outgoing(live).next().is_some() || policy.migrate && has_old_versions;
+            let kept = live.spec().versions.iter().filter(|it| manifest.spec().version(&it.name).is_none());
+            update.target.spec.versions.extend(kept.map(|version| Version { storage: false, ..version.clone() }));
+            return update;
+        }
+        // Whoever began a migration had the right to, so it is finished whether or not this run asks.
+        update.migrates = policy.migrate && has_old_versions || update.resume != Resume::No;
+        update.is_in_place = update.migrates && live.has(&update.target) && migration::unchecked(live).is_empty();
+        update
+    }
+
+    /// A plain write of `target`.
+    pub fn to(target: Definition, live: &Live) -> Self {
+        let mut with_outgoing = target.spec.clone();
+        let outgoing = live.spec().versions.iter().filter(|version| target.spec.version(&version.name).is_none());
+        with_outgoing.versions.extend(outgoing.map(|it| Version { served: false, storage: false, ..it.clone() }));
+        // Only the webhook in place is known to understand the outgoing versions.
+        if live.spec().has_webhook() {
+            with_outgoing.fields.insert("conversion".into(), live.spec().field("conversion").clone());
+        }
+        Self {
+            stated: target.spec.clone(),
+            target,
+            with_outgoing,
+            release: String::new(),
+            resume: Resume::No,
+            migrates: false,
+            is_in_place: false,
+            restores: false,
+            is_partial: false,
+            overwritten_by: Vec::new(),
+            objects: Needs::default(),
         }
     }
 
     /// A migration under the definition that is there already.
-    pub fn in_place(live: &Live) -> Self {
-        let (target, stated) = (live.definition.clone(), live.spec().clone());
-        Self {
-            interim: target.clone(),
-            target,
-            stated,
-            resumed: false,
-            retires: true,
-            needs_probe: false,
-            overwritten_by: live.overwriters(),
+    pub(super) fn in_place(live: &Live) -> Self {
+        let overwritten_by = live.overwriters();
+        Self { migrates: true, is_in_place: true, overwritten_by, ..Self::to(live.definition.clone(), live) }
+    }
+
+    fn find_resume(&self, live: &Live) -> Resume {
+        let is_ours = |it: &Checkpoint| it.release == self.release && it.reached >= Milestone::Widened;
+        let is_intact = || live.overwriters().is_empty() || live.has(&self.interim(live.spec().clone(), live));
+        if live.has_metadata_of(&self.target) {
+            Resume::No
+        } else if live.last_checkpoint.as_ref().is_some_and(is_ours)
+            && live.spec().storage() == self.target.spec.storage()
+            && is_intact()
+        {
+            Resume::Widened
+        } else if live.has(&self.interim(self.with_outgoing.clone(), live)) {
+            Resume::Format1
+        } else {
+            Resume::No
         }
+    }
+
+    /// `spec`, stamped as a definition that stands between `live` and the target.
+    pub fn interim(&self, spec: Spec, live: &Live) -> Definition {
+        let ours = Stamps::of(&self.target);
+        let bundle = ours.bundle.unwrap_or_default();
+        let mut interim = Definition { spec, ..self.target.clone() };
+        interim.annotations.remove(super::VERSION_ANNOTATION);
+        // The digest differs from the final one even if the spec does not, so an interrupted run is never `unchanged`.
+        let digest = interim.digest();
+        // With the higher version stamped, an older leader leaves the CRD alone until a rollback is complete.
+        let installed = Stamps::of(&live.definition).unless_foreign(bundle).release();
+        stamp(interim, bundle, ours.release().max(installed).as_ref(), &digest)
     }
 
     /// The spec under which existing objects are next written.
     pub fn next_spec(&self) -> &Spec {
-        if self.retires { &self.interim.spec } else { &self.target.spec }
+        if self.migrates { &self.with_outgoing } else { &self.target.spec }
+    }
+
+    pub fn moves_storage(&self, live: &Live) -> bool {
+        live.spec().storage() != self.target.spec.storage()
     }
 
     /// The versions that the cluster defines and the target does not.
@@ -73,24 +162,25 @@ impl Update {
     /// Whether any object could be stored in, or name, a version that it should not.
     pub fn leaves_old_versions(&self, live: &Live) -> bool {
         let storage = self.target.spec.storage();
-        self.outgoing(live).next().is_some() || live.stored_versions.iter().any(|stored| Some(stored) != storage)
+        self.outgoing(live).next().is_some() || live.possibly_stored().iter().any(|stored| Some(stored) != storage)
     }
 
-    pub(super) fn version_findings(&self, live: &Live) -> impl Iterator<Item = Finding> {
-        let (old, new, name) = (live.spec(), &self.target.spec, live.name());
+    pub(super) fn version_findings(&self, live: &Live, wording: Wording) -> impl Iterator<Item = Finding> {
+        let (old, new) = (live.spec(), &self.target.spec);
         let moved = old.storage().zip(new.storage()).filter(|(from, to)| from != to);
         let backwards = moved.filter(|(from, to)| from.is_later_than(to)).map(|(from, to)| {
             let message = format!(
                 "the storage version would move back from {from} to {to}. Objects would be rewritten in the older \
-                 form, losing what it cannot hold. Keep {from} as the storage version, or accept that with \
-                 --allow storage-downgrade={name}"
+                 form, losing what it cannot hold. Keep {from} as the storage version, or accept that with {}",
+                wording.allow(Rule::StorageDowngrade, live.name())
             );
             Finding::new(Rule::StorageDowngrade, message)
         });
         let sudden = moved.filter(|(from, to)| old.version(to).is_none() && !from.is_later_than(to)).map(|(_, to)| {
             let message = format!(
                 "{to} is added and made the storage version in one release. The release before cannot read objects \
-                 stored in it, so a rollback needs --migrate. Serve a version for one release before storing in it."
+                 stored in it, so a rollback needs {}. Serve a version for one release before storing in it.",
+                wording.setting("migrate")
             );
             Finding::new(Rule::NewVersionAsStorage, message)
         });
@@ -102,19 +192,13 @@ impl Update {
     }
 }
 
-fn interim(bundle: &BundleId, target: &Definition, live: &Live, manifest_digest: &str) -> Definition {
-    let mut interim = target.clone();
-    let outgoing = live.spec().versions.iter().filter(|version| target.spec.version(&version.name).is_none());
-    interim.spec.versions.extend(outgoing.map(|version| Version { served: false, storage: false, ..version.clone() }));
-    // Only the webhook in place is known to understand the outgoing versions.
-    if live.spec().has_webhook() {
-        interim.spec.fields.insert("conversion".into(), live.spec().field("conversion").clone());
-    }
-    // The digest differs from the final one even when no version is outgoing: an interrupted run is never `unchanged`.
-    let digest = stamp(interim.clone(), &bundle.name, None, manifest_digest).digest();
-    // With the higher version stamped, an older leader leaves the CRD alone until a rollback is complete.
-    let installed = Stamps::of(&live.definition).unless_foreign(&bundle.name).release();
-    stamp(interim, &bundle.name, bundle.version.clone().max(installed).as_ref(), &digest)
+/// Whether a write under `live` drops values that `installed` keeps.
+fn prunes(live: &Spec, installed: &Spec) -> bool {
+    let same_versions = installed.versions.iter().map(|version| (&version.name, &version.name));
+    let storage = installed.storage().zip(live.storage()).filter(|_| !live.has_webhook());
+    same_versions
+        .chain(storage)
+        .any(|(ours, theirs)| compare(Side(installed, ours), Side(live, theirs)).iter().any(|it| it.is_pruning()))
 }
 
 /// The versions that `old` serves and `new` does not, in words.

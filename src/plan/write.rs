@@ -60,7 +60,7 @@ impl<'a> Write<'a> {
 
     /// A JSON patch with the same effect as adoption and apply together, for a dry run: the apply alone could be
     /// rejected for the very fields that adoption lets it remove.
-    pub fn rehearsal(&self) -> Vec<u8> {
+    pub fn as_json_patch(&self) -> Vec<u8> {
         let live = &self.live.definition;
         let labels: std::collections::BTreeMap<_, _> = live.labels.iter().chain(&self.wanted.labels).collect();
         let annotations: std::collections::BTreeMap<_, _> =

@@ -14,7 +14,7 @@ fn add_short_name(scene: &Scene, manager: &str) {
 
 fn delete_and_await_return(scene: &Scene, name: &str) {
     let uid = scene.api.crd(name)["metadata"]["uid"].clone();
-    scene.api.delete(&crd_path(name));
+    scene.api.remove_crd(name);
     wait_until("the CRD to come back", || {
         scene.api.find(&crd_path(name)).is_some_and(|crd| crd["metadata"]["uid"] != uid)
     });

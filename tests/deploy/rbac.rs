@@ -39,6 +39,9 @@ fn roles_grant_exactly_this() {
         "cluster patch customresourcedefinitions.apiextensions.k8s.io widgets.example.com",
         "cluster patch customresourcedefinitions/status.apiextensions.k8s.io widgets.example.com",
         "cluster list widgets.example.com",
+        "cluster watch widgets.example.com",
+        "kube-system list leases.coordination.k8s.io",
+        "kube-system watch leases.coordination.k8s.io",
     ];
     let read_lease = ["kube-system get leases.coordination.k8s.io crd-bootstrap-demo"];
     let run = [
@@ -92,7 +95,7 @@ fn controller_leads_installs_repairs_and_reports_with_the_printed_roles() {
 
     replica.wait_until_ready();
     let uid = scene.live()["metadata"]["uid"].clone();
-    scene.api.delete(&crd_path(&scene.name));
+    scene.api.remove_crd(&scene.name);
     wait_until("the repair", || scene.api.find(&crd_path(&scene.name)).is_some_and(|it| it["metadata"]["uid"] != uid));
     let events = format!("/api/v1/namespaces/default/events?fieldSelector=involvedObject.name={}", scene.name);
     wait_until("an Event", || !scene.api.items(&events).is_empty());

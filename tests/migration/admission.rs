@@ -75,7 +75,9 @@ fn policy_that_denies_updates_is_refused_with_the_old_version_still_served() {
     let outcome = migrate(&scene).report();
 
     assert_served(&scene, "v1alpha1");
-    let outcome = outcome.refuses("unwritable-objects").says(&policy).never_says(COLOUR).never_says("this again");
+    let outcome = outcome.refuses("unwritable-objects").says(&policy).never_says("this again");
+    // Only the log has the policy's own words.
+    assert!(!outcome.stdout.contains(COLOUR) && outcome.stderr.contains(COLOUR), "{outcome:?}");
     assert_eq!(outcome.finding("unwritable-objects")["objects"], json!(["default/w1"]));
     assert_eq!((definition(&scene), scene.stored()), before);
 }

@@ -34,7 +34,7 @@ fn create_that_a_webhook_holds_across_a_migration_is_moved() {
     let held = HeldCreate::prepare(&scene, HOLD);
     held.begin(&scene, &spec_of(9));
 
-    let outcome = upgrade(&scene, &draining("apply --migrate", DRAIN_TIME)).report();
+    let outcome = upgrade(&scene, &format!("apply --migrate --drain-time {DRAIN_TIME}")).report();
 
     assert_held_create_moved(&scene, &held, outcome);
     assert_intact(&scene, 2);
@@ -47,7 +47,7 @@ fn create_that_a_webhook_holds_in_a_crd_that_looks_empty_is_moved() {
     let held = HeldCreate::prepare(&scene, HOLD);
     held.begin(&scene, &spec_of(9));
 
-    let outcome = upgrade(&scene, &draining("apply", DRAIN_TIME)).report();
+    let outcome = upgrade(&scene, &format!("apply --drain-time {DRAIN_TIME}")).report();
 
     assert_held_create_moved(&scene, &held, outcome);
 }
@@ -60,7 +60,8 @@ fn create_that_begins_just_before_storage_moves_is_moved() {
     let create = held.clone();
     proxy.before(moves_storage, move || create.begin(scene, &spec_of(9)));
 
-    let outcome = upgrade(scene, &draining("apply --migrate", DRAIN_TIME)).kubeconfig(&proxy.kubeconfig).report();
+    let outcome =
+        upgrade(scene, &format!("apply --migrate --drain-time {DRAIN_TIME}")).kubeconfig(&proxy.kubeconfig).report();
 
     assert_held_create_moved(scene, &held, outcome);
 }
@@ -77,7 +78,8 @@ fn watch_that_is_cut_early_is_not_taken_for_the_drain() {
         open.lock().unwrap().iter().for_each(|watch| drop(watch.shutdown(Shutdown::Both)));
     });
 
-    let outcome = upgrade(scene, &draining("apply --migrate", DRAIN_TIME)).kubeconfig(&kubeconfig).report();
+    let outcome =
+        upgrade(scene, &format!("apply --migrate --drain-time {DRAIN_TIME}")).kubeconfig(&kubeconfig).report();
 
     assert_held_create_moved(scene, &held, outcome);
     assert!(!watches.lock().unwrap().is_empty(), "there was no watch to cut");
@@ -116,7 +118,7 @@ fn with_one_api_server_there_is_no_fixed_wait() {
     let scene = Scene::new();
     seed(&scene, 3);
 
-    assert_exits(&mut start(&scene, upgrade(&scene, &draining("apply --migrate", "10m"))), 0);
+    assert_exits(&mut start(&scene, upgrade(&scene, "apply --migrate --drain-time 10m")), 0);
 
     assert_migrated(&scene);
     assert_intact(&scene, 3);
@@ -130,7 +132,8 @@ fn with_no_right_to_watch_a_held_create_is_waited_out() {
     let held = HeldCreate::prepare(&scene, HOLD);
     held.begin(&scene, &spec_of(9));
 
-    let outcome = upgrade(&scene, &draining("apply --migrate", DRAIN_TIME)).kubeconfig(&kubeconfig).report();
+    let outcome =
+        upgrade(&scene, &format!("apply --migrate --drain-time {DRAIN_TIME}")).kubeconfig(&kubeconfig).report();
 
     assert_held_create_moved(&scene, &held, outcome);
 }
@@ -156,7 +159,7 @@ fn with_several_api_servers_the_wait_is_paid_once_for_all_crds() {
     let (proxy, first_rewrite) = (scene.proxy(), Arc::new(OnceLock::new()));
     let noted = first_rewrite.clone();
     proxy.before(is_rewrite, move || noted.set(Instant::now()));
-    let (command, started) = (draining("apply --migrate --concurrency 1", &format!("{WAIT:?}")), Instant::now());
+    let (command, started) = (format!("apply --migrate --concurrency 1 --drain-time {WAIT:?}"), Instant::now());
 
     assert_exits(&mut start(&scene, release(&command, "2.0.0", "v1*").kubeconfig(&proxy.kubeconfig)), 0);
 
@@ -172,7 +175,8 @@ fn rerun_does_not_pay_the_wait_again() {
     seed(&scene, 30);
     let kubeconfig = user_without_watch(&scene, &[&scene.widgets("v1*")]);
     let _webhook = slowing(&scene, Duration::from_millis(300), &is_slow);
-    let migrate = |time| upgrade(&scene, &draining("apply --migrate --concurrency 1", time)).kubeconfig(&kubeconfig);
+    let migrate =
+        |time| upgrade(&scene, &format!("apply --migrate --concurrency 1 --drain-time {time}")).kubeconfig(&kubeconfig);
     crate::progress::kill_after_moving(&scene, migrate("2s"), 8);
     is_slow.set(false);
 

@@ -106,5 +106,5 @@ fn value_in_a_create_that_is_held_across_a_narrowing_write_is_kept() {
 
 #[test]
 fn value_in_a_create_that_is_held_across_a_migration_is_kept() {
-    assert_held_note_is_kept(|scene| upgrade(scene, &draining("apply --migrate", "9s")));
+    assert_held_note_is_kept(|scene| upgrade(scene, "apply --migrate --drain-time 9s"));
 }

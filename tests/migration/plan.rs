@@ -42,6 +42,6 @@ fn plan_refuses_when_a_policy_denies_updates() {
 
     let outcome = upgrade(&scene, "plan --migrate").kubeconfig(&proxy.kubeconfig).report();
 
-    outcome.refuses("unwritable-objects").says("default/w1").says(&policy).never_says(COLOUR);
+    assert!(!outcome.refuses("unwritable-objects").says("default/w1").says(&policy).stdout.contains(COLOUR));
     assert_eq!((scene.versions_in_etcd().as_str(), proxy.count(Request::is_write)), ("v1alpha1", 0));
 }

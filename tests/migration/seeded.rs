@@ -193,7 +193,7 @@ fn play(cluster: &'static ControlPlane, second: &Api, trouble: Trouble, rng: &mu
     round.arm(trouble, &proxy, rng, &is_doomed);
     let held = (trouble == Trouble::HeldCreate).then(|| HeldCreate::prepare(scene, Duration::from_millis(2500)));
     held.iter().for_each(|held| held.begin(scene, &spec_of(9)));
-    let command = draining("apply --migrate", if held.is_some() { "5s" } else { "1500ms" });
+    let command = format!("apply --migrate --drain-time {}", if held.is_some() { "5s" } else { "1500ms" });
     let migrate = || scene.release(&command, "2.0.0", &[&widgets("v1*")]);
     let timeout =
         if trouble == Trouble::Timeout { format!("--timeout {}ms", rng.u32(500..4000)) } else { String::new() };

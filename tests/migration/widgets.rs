@@ -1,6 +1,6 @@
 //! The releases and objects that most tests start from, and what must be true of them afterwards.
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -9,12 +9,6 @@ use crate::support::*;
 /// Every seeded widget's colour. No output may show it.
 pub const COLOUR: &str = "ultramarine";
 pub const PROGRESS: &str = "crd-bootstrap/migration";
-
-/// `command` with `--drain-time`, if the binary has that flag.
-pub fn draining(command: &str, time: &str) -> String {
-    static HAS_FLAG: LazyLock<bool> = LazyLock::new(|| Cli::new("apply --help").run().stdout.contains("--drain-time"));
-    if *HAS_FLAG { format!("{command} --drain-time {time}") } else { command.to_owned() }
-}
 
 /// A scene that a proxy's rule can hold.
 pub fn lasting_scene() -> &'static Scene<'static> {

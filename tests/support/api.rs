@@ -154,8 +154,17 @@ impl Api {
 
     #[track_caller]
     pub fn remove_crd(&self, name: &str) {
-        self.delete(&crd_path(name));
-        wait_until("the CRD to go", || !self.has_crd(name));
+        let (path, mut looks) = (crd_path(name), 0..);
+        let uid = self.crd(name)["metadata"]["uid"].clone();
+        self.delete(&path);
+        wait_until("the CRD to go", || {
+            // After a conflict with itself, the server's finalizer sleeps until the CRD changes.
+            if let Some(look) = looks.next().filter(|look| look % 30 == 29) {
+                let nudge = json!({"metadata": {"uid": uid, "annotations": {"nudge": look.to_string()}}});
+                self.call("PATCH", &path, "application/merge-patch+json", Some(&nudge));
+            }
+            self.find(&path).is_none_or(|crd| crd["metadata"]["uid"] != uid)
+        });
     }
 
     /// The events of a watch on `collection`, a path with a query, from now on.

@@ -61,10 +61,10 @@ impl<'a> Scene<'a> {
         if !version.is_empty() {
             cli = cli.flags("--bundle-version").arg(version);
         }
-        // With one API server there is nobody to wait for.
-        let settles = ["apply", "migrate", "run"].iter().any(|name| command.starts_with(name))
-            && !command.contains("--settle-time");
-        if settles { cli.flags("--settle-time 500ms") } else { cli }
+        // Tests on one API server have nobody to wait for.
+        let writes = ["apply", "migrate", "run"].iter().any(|name| command.starts_with(name));
+        let waits = ["--settle-time", "--drain-time"].into_iter().filter(|flag| writes && !command.contains(flag));
+        waits.fold(cli, |cli, flag| cli.arg(flag).arg("500ms"))
     }
 
     pub fn release(&self, command: &str, version: &str, crds: &[&Crd]) -> Cli {

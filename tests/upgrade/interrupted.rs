@@ -29,33 +29,45 @@ pub fn kill_at(scene: &Scene, apply: Cli, is_fatal: impl Fn(&Request, usize) -> 
     process.kill();
 }
 
+/// Kills a migration where `is_fatal` says, and lets the next run finish it.
+fn kill_and_finish(is_fatal: impl Fn(&Request, usize) -> bool + Send + Sync + 'static) {
+    let scene = Scene::new();
+    // The final definition drops this field, so the objects are checked again before it is written.
+    let old = scene.widgets("v1alpha1*").field("unused");
+    seed(&scene, 8);
+    scene.apply("1.1.0", &[&old]).exits(0);
+    let apply = || scene.release("apply --migrate", "2.0.0", &[&scene.widgets("v1*")]);
+
+    kill_at(&scene, apply(), is_fatal);
+
+    let live = scene.live();
+    let versions = live["spec"]["versions"].as_array().unwrap();
+    let has = |name: &str, flag: &str| versions.iter().any(|it| it["name"] == name && it[flag] == true);
+    let has_moved = scene.versions_in_etcd() == "v1";
+    assert!(has_moved || has("v1alpha1", "served") && live["status"]["storedVersions"][0] == "v1alpha1", "{live}");
+    let older = match (has("v1", "storage"), has("v1", "served")) {
+        (true, _) => "newer",
+        (false, true) => "update",
+        (false, false) => "unchanged",
+    };
+    scene.release("plan", "1.1.0", &[&old]).report().does(older);
+    apply().report().exits(0).does("update");
+    apply().report().exits(0).does("unchanged");
+    assert_eq!(scene.live()["metadata"]["annotations"].as_object().unwrap().len(), 2, "only the stamps are left");
+    assert_retired(&scene, 8);
+}
+
 #[test]
 fn migration_killed_at_each_step_is_finished_by_the_next_run() {
-    let steps: [fn(&Request, usize) -> bool; 6] = [
-        |request, _| request.is_dry_run(),
-        |request, _| request.is_crd_write(),
-        |request, writes| writes == 1 && request.path == "/apis",
-        |request, _| is_rewrite(request) && request.path.contains("/w5?"),
-        |request, _| request.path.contains("/status"),
-        |request, writes| writes == 2 && request.is_crd_write(),
-    ];
-    for (index, step) in steps.into_iter().enumerate() {
-        let scene = Scene::new();
-        // Once v1alpha1 is no longer served, nothing could show that no object sets this field.
-        let old = scene.widgets("v1alpha1*").field("unused");
-        seed(&scene, 8);
-        scene.apply("1.1.0", &[&old]).exits(0);
-        let apply = || scene.release("apply --migrate", "2.0.0", &[&scene.widgets("v1*")]);
-
-        kill_at(&scene, apply(), step);
-
-        let (has_begun, is_trimmed) = (index >= 2, index == 5);
-        assert_eq!(scene.live()["status"]["storedVersions"] == json!(["v1"]), is_trimmed);
-        scene.release("plan", "1.1.0", &[&old]).report().does(if has_begun { "newer" } else { "unchanged" });
-        apply().report().exits(0).does("update");
-        apply().report().exits(0).does("unchanged");
-        assert_retired(&scene, 8);
-    }
+    // Probe, widen, note the drain, note the move, unserve, trim, write the final definition, remove the note.
+    const CRD_WRITES: usize = 8;
+    thread::scope(|scope| {
+        for number in 0..CRD_WRITES {
+            scope.spawn(move || kill_and_finish(move |request, writes| writes == number && request.is_crd_write()));
+        }
+    });
+    kill_and_finish(|request, _| request.is_dry_run() && request.path.contains("/w5?"));
+    kill_and_finish(|request, _| is_rewrite(request) && request.path.contains("/w5?"));
 }
 
 #[test]

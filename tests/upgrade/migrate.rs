@@ -26,8 +26,7 @@ fn removing_a_stored_version_is_refused_until_migrate_is_given() {
         .says("--migrate");
     scene.run_case("plan --migrate", "2.0.0", "stored-version-removed/after.yaml").exits(0).does("update");
     assert_eq!(scene.stamped_version(), "1.0.0");
-    let outcome =
-        scene.run_case("apply --migrate", "2.0.0", "stored-version-removed/after.yaml").exits(0).says("heuristic");
+    let outcome = scene.run_case("apply --migrate", "2.0.0", "stored-version-removed/after.yaml").exits(0);
 
     assert_eq!(outcome.crds()[0]["objectCount"], 1);
     let after = scene.api.get(&(scene.widgets_path("v1") + "/a"));
@@ -204,13 +203,13 @@ fn objects_that_admission_denies_are_named_and_nothing_is_trimmed() {
 
     let proxy = scene.proxy();
     migrate_through(&scene, &proxy)
-        .exits(1)
+        .refuses("unwritable-objects")
         .says("2 objects")
         .says("default/w1")
         .says("default/w2")
         .says("frozen for audit");
-    assert_eq!(scene.live()["status"]["storedVersions"], json!(["v1alpha1", "v1"]));
-    assert_eq!(scene.api.items(&scene.widgets_path("v1")).len(), 4);
+    assert_eq!(scene.live()["status"]["storedVersions"], json!(["v1alpha1"]));
+    assert_eq!(scene.api.items(&scene.widgets_path("v1alpha1")).len(), 4);
 
     denies.store(false, Ordering::SeqCst);
     migrate_through(&scene, &proxy).exits(0);
@@ -218,13 +217,13 @@ fn objects_that_admission_denies_are_named_and_nothing_is_trimmed() {
 }
 
 #[test]
-fn storage_that_moves_away_and_back_during_the_passes_prevents_the_trim() {
+fn storage_that_moves_away_and_back_during_the_pass_prevents_the_trim() {
     let scene: &Scene = Box::leak(Box::new(Scene::new()));
     seed(scene, 1);
     let (proxy, rewrites) = (scene.proxy(), AtomicUsize::new(0));
-    // The second rewrite belongs to the last pass, which has listed the objects already.
+    // By then the pass has listed the objects.
     proxy.intercept(move |request| {
-        if is_rewrite(request) && rewrites.fetch_add(1, Ordering::SeqCst) == 1 {
+        if is_rewrite(request) && rewrites.fetch_add(1, Ordering::SeqCst) == 0 {
             let set_versions = |versions: &Value| {
                 scene.api.merge(&crd_path(&scene.name), "someone", &json!({"spec": {"versions": versions}}))
             };
@@ -283,9 +282,9 @@ fn object_whose_namespace_has_gone_is_not_taken_for_deleted_even_if_they_share_a
     (stranded["metadata"]["name"], stranded["metadata"]["namespace"]) = ("gone".into(), "gone".into());
     scene.cluster.store(&format!("{}/widgets/gone/gone", scene.group), &stranded);
 
-    migrate_through(&scene, &scene.proxy()).exits(1).says("gone/gone").says("create it again");
+    migrate_through(&scene, &scene.proxy()).refuses("unwritable-objects").says("gone/gone").says("create it again");
 
-    assert_eq!(scene.live()["status"]["storedVersions"], json!(["v1alpha1", "v1"]));
+    assert_eq!(scene.live()["status"]["storedVersions"], json!(["v1alpha1"]));
 }
 
 #[test]

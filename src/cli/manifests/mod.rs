@@ -10,7 +10,11 @@ use serde_json::Value;
 
 pub(super) use self::args::Command;
 use self::args::Purpose;
-use super::{BadArguments, Exit, commands::Context, output};
+use super::{
+    context::Context,
+    exit::{BadArguments, Exit},
+    output,
+};
 use crate::{
     bundle::Bundle,
     manifests::{
@@ -112,6 +116,7 @@ fn emit_rbac(args: &args::Rbac, bundle: &Bundle) -> Result<()> {
             [permissions::to_apply(bundle, args.migrate), vec![permissions::to_roll_back(&lease)]].concat()
         }
     };
+    let needed = [needed, permissions::to_watch_objects(bundle)].concat();
     let accounts = args.service_account.iter().map(|account| Grantee::ServiceAccount {
         namespace: account.namespace.as_ref().unwrap_or(&args.namespace),
         name: &account.name,

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Replica, health::Activity};
 use crate::{
-    cluster::{Cluster, ClusterError, Lease, Patience, lease_duration},
+    cluster::{Cluster, ClusterError, Lease, TimeLimit, lease_duration},
     plan::permissions::LeaseName,
     text::printable,
 };
@@ -69,8 +69,8 @@ impl<'a> Election<'a> {
         loop {
             let cluster = self.replica.cluster().await;
             let started = Instant::now();
-            let deadline = self.replica.tenure.end().unwrap_or(started + self.timings.renew_deadline);
-            let result = self.take_turn(&cluster.with_patience(Patience::Until(deadline)).with_concurrency(1)).await;
+            let deadline = self.replica.leadership.end().unwrap_or(started + self.timings.renew_deadline);
+            let result = self.take_turn(&cluster.with_limit(TimeLimit::Until(deadline)).with_concurrency(1)).await;
             self.replica.note_result(Activity::Election, &result);
             self.log_change_of_role();
             let next_turn = started + self.timings.retry_period.mul_f64(0.85 + 0.1 * fastrand::f64());
@@ -81,7 +81,7 @@ impl<'a> Election<'a> {
     /// Frees the Lease, if it is ours. Work must have stopped.
     pub async fn release(&mut self) {
         let Some(cluster) = self.replica.cluster.borrow().clone() else { return };
-        let cluster = cluster.with_patience(Patience::Until(Instant::now() + RELEASE_LIMIT)).with_concurrency(1);
+        let cluster = cluster.with_limit(TimeLimit::Until(Instant::now() + RELEASE_LIMIT)).with_concurrency(1);
         // Even a follower looks: the Lease may have been handed to it a moment ago.
         let result = loop {
             match self.try_release(&cluster).await {
@@ -105,7 +105,7 @@ impl<'a> Election<'a> {
 
     async fn take_turn(&mut self, cluster: &Cluster) -> Result<(), ClusterError> {
         // A leader renews without reading first. If anything has changed, the renewal conflicts.
-        let mut is_current = self.replica.tenure.is_held();
+        let mut is_current = self.replica.leadership.is_held();
         loop {
             if !is_current {
                 self.read(cluster).await?;
@@ -118,20 +118,20 @@ impl<'a> Election<'a> {
     }
 
     async fn make_move(&mut self, cluster: &Cluster) -> Result<(), ClusterError> {
-        let Replica { identity, bundle, tenure, .. } = self.replica;
+        let Replica { identity, bundle, leadership, .. } = self.replica;
         // A leader is blocked by what it has found; a follower also by not having looked yet.
         let is_blocked = self.replica.health().is_blocked().unwrap_or(!self.is_holder() && !self.is_free());
         let me = Candidate { identity: identity.clone(), version: bundle.id().version.clone(), is_blocked };
         let next_move = me.next_move(&self.lease, self.is_free());
         if next_move != Move::Hold {
-            tenure.resign().await;
+            leadership.resign().await;
         }
         match next_move {
             Move::Hold => {
                 // Counted from before the request, so that we stop before any follower's clock lets it start.
                 let until = Instant::now() + self.timings.renew_deadline;
                 self.pass_to(cluster, Some(&me)).await?;
-                tenure.extend(until);
+                leadership.extend(until);
             }
             Move::HandOver(next) => {
                 self.pass_to(cluster, Some(&next)).await?;
@@ -178,7 +178,7 @@ impl<'a> Election<'a> {
     }
 
     fn log_change_of_role(&mut self) {
-        let is_leading = self.replica.tenure.is_held();
+        let is_leading = self.replica.leadership.is_held();
         if std::mem::replace(&mut self.is_leading, is_leading) != is_leading {
             tracing::info!(lease = %self.name, "{}", if is_leading { "leading" } else { "no longer leading" });
         }

@@ -1,6 +1,6 @@
 //! Finds the schema changes that lie on some object's way, and the version at which to look for each.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
     bundle::{ApiVersion, Spec},
@@ -12,13 +12,21 @@ use crate::{
 
 /// One change, in every version that has it.
 pub(super) struct Risk {
-    pub detector: Detector,
+    pub detector: Arc<Detector>,
     /// The versions whose new schema brings the change.
     pub versions: BTreeSet<ApiVersion>,
     /// The stored versions whose objects meet it. Empty if it touches only how other versions are served.
     pub stored: BTreeSet<ApiVersion>,
     /// Whether it is only a difference between two versions, worth a word only if an object is hit.
     pub is_between_versions: bool,
+}
+
+impl Risk {
+    /// Whether it could cost a stored object a value outside `.status`.
+    pub fn could_lose(&self) -> bool {
+        let change = &self.detector.change;
+        change.is_loss() && !change.path.is_in_status() && !self.stored.is_empty()
+    }
 }
 
 pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<Risk> {
@@ -38,12 +46,12 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
         return risks;
     }
     // With no webhook, a write prunes by the schema of the version that it goes through, then by the storage version's.
-    let rewritten_through = new.access_version().filter(|_| update.retires);
+    let rewritten_through = new.access_version().filter(|_| update.migrates);
     let destinations: BTreeSet<&ApiVersion> = new.storage().into_iter().chain(rewritten_through).collect();
     for from in stored {
-        let standing = standing_differences(old, from, update.retires);
+        let existing = existing_differences(old, from, update.migrates);
         for to in destinations.iter().filter(|to| **to != from) {
-            for change in compare(Side(old, from), Side(new, to)).into_iter().filter(|it| !standing.contains(it)) {
+            for change in compare(Side(old, from), Side(new, to)).into_iter().filter(|it| !existing.contains(it)) {
                 add(&mut risks, change, to, Some(from), true);
             }
         }
@@ -53,7 +61,7 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
 
 /// What a write does to objects stored in `from` even today. It is not this change's doing, unless a migration makes
 /// that write.
-fn standing_differences(old: &Spec, from: &ApiVersion, migrates: bool) -> Vec<Change> {
+fn existing_differences(old: &Spec, from: &ApiVersion, migrates: bool) -> Vec<Change> {
     let Some(storage) = old.storage().filter(|_| !old.has_webhook()) else { return Vec::new() };
     let mut changes = compare(Side(old, from), Side(old, storage));
     changes.retain(|change| !(migrates && change.is_loss()));
@@ -64,7 +72,7 @@ fn add(risks: &mut Vec<Risk>, change: Change, version: &ApiVersion, stored: Opti
     if between && !matches!(change.effect, Effect::Loses(_) | Effect::Rejects(_)) {
         return;
     }
-    let detector = Detector::new(change);
+    let detector = Arc::new(Detector::new(change));
     let index = risks.iter().position(|risk| risk.detector.change == detector.change).unwrap_or_else(|| {
         risks.push(Risk { detector, versions: BTreeSet::new(), stored: BTreeSet::new(), is_between_versions: true });
         risks.len() - 1
@@ -76,7 +84,7 @@ fn add(risks: &mut Vec<Risk>, change: Change, version: &ApiVersion, stored: Opti
 }
 
 /// The served version that shows what objects stored in `stored` hold at each of `paths`.
-pub(super) fn window<'a>(spec: &'a Spec, stored: &'a ApiVersion, paths: &[&Path]) -> Option<&'a ApiVersion> {
+pub(super) fn read_version<'a>(spec: &'a Spec, stored: &'a ApiVersion, paths: &[&Path]) -> Option<&'a ApiVersion> {
     if spec.serves(stored) {
         return Some(stored);
     }

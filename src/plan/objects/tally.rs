@@ -6,8 +6,7 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
-use serde_json::Value;
-
+use super::ObjectName;
 use crate::{
     plan::{Finding, Rule},
     text::{count, first_few, printable},
@@ -23,10 +22,10 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, name: &str) {
+    pub fn add(&mut self, name: &ObjectName) {
         let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
         if self.seen.insert(hash) && self.first.len() < NAMES_KEPT {
-            self.first.push(printable(name));
+            self.first.push(printable(&name.to_string()));
         }
     }
 
@@ -47,14 +46,5 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", count(self.len(), "object"), first_few(&self.first, self.len()))
-    }
-}
-
-/// `namespace/name`, or the name alone.
-pub(crate) fn object_name(object: &Value) -> String {
-    let name = object["metadata"]["name"].as_str().unwrap_or_default();
-    match object["metadata"]["namespace"].as_str() {
-        Some(namespace) if !namespace.is_empty() => format!("{namespace}/{name}"),
-        _ => name.to_owned(),
     }
 }

@@ -5,34 +5,53 @@ use serde_json::Value;
 use super::{Evidence, Inspection, Tally, risks::Risk};
 use crate::{
     bundle::ApiVersion,
-    plan::{Finding, Rule, Update, schema::Effect},
+    plan::{Finding, Rule, migration, schema::Effect, update::Needs},
     text::list,
 };
 
-/// What the objects mean for how the update is carried out.
-pub(crate) struct Course {
-    retires: bool,
-    needs_probe: bool,
+/// What the objects mean for an update.
+pub(crate) struct Verdict {
+    pub findings: Vec<Finding>,
+    pub migrates: bool,
+    pub(in crate::plan) needs: Needs,
+    /// Whether a migration that keeps the definition has nothing to do.
+    pub(in crate::plan) is_needless: bool,
 }
 
-impl Course {
-    pub fn set(self, update: &mut Update) {
-        update.retires = self.retires;
-        update.needs_probe = self.needs_probe;
-    }
-}
-
-impl Inspection<'_> {
-    pub fn finish(self) -> (Vec<Finding>, Course) {
+impl Inspection {
+    pub fn verdict(&self) -> Verdict {
         let schema = self.risks.iter().filter_map(|(risk, hit)| self.schema_finding(risk, hit));
         let others = [self.stranded(), self.conversion_removed(), self.unverified()].into_iter().flatten();
-        let findings = schema.chain(others).chain(self.subresources_removed()).collect();
-        let course = Course {
+        let could_lose = self.risks.iter().any(|(risk, _)| risk.could_lose()) && !self.allows(Rule::DataLoss);
+        let could_garble = self.removes_conversion() && !self.allows(Rule::ConversionRemoved);
+        let is_watchable = self.evidence == Evidence::Read && self.live.is_established && !self.update.restores;
+        Verdict {
+            findings: schema.chain(others).chain(self.subresources_removed()).collect(),
             // With no objects there is nothing to migrate, so the user need not ask.
-            retires: self.update.retires || !self.may_have_objects() && !self.outgoing_stored().is_empty(),
-            needs_probe: self.moves_storage_behind_webhook() && self.may_have_objects(),
-        };
-        (findings, course)
+            migrates: self.update.migrates || !self.may_have_objects() && !self.outgoing_stored().is_empty(),
+            needs: Needs {
+                may_exist: self.may_have_objects(),
+                needs_probe: self.moves_storage_behind_webhook() && self.may_have_objects(),
+                needs_watch: is_watchable && (could_lose || could_garble || self.strands_versions()),
+            },
+            is_needless: self.only_relabels() && self.evidence == Evidence::Read && !self.has_movable_managers,
+        }
+    }
+
+    /// The refusals that an object written since the first check can cause.
+    pub fn late_refusals(&self) -> Vec<Finding> {
+        let rules = [Rule::DataLoss, Rule::StoredVersionRemoved, Rule::StaleManagedFields, Rule::ConversionRemoved];
+        let mut findings = self.verdict().findings;
+        findings.retain(|finding| rules.contains(&finding.rule) && !self.allows(finding.rule));
+        findings
+    }
+
+    fn allows(&self, rule: Rule) -> bool {
+        self.policy.allows(rule, self.live.name())
+    }
+
+    fn allow(&self, rule: Rule) -> String {
+        self.policy.wording.allow(rule, self.live.name())
     }
 
     fn may_have_objects(&self) -> bool {
@@ -40,7 +59,7 @@ impl Inspection<'_> {
     }
 
     fn outgoing_stored(&self) -> Vec<&ApiVersion> {
-        self.update.outgoing(self.live).filter(|version| self.live.stored_versions.contains(version)).collect()
+        self.update.outgoing(&self.live).filter(|version| self.stored.contains(version)).collect()
     }
 
     fn schema_finding(&self, risk: &Risk, hit: &Tally) -> Option<Finding> {
@@ -59,13 +78,20 @@ impl Inspection<'_> {
                     "{what}, which hits {whom}. That status would be lost. Check that its controller does without it."
                 ),
             ),
+            Effect::Loses(_) if self.update.restores && !hit.is_empty() => (
+                Rule::DataLoss,
+                format!(
+                    "{what}, which hits {whom}. The repair hides those values, because the other manager's schema \
+                     prunes fields of the installed release. They are gone for good at each object's next write."
+                ),
+            ),
             Effect::Loses(_) if is_supposed || !hit.is_empty() => (
                 Rule::DataLoss,
                 format!(
                     "{what}, which hits {whom}. The values would be dropped or unusable now, and gone for good at each \
-                     object's next write. {}, or accept the loss with --allow data-loss={}",
+                     object's next write. {}, or accept the loss with {}",
                     if is_supposed { "Keep the field as it was" } else { "Clear the field in those objects" },
-                    self.live.name()
+                    self.allow(Rule::DataLoss)
                 ),
             ),
             Effect::Rejects(_) if !hit.is_empty() => (
@@ -88,13 +114,16 @@ impl Inspection<'_> {
         if !self.strands_versions() {
             return None;
         }
-        let (stored, outgoing) = (list(self.outgoing_stored()), list(self.update.outgoing(self.live)));
-        let remedy = "Run this again with --migrate";
+        let (stored, outgoing) = (list(self.outgoing_stored()), list(self.update.outgoing(&self.live)));
+        let remedy = format!("Run this again with {}", self.policy.wording.setting("migrate"));
         let some =
             |objects: &Tally| if self.evidence == Evidence::Read { objects.to_string() } else { "objects".into() };
         if !stored.is_empty() && self.may_have_objects() {
+            let is_listed = self.outgoing_stored().iter().any(|it| self.live.stored_versions.contains(it));
+            let trim = self.live.trimmed_by().filter(|_| !is_listed);
+            let trim = trim.map(|it| format!(", though {it} took it out of storedVersions")).unwrap_or_default();
             let message = format!(
-                "{stored} would be removed, and {} may be stored in it. They could no longer be read or deleted. \
+                "{stored} would be removed, and {} may be stored in it{trim}. They could no longer be read or deleted. \
                  {remedy}, which rewrites them first.",
                 some(&self.objects)
             );
@@ -117,18 +146,16 @@ impl Inspection<'_> {
             let message = format!(
                 "strategy: None would replace the conversion webhook while several versions are in use. Objects would \
                  be relabelled, not converted, and lose the fields that differ. Leave spec.conversion out to keep the \
-                 webhook, or accept that with --allow conversion-removed={}",
-                self.live.name()
+                 webhook, or accept that with {}",
+                self.allow(Rule::ConversionRemoved)
             );
             self.objects.finding(Rule::ConversionRemoved, message)
         })
     }
 
     fn unverified(&self) -> Option<Finding> {
-        let could_lose = |(risk, _): &(Risk, Tally)| {
-            let change = &risk.detector.change;
-            change.is_loss() && !change.path.is_in_status() && !risk.stored.is_empty()
-        };
+        let could_lose = |(risk, _): &(Risk, Tally)| risk.could_lose();
+        let unchecked = if self.update.is_in_place { migration::unchecked(&self.live) } else { Vec::new() };
         let why = match &self.evidence {
             // A check that could only have warned is no reason to refuse.
             Evidence::Unreadable(why)
@@ -141,6 +168,11 @@ impl Inspection<'_> {
                  Serve it again to have them checked",
                 list(&self.hidden)
             ),
+            _ if !unchecked.is_empty() && self.may_have_objects() => format!(
+                "{} may hold objects and is not served, so nothing shows what the conversion webhook makes of them. \
+                 Serve it again to have them checked",
+                list(&unchecked)
+            ),
             _ if self.rewrites_blindly() && self.may_have_objects() => format!(
                 "{} has replaced the schemas, which may hide stored values that a rewrite would destroy. \
                  Put them back first, with a plain apply of the installed release",
@@ -150,9 +182,9 @@ impl Inspection<'_> {
         };
         let message = format!(
             "this change could hurt existing objects, and they cannot be read: {}. \
-             Mend that, or go ahead unchecked with --allow unverified={}",
+             Mend that, or go ahead unchecked with {}",
             why.trim_end_matches('.'),
-            self.live.name()
+            self.allow(Rule::Unverified)
         );
         Some(Finding::new(Rule::Unverified, message))
     }

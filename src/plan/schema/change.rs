@@ -60,6 +60,11 @@ impl Change {
     pub fn is_loss(&self) -> bool {
         matches!(self.effect, Effect::Loses(_))
     }
+
+    /// Whether values vanish from reads, unlike those that only have the wrong type.
+    pub fn is_pruning(&self) -> bool {
+        matches!(self.effect, Effect::Loses(Loss::Pruned { .. } | Loss::Emptied | Loss::Null))
+    }
 }
 
 impl Detector {

@@ -9,10 +9,13 @@ mod structure;
 mod tests;
 mod types;
 mod validation;
+mod widen;
 
 pub(super) use change::{Change, Detector, Effect};
 use node::Node;
 pub(super) use path::Path;
+pub(super) use structure::defaulted;
+pub(super) use widen::{rules, strip, widened};
 
 use crate::bundle::{ApiVersion, Spec};
 

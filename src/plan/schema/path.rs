@@ -40,6 +40,25 @@ impl Path {
         })
     }
 
+    /// Whether the `fieldsV1` of a managedFields entry hold this path. `within_atomic` is the answer for a path inside
+    /// a list or map that is owned as a whole.
+    pub fn is_owned(&self, fields: &Value, within_atomic: bool) -> bool {
+        fn walk(segments: &[Segment], fields: &Value, within_atomic: bool) -> bool {
+            let Some((segment, rest)) = segments.split_first() else { return true };
+            let Some(children) = fields.as_object().filter(|it| !it.is_empty()) else { return within_atomic };
+            children.iter().any(|(key, child)| {
+                let is_on_path = match (segment, key.strip_prefix("f:")) {
+                    (Segment::Field(name), Some(field)) => name == field,
+                    (Segment::OtherKeys { declared }, Some(field)) => !declared.contains(field),
+                    (Segment::Items, None) => key != ".",
+                    _ => false,
+                };
+                is_on_path && walk(rest, child, within_atomic)
+            })
+        }
+        walk(&self.0, fields, within_atomic)
+    }
+
     /// Whether `object` has a value here that `test` accepts.
     pub fn any(&self, object: &Value, test: impl Fn(&Value) -> bool) -> bool {
         fn walk(segments: &[Segment], value: &Value, test: &impl Fn(&Value) -> bool) -> bool {

@@ -129,7 +129,7 @@ impl Walk {
 }
 
 /// `value` with the defaults inside it filled in, as the server would return it.
-fn defaulted(value: Value, schema: &Value) -> Value {
+pub(in crate::plan) fn defaulted(value: Value, schema: &Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(|item| defaulted(item, &schema["items"])).collect(),
         Value::Object(mut fields) => {

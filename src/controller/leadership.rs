@@ -7,19 +7,37 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-pub(super) struct Tenure {
+use crate::cluster::Stop;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Leader,
+    Follower,
+}
+
+pub(super) struct Leadership {
     until: watch::Sender<Option<Instant>>,
+    is_resigning: watch::Sender<bool>,
     /// Held while writes are under way.
     working: Mutex<()>,
 }
 
-impl Tenure {
+impl Leadership {
     pub fn new() -> Self {
-        Self { until: watch::Sender::new(None), working: Mutex::new(()) }
+        Self { until: watch::Sender::new(None), is_resigning: watch::Sender::new(false), working: Mutex::new(()) }
     }
 
     pub fn is_held(&self) -> bool {
         self.end().is_some()
+    }
+
+    pub fn role(&self) -> Role {
+        if self.is_held() { Role::Leader } else { Role::Follower }
+    }
+
+    /// Turns true when work should undo its probes and end.
+    pub fn resignation(&self) -> Stop {
+        self.is_resigning.subscribe()
     }
 
     /// When it runs out, if it has not.
@@ -38,10 +56,12 @@ impl Tenure {
         future::pending().await
     }
 
-    /// Returns once work has stopped.
+    /// Returns once work has stopped. The work keeps the right to clean up until that runs out.
     pub async fn resign(&self) {
+        self.is_resigning.send_replace(true);
+        let _working = self.working.lock().await;
         self.until.send_replace(None);
-        drop(self.working.lock().await);
+        self.is_resigning.send_replace(false);
     }
 
     /// Returns once `is_held` is `held`.
@@ -56,7 +76,7 @@ impl Tenure {
         }
     }
 
-    /// Runs `work`, and drops it the moment that the tenure ends.
+    /// Runs `work`, and drops it the moment that the leadership ends.
     pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let _working = self.working.lock().await;
         let (mut work, mut ended) = (pin!(work), pin!(self.becomes(false)));
@@ -79,9 +99,9 @@ mod tests {
 
     #[tokio::test]
     async fn work_takes_no_step_after_the_deadline_even_if_no_timer_has_fired() {
-        let (tenure, wrote) = (Tenure::new(), AtomicBool::new(false));
+        let (leadership, wrote) = (Leadership::new(), AtomicBool::new(false));
         let end = Instant::now() + Duration::from_millis(20);
-        tenure.extend(end);
+        leadership.extend(end);
         let work = async {
             // Blocking the only thread stands in for SIGSTOP.
             std::thread::sleep(end - Instant::now());
@@ -94,7 +114,7 @@ mod tests {
             wrote.store(true, Ordering::SeqCst);
         };
 
-        assert_eq!(tenure.while_held(work).await, None);
+        assert_eq!(leadership.while_held(work).await, None);
         assert!(!wrote.load(Ordering::SeqCst));
     }
 }

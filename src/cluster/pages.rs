@@ -1,0 +1,162 @@
+//! Lists a CRD's objects in pages whose size follows the objects' size and the server's pace.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use serde::Deserialize;
+use tokio::time::{Instant, timeout};
+
+use super::{
+    Cluster, ClusterError, Collection,
+    request::{JSON, METADATA_LIST, Request},
+};
+use crate::plan::{Depth, Object};
+
+/// A page is sized to about this. One that turns out larger than twice this is dropped, and asked for again smaller.
+const PAGE_BYTES: usize = 2 << 20;
+/// Likewise, the time to fetch a page and work through it. A conversion webhook is called once for each object.
+const PAGE_TIME: Duration = Duration::from_secs(1);
+const MAX_FETCH_TIME: Duration = Duration::from_secs(10);
+const FIRST_PAGE: usize = 20;
+const LARGEST_PAGE: usize = 500;
+
+pub(crate) struct Pages {
+    cluster: Cluster,
+    collection: Collection,
+    depth: Depth,
+    limit: usize,
+    /// `None` after the last page.
+    token: Option<String>,
+    /// The last page: its token, its size in objects and bytes, and when it was asked for.
+    last: Option<(String, usize, usize, Instant)>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Page {
+    metadata: ListMeta,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub items: Vec<Object>,
+}
+
+impl Cluster {
+    pub fn objects(&self, collection: &Collection, depth: Depth) -> Pages {
+        let limit = if depth == Depth::Existence { 1 } else { FIRST_PAGE };
+        Pages {
+            cluster: self.clone(),
+            collection: collection.clone(),
+            depth,
+            limit,
+            token: Some(String::new()),
+            last: None,
+        }
+    }
+
+    /// Returns the resourceVersion of the first page.
+    pub async fn for_each_object(
+        &self,
+        collection: &Collection,
+        depth: Depth,
+        mut visit: impl FnMut(&Object),
+    ) -> Result<String, ClusterError> {
+        let (mut pages, mut resource_version) = (self.objects(collection, depth), None);
+        while let Some(page) = pages.next().await? {
+            resource_version.get_or_insert_with(|| page.resource_version().to_owned());
+            page.items.iter().for_each(&mut visit);
+        }
+        Ok(resource_version.unwrap_or_default())
+    }
+}
+
+impl Pages {
+    /// Goes on from where an earlier list had come, with a first page of `limit` objects.
+    pub fn starting_at(self, token: String, limit: usize) -> Self {
+        Self { token: Some(token), limit, ..self }
+    }
+
+    /// The token of the next page, if there is one.
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
+    /// After an expired token an object may come twice, but none that existed throughout is missed.
+    pub async fn next(&mut self) -> Result<Option<Page>, ClusterError> {
+        let Some(mut token) = self.token.take() else { return Ok(None) };
+        if let Some((_, objects, bytes, asked_at)) = self.last.take() {
+            self.limit = next_limit(self.limit, objects, bytes, asked_at.elapsed());
+        }
+        let (cluster, mut asked_at) = (self.cluster.clone(), Instant::now());
+        let mut poll = cluster.poll();
+        let page = loop {
+            match self.fetch(&self.collection, &token).await {
+                Ok(Some(page)) => break page,
+                Ok(None) => (self.limit, asked_at) = (self.limit.div_ceil(8), Instant::now()),
+                Err(error) if error.is_bad_token() && !token.is_empty() && poll.again().await? => {
+                    token = error.continue_token().unwrap_or_default();
+                }
+                Err(error) => return Err(error),
+            }
+        };
+        let has_enough = self.depth == Depth::Existence && !page.items.is_empty();
+        self.token = page.metadata.continue_.clone().filter(|token| !token.is_empty() && !has_enough);
+        self.last = Some((token, page.items.len(), page.items.iter().map(|it| it.text().len()).sum(), asked_at));
+        Ok(Some(page))
+    }
+
+    /// The objects of the last page as another version shows them, if they are not too large.
+    pub async fn last_page_at(&self, collection: &Collection) -> Result<Vec<Object>, ClusterError> {
+        let Some((token, ..)) = &self.last else { return Ok(Vec::new()) };
+        Ok(self.fetch(collection, token).await?.map(|page| page.items).unwrap_or_default())
+    }
+
+    /// `None` if the page is too large or too slow, and could be smaller.
+    async fn fetch(&self, collection: &Collection, token: &str) -> Result<Option<Page>, ClusterError> {
+        let accept = if self.depth == Depth::Content { JSON } else { METADATA_LIST };
+        let request =
+            Request::get(collection.path("")).query("limit", &self.limit.to_string()).query("continue", token);
+        let request = request.accept(accept).awaiting_route();
+        if self.limit == 1 {
+            return self.cluster.fetch(&request).await.map(Some);
+        }
+        match timeout(MAX_FETCH_TIME, self.cluster.fetch(&request.answer_at_most(2 * PAGE_BYTES))).await {
+            Ok(Err(error)) if error.is_oversized_answer() => Ok(None),
+            Ok(result) => result.map(Some),
+            Err(_) => Ok(None),
+        }
+    }
+}
+
+impl Page {
+    pub fn resource_version(&self) -> &str {
+        self.metadata.resource_version.as_deref().unwrap_or_default()
+    }
+
+    /// The server's estimate of how many objects follow.
+    pub fn remaining(&self) -> usize {
+        self.metadata.remaining_item_count.and_then(|count| count.try_into().ok()).unwrap_or(0)
+    }
+}
+
+fn next_limit(limit: usize, objects: usize, bytes: usize, time: Duration) -> usize {
+    let by_size = PAGE_BYTES * objects / bytes.max(1);
+    let by_time = (objects as f64 * PAGE_TIME.div_duration_f64(time)) as usize;
+    by_size.min(by_time).min(2 * limit).clamp(1, LARGEST_PAGE)
+}
+
+fn or_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Object>, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn page_at_most_doubles_and_shrinks_with_large_objects_or_slow_conversion() {
+        let quick = Duration::from_millis(5);
+        assert_eq!(next_limit(20, 20, 20_000, quick), 40);
+        assert_eq!(next_limit(400, 400, 400_000, quick), LARGEST_PAGE);
+        assert_eq!(next_limit(20, 4, 4 << 20, quick), 2);
+        assert_eq!(next_limit(20, 20, 20_000, 20 * Duration::from_millis(150)), 6);
+        assert_eq!(next_limit(1, 1, 3 << 20, Duration::from_secs(9)), 1);
+    }
+}

@@ -1,0 +1,85 @@
+//! Finds out what a change would do, from a dry run and from the objects.
+
+use crate::{
+    bundle::Definition,
+    cluster::{ClusterErrorKind, Collection, Mode},
+    install::{Operation, error::Failure, scan::count_objects},
+    plan::{
+        Change, Finding, Inspection, Live, Resume, Update, migration, prune,
+        run::{Outcome, Proposal},
+        write::{self, Write},
+    },
+};
+
+impl Operation<'_> {
+    pub(super) async fn check_definition(&self, proposal: &Proposal<'_>) -> Result<Outcome, Failure> {
+        match (proposal.change, proposal.live) {
+            (Change::Create(target), None) => {
+                let dry_run = self.cluster.apply_crd(proposal.crd, write::creation(target), Mode::DryRun).await;
+                dry_run.map(|_| Outcome::passed()).map_err(|error| Failure::of_write(error, proposal.crd))
+            }
+            (Change::Update(update), Some(live)) => self.check_update(live, update).await,
+            (Change::Delete, Some(live)) => Ok(Outcome::found(self.check_is_empty(live).await?)),
+            // A terminating CRD cannot be checked until it has gone.
+            _ => Ok(Outcome::passed()),
+        }
+    }
+
+    /// Why `live` must not be deleted, if it has objects or they cannot be counted.
+    pub async fn check_is_empty(&self, live: &Live) -> Result<Option<Finding>, Failure> {
+        match count_objects(&self.cluster, live).await {
+            Ok(objects) => Ok(prune::has_objects(live.name(), &objects)),
+            Err(Failure::Cluster(error)) if error.kind() != ClusterErrorKind::Other => Err(error.into()),
+            Err(failure) => Ok(Some(prune::cannot_count(&failure.to_string()))),
+        }
+    }
+
+    async fn check_update(&self, live: &Live, update: &Update) -> Result<Outcome, Failure> {
+        let result = if update.is_in_place { None } else { self.dry_run(live, &update.target, update).await? };
+        // The server has a way of writing this spec that we did not foresee.
+        if result.is_some_and(|result| result.spec() == live.actual_spec())
+            && live.has_metadata_of(&update.target)
+            && !update.migrates
+            && live.probing.is_none()
+        {
+            return Ok(Outcome::Same);
+        }
+        let mut verdict = self.inspect(live, update).await?.verdict();
+        if verdict.migrates && !update.is_in_place && update.resume != Resume::Widened {
+            match self.dry_run(live, &migration::widen(live, update), update).await {
+                Err(Failure::Refused(findings)) => verdict.findings.extend(findings),
+                other => drop(other?),
+            }
+        }
+        Ok(Outcome::Inspected(verdict))
+    }
+
+    /// `None` if the server's only complaint is about `storedVersions`, which has its own rule.
+    async fn dry_run(&self, live: &Live, wanted: &Definition, update: &Update) -> Result<Option<Live>, Failure> {
+        let write = Write::new(live, wanted, &update.stated);
+        let result = match write.adoption() {
+            Some(_) => self.cluster.dry_run_json_patch(live.name(), write.as_json_patch()).await,
+            None => self.cluster.apply_crd(live.name(), write.apply(&live.resource_version), Mode::DryRun).await,
+        };
+        result.map(Some).or_else(|error| match error.rejection(Some("status.storedVersions")) {
+            Some(why) if why.is_empty() => Ok(None),
+            Some(why) if !error.is_too_large() => Err(Failure::rejected(&why)),
+            _ => Err(Failure::of_write(error, live.name())),
+        })
+    }
+
+    /// Reads the objects only if the update could hurt any.
+    async fn inspect(&self, live: &Live, update: &Update) -> Result<Inspection, Failure> {
+        let mut inspection = Inspection::new(live, update, self.policy);
+        for (version, depth) in inspection.reads() {
+            match self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await {
+                Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
+                    inspection.unreadable(&format!("{error} ({})", self.policy.wording.grant(self.policy.migrate)));
+                }
+                Err(error) if error.kind() == ClusterErrorKind::Other => inspection.unreadable(&error.to_string()),
+                other => drop(other?),
+            }
+        }
+        Ok(inspection)
+    }
+}

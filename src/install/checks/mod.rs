@@ -1,0 +1,70 @@
+//! One file for each `Check`. None of them can write.
+
+mod definition;
+mod lease;
+mod names;
+mod preflight;
+mod preview;
+mod wait;
+
+use super::{Operation, error::Failure};
+use crate::plan::{
+    Finding,
+    run::{Check, Fact, Outcome, Proposal, Run},
+};
+
+impl Operation<'_> {
+    pub async fn check(&self, check: Check, proposals: &[Proposal<'_>], run: &Run<'_>) -> Vec<Fact> {
+        self.progress.begin(if check == Check::Wait { "waiting" } else { "checking" }, proposals.len());
+        let all = proposals.iter();
+        match check {
+            Check::Definition => {
+                self.check_each(self.width(), all.map(|it| (it, self.check_definition(it))).collect()).await
+            }
+            Check::Names => self.check_names(proposals, run).await,
+            Check::Lease => match self.check_lease().await {
+                Ok(refusal) => all.map(|it| Fact::new(it.crd, Outcome::Vetoed(refusal.clone()))).collect::<Vec<_>>(),
+                Err(error) => self.no_facts(error),
+            },
+            Check::Wait => self.check_each(self.width(), all.map(|it| (it, self.await_release(it))).collect()).await,
+            Check::Preflight => match self.check_permissions(proposals).await {
+                Ok(lack) => {
+                    self.check_each(self.width(), all.map(|it| (it, self.preflight(it, &lack))).collect()).await
+                }
+                Err(error) => self.no_facts(error),
+            },
+            Check::Preview => self.check_each(1, all.map(|it| (it, self.preview(it))).collect()).await,
+        }
+    }
+
+    async fn check_each(
+        &self,
+        at_once: usize,
+        checks: Vec<(&Proposal<'_>, impl Future<Output = Result<Outcome, Failure>>)>,
+    ) -> Vec<Fact> {
+        let mut tasks = Vec::new();
+        for (proposal, check) in checks {
+            tasks.push(async move {
+                let outcome = self.outcome(check.await);
+                self.progress.advance(1);
+                Fact::new(proposal.crd, outcome)
+            });
+        }
+        self.each(at_once, tasks).await
+    }
+
+    fn no_facts(&self, error: impl Into<super::Error>) -> Vec<Fact> {
+        self.abort(error);
+        Vec::new()
+    }
+
+    /// For a 403 on something that a check depends on.
+    pub fn unverified(&self, crd: &str, what: &str, error: &impl std::fmt::Display) -> Finding {
+        let wording = self.policy.wording;
+        let (grant, allow) = (wording.grant(self.policy.migrate), wording.allow(crate::plan::Rule::Unverified, crd));
+        Finding::new(
+            crate::plan::Rule::Unverified,
+            format!("{what}: {error}. {grant}, or go ahead unchecked with {allow}"),
+        )
+    }
+}

@@ -1,0 +1,52 @@
+//! Finds out, before anything is written, what would stop a migration for every object alike.
+
+use std::time::Duration;
+
+use crate::{
+    cluster::{ClusterError, Collection, Mode},
+    install::{Error, Operation, error::Failure},
+    plan::{
+        Depth, Live, Update,
+        migration::{Relabel, Rewriting},
+        permissions::{self, Permission},
+        run::{Notes, Outcome, Proposal},
+    },
+    text::list,
+};
+
+const DRY_RUN_LIMIT: Duration = Duration::from_secs(5);
+
+impl Operation<'_> {
+    /// What is missing. Outside the controller, that is an error.
+    pub(super) async fn check_permissions(&self, proposals: &[Proposal<'_>]) -> Result<Vec<Permission>, Error> {
+        let needed =
+            permissions::to_retire(&proposals.iter().map(|it| it.crd).collect::<Vec<_>>(), self.policy.migrate);
+        // A cluster that will not say may still let us.
+        let missing = self.cluster.missing_permissions(&needed).await.unwrap_or_default();
+        if missing.is_empty() || self.is_round { Ok(missing) } else { Err(Error::forbidden(&missing)) }
+    }
+
+    pub(super) async fn preflight(&self, proposal: &Proposal<'_>, missing: &[Permission]) -> Result<Outcome, Failure> {
+        let (Some(live), Some(update)) = (proposal.live, proposal.change.update()) else {
+            return Ok(Outcome::passed());
+        };
+        if !missing.is_empty() {
+            return Err(Failure::Failed(format!("cannot migrate without: {}", list(missing))));
+        }
+        if let Some(error) = self.dry_run_one(live, update).await.err().filter(ClusterError::is_admission_outage) {
+            let why = format!("its objects cannot be rewritten while an admission webhook is down: {error}");
+            return Err(Failure::Failed(why));
+        }
+        Ok(Outcome::noted(Notes { is_undrained: self.may_be_undrained(live), ..Notes::default() }))
+    }
+
+    async fn dry_run_one(&self, live: &Live, update: &Update) -> Result<(), ClusterError> {
+        let Some(collection) = Collection::of(live.spec()).filter(|_| self.policy.migrate) else { return Ok(()) };
+        let cluster = self.cluster.within(DRY_RUN_LIMIT);
+        let first = cluster.objects(&collection, Depth::Existence).next().await?;
+        let Some(object) = first.and_then(|mut page| page.items.pop()) else { return Ok(()) };
+        let (spec, target, through) = (live.spec().clone(), update.target.spec.clone(), collection.version.clone());
+        let patch = Rewriting { spec, target, through, relabel: Relabel::Undefined }.patch(&object);
+        cluster.rewrite(&collection, &object.name(), patch, Mode::DryRun).await.map(drop)
+    }
+}

@@ -1,0 +1,73 @@
+//! Writes to one CRD, each conditional on the state that the one before it left.
+
+use super::error::Failure;
+use crate::{
+    bundle::{ApiVersion, Definition, Spec},
+    cluster::{Cluster, ClusterErrorKind, Mode},
+    plan::{
+        Live,
+        migration::{CHECKPOINT_ANNOTATION, Checkpoint},
+        run::Permit,
+        write::Write,
+    },
+};
+
+pub(super) struct Crd {
+    pub cluster: Cluster,
+    pub permit: Permit,
+    pub live: Live,
+}
+
+impl Crd {
+    /// Catches up with changes of its status and of other people's metadata. After any other change it is stale.
+    pub async fn refresh(&mut self) -> Result<(), Failure> {
+        let now = self.cluster.crd(self.live.name()).await?;
+        self.live = now.filter(|now| self.live.is_same_as(now)).ok_or(Failure::Stale)?;
+        Ok(())
+    }
+
+    /// Makes `wanted` the definition. `stated` is what the manifest asks for, as opposed to what is merely kept.
+    pub async fn replace(&mut self, wanted: &Definition, stated: &Spec) -> Result<(), Failure> {
+        let (name, write) = (self.live.name(), Write::new(&self.live, wanted, stated));
+        let failed = |error| Failure::of_write(error, name);
+        let resource_version = match write.adoption() {
+            Some(patch) => {
+                self.cluster.merge_into_crd(name, patch, self.permit).await.map_err(failed)?.resource_version
+            }
+            None => self.live.resource_version.clone(),
+        };
+        let written = self.cluster.apply_crd(name, write.apply(&resource_version), Mode::Write(self.permit)).await;
+        self.live = written.map_err(failed)?;
+        Ok(())
+    }
+
+    /// As `replace`, for a definition that was there before and that no manifest asks for.
+    pub async fn put_back(&mut self, earlier: &Definition) -> Result<(), Failure> {
+        self.replace(earlier, &Spec { fields: serde_json::Map::new(), versions: Vec::new() }).await
+    }
+
+    pub async fn set_stored_versions(&mut self, versions: &[ApiVersion]) -> Result<(), Failure> {
+        self.refresh().await?;
+        self.live = self.cluster.set_stored_versions(&self.live, versions, self.permit).await?;
+        Ok(())
+    }
+
+    /// `None` removes the checkpoint. A checkpoint only saves work, so a user who may not write one goes on without.
+    pub async fn save(&mut self, checkpoint: Option<&Checkpoint>) -> Result<(), Failure> {
+        let (value, cluster) = (checkpoint.map(Checkpoint::to_json), self.cluster.clone());
+        let mut poll = cluster.poll();
+        while self.live.last_checkpoint.as_ref() != checkpoint {
+            let annotation = (CHECKPOINT_ANNOTATION, value.as_deref());
+            match cluster.annotate_crd(self.live.name(), self.live.precondition(), annotation, self.permit).await {
+                Ok(live) => {
+                    self.live = live;
+                    break;
+                }
+                Err(error) if error.is_conflict() && poll.again().await? => self.refresh().await?,
+                Err(error) if error.kind() == ClusterErrorKind::Forbidden || error.rejection(None).is_some() => break,
+                Err(error) => return Err(Failure::of_write(error, self.live.name())),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! The one loop: ask the run for a batch, do it, and record the facts.
+
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::{StreamExt, future::ready, stream};
+use tokio::{
+    sync::{OnceCell, Semaphore},
+    time::Instant,
+};
+
+use super::{Error, Installer, Options, Progress, error::Failure};
+use crate::{
+    bundle::Bundle,
+    cluster::{Cluster, ClusterErrorKind, DEFAULT_TIMEOUT, TimeLimit},
+    plan::{
+        Policy, Report,
+        permissions::{LeaseName, Permission},
+        run::{Batch, Fact, Mode, Outcome, Run},
+    },
+};
+
+/// Each holds a page of objects in memory.
+const SCANS_AT_ONCE: usize = 3;
+
+/// One call's work on one bundle. Its clock starts when it is made.
+pub(super) struct Operation<'a> {
+    pub cluster: Cluster,
+    pub bundle: &'a Bundle,
+    pub options: &'a Options,
+    pub policy: &'a Policy,
+    pub progress: &'a dyn Progress,
+    /// In a round of the controller, a 403 about one CRD stops only the work on that CRD.
+    pub is_round: bool,
+    pub scans: Semaphore,
+    pub has_one_server: OnceCell<bool>,
+    /// An error that would stop the work on any CRD.
+    fatal: Mutex<Option<Error>>,
+}
+
+pub(super) struct Ended {
+    pub report: Report,
+    /// What cut the run short.
+    pub abort: Option<Error>,
+    has_changed_cluster: bool,
+}
+
+impl<'a> Operation<'a> {
+    pub fn new(installer: &'a Installer, bundle: &'a Bundle) -> Self {
+        let options = &installer.options;
+        // A timeout too long to add to the clock is none.
+        let deadline = options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let limit = deadline.map_or(TimeLimit::PerStep(DEFAULT_TIMEOUT), TimeLimit::Until);
+        Self {
+            cluster: installer
+                .cluster
+                .with_limit(limit)
+                .with_concurrency(options.concurrency)
+                .with_stop(installer.stop.clone()),
+            bundle,
+            options,
+            policy: &options.policy,
+            progress: &*installer.progress,
+            is_round: false,
+            scans: Semaphore::new(SCANS_AT_ONCE),
+            has_one_server: OnceCell::new(),
+            fatal: Mutex::default(),
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn for_round(installer: &'a Installer, bundle: &'a Bundle, limit_per_step: Duration) -> Self {
+        let operation = Self::new(installer, bundle);
+        Self { cluster: operation.cluster.with_limit(TimeLimit::PerStep(limit_per_step)), is_round: true, ..operation }
+    }
+
+    pub async fn run(&self, mode: Mode, crds: &[&str]) -> Ended {
+        let (mut run, mut abort) = (Run::new(self.bundle, self.policy, mode, crds), None);
+        while let Some(batch) = run.next() {
+            let (topic, facts) = (batch.topic(), Box::pin(self.perform(batch, &run)).await);
+            let fatal = self.fatal().take();
+            run.record(topic, facts, fatal.as_ref().map(|error| self.explain(error)).as_deref());
+            abort = abort.or(fatal);
+        }
+        Ended { report: run.report(), abort, has_changed_cluster: run.has_changed_cluster() }
+    }
+
+    /// Once something has been written, the report matters more than the error that cut the run short. After a 403,
+    /// the error names all that is missing of `needed`, so that the user is not told one at a time.
+    pub async fn report(
+        &self,
+        mode: Mode,
+        crds: &[&str],
+        needed: impl FnOnce() -> Vec<Permission>,
+    ) -> Result<Report, Error> {
+        let Ended { report, abort, has_changed_cluster } = self.run(mode, crds).await;
+        match abort.filter(|_| !has_changed_cluster) {
+            None => Ok(report),
+            Some(Error::Cluster(denial)) if denial.kind() == ClusterErrorKind::Forbidden => {
+                let cluster = self.cluster.with_limit(TimeLimit::PerStep(Duration::from_secs(5)));
+                match cluster.missing_permissions(&needed()).await {
+                    Ok(missing) if !missing.is_empty() => Err(Error::forbidden(&missing)),
+                    _ => Err(Error::Forbidden { missing: vec![denial.to_string()] }),
+                }
+            }
+            Some(error) => Err(error),
+        }
+    }
+
+    async fn perform(&self, batch: Batch<'_>, run: &Run<'_>) -> Vec<Fact> {
+        match batch {
+            Batch::Read { crds, with_orphans, attempt } => self.read(&crds, with_orphans, attempt, run.mode()).await,
+            Batch::Check(check, proposals) => self.check(check, &proposals, run).await,
+            Batch::Write(phase, changes) => self.write(phase, &changes).await,
+            Batch::Undo(undos) => self.undo(&undos).await,
+            Batch::End(ending, subjects) => self.find_states(ending, &subjects).await,
+        }
+    }
+
+    /// Runs `at_once` of `tasks` at a time. After a fatal error no more are started, and those under way finish.
+    pub async fn each<T>(&self, at_once: usize, tasks: Vec<impl Future<Output = T>>) -> Vec<T> {
+        stream::iter(tasks).take_while(|_| ready(self.fatal().is_none())).buffer_unordered(at_once).collect().await
+    }
+
+    /// More than can be in flight, so that the server is kept busy while we parse.
+    pub fn width(&self) -> usize {
+        self.options.concurrency + 2
+    }
+
+    /// Turns a failure into an outcome for its CRD. One that would stop any other CRD too also ends the run.
+    pub fn outcome(&self, result: Result<Outcome, Failure>) -> Outcome {
+        match result {
+            Ok(outcome) => outcome,
+            Err(Failure::Stale) => Outcome::Stale,
+            Err(Failure::Refused(findings)) => Outcome::found(findings),
+            Err(Failure::Failed(why)) => Outcome::Failed(why),
+            Err(Failure::Cluster(error)) => {
+                let is_local = error.kind() == ClusterErrorKind::Other
+                    || error.kind() == ClusterErrorKind::Forbidden && self.is_round;
+                let error = Error::Cluster(error);
+                let why = self.explain(&error);
+                if !is_local {
+                    self.abort(error);
+                }
+                Outcome::Failed(why)
+            }
+        }
+    }
+
+    /// Ends the run after this batch.
+    pub fn abort(&self, error: impl Into<Error>) {
+        let mut fatal = self.fatal();
+        // A request that failed says more than one that was still waiting for its turn.
+        fatal.take_if(|known| matches!(known, Error::Cluster(known) if known.is_out_of_time()));
+        fatal.get_or_insert(error.into());
+    }
+
+    pub fn lease(&self) -> LeaseName {
+        self.options.lease.clone().unwrap_or_else(|| LeaseName::default_for(self.bundle))
+    }
+
+    fn explain(&self, error: &Error) -> String {
+        error.with_advice(self.policy.wording).replace("\n  ", " ").replace('\n', ". ")
+    }
+
+    fn fatal(&self) -> MutexGuard<'_, Option<Error>> {
+        self.fatal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

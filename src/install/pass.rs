@@ -1,0 +1,74 @@
+//! One pass over a CRD's objects, which saves its position so that the next run goes on from there.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Progress, crd::Crd, error::Failure, rewriter::Rewriter};
+use crate::{
+    bundle::ApiVersion,
+    cluster::Pages,
+    plan::{
+        Depth, Object,
+        migration::{Checkpoint, Position},
+    },
+};
+
+/// The first save comes early, so that even a short run gets somewhere.
+const FIRST_SAVE: Duration = Duration::from_millis(300);
+const SAVE_PERIOD: Duration = Duration::from_secs(1);
+
+pub(super) struct Pass<'a> {
+    pub pages: Pages,
+    /// How many objects this run has listed.
+    pub listed: usize,
+    version: ApiVersion,
+    checkpoint: Checkpoint,
+    save_at: Instant,
+    progress: &'a dyn Progress,
+}
+
+impl<'a> Pass<'a> {
+    /// It begins with one object, because nothing is known yet of how long one takes.
+    pub fn new(rewriter: &Rewriter<'a>, checkpoint: Checkpoint) -> Self {
+        let version = rewriter.collection.version.clone();
+        let position = checkpoint.position.clone().filter(|position| position.version == version);
+        let pages = rewriter.cluster.objects(&rewriter.collection, Depth::Content);
+        Self {
+            pages: pages.starting_at(position.map(|it| it.r#continue).unwrap_or_default(), 1),
+            listed: 0,
+            version,
+            checkpoint,
+            save_at: Instant::now() + FIRST_SAVE,
+            progress: rewriter.operation.progress,
+        }
+    }
+
+    /// The next page, with only the objects that are `due`.
+    pub async fn next(&mut self, is_due: impl Fn(&Object) -> bool) -> Result<Option<Vec<Object>>, Failure> {
+        let Some(page) = self.pages.next().await? else { return Ok(None) };
+        if self.listed == 0 {
+            self.progress.extend(page.items.len() + page.remaining());
+        }
+        let (listed, mut objects) = (page.items.len(), page.items);
+        objects.retain(is_due);
+        self.listed += listed;
+        self.progress.advance(listed - objects.len());
+        Ok(Some(objects))
+    }
+
+    /// To be called after a page, as long as every object so far has passed.
+    pub async fn save(&mut self, crd: &mut Crd) -> Result<(), Failure> {
+        if let Some(token) = self.pages.token().filter(|_| Instant::now() >= self.save_at) {
+            self.checkpoint.position = Some(Position { version: self.version.clone(), r#continue: token.to_owned() });
+            crd.save(Some(&self.checkpoint)).await?;
+            self.save_at = Instant::now() + SAVE_PERIOD;
+        }
+        Ok(())
+    }
+
+    /// Whether this run or an earlier one has saved a position.
+    pub fn is_saved(&self) -> bool {
+        self.checkpoint.position.is_some()
+    }
+}

@@ -1,0 +1,78 @@
+//! Waits until every write that began before storage moved has ended, and records the resourceVersion of that moment.
+
+use std::time::Duration;
+
+use super::Job;
+use crate::{
+    install::{Operation, error::Failure, scan::collection},
+    plan::{
+        Depth, Live, Update,
+        migration::{Checkpoint, Milestone},
+        run::Outcome,
+    },
+};
+
+impl Operation<'_> {
+    /// Whether an earlier run, or someone else, has moved storage or begun a probe too recently for that to have drained.
+    pub fn may_be_undrained(&self, live: &Live) -> bool {
+        (live.probing.is_some() || live.possibly_stored().len() > 1)
+            && live.checkpoint().is_none_or(|checkpoint| checkpoint.drained_at.is_none())
+            && !self.time_left_to_drain(live).is_zero()
+    }
+
+    /// Counted from the last change of the versions, so a rerun waits only for the rest.
+    fn time_left_to_drain(&self, live: &Live) -> Duration {
+        let age = live.versions_changed_at().and_then(|time| self.cluster.age_of(&time));
+        self.options.drain_time.saturating_sub(age.unwrap_or_default())
+    }
+}
+
+impl Job<'_> {
+    pub(super) async fn drain(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        let mut checkpoint = self.checkpoint(update);
+        if checkpoint.reached < Milestone::Widened {
+            checkpoint = checkpoint.at(Milestone::Widened);
+        }
+        if checkpoint.drained_at.is_none() {
+            let wait = self.operation.time_left_to_drain(&self.crd.live);
+            if self.notes.is_undrained && !wait.is_zero() {
+                let seconds = wait.as_secs_f64().ceil();
+                tracing::info!(
+                    "{}: waiting {seconds}s for writes that began before storage moved",
+                    self.crd.live.name()
+                );
+                self.crd.cluster.sleep(wait).await?;
+            }
+            self.await_discovery().await?;
+            checkpoint = self.drained_now(checkpoint).await?;
+        }
+        self.crd.save(Some(&checkpoint)).await.map(|()| Outcome::passed())
+    }
+
+    pub(super) async fn drained_now(&self, checkpoint: Checkpoint) -> Result<Checkpoint, Failure> {
+        let cluster = self.crd.cluster.awaiting_conversion(self.operation.options.settle_time);
+        let collection = collection(self.planned).ok().filter(|it| self.crd.live.spec().serves(&it.version));
+        // The version from before the move needs no webhook for most objects.
+        let collection = collection.map_or_else(|| super::collection(&self.crd.live), Ok)?;
+        let now = cluster.for_each_object(&collection, Depth::Existence, |_| {}).await?;
+        Ok(Checkpoint { drained_at: Some(now), ..checkpoint })
+    }
+
+    /// Until discovery shows the storage version, which proves that a server has adopted it.
+    pub(super) async fn await_discovery(&self) -> Result<(), Failure> {
+        let (cluster, live) = (&self.crd.cluster, &self.crd.live);
+        let mut poll = cluster.poll();
+        while !cluster.discover(&[live.spec()]).await?.shows(live.spec()) {
+            if !cluster.crd(live.name()).await?.is_some_and(|now| live.is_same_as(&now)) {
+                return Err(Failure::Stale);
+            }
+            if !poll.again().await? {
+                let name = live.name();
+                return Err(Failure::Failed(format!(
+                    "discovery does not show its storage version. See: kubectl describe crd {name}"
+                )));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! One file for each `Phase`, or for a few that belong together.
+
+mod confirm;
+mod delete;
+mod drain;
+mod guarded;
+mod narrow;
+mod probe;
+mod rehearse;
+mod relocate;
+mod round_trip;
+mod widen;
+
+use super::{Operation, crd::Crd, error::Failure, revert::WayBack, rewriter::Rewriter, scan::collection};
+use crate::{
+    cluster::{ClusterErrorKind, Mode},
+    plan::{
+        Finding, Live, Update,
+        migration::{Checkpoint, Relabel},
+        revert,
+        run::{Approved, Fact, Notes, Outcome, Phase},
+        write,
+    },
+};
+
+/// How many CRDs take a phase at once that is mostly waiting. Requests are bounded all the same.
+pub(super) const WAITING_AT_ONCE: usize = 64;
+/// Each pass over objects can keep every request busy, and holds a page in memory.
+const PASSES_AT_ONCE: usize = 2;
+
+/// One phase's work on one CRD that exists.
+struct Job<'a> {
+    operation: &'a Operation<'a>,
+    crd: Crd,
+    /// The CRD that the change was planned from.
+    planned: &'a Live,
+    notes: &'a Notes,
+}
+
+impl Operation<'_> {
+    pub async fn write(&self, phase: Phase, changes: &[Approved<'_>]) -> Vec<Fact> {
+        let (stage, at_once) = match phase {
+            Phase::Probe => ("probing", WAITING_AT_ONCE),
+            Phase::Rehearse => ("rehearsing", PASSES_AT_ONCE),
+            Phase::Widen | Phase::Drain => ("draining", WAITING_AT_ONCE),
+            Phase::RoundTrip | Phase::Verify | Phase::Confirm => ("verifying", PASSES_AT_ONCE),
+            Phase::Move | Phase::Relabel => ("migrating", PASSES_AT_ONCE),
+            Phase::GuardedUpdate | Phase::Narrow | Phase::Finish => ("applying", WAITING_AT_ONCE),
+            Phase::Update | Phase::Create | Phase::Trim => ("applying", self.width()),
+            Phase::Delete | Phase::AwaitDeletion => ("deleting", self.width()),
+        };
+        self.progress.begin(stage, changes.len());
+        self.each(at_once, changes.iter().map(|approved| self.write_one(phase, approved)).collect()).await
+    }
+
+    async fn write_one(&self, phase: Phase, approved: &Approved<'_>) -> Fact {
+        let (result, live) = match (approved.live, approved.planned) {
+            (Some(live), Some(planned)) => {
+                let crd = Crd { cluster: self.cluster.clone(), permit: approved.permit, live: live.clone() };
+                let mut job = Job { operation: self, crd, planned, notes: approved.notes };
+                let result = Box::pin(job.run(phase, approved.change.update())).await;
+                (job.explain(result).await, Some(job.crd.live))
+            }
+            _ => match self.create(approved).await {
+                Ok(live) => (Ok(Outcome::passed()), Some(live)),
+                Err(failure) => (Err(failure), None),
+            },
+        };
+        self.progress.advance(1);
+        Fact::new(approved.crd, self.outcome(result)).with(live.map(|live| self.shrink(live)))
+    }
+
+    async fn create(&self, approved: &Approved<'_>) -> Result<Live, Failure> {
+        let body = write::creation(approved.change.target().ok_or(Failure::Stale)?);
+        let created = self.cluster.apply_crd(approved.crd, body, Mode::Write(approved.permit)).await;
+        created.map_err(|error| Failure::of_write(error, approved.crd))
+    }
+}
+
+impl<'a> Job<'a> {
+    async fn run(&mut self, phase: Phase, update: Option<&Update>) -> Result<Outcome, Failure> {
+        let update = update.ok_or(Failure::Stale);
+        match phase {
+            Phase::Probe => self.probe(update?).await,
+            Phase::Rehearse => self.rehearse(update?).await,
+            Phase::Widen => self.widen(update?).await,
+            Phase::Drain => self.drain(update?).await,
+            Phase::RoundTrip | Phase::Verify => self.round_trip(update?).await,
+            Phase::GuardedUpdate => self.update_guarded(update?).await,
+            Phase::Update => self.update(update?).await,
+            // The CRD exists.
+            Phase::Create => Err(Failure::Stale),
+            Phase::Move => self.move_objects(update?).await,
+            Phase::Narrow => self.narrow(update?).await,
+            Phase::Relabel => self.relabel(update?).await,
+            Phase::Trim => self.trim(update?).await,
+            Phase::Finish => self.finish(update?).await,
+            Phase::Confirm => self.confirm().await,
+            Phase::Delete => self.delete().await,
+            Phase::AwaitDeletion => self.await_deletion().await,
+        }
+    }
+
+    async fn update(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        self.crd.replace(&update.target, &update.stated).await.map(|()| Outcome::passed())
+    }
+
+    /// A request may have failed only because someone changed the CRD meanwhile.
+    async fn explain(&mut self, result: Result<Outcome, Failure>) -> Result<Outcome, Failure> {
+        match result {
+            Err(Failure::Cluster(error)) if error.kind() == ClusterErrorKind::Other => match self.crd.refresh().await {
+                Err(Failure::Stale) => Err(Failure::Stale),
+                _ if error.is_conversion_failure() => Err(Failure::Failed(format!(
+                    "objects cannot be converted: {error}. Start the webhook, then run this again"
+                ))),
+                _ => Err(error.into()),
+            },
+            other => other,
+        }
+    }
+
+    /// Through the storage version, or through another if that is not served.
+    fn rewriter(&self, update: &Update, relabel: Relabel) -> Result<Rewriter<'a>, Failure> {
+        let live = &self.crd.live;
+        let through = match update.target.spec.storage().filter(|storage| live.actual_spec().serves(storage)) {
+            Some(storage) => storage.clone(),
+            None => collection(live)?.version,
+        };
+        Ok(Rewriter::new(self.operation, live, update, &through, relabel).expecting_access())
+    }
+
+    fn checkpoint(&self, update: &Update) -> Checkpoint {
+        Checkpoint::of(&self.crd.live, update)
+    }
+
+    async fn refuse_and_revert(&mut self, findings: Vec<Finding>, way: &WayBack) -> Result<Outcome, Failure> {
+        match self.operation.revert(&mut self.crd, way).await {
+            Ok(stays) => Ok(Outcome::Reverted { findings, stays }),
+            Err(failure) => {
+                let found: String = findings.iter().map(|finding| format!(" {finding}")).collect();
+                Err(Failure::Failed(format!("{failure}.{found}")))
+            }
+        }
+    }
+}
+
+/// To the CRD as `update` was planned from it.
+pub(super) fn way_back(planned: &Live, update: &Update, written_at: Option<String>) -> WayBack {
+    let (definition, stored_versions) = (revert::previous(planned, update), planned.stored_versions.clone());
+    WayBack { definition, stored_versions, written_at, checkpoint: None }
+}

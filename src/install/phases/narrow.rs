@@ -1,0 +1,33 @@
+//! Once every object has moved: stops serving the outgoing versions, and trims `storedVersions`.
+
+use super::Job;
+use crate::{
+    install::{error::Failure, teardown::MAX_TEARDOWN},
+    plan::{
+        Update,
+        migration::{Milestone, serving_outgoing},
+        run::Outcome,
+    },
+};
+
+impl Job<'_> {
+    /// Waits for the last writes through those versions, which add managedFields that name them.
+    pub(super) async fn narrow(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        self.crd.refresh().await?;
+        let narrowed = serving_outgoing(&self.crd.live, update, false);
+        let narrowed = self.checkpoint(update).at(Milestone::Moved).onto(narrowed, &self.crd.live);
+        if !self.operation.replace_and_drain(&mut self.crd, &narrowed, Some(&update.stated), MAX_TEARDOWN).await? {
+            self.crd.cluster.sleep(self.operation.options.settle_time).await?;
+        }
+        Ok(Outcome::passed())
+    }
+
+    pub(super) async fn trim(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        let storage = update.target.spec.storage().ok_or(Failure::Stale)?;
+        self.crd.set_stored_versions(std::slice::from_ref(storage)).await?;
+        if update.is_in_place {
+            self.crd.save(None).await?;
+        }
+        Ok(Outcome::passed())
+    }
+}

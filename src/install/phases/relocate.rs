@@ -1,0 +1,191 @@
+//! Rewrites objects for real, checks each answer, and at the first damage stops and puts back what was read.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use super::Job;
+use crate::{
+    cluster::{Collection, Mode},
+    install::{
+        error::Failure,
+        pass::Pass,
+        rewriter::{Attempt, Rewriter},
+        undo::UNDO_LIMIT,
+    },
+    plan::{
+        Object, Rule, Update,
+        migration::{Checkpoint, Damage, Harm, Harms, Milestone, Relabel},
+        run::{Done, Outcome, Permit},
+    },
+    text::count,
+};
+
+/// A webhook that drops a value from one write will hardly spare the next, unlike one that is down for a moment.
+const BRIEF_REPAIR: Duration = Duration::from_secs(2);
+const MANY_OBJECTS: usize = 10_000;
+
+struct Mover<'a> {
+    rewriter: Rewriter<'a>,
+    /// Through an old version, for objects that the new one rejects. Only if the user has allowed those.
+    detour: Option<Rewriter<'a>>,
+    permit: Permit,
+    accepts_loss: bool,
+    accepts_wipe: bool,
+    /// Whether an object was in the storage version already, so that its resourceVersion stayed the same.
+    has_met_moved: AtomicBool,
+}
+
+impl<'a> Job<'a> {
+    pub(super) async fn move_objects(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        let mut mover = self.mover(update, Relabel::Harmless)?;
+        let old = self.crd.live.spec().served().find(|it| **it != mover.rewriter.collection.version);
+        mover.detour = old
+            .filter(|_| mover.accepts_wipe)
+            .map(|it| Rewriter::new(self.operation, &self.crd.live, update, it, Relabel::All));
+        let mut checkpoint = self.checkpoint(update);
+        if checkpoint.reached < Milestone::Verified {
+            checkpoint = checkpoint.at(Milestone::Verified);
+        }
+        // Whatever was written after the drain is in the storage version.
+        let drained_at = checkpoint.drained_at.clone();
+        let is_unmoved = |object: &Object| drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true);
+        let (mut pass, mut harms) = (Pass::new(&mover.rewriter, checkpoint), Harms::default());
+        while let Some(objects) = pass.next(is_unmoved).await? {
+            mover.rewriter.visit_all(objects, &mut harms, |object| mover.store(object)).await?;
+            // A position lists from an old snapshot, in which the moved objects do not show as moved. So it is saved
+            // only where they would not show anyway, or are too many to list again.
+            if harms.is_empty() && (mover.has_met_moved.load(Ordering::Relaxed) || pass.listed > MANY_OBJECTS) {
+                pass.save(&mut self.crd).await?;
+            }
+        }
+        if !harms.is_empty() {
+            return Err(Failure::Failed(harms.rejections()));
+        }
+        // Had the spec changed during the pass, objects could have been stored in another version behind us.
+        self.crd.refresh().await?;
+        self.crd.save(Some(&self.checkpoint(update).at(Milestone::Moved))).await.map(|()| Outcome::passed())
+    }
+
+    /// It saves no position, because an object that is done shows that itself.
+    pub(super) async fn relabel(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        let mover = self.mover(update, Relabel::All)?;
+        let (mut pass, mut harms) = (Pass::new(&mover.rewriter, Checkpoint::default()), Harms::default());
+        while let Some(objects) = pass.next(|object| mover.rewriter.rewriting.must_relabel(object)).await? {
+            mover.rewriter.visit_all(objects, &mut harms, |object| mover.store(object)).await?;
+        }
+        if !harms.is_empty() {
+            return Err(Failure::Failed(harms.rejections()));
+        }
+        let (name, storage) = (self.planned.name(), update.target.spec.storage().ok_or(Failure::Stale)?);
+        tracing::info!("{name}: {} stored as {storage}", count(pass.listed, "object"));
+        Ok(Outcome::Done(Done { objects: Some(pass.listed), ..Done::default() }))
+    }
+
+    fn mover(&self, update: &Update, relabel: Relabel) -> Result<Mover<'a>, Failure> {
+        let allows = |rule| self.operation.policy.allows(rule, self.planned.name());
+        Ok(Mover {
+            rewriter: self.rewriter(update, relabel)?,
+            detour: None,
+            has_met_moved: AtomicBool::new(false),
+            permit: self.crd.permit,
+            accepts_loss: allows(Rule::DataLoss),
+            accepts_wipe: allows(Rule::UnwritableObjects),
+        })
+    }
+}
+
+impl Mover<'_> {
+    async fn store(&self, object: Object) -> Result<Vec<Harm>, Failure> {
+        // The server would make room by dropping its managedFields.
+        if self.rewriter.rewriting.is_too_large(&object, self.rewriter.operation.policy.max_crd_bytes) {
+            return Ok(vec![Harm::TooLarge]);
+        }
+        let name = object.name();
+        let (rewriter, attempt) = match (self.rewriter.attempt(object, Mode::Write(self.permit)).await?, &self.detour) {
+            (Attempt::Rejected(Harm::Invalid(_) | Harm::Wiped), Some(detour)) => {
+                let Some(object) = detour.cluster.object(&detour.collection, &name).await? else {
+                    return Ok(Vec::new());
+                };
+                (detour, detour.attempt(object, Mode::Write(self.permit)).await?)
+            }
+            (attempt, _) => (&self.rewriter, attempt),
+        };
+        match attempt {
+            Attempt::Accepted { read, answer } => {
+                self.has_met_moved.fetch_or(answer.resource_version() == read.resource_version(), Ordering::Relaxed);
+                self.check(rewriter, &read, &answer, true).await?;
+            }
+            Attempt::Unanswered { read, now } => self.check(rewriter, &read, &now, false).await?,
+            Attempt::Overtaken => {}
+            Attempt::Rejected(harm) => return Ok(vec![harm]),
+        }
+        Ok(Vec::new())
+    }
+
+    /// Without `is_ours`, a client may have made the difference, so no value is put back.
+    async fn check(
+        &self,
+        rewriter: &Rewriter<'_>,
+        read: &Object,
+        answer: &Object,
+        is_ours: bool,
+    ) -> Result<(), Failure> {
+        let mut damage = Damage::between(read, answer);
+        if self.accepts_loss {
+            damage.accept_lost_values();
+        }
+        let (what, has_lost_values) = (damage.to_string(), damage.has_lost_values());
+        if !has_lost_values && !damage.is_wiped {
+            return Ok(());
+        }
+        if !is_ours {
+            damage.accept_lost_values();
+        }
+        let is_repaired = self.put_back(rewriter, &damage, read, answer).await && (is_ours || !has_lost_values);
+        if self.accepts_wipe && !has_lost_values {
+            return Ok(());
+        }
+        let (name, history) = (read.name(), rewriter.collection.historic_path(read));
+        let cause = if has_lost_values {
+            "a mutating webhook"
+        } else {
+            "a conversion webhook that was down, or etcd's size limit"
+        };
+        let dropped = if is_ours { "dropped" } else { "may have dropped" };
+        Err(Failure::Failed(if is_repaired {
+            format!("the rewrite of {name} {dropped} {what}, which was put back. Look for {cause}, and mend it first")
+        } else {
+            format!(
+                "the rewrite of {name} {dropped} {what}, which could NOT be put back. Look for {cause}. \
+                 For a few minutes etcd still has the object as it was: kubectl get --raw '{history}'"
+            )
+        }))
+    }
+
+    async fn put_back(&self, rewriter: &Rewriter<'_>, damage: &Damage, read: &Object, answer: &Object) -> bool {
+        let (cluster, spec, name) = (rewriter.cluster.regardless(UNDO_LIMIT), &rewriter.rewriting.spec, read.name());
+        let mut poll =
+            cluster.poll().at_most(if damage.is_wiped && spec.has_webhook() { UNDO_LIMIT } else { BRIEF_REPAIR });
+        // With no conversion the fields are the same in every version, and admission may spare one of them.
+        let others = spec.served().filter(|_| !spec.has_webhook()).map(|version| Collection::new(spec, version));
+        let collections: Vec<Collection> = std::iter::once(rewriter.collection.clone()).chain(others).collect();
+        let mut now = answer.clone();
+        for collection in collections.iter().cycle() {
+            let Some(patch) = damage.repair(read, answer, &now) else { return true };
+            match cluster.json_patch_object(collection, &name, patch, self.permit).await {
+                Ok(written) => now = written,
+                Err(_) => match cluster.object(&rewriter.collection, &name).await {
+                    Ok(Some(fresh)) if fresh.uid() == read.uid() => now = fresh,
+                    Ok(_) => return true,
+                    Err(_) => {}
+                },
+            }
+            if !poll.again().await.unwrap_or(false) {
+                break;
+            }
+        }
+        damage.repair(read, answer, &now).is_none()
+    }
+}

@@ -1,0 +1,74 @@
+//! Reads the CRDs of a run, and the bundle's orphans.
+
+use std::time::Duration;
+
+use futures::future::join;
+
+use super::{Operation, scan::count_objects};
+use crate::{
+    cluster::ClusterError,
+    plan::{
+        Live,
+        run::{Fact, Mode, Outcome},
+    },
+};
+
+const MAX_PAUSE: Duration = Duration::from_millis(500);
+
+impl Operation<'_> {
+    pub async fn read(&self, crds: &[&str], with_orphans: bool, attempt: u32, mode: &Mode) -> Vec<Fact> {
+        let pause = MAX_PAUSE.min(Duration::from_millis(10) * attempt * attempt).mul_f64(0.5 + fastrand::f64() / 2.0);
+        if attempt > 0
+            && let Err(error) = self.cluster.sleep(pause).await
+        {
+            self.abort(error);
+        }
+        self.progress.begin("reading", crds.len());
+        let reads = self.or_abort(crds.iter().map(|crd| self.read_one(crd)).collect());
+        let orphans =
+            async { if with_orphans { self.orphans(matches!(mode, Mode::Status)).await } else { Vec::new() } };
+        let (read, orphans) = join(reads, orphans).await;
+        read.into_iter().chain(orphans.into_iter().flatten()).collect()
+    }
+
+    /// A CRD without its schemas, for one that is not ours to compare.
+    pub async fn outline(&self, name: &str) -> Result<Option<Live>, ClusterError> {
+        let mut live = self.cluster.crd(name).await?;
+        live.iter_mut().flat_map(|live| &mut live.definition.spec.versions).for_each(|version| version.schema = None);
+        Ok(live)
+    }
+
+    /// The results of `tasks`. Any error ends the run.
+    pub async fn or_abort<T>(&self, tasks: Vec<impl Future<Output = Result<T, ClusterError>>>) -> Vec<T> {
+        let tasks =
+            tasks.into_iter().map(|task| async { task.await.map_err(|error| self.abort(error)).ok() }).collect();
+        self.each(self.width(), tasks).await.into_iter().flatten().collect()
+    }
+
+    /// Keeps one copy in memory of each schema that the bundle has too.
+    pub fn shrink(&self, mut live: Live) -> Live {
+        if let Some(manifest) = self.bundle.manifest(live.name()) {
+            live.definition.spec.share_schemas(manifest.spec());
+        }
+        live
+    }
+
+    async fn read_one(&self, crd: &str) -> Result<Fact, ClusterError> {
+        let live = self.cluster.crd(crd).await?.map(|live| self.shrink(live));
+        self.progress.advance(1);
+        Ok(Fact::new(crd, Outcome::Read).with(live))
+    }
+
+    async fn orphans(&self, counts_objects: bool) -> Vec<Option<Fact>> {
+        let mut names = self.or_abort(vec![self.cluster.crd_names_in_bundle(&self.bundle.id().name)]).await.concat();
+        names.retain(|name| self.bundle.manifest(name).is_none());
+        self.or_abort(names.iter().map(|name| self.orphan(name, counts_objects)).collect()).await
+    }
+
+    async fn orphan(&self, name: &str, counts_objects: bool) -> Result<Option<Fact>, ClusterError> {
+        let Some(live) = self.outline(name).await? else { return Ok(None) };
+        // The installer's own role cannot list a CRD that has left the bundle, and that is no reason to fail.
+        let objects = if counts_objects { count_objects(&self.cluster, &live).await.ok() } else { None };
+        Ok(Some(Fact::new(name, Outcome::Orphan { objects: objects.map(|it| it.len()) }).with(Some(live))))
+    }
+}

@@ -1,0 +1,154 @@
+//! Rewrites objects, or dry-runs that, and takes only proof for success.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+
+use super::{Operation, error::Failure};
+use crate::{
+    bundle::ApiVersion,
+    cluster::{Cluster, ClusterError, Collection, Mode},
+    plan::{
+        Live, Object, Update,
+        migration::{Harm, Harms, Relabel, Rewriting},
+    },
+};
+
+/// How often an object that clients keep changing is tried.
+const MAX_ATTEMPTS: usize = 20;
+/// How often a 409 or a 404 is tried again while the object stays the same.
+const MAX_DOUBTS: usize = 3;
+
+pub(super) struct Rewriter<'a> {
+    pub operation: &'a Operation<'a>,
+    pub cluster: Cluster,
+    pub collection: Collection,
+    pub rewriting: Rewriting,
+    rules: Vec<(String, Option<String>)>,
+    has_visited: AtomicBool,
+    has_logged_denial: AtomicBool,
+}
+
+pub(super) enum Attempt {
+    Accepted {
+        read: Object,
+        answer: Object,
+    },
+    /// The answer was lost, and the object has been written since by us or by a client.
+    Unanswered {
+        read: Object,
+        now: Object,
+    },
+    /// A client has written or deleted it.
+    Overtaken,
+    Rejected(Harm),
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(
+        operation: &'a Operation<'a>,
+        live: &Live,
+        update: &Update,
+        through: &ApiVersion,
+        relabel: Relabel,
+    ) -> Self {
+        let (spec, target) = (live.actual_spec().clone(), update.target.spec.clone());
+        Self {
+            operation,
+            cluster: operation.cluster.awaiting_conversion(operation.options.settle_time),
+            collection: Collection::new(&spec, through),
+            rules: live.validation_rules(through),
+            rewriting: Rewriting { spec, target, through: through.clone(), relabel },
+            has_visited: AtomicBool::new(false),
+            has_logged_denial: AtomicBool::new(false),
+        }
+    }
+
+    /// For a migration, whose permissions have been checked.
+    pub fn expecting_access(self) -> Self {
+        Self { cluster: self.cluster.expecting_access(), ..self }
+    }
+
+    pub async fn dry_run_all(&self, objects: Vec<Object>, harms: &mut Harms) -> Result<(), Failure> {
+        self.visit_all(objects, harms, |object| self.dry_run(object)).await
+    }
+
+    pub async fn dry_run(&self, object: Object) -> Result<Vec<Harm>, Failure> {
+        Ok(match self.attempt(object, Mode::DryRun).await? {
+            Attempt::Accepted { read, answer } => {
+                self.rewriting.harms(&read, &answer, self.operation.policy.max_crd_bytes)
+            }
+            Attempt::Rejected(harm) => vec![harm],
+            Attempt::Unanswered { .. } | Attempt::Overtaken => Vec::new(),
+        })
+    }
+
+    /// Visits a few objects at a time, and the very first alone, so that a fault which hits every write hits one. After
+    /// a failure no more are begun, and those under way are finished.
+    pub async fn visit_all<F: Future<Output = Result<Vec<Harm>, Failure>>>(
+        &self,
+        objects: Vec<Object>,
+        harms: &mut Harms,
+        visit: impl Fn(Object) -> F,
+    ) -> Result<(), Failure> {
+        let (mut objects, mut visits, mut failure) = (objects.into_iter(), FuturesUnordered::new(), None);
+        loop {
+            let at_once = if self.has_visited.load(Ordering::Relaxed) { self.operation.options.concurrency } else { 1 };
+            let room = if failure.is_some() { 0 } else { at_once - visits.len() };
+            for object in objects.by_ref().take(room) {
+                let name = object.name();
+                visits.push(visit(object).map(|result| (name, result)));
+            }
+            let Some((name, result)) = visits.next().await else { return failure.map_or(Ok(()), Err) };
+            self.has_visited.store(true, Ordering::Relaxed);
+            self.operation.progress.advance(1);
+            match result {
+                Ok(found) => harms.add(&name, found),
+                Err(another) => failure = Some(another.after(failure)),
+            }
+        }
+    }
+
+    /// A 409 or a 404 proves nothing, because an admission webhook can answer so. Reading the object again does.
+    pub async fn attempt(&self, mut object: Object, mode: Mode) -> Result<Attempt, Failure> {
+        let (name, is_real, mut doubts) = (object.name(), matches!(mode, Mode::Write(_)), 0);
+        for _ in 0..MAX_ATTEMPTS {
+            let error = match self.cluster.rewrite(&self.collection, &name, self.rewriting.patch(&object), mode).await {
+                Ok(answer) => return Ok(Attempt::Accepted { read: object, answer }),
+                Err(error) if error.is_unknown_route() => return Err(error.into()),
+                Err(error) if error.is_conflict() || matches!(error.status_code(), Some(404 | 409)) => error,
+                Err(error) => return self.rejected(error),
+            };
+            match self.cluster.object(&self.collection, &name).await? {
+                None => return Ok(Attempt::Overtaken),
+                Some(now) if now.resource_version() == object.resource_version() => {
+                    doubts += 1;
+                    if doubts > MAX_DOUBTS {
+                        return self.rejected(error);
+                    }
+                    self.cluster.sleep(Duration::from_millis(20)).await?;
+                }
+                Some(now) if is_real && error.may_have_landed() && !now.shows_edit_since(&object) => {
+                    return Ok(Attempt::Unanswered { read: object, now });
+                }
+                Some(now) if is_real && !self.rewriting.must_relabel(&now) => return Ok(Attempt::Overtaken),
+                Some(now) => object = now,
+            }
+        }
+        let busy = || {
+            Harm::Denied("clients that change them faster than their managedFields can be repaired. Pause those".into())
+        };
+        Ok(if is_real { Attempt::Rejected(busy()) } else { Attempt::Overtaken })
+    }
+
+    fn rejected(&self, error: ClusterError) -> Result<Attempt, Failure> {
+        // Admission's words may quote the object, so they stay out of reports, Events and /readyz.
+        if error.denier().is_some() && !self.has_logged_denial.swap(true, Ordering::Relaxed) {
+            tracing::warn!("a rewrite is denied: {error}");
+        }
+        error.harm(&self.rules).map(Attempt::Rejected).ok_or(Failure::Cluster(error))
+    }
+}

@@ -1,0 +1,227 @@
+//! Compares an object as it was read with the server's answer to its rewrite.
+//!
+//! The comparison works on JSON text and parses only the parts that differ, which keeps it fast and small.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde_json::{Value, json, value::RawValue};
+
+use super::Harm;
+use crate::{bundle::to_json, plan::Object, text::first_few};
+
+/// The server owns the rest of the metadata.
+const USERS_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
+/// Below this depth, any difference counts as a loss.
+const MAX_DEPTH: usize = 100;
+
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Damage {
+    /// The keys that lead to each value that is missing or replaced. A list counts as one value.
+    lost: Vec<Vec<String>>,
+    /// Whether a field manager is missing.
+    pub is_wiped: bool,
+}
+
+impl Damage {
+    pub fn between(read: &Object, answer: &Object) -> Self {
+        let mut damage = Self { lost: Vec::new(), is_wiped: !answer.has_managers_of(read) };
+        let (read, answer) = (fields(read.raw()), fields(answer.raw()));
+        for (key, value) in read.iter().filter(|(key, _)| !["apiVersion", "kind"].contains(&key.as_str())) {
+            find_lost(value, answer.get(key).copied(), &mut vec![key.clone()], &mut damage.lost);
+        }
+        damage
+    }
+
+    pub fn harms(&self) -> Vec<Harm> {
+        let lost = self.lost.iter().map(|keys| Harm::Lost { path: path(keys), is_status: keys[0] == "status" });
+        lost.chain(self.is_wiped.then_some(Harm::Wiped)).collect()
+    }
+
+    /// Whether a value outside `.status` is lost.
+    pub fn has_lost_values(&self) -> bool {
+        self.lost.iter().any(|keys| keys[0] != "status")
+    }
+
+    pub fn accept_lost_values(&mut self) {
+        self.lost.clear();
+    }
+
+    /// A JSON patch that gives `now` back what `read` had and `answer` lacked. It leaves alone whatever a client has
+    /// set since. `None` if nothing is left to put back.
+    pub fn repair(&self, read: &Object, answer: &Object, now: &Object) -> Option<Vec<u8>> {
+        let [was, answered, is] = [read, answer, now].map(Object::to_value);
+        let pointers = self.lost.iter().filter(|keys| keys[0] != "status").map(|keys| pointer(keys));
+        let still_lost = pointers.filter(|it| is.pointer(it) == answered.pointer(it));
+        let mut operations: Vec<Value> =
+            still_lost.map(|it| json!({"op": "add", "value": was.pointer(&it), "path": it})).collect();
+        // A write of values makes us their owner, so the owners go back in a write of their own.
+        if operations.is_empty() && (!now.has_managers_of(read) || now.is_managed_by_us() && !read.is_managed_by_us()) {
+            let entries = crate::plan::managed_fields::restored(read.managed_fields(), now.managed_fields());
+            operations.push(json!({"op": "add", "path": "/metadata/managedFields", "value": entries}));
+        }
+        let condition = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": now.resource_version()});
+        (!operations.is_empty()).then(|| to_json(&[vec![condition], operations].concat()))
+    }
+}
+
+/// ".spec.size and its managedFields".
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let owners = self.is_wiped.then(|| "its managedFields".to_owned());
+        let parts: Vec<String> = self.lost.iter().map(|keys| path(keys)).chain(owners).collect();
+        f.write_str(&first_few(&parts, parts.len()))
+    }
+}
+
+/// Whether some value of `old` appears nowhere in `converted`. A webhook that loses values shows itself here first.
+pub(crate) fn has_untraced_value(old: &Object, converted: &Object) -> bool {
+    fn is_untraced(value: &RawValue, converted: &str, depth: usize) -> bool {
+        let inside = |value: &RawValue| depth < MAX_DEPTH && is_untraced(value, converted, depth + 1);
+        match value.get().as_bytes().first() {
+            Some(b'{') => fields(value).into_values().any(inside),
+            Some(b'[') => items(value).into_iter().any(inside),
+            _ => !is_empty(value, depth) && !converted.contains(value.get()),
+        }
+    }
+    let content = |object| {
+        let mut all = fields(Object::raw(object));
+        all.retain(|key, _| !["apiVersion", "kind", "metadata", "status"].contains(&key.as_str()));
+        all.into_values()
+    };
+    let converted: String = content(converted).map(RawValue::get).collect();
+    content(old).any(|value| is_untraced(value, &converted, 0))
+}
+
+fn find_lost(read: &RawValue, answer: Option<&RawValue>, keys: &mut Vec<String>, lost: &mut Vec<Vec<String>>) {
+    if answer.is_some_and(|answer| answer.get() == read.get()) || is_empty(read, keys.len()) {
+        return;
+    }
+    let Some(answer) = answer.filter(|_| keys.len() < MAX_DEPTH) else { return lost.push(keys.clone()) };
+    let is_kept = match (read.get().as_bytes().first(), answer.get().as_bytes().first()) {
+        (Some(b'{'), Some(b'{')) => {
+            let answer = fields(answer);
+            for (key, value) in fields(read) {
+                let is_exempt = match keys.as_slice() {
+                    [top] if top == "metadata" => !USERS_METADATA.contains(&key.as_str()),
+                    // Webhooks record each write in annotations, with the time or the user.
+                    [top, field] if top == "metadata" && field == "annotations" => answer.contains_key(&key),
+                    _ => false,
+                };
+                if !is_exempt {
+                    let answer = answer.get(&key).copied();
+                    keys.push(key);
+                    find_lost(value, answer, keys, lost);
+                    keys.pop();
+                }
+            }
+            true
+        }
+        (Some(b'['), Some(b'[')) => keeps_items(items(read), items(answer), keys),
+        _ => is_same_scalar(read, answer),
+    };
+    if !is_kept {
+        lost.push(keys.clone());
+    }
+}
+
+/// Whether each item has one of its own in `answer`, in any order.
+fn keeps_items(read: Vec<&RawValue>, answer: Vec<&RawValue>, keys: &mut Vec<String>) -> bool {
+    let mut unmatched: BTreeMap<&str, usize> = BTreeMap::new();
+    answer.iter().for_each(|item| *unmatched.entry(item.get()).or_default() += 1);
+    let mut take = |item: &RawValue| unmatched.get_mut(item.get()).filter(|left| **left > 0).map(|left| *left -= 1);
+    // Equal items pair up first, so that a smaller item cannot take the partner of a larger one.
+    let changed: Vec<&RawValue> = read.into_iter().filter(|item| take(item).is_none()).collect();
+    let mut candidates: Vec<&RawValue> = answer.into_iter().filter(|item| take(item).is_some()).collect();
+    keys.push(String::new());
+    let is_kept = changed.into_iter().filter(|item| !is_empty(item, 0)).all(|item| {
+        let partner = candidates.iter().position(|candidate| {
+            let mut lost = Vec::new();
+            find_lost(item, Some(candidate), keys, &mut lost);
+            lost.is_empty()
+        });
+        partner.map(|index| candidates.remove(index)).is_some()
+    });
+    keys.pop();
+    is_kept
+}
+
+/// Zero and false are values, not empty ones.
+fn is_empty(value: &RawValue, depth: usize) -> bool {
+    let inside = |value: &RawValue| depth < MAX_DEPTH && is_empty(value, depth + 1);
+    match value.get().as_bytes().first() {
+        Some(b'{') => fields(value).into_values().all(inside),
+        Some(b'[') => items(value).into_iter().all(inside),
+        _ => ["null", r#""""#].contains(&value.get()),
+    }
+}
+
+/// A webhook written with Go types spells numbers, durations and quantities in its own way: 1h as 1h0m0s.
+fn is_same_scalar(read: &RawValue, answer: &RawValue) -> bool {
+    match [read, answer].map(|it| serde_json::from_str(it.get()).unwrap_or(Value::Null)) {
+        [one, other] if one == other => true,
+        [Value::Number(one), Value::Number(other)] => {
+            (one.is_f64() || other.is_f64()) && one.as_f64() == other.as_f64()
+        }
+        both => {
+            let [one, other] = both.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+            let has_unit = [&one, &other].iter().any(|it| it.ends_with(|last: char| last.is_ascii_alphabetic()));
+            let is_same = |units| amount(&one, units).is_some_and(|it| Some(it) == amount(&other, units));
+            has_unit && (is_same(DURATION_UNITS) || is_same(QUANTITY_UNITS))
+        }
+    }
+}
+
+type Units = &'static [(&'static str, f64)];
+
+const DURATION_UNITS: Units =
+    &[("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 6e10), ("h", 3.6e12)];
+/// In thousandths.
+const QUANTITY_UNITS: Units = &[
+    ("m", 1.0),
+    ("", 1e3),
+    ("k", 1e6),
+    ("M", 1e9),
+    ("G", 1e12),
+    ("T", 1e15),
+    ("Ki", 1024e3),
+    ("Mi", 1_048_576e3),
+    ("Gi", 1_073_741_824e3),
+    ("Ti", 1_099_511_627_776e3),
+];
+
+/// The sum of terms such as `1h` and `30m`.
+fn amount(mut text: &str, units: Units) -> Option<f64> {
+    let is_digit = |character: char| character.is_ascii_digit() || character == '.';
+    let mut sum = None;
+    while !text.is_empty() {
+        let (number, rest) = text.split_at(text.find(|it| !is_digit(it)).unwrap_or(text.len()));
+        let (unit, rest) = rest.split_at(rest.find(is_digit).unwrap_or(rest.len()));
+        *sum.get_or_insert(0.0) += number.parse::<f64>().ok()? * units.iter().find(|(name, _)| *name == unit)?.1;
+        text = rest;
+    }
+    sum
+}
+
+fn fields(value: &RawValue) -> Fields<'_> {
+    serde_json::from_str(value.get()).unwrap_or_default()
+}
+
+fn items(value: &RawValue) -> Vec<&RawValue> {
+    serde_json::from_str(value.get()).unwrap_or_default()
+}
+
+fn path(keys: &[String]) -> String {
+    keys.iter()
+        .map(|key| if key.contains(['.', ' ', '[']) { format!("[{key:?}]") } else { format!(".{key}") })
+        .collect()
+}
+
+fn pointer(keys: &[String]) -> String {
+    keys.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
+}
+
+#[cfg(test)]
+#[path = "loss_tests.rs"]
+mod tests;

@@ -1,0 +1,92 @@
+//! What a run is for, and all the ways in which runs differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library has no controller"))]
+pub(crate) enum Mode {
+    Status,
+    /// As `Status`, for some CRDs and with no orphans.
+    Look,
+    Plan,
+    Apply,
+    Migrate,
+    Prune,
+    /// A follower: how do the CRDs stand, and would our upgrade be refused?
+    Observe,
+    Lead(Lead),
+}
+
+/// What the leader remembers from earlier rounds.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lead {
+    /// Whether a CRD outside this round is refused.
+    pub hold_upgrades: bool,
+    /// The CRDs whose probes have stood for so long that their process is taken to be dead.
+    pub abandoned_probes: BTreeSet<String>,
+    /// The CRDs whose repairs are paused, because a rival keeps rewriting them.
+    pub paused: BTreeSet<String>,
+    /// The uid of each CRD that has been seen at this release.
+    pub installed: BTreeMap<String, String>,
+}
+
+pub(super) struct Traits {
+    pub checks: Checks,
+    pub writes: bool,
+    pub holds: Holds,
+    pub ending: Option<Ending>,
+    pub lists_orphans: bool,
+}
+
+/// Which changes are checked.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Checks {
+    None,
+    /// Upgrades. Creates too if there is an upgrade, which their refusal would hold.
+    Upgrades,
+    /// As `Upgrades`, and repairs. A dry run of a create costs the server as much as the create.
+    Updates,
+    All,
+}
+
+/// What a refusal or a failed check holds back.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Holds {
+    Nothing,
+    /// Missing CRDs are still created, and those at our release repaired.
+    Upgrades,
+    Everything,
+}
+
+/// How a run finds each CRD's `State` once its writes are over.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ending {
+    Look,
+    /// As `Look`, after following new CRDs for as long as they keep becoming usable.
+    FollowCreates,
+    AwaitUsable,
+}
+
+impl Mode {
+    pub(super) fn traits(&self) -> Traits {
+        let (checks, writes, holds, ending, lists_orphans) = match self {
+            Self::Status => (Checks::None, false, Holds::Nothing, Some(Ending::Look), true),
+            Self::Look => (Checks::None, false, Holds::Nothing, Some(Ending::Look), false),
+            Self::Plan => (Checks::All, false, Holds::Everything, None, true),
+            Self::Apply => (Checks::All, true, Holds::Everything, Some(Ending::AwaitUsable), true),
+            Self::Migrate | Self::Prune => (Checks::All, true, Holds::Everything, None, false),
+            Self::Observe => (Checks::Upgrades, false, Holds::Nothing, Some(Ending::Look), false),
+            Self::Lead(_) => (Checks::Updates, true, Holds::Upgrades, Some(Ending::FollowCreates), false),
+        };
+        Traits { checks, writes, holds, ending, lists_orphans }
+    }
+
+    pub(super) fn lead(&self) -> Option<&Lead> {
+        if let Self::Lead(lead) = self { Some(lead) } else { None }
+    }
+
+    /// Whether it is a round of the controller, which never waits long and keeps up what it can.
+    pub fn is_round(&self) -> bool {
+        matches!(self, Self::Observe | Self::Lead(_))
+    }
+}

@@ -1,0 +1,159 @@
+//! The checks and the writing phases, in their order, and the changes that each applies to.
+
+use super::{Mode, mode::Checks, step::Step};
+use crate::plan::{
+    Change, Live, Policy, Rule, Update,
+    migration::{Checkpoint, Milestone},
+    probe,
+};
+
+macro_rules! ordered {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub(crate) enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            pub(super) const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+    };
+}
+
+ordered! {
+    /// A step that writes nothing.
+    Check {
+        /// A dry run of the definition, and a look at the objects.
+        Definition,
+        Names,
+        /// Whether a newer replica would undo a rollback.
+        Lease,
+        /// For a terminating CRD to go, or for Kubernetes' own migrator to finish.
+        Wait,
+        /// Whether a migration has the permissions and the admission webhooks that it needs.
+        Preflight,
+        /// As much of a rehearsal as needs no write.
+        Preview,
+    }
+}
+
+ordered! {
+    /// A step that may write. Every CRD finishes one phase before any begins the next.
+    Phase {
+        /// Serves the next storage version, with storage unmoved, and tries the conversion webhook.
+        Probe,
+        /// Dry-runs each object's rewrite.
+        Rehearse,
+        /// Moves storage, and narrows nothing.
+        Widen,
+        /// Waits until no write can use an earlier storage version.
+        Drain,
+        /// Dry-runs each object through its old version and the webhook.
+        RoundTrip,
+        /// Writes an update that could hurt objects, and watches them meanwhile.
+        GuardedUpdate,
+        /// As `RoundTrip`, after an update that moved storage and migrates nothing.
+        Verify,
+        Update,
+        /// After the updates, which may free a name that a new CRD takes.
+        Create,
+        /// Rewrites each object.
+        Move,
+        /// Stops serving the outgoing versions.
+        Narrow,
+        /// Repairs the managedFields that name them.
+        Relabel,
+        Trim,
+        /// Writes the final definition, as `GuardedUpdate` does.
+        Finish,
+        /// Lists the objects for an earlier run that removed versions.
+        Confirm,
+        Delete,
+        AwaitDeletion,
+    }
+}
+
+impl Check {
+    /// A refused change takes the checks up to this one too, so that one run names every problem.
+    pub(super) const LAST_FOR_REFUSED: Self = Self::Lease;
+
+    pub(super) fn applies(self, step: &Step, mode: &Mode, has_upgrades: bool, policy: &Policy) -> bool {
+        let Some(change) = step.change() else { return false };
+        let (traits, update) = (mode.traits(), change.update());
+        match self {
+            Self::Definition => match (traits.checks, change) {
+                (Checks::None, _) | (_, Change::Confirm) => false,
+                (_, Change::Delete) => !step.is_refused(),
+                _ if step.has_finding(Rule::TooLarge) => false,
+                (Checks::All, _) | (Checks::Updates, Change::Update(_)) => true,
+                (_, Change::Create(_)) => has_upgrades,
+                (Checks::Upgrades, Change::Update(_)) => step.is_upgrade(),
+            },
+            Self::Names => {
+                let is_checked = traits.checks != Checks::None && (traits.checks != Checks::Upgrades || has_upgrades);
+                is_checked && !matches!(mode, Mode::Migrate) && step.claimant().has_claims()
+            }
+            Self::Lease => {
+                matches!(mode, Mode::Plan | Mode::Apply)
+                    && update.is_some()
+                    && policy.allows(Rule::Downgrade, step.name())
+            }
+            Self::Wait => traits.writes && !mode.is_round() && step.must_wait(),
+            Self::Preflight => traits.writes && !step.must_wait() && update.is_some_and(|it| it.migrates),
+            Self::Preview => matches!(mode, Mode::Plan) && update.is_some_and(|it| it.migrates),
+        }
+    }
+}
+
+impl Phase {
+    /// The phases of `change`, in order.
+    pub(super) fn route(change: &Change, live: Option<&Live>, policy: &Policy) -> Vec<Self> {
+        match (change, live) {
+            (Change::Update(update), Some(live)) => {
+                Self::ALL.iter().copied().filter(|phase| phase.applies(update, live, policy)).collect()
+            }
+            (Change::Confirm, _) => vec![Self::Confirm],
+            (Change::Delete, _) => vec![Self::Delete, Self::AwaitDeletion],
+            _ => vec![Self::Create],
+        }
+    }
+
+    fn applies(self, update: &Update, live: &Live, policy: &Policy) -> bool {
+        let before = |milestone| update.migrates && Checkpoint::of(live, update).reached < milestone;
+        let redefines = update.migrates && !update.is_in_place;
+        let rehearses = || update.objects.may_exist && before(Milestone::Rehearsed);
+        let is_guarded = update.objects.needs_watch || update.moves_storage(live) && !update.restores;
+        match self {
+            Self::Probe => update.objects.needs_probe || rehearses() && probe::definition(live, update).is_some(),
+            Self::Rehearse => rehearses(),
+            Self::Widen => redefines && before(Milestone::Widened),
+            Self::Drain | Self::Move => before(Milestone::Moved),
+            Self::RoundTrip => update.with_outgoing.has_webhook() && before(Milestone::Verified),
+            Self::GuardedUpdate => !update.migrates && is_guarded,
+            Self::Verify => {
+                let is_waived = update.restores || policy.allows(Rule::WebhookUnreachable, live.name());
+                !update.migrates && update.objects.needs_probe && !is_waived
+            }
+            Self::Update => !update.migrates && !is_guarded,
+            Self::Narrow => redefines && update.outgoing(live).next().is_some(),
+            Self::Relabel | Self::Trim => update.migrates,
+            Self::Finish => redefines,
+            Self::Create | Self::Confirm | Self::Delete | Self::AwaitDeletion => false,
+        }
+    }
+
+    /// Whether a change that is due for this phase can still be held back. Once objects move, it goes on to the end.
+    pub(super) fn can_hold(self) -> bool {
+        self <= Self::Move && self != Self::Verify || self == Self::Delete
+    }
+
+    /// What a user must know of a migration that stops here.
+    pub(super) fn aftermath(self) -> Option<&'static str> {
+        match self {
+            Self::Drain | Self::RoundTrip | Self::Move => {
+                Some("The migration has stopped, and every version is still served.")
+            }
+            Self::Narrow | Self::Relabel | Self::Trim | Self::Finish => Some("Every object has moved."),
+            _ => None,
+        }
+    }
+}
