@@ -76,7 +76,8 @@ fn borrowed(names: &[String]) -> Vec<&str> {
 
 /// Connects, and does `work` until it ends or a signal stops it.
 fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
-    let result = runtime::block_on("stopped at once by a second signal; run this again to finish", async |mut stop| {
+    let if_aborted = "stopped at once by a second signal; run this again to finish";
+    let result = runtime::block_on(runtime::for_command(), if_aborted, async |mut stop| {
         let cluster = tokio::select! {
             cluster = async { context.target.load().await?.connect().await } => cluster?,
             _ = stop.wait_for(|is_set| *is_set) => bail!("interrupted before any request"),

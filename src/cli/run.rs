@@ -31,8 +31,12 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
         listen: args.listen,
         gate_listen: args.gate_listen,
     };
-    runtime::block_on("stopped at once by a second signal; the Lease will expire", async |mut stop| {
-        controller::run(bundle, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
-        Ok(Exit::Done)
-    })
+    runtime::block_on(
+        runtime::for_controller(),
+        "stopped at once by a second signal; the Lease will expire",
+        async |mut stop| {
+            controller::run(bundle, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
+            Ok(Exit::Done)
+        },
+    )
 }

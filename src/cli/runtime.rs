@@ -2,16 +2,32 @@
 
 use anyhow::{Result, bail};
 use tokio::{
+    runtime::Builder,
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
 
 use crate::cluster::Stop;
 
+/// Handing each small request from thread to thread would cost more than a second thread gains.
+pub(super) fn for_command() -> Builder {
+    Builder::new_current_thread()
+}
+
+/// One thread for parsing and one for the election and the endpoints, however many cores the node has.
+pub(super) fn for_controller() -> Builder {
+    let mut runtime = Builder::new_multi_thread();
+    runtime.worker_threads(2);
+    runtime
+}
+
 /// Runs `work`. The first SIGTERM or SIGINT asks it to stop, and the second ends it with the error `if_aborted`.
-pub(super) fn block_on<T>(if_aborted: &str, work: impl AsyncFnOnce(Stop) -> Result<T>) -> Result<T> {
-    // One thread for parsing and one for everything else, however many cores a control-plane node has.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+pub(super) fn block_on<T>(
+    mut runtime: Builder,
+    if_aborted: &str,
+    work: impl AsyncFnOnce(Stop) -> Result<T>,
+) -> Result<T> {
+    let runtime = runtime.enable_all().build()?;
     let result = runtime.block_on(async {
         // As a container's first process, it would otherwise ignore SIGTERM.
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

@@ -49,6 +49,8 @@ impl Collection {
     fn patch(&self, name: &ObjectName, content_type: &'static str, body: Vec<u8>, mode: Mode) -> Request {
         Request::new(Method::PATCH, format!("{}/{}", self.path(&name.namespace), escape(&name.name)))
             .query("fieldManager", FIELD_MANAGER)
+            // We send no fields of our own, and looking for unknown ones costs the server time.
+            .query("fieldValidation", "Ignore")
             .body(content_type, body)
             .mode(mode)
             .about_users_object()

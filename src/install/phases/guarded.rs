@@ -198,7 +198,7 @@ impl Job<'_> {
         };
         let _slot = self.operation.scans.acquire().await;
         let cluster = self.crd.cluster.awaiting_conversion(self.operation.options.settle_time).expecting_access();
-        cluster.for_each_object(&collection, Depth::Content, look).await?;
+        cluster.for_each_object(&collection, inspection.depth_to_suspect(), look).await?;
         Ok(may_be_hurt)
     }
 }

@@ -186,6 +186,15 @@ impl Inspection {
             })
     }
 
+    /// How much of an object `may_be_hurt` needs.
+    pub fn depth_to_suspect(&self) -> Depth {
+        if self.risks.iter().all(|(risk, _)| risk.detector.change.is_pruning()) {
+            Depth::Metadata
+        } else {
+            Depth::Content
+        }
+    }
+
     pub fn unreadable(&mut self, why: &str) {
         self.evidence = Evidence::Unreadable(why.to_owned());
     }
