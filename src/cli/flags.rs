@@ -129,7 +129,7 @@ pub(super) struct PolicyFlags {
 }
 
 impl PolicyFlags {
-    /// `crds` are those that the command will look at. Allowing any other is a slip that would go unnoticed.
+    /// `crds` are those that the command will look at. Any other name is probably a typo.
     pub fn policy<'a>(&self, crds: impl Iterator<Item = &'a str>) -> Result<Policy, BadArguments> {
         let crds: Vec<&str> = crds.collect();
         if let Some(stranger) = self.allow.iter().filter_map(|it| it.crd.as_deref()).find(|crd| !crds.contains(crd)) {

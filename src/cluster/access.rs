@@ -22,7 +22,7 @@ impl Cluster {
         namespaces.dedup();
         let mut missing = Vec::new();
         for namespace in namespaces {
-            // One review vouches for all that RBAC grants. Only the rest is asked about singly.
+            // One review lists all that RBAC grants. Only the rest is asked about one by one.
             let rules = self.rules(namespace.unwrap_or(NO_NAMESPACE)).await?;
             let here = wanted.iter().filter(|it| it.namespace.as_deref() == namespace);
             let doubtful: Vec<_> = here.flat_map(singly).filter_map(|it| not_covered(it, &rules)).collect();

@@ -4,7 +4,7 @@ use http::Method;
 
 use super::{
     Cluster, ClusterError, Mode, Page,
-    request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
+    request::{APPLY_PATCH, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
 };
 use crate::{
     bundle::{ApiVersion, Spec},
@@ -34,16 +34,18 @@ impl Collection {
         self.list_at(&object.name(), object.resource_version()).uri().to_owned()
     }
 
-    /// Reads one object by listing, so that no permission to get is needed.
-    fn list_only(&self, name: &ObjectName) -> Request {
+    /// Reads one object by listing, so that no permission to get is needed. The watch cache never answers this.
+    fn list_at(&self, name: &ObjectName, resource_version: &str) -> Request {
         let escaped = name.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         Request::get(self.path(&name.namespace))
             .query("fieldSelector", &format!("metadata.name={escaped}"))
+            .query("resourceVersion", resource_version)
+            .query("resourceVersionMatch", "Exact")
             .awaiting_route()
     }
 
-    fn list_at(&self, name: &ObjectName, resource_version: &str) -> Request {
-        self.list_only(name).query("resourceVersion", resource_version).query("resourceVersionMatch", "Exact")
+    fn list_first(&self, namespace: &str) -> Request {
+        Request::get(self.path(namespace)).query("limit", "1").accept(METADATA_LIST).awaiting_route()
     }
 
     fn patch(&self, name: &ObjectName, content_type: &'static str, body: Vec<u8>, mode: Mode) -> Request {
@@ -65,19 +67,20 @@ impl Collection {
 }
 
 impl Cluster {
+    /// At an exact revision, because a plain list by name is refused while the watch cache fills. Behind a slow webhook
+    /// that takes minutes.
     pub async fn object(&self, collection: &Collection, name: &ObjectName) -> Result<Option<Object>, ClusterError> {
-        Ok(self.fetch::<Page>(&collection.list_only(name).accept(JSON)).await?.items.pop())
+        let now: Page = self.fetch(&collection.list_first(&name.namespace)).await?;
+        Ok(self.fetch::<Page>(&collection.list_at(name, now.resource_version())).await?.items.pop())
     }
 
     /// Makes the server fetch one object from etcd at each of `versions`. It is stored in only one of them, so two
     /// versions take a conversion.
     pub async fn convert_one(&self, spec: &Spec, versions: &[&ApiVersion]) -> Result<(), ClusterError> {
         for collection in versions.iter().map(|version| Collection::new(spec, version)) {
-            let first = Request::get(collection.path("")).query("limit", "1");
-            let page: Page = self.fetch(&first.accept(METADATA_LIST).awaiting_route()).await?;
+            let page: Page = self.fetch(&collection.list_first("")).await?;
             let Some(object) = page.items.first() else { continue };
-            // The watch cache may have answered that with what it converted while the webhook was up. It never answers
-            // for one name at an exact revision.
+            // The watch cache may have answered that with what it converted while the webhook was up.
             self.send(&collection.list_at(&object.name(), page.resource_version()).accept(METADATA_LIST)).await?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Tells of what a round changed, once: in the log, the counters and Kubernetes Events.
+//! Reports what a round changed, once: in the log, the counters and Kubernetes Events.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,7 +10,7 @@ use crate::{
     plan::{Action, CrdReport, Finding, Rule, State},
 };
 
-/// Events are a courtesy. When this many are waiting, more are dropped.
+/// Events are best effort. When this many are waiting, more are dropped.
 const QUEUE_LENGTH: usize = 1024;
 
 pub(super) struct Announcer {
@@ -64,7 +64,7 @@ impl Announcer {
         for finding in report.errors().filter(|finding| !is_known(finding)) {
             self.replica.metrics.count_refusal(finding.rule);
             tracing::error!(crd, action = %report.action, rule = %finding.rule, "{}", finding.message);
-            // A follower's refusal is why it stays one, so it is as much worth an Event as a leader's.
+            // A follower records this too, because the refusal is why it does not take over.
             self.record(report, "Refused", true, format!("{bundle} is refused: {finding}"));
         }
         if let Some(error) = report.error.as_ref().filter(|_| before.is_none_or(|it| it.report.error != report.error)) {

@@ -1,4 +1,4 @@
-//! How this replica stands, and what follows from that for readiness and for the election.
+//! This replica's health, and what follows from that for readiness and for the election.
 
 use std::{collections::BTreeMap, fmt};
 

@@ -145,14 +145,14 @@ impl Replica {
         self.health.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Records how an activity went, and logs only changes, so that an outage is a line and not a flood.
+    /// Records how an activity went, and logs only changes, so that an outage logs one line.
     fn note(&self, activity: Activity, problem: Option<String>) {
         let before = self.health().set_problem(activity, problem.clone());
         match problem {
             Some(problem) if before.as_ref() != Some(&problem) => tracing::warn!("{activity}: {problem}"),
             None if before.is_some() => {
                 tracing::info!("{activity}: working again");
-                // A watch that hung during the outage would never say so.
+                // A watch may have hung during the outage without an error.
                 if matches!(activity, Activity::Election | Activity::Permissions) {
                     self.rewatch.notify_one();
                 }

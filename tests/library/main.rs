@@ -4,5 +4,6 @@
 mod errors;
 mod helpers;
 mod installing;
+mod maintenance;
 #[path = "../support/mod.rs"]
 mod support;

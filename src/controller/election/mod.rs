@@ -82,7 +82,7 @@ impl<'a> Election<'a> {
     pub async fn release(&mut self) {
         let Some(cluster) = self.replica.cluster.borrow().clone() else { return };
         let cluster = cluster.with_limit(TimeLimit::Until(Instant::now() + RELEASE_LIMIT)).with_concurrency(1);
-        // Even a follower looks: the Lease may have been handed to it a moment ago.
+        // A follower checks too: the Lease may have been handed to it a moment ago.
         let result = loop {
             match self.try_release(&cluster).await {
                 Err(error) if error.is_conflict() => {}
@@ -149,7 +149,7 @@ impl<'a> Election<'a> {
     async fn read(&mut self, cluster: &Cluster) -> Result<(), ClusterError> {
         match cluster.lease(&self.name).await? {
             Some(lease) => self.see(lease),
-            // Its holder may not know yet that it is gone, so that claim still runs its course.
+            // Its holder may not know yet that it is gone, so we still wait for that claim to expire.
             None => (self.lease.metadata.uid, self.lease.metadata.resource_version) = (None, None),
         }
         Ok(())

@@ -21,9 +21,11 @@ impl Operation<'_> {
             Check::Definition => {
                 self.check_each(self.width(), all.map(|it| (it, self.check_definition(it))).collect()).await
             }
-            Check::Names => self.check_names(proposals, run).await,
+            Check::Names => self.counted(self.check_names(proposals, run).await),
             Check::Lease => match self.check_lease().await {
-                Ok(refusal) => all.map(|it| Fact::new(it.crd, Outcome::Vetoed(refusal.clone()))).collect::<Vec<_>>(),
+                Ok(refusal) => {
+                    self.counted(all.map(|it| Fact::new(it.crd, Outcome::Vetoed(refusal.clone()))).collect())
+                }
                 Err(error) => self.no_facts(error),
             },
             Check::Wait => self.check_each(self.width(), all.map(|it| (it, self.await_release(it))).collect()).await,
@@ -51,6 +53,12 @@ impl Operation<'_> {
             });
         }
         self.each(at_once, tasks).await
+    }
+
+    /// For a check that is made for all CRDs at once.
+    fn counted(&self, facts: Vec<Fact>) -> Vec<Fact> {
+        self.progress.advance(facts.len());
+        facts
     }
 
     fn no_facts(&self, error: impl Into<super::Error>) -> Vec<Fact> {

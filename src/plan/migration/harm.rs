@@ -76,7 +76,7 @@ impl Harms {
                     allow(Rule::UnwritableObjects)
                 ),
                 Harm::Wiped => format!(
-                    "{objects} hold a value that does not fit the types of {version}. Server-side apply of those would \
+                    "a value in {objects} does not fit the types of {version}. Server-side apply of those would \
                      fail, and any other write would wipe their managedFields. Correct them first, or accept that with {}",
                     allow(Rule::UnwritableObjects)
                 ),
@@ -142,7 +142,7 @@ impl Harms {
             Harm::Invalid(why) => format!("{objects} could not be rewritten, for {why}. Correct them"),
             Harm::TooLarge => format!("{objects} would pass etcd's size limit. Make them smaller"),
             Harm::Wiped | Harm::Lost { .. } => {
-                format!("{objects} hold a value that does not fit the schema's types. Correct them")
+                format!("a value in {objects} does not fit the schema's types. Correct them")
             }
         };
         self.0.iter().map(sentence).collect::<Vec<_>>().join(". ")

@@ -12,7 +12,7 @@ pub(crate) enum Mode {
     Apply,
     Migrate,
     Prune,
-    /// A follower: how do the CRDs stand, and would our upgrade be refused?
+    /// A follower: what state are the CRDs in, and would our upgrade be refused?
     Observe,
     Lead(Lead),
 }
