@@ -5,7 +5,7 @@ use crate::{
     bundle::{ApiVersion, Definition, Spec},
     cluster::{Cluster, ClusterErrorKind, Mode},
     plan::{
-        Live,
+        Live, Stamps,
         migration::{CHECKPOINT_ANNOTATION, Checkpoint},
         run::Permit,
         write::Write,
@@ -37,7 +37,18 @@ impl Crd {
             None => self.live.resource_version.clone(),
         };
         let written = self.cluster.apply_crd(name, write.apply(&resource_version), Mode::Write(self.permit)).await;
-        self.live = written.map_err(failed)?;
+        self.live = match written {
+            // Planning again would find nothing to do, and skip the checks that must follow the write.
+            Err(error) if error.is_conflict() && error.may_have_landed() => {
+                let is_ours = |now: &Live| {
+                    now.uid == self.live.uid
+                        && *now.actual_spec() == wanted.spec
+                        && Stamps::of(&now.definition) == Stamps::of(wanted)
+                };
+                self.cluster.crd(name).await?.filter(is_ours).ok_or(Failure::Stale)?
+            }
+            written => written.map_err(failed)?,
+        };
         Ok(())
     }
 

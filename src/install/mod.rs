@@ -3,6 +3,7 @@
 mod checks;
 mod crd;
 mod error;
+mod follower;
 mod operation;
 mod pass;
 mod phases;

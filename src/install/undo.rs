@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Operation, crd::Crd, error::Failure, phases::way_back, scan::collection, teardown::MIN_TEARDOWN};
 use crate::{
     bundle::{ApiVersion, Definition},
-    cluster::ClusterErrorKind,
+    cluster::{ClusterErrorKind, Collection},
     plan::{
         Depth, Inspection, Live, Object, Policy, Update,
         migration::{Checkpoint, Milestone},
@@ -101,7 +101,7 @@ impl Operation<'_> {
         let probed = crd.live.as_probed();
         let mut inspection = Inspection::of_losses(&probed, &Update::to(restored.clone(), &probed), &Policy::default());
         for (version, depth) in inspection.reads() {
-            let collection = crate::cluster::Collection::new(probed.spec(), &version);
+            let collection = Collection::new(probed.spec(), &version);
             if self.scan(&crd.cluster, &collection, depth, &mut inspection).await.is_err() {
                 return true;
             }

@@ -10,9 +10,11 @@ use serde_json::json;
 
 use crate::{helpers::*, support::*};
 
-/// Each stage, with its units and how many are done.
+/// A name, its units, and how many are done.
+type Stage = (&'static str, usize, usize);
+
 #[derive(Clone, Default)]
-struct Stages(Arc<Mutex<Vec<(&'static str, usize, usize)>>>);
+struct Stages(Arc<Mutex<Vec<Stage>>>);
 
 impl Progress for Stages {
     fn begin(&self, stage: &'static str, total: usize) {

@@ -87,6 +87,42 @@ fn value_set_on_an_object_that_has_moved_already_is_kept() {
     assert_late_note_is_kept(scene, migrate(scene).flags("--concurrency 1"), after(4, is_rewrite));
 }
 
+#[test]
+fn value_set_just_before_a_narrowing_write_whose_answer_is_lost_is_kept() {
+    let scene = lasting_scene();
+    seed_with_note(scene);
+    let proxy = scene.proxy();
+    proxy.once(
+        |request| drops(request, "note"),
+        || {
+            scene.api.merge(&(scene.widgets_path("v1alpha1") + "/w0"), "client", &json!({"spec": {"note": NOTE}}));
+            Some(Fault::LoseAnswer)
+        },
+    );
+
+    assert_note_kept(scene, "w0", narrow(scene).kubeconfig(&proxy.kubeconfig).report());
+}
+
+#[test]
+fn object_that_is_edited_meanwhile_and_holds_only_a_default_is_no_reason_to_take_a_write_back() {
+    let scene = lasting_scene();
+    let defaulted = coloured(scene, "v1alpha1*").property(None, "note", &json!({"type": "string", "default": NOTE}));
+    scene.apply("1.0.0", &[&defaulted]).exits(0);
+    scene.put("v1alpha1", "w0", &json!({"note": NOTE}));
+    let proxy = scene.proxy();
+    proxy.intercept(|request| {
+        if drops(request, "note") {
+            let label = json!({"metadata": {"labels": {"edit": fastrand::u32(..).to_string()}}});
+            scene.api.merge(&(scene.widgets_path("v1alpha1") + "/w0"), "client", &label);
+        }
+        request.is_watch().then(|| Fault::Answer(403, forbidden()))
+    });
+
+    narrow(scene).kubeconfig(&proxy.kubeconfig).report().exits(0);
+
+    assert_eq!(scene.live()["metadata"]["generation"], 2);
+}
+
 fn assert_held_note_is_kept(cli: fn(&Scene) -> Cli) {
     let scene = Scene::new();
     seed_with_note(&scene);

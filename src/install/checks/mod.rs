@@ -9,7 +9,7 @@ mod wait;
 
 use super::{Operation, error::Failure};
 use crate::plan::{
-    Finding,
+    Finding, Rule,
     run::{Check, Fact, Outcome, Proposal, Run},
 };
 
@@ -69,10 +69,7 @@ impl Operation<'_> {
     /// For a 403 on something that a check depends on.
     pub fn unverified(&self, crd: &str, what: &str, error: &impl std::fmt::Display) -> Finding {
         let wording = self.policy.wording;
-        let (grant, allow) = (wording.grant(self.policy.migrate), wording.allow(crate::plan::Rule::Unverified, crd));
-        Finding::new(
-            crate::plan::Rule::Unverified,
-            format!("{what}: {error}. {grant}, or go ahead unchecked with {allow}"),
-        )
+        let (grant, allow) = (wording.grant(self.policy.migrate), wording.allow(Rule::Unverified, crd));
+        Finding::new(Rule::Unverified, format!("{what}: {error}. {grant}, or go ahead unchecked with {allow}"))
     }
 }

@@ -4,7 +4,12 @@ use super::Job;
 use crate::{
     cluster::{ClusterErrorKind, Collection},
     install::{error::Failure, revert::WayBack},
-    plan::{Depth, Finding, Rule, migration::Milestone, revert, run::Outcome},
+    plan::{
+        Depth, Finding, Rule,
+        migration::{Checkpoint, Milestone},
+        revert,
+        run::Outcome,
+    },
     text::list,
 };
 
@@ -30,9 +35,7 @@ impl Job<'_> {
     pub(super) async fn restore_removed(&mut self, mut way: WayBack) -> Result<Outcome, Failure> {
         let removed = self.crd.live.checkpoint().map(|checkpoint| checkpoint.removed.clone()).unwrap_or_default();
         let was_migrating = way.checkpoint.is_some();
-        way.checkpoint = way
-            .checkpoint
-            .map(|it| crate::plan::migration::Checkpoint { drained_at: None, ..it.at(Milestone::Widened) });
+        way.checkpoint = way.checkpoint.map(|it| Checkpoint { drained_at: None, ..it.at(Milestone::Widened) });
         let stays = self.operation.revert(&mut self.crd, &way).await?;
         self.crd.set_stored_versions(&[&removed[..], &self.crd.live.stored_versions].concat()).await?;
         let message = format!(

@@ -51,10 +51,10 @@ impl Job<'_> {
 
     pub(super) async fn drained_now(&self, checkpoint: Checkpoint) -> Result<Checkpoint, Failure> {
         let cluster = self.crd.cluster.awaiting_conversion(self.operation.options.settle_time);
-        let collection = collection(self.planned).ok().filter(|it| self.crd.live.spec().serves(&it.version));
         // The version from before the move needs no webhook for most objects.
-        let collection = collection.map_or_else(|| super::collection(&self.crd.live), Ok)?;
-        let now = cluster.for_each_object(&collection, Depth::Existence, |_| {}).await?;
+        let earlier = collection(self.planned).ok().filter(|it| self.crd.live.spec().serves(&it.version));
+        let objects = earlier.map_or_else(|| collection(&self.crd.live), Ok)?;
+        let now = cluster.for_each_object(&objects, Depth::Existence, |_| {}).await?;
         Ok(Checkpoint { drained_at: Some(now), ..checkpoint })
     }
 

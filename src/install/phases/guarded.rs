@@ -1,48 +1,34 @@
 //! Writes a definition that could hurt objects. Kubernetes cannot make that conditional on the objects, so they are
 //! checked just before, watched until the old definition has drained, and listed under the new one.
 
-use std::time::Duration;
-
-use futures::future::{join, select_all};
-use tokio::time::{Instant, sleep_until, timeout};
+use futures::future::join;
+use tokio::time::{Instant, sleep_until};
 
 use super::{Job, way_back};
 use crate::{
     bundle::ApiVersion,
-    cluster::{ClusterError, ClusterErrorKind, Collection, Watch, Watched},
+    cluster::{ClusterError, ClusterErrorKind, Collection},
     install::{
         error::Failure,
+        follower::Follower,
         revert::WayBack,
-        teardown::{MAX_TEARDOWN, MIN_TEARDOWN, is_drained},
+        teardown::{MIN_TEARDOWN, is_drained},
         undo::UNDO_LIMIT,
     },
     plan::{
-        Depth, Inspection, Object, Rule, Update,
+        Rule, Update,
         migration::{Checkpoint, Milestone, serving_outgoing},
         run::{Notes, Outcome},
     },
 };
 
-/// A watch that is silent for this long has caught up with the writes since the check.
-const QUIET: Duration = Duration::from_millis(20);
-/// A watch from before the server's cache was filled fails, and then the objects are checked again.
-const MAX_CHECKS: usize = 3;
-
-/// The objects, from the check onwards.
-struct Follower {
-    inspection: Inspection,
-    /// Each version that was read, with the latest resourceVersion seen there and its watch while that is open.
-    lists: Vec<(ApiVersion, String, Option<Watch>)>,
-    is_broken: bool,
-}
-
 impl Job<'_> {
     pub(super) async fn update_guarded(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let follower = if update.objects.needs_watch { self.follow(update).await? } else { None };
+        let (operation, before) = (self.operation, self.crd.live.clone());
+        let follower = if update.objects.needs_watch { operation.follow(&before, update).await? } else { None };
         if let Some(refusals) = follower.as_ref().and_then(Follower::refusals) {
             return Err(Failure::Refused(refusals));
         }
-        let (operation, before) = (self.operation, self.crd.live.clone());
         let teardown = if update.moves_storage(&before) { operation.watch_teardown(&self.crd).await } else { None };
         let written = Instant::now();
         self.write_final(update, follower.is_some()).await?;
@@ -77,7 +63,7 @@ impl Job<'_> {
             written_at: None,
             checkpoint: Some(self.checkpoint(migration).at(Milestone::Moved)),
         };
-        let follower = self.follow(&update).await?;
+        let follower = self.operation.follow(live, &update).await?;
         if let Some(mut refusals) = follower.as_ref().and_then(Follower::refusals) {
             // Stale managedFields are this migration's to repair, which the next attempt does.
             refusals.retain(|finding| finding.rule != Rule::StaleManagedFields);
@@ -91,35 +77,6 @@ impl Job<'_> {
         match self.guard(&update, follower, way).await? {
             Some(reverted) => Ok(reverted),
             None => self.crd.save(None).await.map(|()| Outcome::passed()),
-        }
-    }
-
-    /// Checks the objects, and watches from there. `None` if none can be hurt.
-    async fn follow(&self, update: &Update) -> Result<Option<Follower>, Failure> {
-        let (operation, live) = (self.operation, &self.crd.live);
-        let cluster = self.crd.cluster.awaiting_conversion(operation.options.settle_time);
-        let mut checks = 0;
-        loop {
-            let mut inspection = Inspection::of_losses(live, update, operation.policy);
-            let mut lists = Vec::new();
-            for (version, depth) in inspection.reads().into_iter().filter(|(_, depth)| *depth > Depth::Existence) {
-                let collection = Collection::new(live.spec(), &version);
-                let seen = match operation.scan(&cluster, &collection, depth, &mut inspection).await {
-                    Err(_) if operation.policy.allows(Rule::Unverified, live.name()) => return Ok(None),
-                    other => other?,
-                };
-                let watch = cluster.watch_objects(&collection, &seen).await.ok();
-                lists.push((version, seen, watch));
-            }
-            let was_open = lists.iter().all(|(.., watch)| watch.is_some());
-            let mut follower = Follower { inspection, lists, is_broken: !was_open };
-            let catch_up = async { while timeout(QUIET, follower.next()).await == Ok(true) {} };
-            let _ = timeout(MIN_TEARDOWN, catch_up).await;
-            follower.is_broken |= follower.lists.iter().any(|(.., watch)| watch.is_none());
-            checks += 1;
-            if !(was_open && follower.is_broken) || checks == MAX_CHECKS {
-                return Ok(Some(follower).filter(|follower| !follower.lists.is_empty()));
-            }
         }
     }
 
@@ -145,15 +102,8 @@ impl Job<'_> {
     ) -> Result<Option<Outcome>, Failure> {
         let Some(mut follower) = follower else { return Ok(None) };
         self.crd.cluster = self.operation.cluster.regardless(UNDO_LIMIT);
-        let written = Instant::now();
-        let _ =
-            timeout(MAX_TEARDOWN, async { while follower.next().await && !follower.inspection.has_hits() {} }).await;
-        let mut refusals = follower.refusals();
+        let mut refusals = follower.watch_until_drained().await;
         if refusals.is_none() {
-            follower.is_broken |= written.elapsed() < MIN_TEARDOWN / 2;
-            if follower.is_broken {
-                sleep_until(written + MIN_TEARDOWN).await;
-            }
             match self.list_unseen(update, follower).await {
                 Ok(may_be_hurt) => refusals = may_be_hurt.then(Vec::new),
                 Err(error) if error.is_undefined_version() => return self.restore_removed(way).await.map(Some),
@@ -177,54 +127,13 @@ impl Job<'_> {
         self.refuse_and_revert(refusals, &way).await.map(Some)
     }
 
-    /// Whether an object that no watch has shown may be hurt. A watch's last event can be lost as it ends.
     async fn list_unseen(&self, update: &Update, follower: Follower) -> Result<bool, ClusterError> {
         let spec = &update.target.spec;
         // The version from before a move needs no webhook for most objects.
-        let version = self
-            .planned
-            .spec()
-            .storage()
-            .filter(|it| spec.serves(it) && self.crd.live.stored_versions.contains(it))
-            .or(spec.access_version());
-        let Some(collection) = version.map(|version| Collection::new(spec, version)) else { return Ok(false) };
-        let Follower { inspection, lists, is_broken } = follower;
-        let seen: Vec<String> = lists.into_iter().map(|(_, seen, _)| seen).collect();
-        let mut may_be_hurt = false;
-        let look = |object: &Object| {
-            let is_unseen = seen.iter().any(|seen| object.is_written_after(seen) != Some(false));
-            // After a broken watch many are unseen, and busy clients would never let a mere suspicion pass.
-            may_be_hurt |= is_unseen && inspection.may_be_hurt(object, !is_broken);
-        };
-        let _slot = self.operation.scans.acquire().await;
+        let earlier = self.planned.spec().storage().filter(|it| self.crd.live.stored_versions.contains(it));
+        let Some(version) = earlier.filter(|it| spec.serves(it)).or(spec.access_version()) else { return Ok(false) };
         let cluster = self.crd.cluster.awaiting_conversion(self.operation.options.settle_time).expecting_access();
-        cluster.for_each_object(&collection, inspection.depth_to_suspect(), look).await?;
-        Ok(may_be_hurt)
-    }
-}
-
-impl Follower {
-    /// Takes in one event. False once every watch has ended.
-    async fn next(&mut self) -> bool {
-        let open = self.lists.iter_mut().enumerate().filter_map(|(index, (.., watch))| Some((index, watch.as_mut()?)));
-        let events: Vec<_> = open.map(|(index, watch)| Box::pin(async move { (index, watch.next().await) })).collect();
-        if events.is_empty() {
-            return false;
-        }
-        let ((index, event), ..) = select_all(events).await;
-        let (version, seen, watch) = &mut self.lists[index];
-        match event {
-            Watched::Written(object) => {
-                object.resource_version().clone_into(seen);
-                self.inspection.observe(version, &object);
-            }
-            Watched::End => *watch = None,
-            Watched::Broken => (*watch, self.is_broken) = (None, true),
-        }
-        true
-    }
-
-    fn refusals(&self) -> Option<Vec<crate::plan::Finding>> {
-        Some(self.inspection.late_refusals()).filter(|refusals| !refusals.is_empty())
+        let _slot = self.operation.scans.acquire().await;
+        follower.suspects_unseen(&cluster, &Collection::new(spec, version)).await
     }
 }

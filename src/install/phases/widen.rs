@@ -13,7 +13,7 @@ use crate::{
         teardown::{MAX_TEARDOWN, is_drained},
     },
     plan::{
-        Depth, Live, Update,
+        Depth, Live, Object, Update,
         migration::{self, Checkpoint, Milestone},
         run::{Notes, Outcome},
     },
@@ -52,7 +52,7 @@ impl Job<'_> {
     pub(super) async fn can_trust_teardown(&self, before: &Live, moved_at: &str) -> Result<bool, Failure> {
         let mut is_unwritten = true;
         if self.crd.live.spec().storage().is_some_and(|storage| before.actual_spec().version(storage).is_none()) {
-            let look = |object: &crate::plan::Object| is_unwritten &= object.is_written_after(moved_at) == Some(false);
+            let look = |object: &Object| is_unwritten &= object.is_written_after(moved_at) == Some(false);
             self.crd.cluster.for_each_object(&collection(&self.crd.live)?, Depth::Metadata, look).await?;
         }
         Ok(is_unwritten)

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     bundle::{ApiVersion, Definition},
-    plan::{Live, Update},
+    plan::{Live, Resume, Update},
 };
 
 pub(crate) const CHECKPOINT_ANNOTATION: &str = "crd-bootstrap/migration";
@@ -84,7 +84,7 @@ impl Checkpoint {
             Milestone::Begun | Milestone::Rehearsed => {
                 Self { reached: last.reached, position: last.position.clone(), ..blank }
             }
-            _ if update.resume == crate::plan::Resume::Widened => Self { reached: Milestone::Rehearsed, ..blank },
+            _ if update.resume == Resume::Widened => Self { reached: Milestone::Rehearsed, ..blank },
             _ => blank,
         }
     }

@@ -11,7 +11,7 @@ pub(crate) use loss::{Damage, has_untraced_value};
 pub(crate) use rewrite::{Patch, Relabel, Rewriting};
 
 use super::{Live, Resume, Update, schema::widened};
-use crate::bundle::{ApiVersion, Definition, Spec, Version};
+use crate::bundle::{ApiVersion, Definition, Version};
 
 /// Storage has moved, every version that was served still is, and no schema prunes what the old or the new one keeps.
 pub(crate) fn widen(live: &Live, update: &Update) -> Definition {
@@ -52,7 +52,7 @@ pub(super) fn unchecked(live: &Live) -> Vec<ApiVersion> {
 
 /// The versions through which a dry run shows what the webhook loses on the way into the storage version.
 pub(crate) fn round_trip_versions(live: &Live) -> Vec<ApiVersion> {
-    let spec: &Spec = live.spec();
+    let spec = live.spec();
     let is_old = |version: &ApiVersion| spec.has_webhook() && spec.serves(version) && spec.storage() != Some(version);
     live.possibly_stored().into_iter().filter(is_old).collect()
 }

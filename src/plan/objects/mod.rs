@@ -8,12 +8,14 @@ mod tests;
 mod verdict;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
 };
 
 pub(crate) use object::{Object, ObjectName};
 use risks::Risk;
+use serde_json::Value;
 pub(crate) use tally::Tally;
 pub(crate) use verdict::Verdict;
 
@@ -47,6 +49,8 @@ pub(crate) struct Inspection {
     objects: Tally,
     with_stale_managers: Tally,
     has_movable_managers: bool,
+    /// With `of_losses`: a hash of each managedFields entry of the objects seen.
+    known_owners: Option<HashSet<u64>>,
     evidence: Evidence,
 }
 
@@ -77,7 +81,8 @@ impl Inspection {
     /// Looks only for the losses that would refuse the update.
     pub fn of_losses(live: &Live, update: &Update, policy: &Policy) -> Self {
         let accepts_loss = policy.allows(Rule::DataLoss, live.name());
-        Self::with_risks(live, update, policy, |risk| risk.could_lose() && !accepts_loss)
+        let inspection = Self::with_risks(live, update, policy, |risk| risk.could_lose() && !accepts_loss);
+        Self { known_owners: (!inspection.risks.is_empty()).then(HashSet::new), ..inspection }
     }
 
     fn with_risks(live: &Live, update: &Update, policy: &Policy, is_wanted: impl Fn(&Risk) -> bool) -> Self {
@@ -111,6 +116,7 @@ impl Inspection {
             objects: Tally::default(),
             with_stale_managers: Tally::default(),
             has_movable_managers: false,
+            known_owners: None,
             evidence: Evidence::Read,
         }
     }
@@ -164,6 +170,9 @@ impl Inspection {
             self.with_stale_managers.add(&name);
         }
         self.has_movable_managers |= object.managed_versions().any(|it| managed_fields::can_move(&it, spec, spec));
+        if let Some(known) = &mut self.known_owners {
+            known.extend(object.managed_fields().iter().map(|entry| fingerprint(object, entry)));
+        }
         match hits {
             Some(hits) => hits.into_iter().for_each(|index| self.risks[index].1.add(&name)),
             None => self.unreadable(&format!("{name} nests too deeply")),
@@ -177,11 +186,14 @@ impl Inspection {
     /// Whether an object that is read under the new definition may be hurt by it. A pruned value no longer shows, but
     /// its owner does. `within_atomic` is the answer where the owner holds a whole list or map around the value.
     pub fn may_be_hurt(&self, object: &Object, within_atomic: bool) -> bool {
-        let (content, entries) = (object.to_value(), object.managed_fields());
+        let (content, mut entries) = (object.to_value(), object.managed_fields());
+        // An owner that has not written since the check owns at most a default.
+        entries.retain(|entry| {
+            self.known_owners.as_ref().is_none_or(|known| !known.contains(&fingerprint(object, entry)))
+        });
         self.names_outgoing_version(object)
             || self.risks.iter().any(|(Risk { detector, .. }, _)| {
-                let is_owned =
-                    |entry: &serde_json::Value| detector.change.path.is_owned(&entry["fieldsV1"], within_atomic);
+                let is_owned = |entry: &Value| detector.change.path.is_owned(&entry["fieldsV1"], within_atomic);
                 if detector.change.is_pruning() { entries.iter().any(is_owned) } else { detector.hits(&content) }
             })
     }
@@ -228,4 +240,8 @@ impl Inspection {
     fn moves_storage_behind_webhook(&self) -> bool {
         self.update.next_spec().has_webhook() && self.update.moves_storage(&self.live)
     }
+}
+
+fn fingerprint(object: &Object, entry: &Value) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((object.uid(), entry))
 }

@@ -1,6 +1,6 @@
 //! What an inspection reads, and what it makes of the objects.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::*;
 use crate::plan::testing::{installed, live_with, object, release, update};
@@ -82,4 +82,16 @@ fn value_that_the_new_schema_hides_is_suspected_from_its_owner() {
     assert!(!inspection.may_be_hurt(&object("w", "v1", &json!({"b": "x"})), true));
     // Its owner holds the spec as a whole.
     assert_eq!([true, false].map(|it| inspection.may_be_hurt(&object("w", "v1", &json!({})), it)), [true, false]);
+}
+
+#[test]
+fn owner_that_has_not_written_since_the_check_is_not_suspected() {
+    let live = installed(&release("1.0.0", "v1*", &["a"]));
+    let update = update(&release("2.0.0", "v1*", &[]), &live, false);
+    let mut inspection = Inspection::of_losses(&live, &update, &Policy::default());
+    let [known, new] = ["known", "new"].map(|name| object(name, "v1", &json!({})));
+
+    inspection.observe(&"v1".into(), &known);
+
+    assert_eq!([known, new].map(|object| inspection.may_be_hurt(&object, true)), [false, true]);
 }

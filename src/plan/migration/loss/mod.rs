@@ -7,7 +7,11 @@ use std::{collections::BTreeMap, fmt};
 use serde_json::{Value, json, value::RawValue};
 
 use super::Harm;
-use crate::{bundle::to_json, plan::Object, text::first_few};
+use crate::{
+    bundle::to_json,
+    plan::{Object, managed_fields},
+    text::first_few,
+};
 
 /// The server owns the rest of the metadata.
 const USERS_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
@@ -58,7 +62,7 @@ impl Damage {
             still_lost.map(|it| json!({"op": "add", "value": was.pointer(&it), "path": it})).collect();
         // A write of values makes us their owner, so the owners go back in a write of their own.
         if operations.is_empty() && (!now.has_managers_of(read) || now.is_managed_by_us() && !read.is_managed_by_us()) {
-            let entries = crate::plan::managed_fields::restored(read.managed_fields(), now.managed_fields());
+            let entries = managed_fields::restored(read.managed_fields(), now.managed_fields());
             operations.push(json!({"op": "add", "path": "/metadata/managedFields", "value": entries}));
         }
         let condition = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": now.resource_version()});
@@ -223,5 +227,4 @@ fn pointer(keys: &[String]) -> String {
 }
 
 #[cfg(test)]
-#[path = "loss_tests.rs"]
 mod tests;
