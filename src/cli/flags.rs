@@ -143,6 +143,7 @@ impl PolicyFlags {
             migrate: self.migrate,
             max_crd_bytes: self.max_crd_bytes,
             wording: WORDING,
+            ..Policy::default()
         })
     }
 

@@ -63,7 +63,7 @@ impl Announcer {
             |finding: &&Finding| before.is_some_and(|it| it.report.errors().any(|known| known.rule == finding.rule));
         for finding in report.errors().filter(|finding| !is_known(finding)) {
             self.replica.metrics.count_refusal(finding.rule);
-            tracing::error!(crd, action = %report.action, rule = %finding.rule, "{}", finding.message);
+            tracing::error!(crd, action = %report.action, rule = %finding.rule, reason, "{}", finding.message);
             // A follower records this too, because the refusal is why it does not take over.
             self.record(report, "Refused", true, format!("{bundle} is refused: {finding}"));
         }

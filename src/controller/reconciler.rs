@@ -19,7 +19,7 @@ use super::{
 use crate::{
     bundle::BundleVersion,
     cluster::Backoff,
-    install::{Error, Installer},
+    install::{Error, Installer, Options},
     plan::{
         Action, CrdReport, Report, State,
         run::{Lead, Mode},
@@ -36,12 +36,20 @@ struct Reconciler {
     schedule: Schedule,
     /// CRDs that are there without our label, and are not about to get it.
     unlabelled: BTreeSet<String>,
+    /// The settings, and what this process has learnt of conversion webhooks.
+    options: Options,
 }
 
 pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, announcer: Announcer) {
     let schedule = Schedule::new(&replica.bundle);
-    let mut reconciler =
-        Reconciler { replica: replica.clone(), inbox, announcer, schedule, unlabelled: BTreeSet::new() };
+    let mut reconciler = Reconciler {
+        replica: replica.clone(),
+        inbox,
+        announcer,
+        schedule,
+        unlabelled: BTreeSet::new(),
+        options: replica.settings.options.clone(),
+    };
     let (mut last_role, mut backoff) = (Role::Follower, RETRY);
     loop {
         let role = replica.leadership.role();
@@ -88,7 +96,7 @@ impl Reconciler {
     /// `None` if the role changed meanwhile. What was due then stays due.
     async fn round(&self, names: &[String], role: Role, lead: Lead) -> Option<(Report, Option<Error>)> {
         let Replica { bundle, settings, leadership, metrics, .. } = &*self.replica;
-        let installer = Installer::with_options(self.replica.cluster().await, settings.options.clone());
+        let installer = Installer::with_options(self.replica.cluster().await, self.options.clone());
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         let (limit, started) = (settings.options.timeout.unwrap_or(DEFAULT_STEP_LIMIT), Instant::now());
         let result = match role {
@@ -111,6 +119,7 @@ impl Reconciler {
         for crd in report.crds.into_iter().filter(|crd| !is_cut_short || crd.detail.is_written) {
             self.schedule.record(&crd, now);
             self.track_label(&crd);
+            self.track_webhook(&crd);
             let rival = self.schedule.rival(&crd.name).map(str::to_owned);
             let health = CrdHealth { is_current: self.is_current(&crd), rival, report: crd };
             let before = self.replica.health().crds.insert(health.report.name.clone(), Some(health.clone())).flatten();
@@ -127,6 +136,14 @@ impl Reconciler {
         let id = self.replica.bundle.id();
         let release = crd.version.as_ref().and_then(|version| version.parse::<BundleVersion>().ok());
         crd.action == Action::Newer || crd.detail.bundle.as_ref() == Some(&id.name) && release == id.version
+    }
+
+    /// Storage is not moved onto a lossy webhook again until the process is restarted.
+    fn track_webhook(&mut self, crd: &CrdReport) {
+        if crd.detail.has_met_lossy_webhook {
+            tracing::warn!(crd = crd.name, "this replica will not try again; restart it once the webhook is mended");
+            self.options.policy.lossy_conversions.insert(crd.name.clone(), crd.errors().cloned().collect());
+        }
     }
 
     fn track_label(&mut self, crd: &CrdReport) {

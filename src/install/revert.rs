@@ -24,19 +24,24 @@ impl Operation<'_> {
         let is_drained = self.revert_keeping(crd, way).await.map_err(|failure| {
             Failure::Failed(format!("the change hurts objects, and could not be taken back: {failure}"))
         })?;
-        if *crd.live.spec() == way.definition.spec {
+        let (spec, has_moved) = (crd.live.spec(), crd.live.stored_versions != way.stored_versions);
+        if *spec == way.definition.spec && !has_moved {
             return Ok(None);
         }
-        let added =
-            crd.live.spec().versions.iter().map(|it| &it.name).filter(|it| way.definition.spec.version(it).is_none());
+        let added = spec.versions.iter().map(|it| &it.name).filter(|it| way.definition.spec.version(it).is_none());
         let added: Vec<ApiVersion> = added.cloned().collect();
-        let stays =
-            if added.is_empty() { "the new fields stay".into() } else { format!("{} stays defined", list(&added)) };
+        let stays = match (added.is_empty(), has_moved) {
+            (false, _) => format!("{} stays defined", list(&added)),
+            (true, true) => "the new storage version stays in storedVersions".into(),
+            (true, false) => "the new fields stay".into(),
+        };
+        let risk =
+            if has_moved && spec.has_webhook() { ". Those may have lost whatever the webhook drops" } else { "" };
         // The objects are safe now, so the rest may be cut short.
         crd.cluster = self.cluster.clone();
         Ok(match self.revert_fully(crd, way, &added, is_drained).await {
             Ok(users) if users.is_empty() => None,
-            Ok(users) => Some(format!("{stays}, because clients wrote {users} meanwhile")),
+            Ok(users) => Some(format!("{stays}, because clients wrote {users} meanwhile{risk}")),
             Err(failure) => Some(format!("{stays}: {failure}")),
         })
     }

@@ -7,7 +7,7 @@ use crate::{
     bundle::{ApiVersion, Definition},
     cluster::{ClusterErrorKind, Collection},
     plan::{
-        Depth, Inspection, Live, Object, Policy, Update,
+        Depth, Inspection, Live, Object, Policy, Rule, Update,
         migration::{Checkpoint, Milestone},
         probe,
         run::{Approved, Fact, Outcome, Permit, Undo},
@@ -41,7 +41,7 @@ impl Operation<'_> {
     async fn undo_widening(&self, approved: &Approved<'_>) -> Result<(Option<Live>, Option<String>), Failure> {
         let (Some(live), Some(update)) = (approved.live, approved.change.update()) else { return Ok((None, None)) };
         let mut crd = Crd { cluster: self.cluster.clone(), permit: approved.permit, live: live.clone() };
-        let way = way_back(approved.planned.unwrap_or(live), update, approved.notes.moved_at.clone());
+        let way = way_back(approved.planned.unwrap_or(live), update, approved.notes.written_at.clone());
         let stays = self.revert(&mut crd, &way).await?;
         Ok((Some(crd.live), stays))
     }
@@ -74,26 +74,27 @@ impl Operation<'_> {
         if crd.live.probing.is_none() {
             return Ok(());
         }
-        let mut restored = probe::as_it_was(&crd.live);
+        let mut named = None;
         if let Some((winding_down, added)) = probe::winding_down(&crd.live) {
             // A client may have written through the added version, and removing it would break server-side apply of
             // that object. So it first stops being served, and goes only if no object names it.
             if !self.replace_and_drain(crd, &winding_down, None, self.brief_teardown()).await? {
                 crd.cluster.sleep(MIN_TEARDOWN).await?;
             }
-            if is_named(crd, &added).await? {
-                tracing::warn!(
-                    "{}: an object may name {added}, which therefore stays defined and unserved",
-                    crd.live.name()
-                );
-                restored.spec = winding_down.spec;
+            if is_named(crd, &added.name).await? {
+                let (name, version) = (crd.live.name(), &added.name);
+                tracing::warn!("{name}: an object may name {version}, which therefore stays defined and unserved");
+                named = Some(added);
             }
-        } else if let Some(wide) = probe::keeping_new_fields(&crd.live)
+        }
+        let mut restored = probe::as_it_was(&crd.live);
+        if let Some(wide) = probe::keeping_new_fields(&crd.live)
             && self.would_lose(crd, &restored).await
         {
             tracing::warn!("{}: a client may have set a field of the new release, so those stay", crd.live.name());
             restored = wide;
         }
+        restored.spec.versions.extend(named);
         crd.put_back(&restored).await
     }
 
@@ -106,7 +107,7 @@ impl Operation<'_> {
                 return true;
             }
         }
-        !inspection.late_refusals().is_empty()
+        inspection.late_refusals().iter().any(|finding| finding.rule == Rule::DataLoss)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::bundle::Definition;
 pub(crate) enum Change {
     Create(Box<Definition>),
     Update(Box<Update>),
-    /// An earlier run removed versions, and ended before it had listed the objects.
+    /// An earlier run removed versions or moved storage, and ended before it had checked the result.
     Confirm,
     Delete,
 }

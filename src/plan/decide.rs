@@ -60,7 +60,7 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
     let is_same_release = precedence.is_same_release();
     let is_repair = is_same_release && stamps.digest == Some(&manifest.digest)
         || was_installed && Stamps::of(&live.definition).digest.is_none();
-    if foreign.is_none() && live.checkpoint().is_some_and(|it| it.reached == Milestone::Removed) {
+    if foreign.is_none() && live.checkpoint().is_some_and(|it| it.reached == Milestone::Removed || it.unverified) {
         return Decision { is_repair, ..Decision::to(Change::Confirm).because(RESUMING) };
     }
 
@@ -77,6 +77,9 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
     if update.resume == Resume::No {
         findings.extend(precedence.downgrade().into_iter().chain(precedence.channel_change()));
         findings.extend(update.version_findings(live, policy.wording));
+    }
+    if let Some(refusals) = policy.lossy_conversions.get(name).filter(|_| update.moves_storage(live)) {
+        findings.extend(refusals.iter().cloned());
     }
     let reason = match (stamps.version, newer) {
         _ if update.resume != Resume::No => RESUMING.to_owned(),

@@ -1,5 +1,7 @@
 //! What the user has asked for and accepted.
 
+use std::collections::BTreeMap;
+
 use super::{Finding, Rule, Severity, Wording, rule::Kind};
 
 /// Etcd's default `--max-request-bytes`.
@@ -12,6 +14,8 @@ pub(crate) struct Policy {
     pub migrate: bool,
     pub max_crd_bytes: usize,
     pub wording: Wording,
+    /// What earlier attempts to move a CRD's storage have found. Each attempt lets clients' writes lose values.
+    pub lossy_conversions: BTreeMap<String, Vec<Finding>>,
 }
 
 /// One `--allow RULE[=CRD]`.
@@ -29,6 +33,7 @@ impl Default for Policy {
             migrate: false,
             max_crd_bytes: DEFAULT_MAX_CRD_BYTES,
             wording: Wording::default(),
+            lossy_conversions: BTreeMap::new(),
         }
     }
 }

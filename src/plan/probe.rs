@@ -3,19 +3,21 @@
 //!
 //! The way back is written on the CRD with the probe, so that it survives the prober's death. Stamps stay as they are.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     Live, Update,
-    schema::{strip, widened},
+    schema::{strip, widened, without_defaults},
     stamps,
 };
 use crate::bundle::{ApiVersion, Definition, KEY_PREFIX, Spec, Version};
 
 const PROBE_ANNOTATION: &str = "crd-bootstrap/probe";
-/// An unserved version that holds a schema while the probe replaces it. An annotation would be too small.
-const SPARE_VERSION: &str = "crd-bootstrap-previous";
+/// Names an unserved version that holds a schema while the probe replaces it. An annotation would be too small.
+const SPARE_PREFIX: &str = "crd-bootstrap-";
 
 /// What the probe changed.
 #[derive(Serialize, Deserialize)]
@@ -27,22 +29,31 @@ struct Before {
     conversion: Value,
     #[serde(default)]
     absent_annotations: Vec<String>,
-    /// Present if `version` is the spare. Format 1 ignores this, removes the spare, and then repairs the schema.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    replaced: Option<Replaced>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Replaced {
-    version: ApiVersion,
-    served: bool,
+    /// The versions whose schemas are in spares, and whether each was served. Format 1 ignores this, and takes what it
+    /// does not undo for drift.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    replaced: BTreeMap<ApiVersion, bool>,
 }
 
 impl Before {
     /// For a probe that only adds `version`.
     fn adding(version: &ApiVersion, live: &Live) -> Self {
         let conversion = live.spec().field("conversion").clone();
-        Self { version: version.clone(), served: None, conversion, absent_annotations: Vec::new(), replaced: None }
+        Self {
+            version: version.clone(),
+            served: None,
+            conversion,
+            absent_annotations: Vec::new(),
+            replaced: BTreeMap::new(),
+        }
+    }
+
+    /// Gives `new` the place of the version of its name, whose schema goes into a spare.
+    fn replace(&mut self, spec: &mut Spec, new: &Version) {
+        let Some(old) = spec.version_mut(&new.name) else { return };
+        let old = std::mem::replace(old, without_descriptions(new));
+        self.replaced.insert(old.name.clone(), old.served);
+        spec.versions.push(Version { name: spare(&old.name), served: false, storage: false, ..old });
     }
 
     fn onto(&self, mut definition: Definition) -> Option<Definition> {
@@ -58,19 +69,29 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
     let next = update.next_spec();
     let storage = next.versions.iter().find(|version| version.storage).filter(|_| !update.is_in_place)?;
     let (mut probe, mut before) = (as_it_was(live), Before::adding(&storage.name, live));
-    match probe.spec.version_mut(&storage.name) {
+    match live.spec().version(&storage.name) {
         None => probe.spec.versions.push(Version { served: true, storage: false, ..storage.clone() }),
         Some(old) if update.migrates && has_other_rules(old, storage) => {
-            let spare = Version { name: SPARE_VERSION.into(), served: false, storage: false, ..old.clone() };
-            before.replaced = Some(Replaced { version: old.name.clone(), served: old.served });
-            before.version = spare.name.clone();
-            *old = Version { served: true, storage: old.storage, ..without_descriptions(&widened(storage, [&*old])) };
-            probe.spec.versions.push(spare);
+            before.replace(&mut probe.spec, &Version { served: true, storage: old.storage, ..widened(storage, [old]) });
+            // Format 1 sees no probe in one that is about the storage version.
+            before.version = spare(&old.name);
         }
         Some(old) if old.served && before.conversion == *next.field("conversion") && live.probing.is_none() => {
             return None;
         }
-        Some(old) => before.served = Some(std::mem::replace(&mut old.served, true)),
+        Some(old) => {
+            before.served = Some(old.served);
+            probe.spec.version_mut(&old.name)?.served = true;
+        }
+    }
+    // With no webhook, what clients write through the next version is stored under the present one's schema.
+    if let Some(present) =
+        live.spec().versions.iter().find(|it| it.storage && it.name != storage.name && !next.has_webhook())
+    {
+        let wide = widened(present, [&without_defaults(storage)]);
+        if wide != *present {
+            before.replace(&mut probe.spec, &wide);
+        }
     }
     probe.spec.fields.insert("conversion".into(), next.field("conversion").clone());
     // An annotation may be what asks an injector for the webhook's CA.
@@ -80,6 +101,10 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
         probe.annotations.insert(key.clone(), value.clone());
     }
     before.onto(probe)
+}
+
+fn spare(version: &ApiVersion) -> ApiVersion {
+    format!("{SPARE_PREFIX}{version}").as_str().into()
 }
 
 fn has_other_rules(old: &Version, new: &Version) -> bool {
@@ -105,17 +130,22 @@ pub(crate) fn as_it_was(live: &Live) -> Definition {
     definition
 }
 
-/// For a probe that added a version: the definition from before it plus that version, unserved, and the version. It is
-/// still marked as a probe.
-pub(crate) fn winding_down(live: &Live) -> Option<(Definition, ApiVersion)> {
-    let is_added = |it: &&Version| live.spec().version(&it.name).is_none() && it.name.as_str() != SPARE_VERSION;
-    let added = live.probing.as_ref()?.versions.iter().find(is_added)?;
-    let mut definition = as_it_was(live);
+/// For a probe that added a version: the probe with the old conversion and that version unserved, and the version.
+pub(crate) fn winding_down(live: &Live) -> Option<(Definition, Version)> {
+    let (probed, mut definition) = (live.probing.as_ref()?, as_it_was(live));
+    let is_added =
+        |it: &&Version| live.spec().version(&it.name).is_none() && !it.name.as_str().starts_with(SPARE_PREFIX);
+    let added = probed.versions.iter().find(is_added)?;
     // With no webhook, server-side apply reads a stored object by the schema of each version that its managers name.
-    let stored = live.spec().versions.iter().find(|version| version.storage && !live.spec().has_webhook());
-    let model = stored.unwrap_or(added).clone();
-    definition.spec.versions.push(Version { name: added.name.clone(), served: false, storage: false, ..model });
-    Some((Before::adding(&added.name, live).onto(definition)?, added.name.clone()))
+    let stored = probed.versions.iter().find(|version| version.storage && !live.spec().has_webhook());
+    let unserved =
+        Version { name: added.name.clone(), served: false, storage: false, ..stored.unwrap_or(added).clone() };
+    let mut before = Before::adding(&added.name, live);
+    let replaced = live.spec().versions.iter().filter(|version| probed.version(&spare(&version.name)).is_some());
+    before.replaced = replaced.map(|version| (version.name.clone(), version.served)).collect();
+    definition.spec.versions.clone_from(&probed.versions);
+    *definition.spec.version_mut(&added.name)? = unserved.clone();
+    Some((before.onto(definition)?, unserved))
 }
 
 /// For a probe that gave the storage version new fields, which clients may have set: `as_it_was`, with those fields.
@@ -135,17 +165,16 @@ pub(super) fn take_back(crd: &mut Definition) -> Option<Spec> {
         return None;
     }
     let actual = crd.spec.clone();
-    match before.served {
-        Some(served) => crd.spec.versions[probed].served = served,
-        None => {
-            let removed = crd.spec.versions.remove(probed);
-            if let Some(Replaced { version, served }) = before.replaced
-                && let Some(replaced) = crd.spec.version_mut(&version)
-            {
-                *replaced = Version { name: version, served, storage: replaced.storage, ..removed };
-            }
+    for (name, served) in before.replaced {
+        if let (Some(old), Some(now)) = (actual.version(&spare(&name)), crd.spec.version_mut(&name)) {
+            *now = Version { name, served, storage: now.storage, ..old.clone() };
         }
     }
+    match before.served {
+        Some(served) => crd.spec.versions[probed].served = served,
+        None => drop(crd.spec.versions.remove(probed)),
+    }
+    crd.spec.versions.retain(|version| !version.name.as_str().starts_with(SPARE_PREFIX));
     crd.spec.fields.insert("conversion".into(), before.conversion);
     crd.annotations.retain(|key, _| !before.absent_annotations.contains(key));
     Some(actual)
@@ -159,17 +188,18 @@ mod tests {
     #[test]
     fn every_probe_serves_the_final_rules_and_holds_its_whole_way_back() {
         let cases = [
-            ("v1alpha1*", "v1alpha1* v1"),
-            ("v1alpha1* v1", "v1alpha1* v1 crd-bootstrap-previous-"),
-            ("v1alpha1* v1-", "v1alpha1* v1 crd-bootstrap-previous-"),
-            ("v1alpha1 v1*", "v1alpha1 v1* crd-bootstrap-previous-"),
+            ("v1alpha1*", "v1alpha1* v1 crd-bootstrap-v1alpha1-"),
+            ("v1alpha1* v1", "v1alpha1* v1 crd-bootstrap-v1- crd-bootstrap-v1alpha1-"),
+            ("v1alpha1* v1-", "v1alpha1* v1 crd-bootstrap-v1- crd-bootstrap-v1alpha1-"),
+            ("v1alpha1 v1*", "v1alpha1 v1* crd-bootstrap-v1-"),
         ];
         for (before, during) in cases {
             let live = installed(&release("1.0.0", before, &["old"]));
             let mut probe = definition(&live, &update(&release("2.0.0", "v1*", &["new"]), &live, true)).unwrap();
 
             assert_eq!(versions(&probe.spec), during);
-            assert!(probe.spec.versions[1].schema.as_ref().unwrap().text().contains("new"));
+            let mut holders = probe.spec.versions.iter().filter(|it| it.storage || it.name.as_str() == "v1");
+            assert!(holders.all(|version| version.schema.as_ref().unwrap().text().contains("new")));
             take_back(&mut probe).unwrap();
             assert_eq!(probe, live.definition);
         }

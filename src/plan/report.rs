@@ -92,6 +92,8 @@ pub(crate) struct Detail {
     pub is_changed: bool,
     /// Whether the write put back fields that another manager's schemas had been pruning.
     pub has_restored: bool,
+    /// Whether storage was moved, and moved back because the conversion webhook loses values.
+    pub has_met_lossy_webhook: bool,
     pub delay: Option<Delay>,
     /// In a plan: the live definition, if there is one, and the one that would replace it.
     pub diff: Option<(Option<Definition>, Definition)>,

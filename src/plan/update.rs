@@ -150,6 +150,12 @@ impl Update {
         if self.migrates { &self.with_outgoing } else { &self.target.spec }
     }
 
+    /// Whether it moves storage behind a webhook with no migration, whose own round trip would show what that loses.
+    pub fn needs_round_trip(&self, policy: &Policy) -> bool {
+        let is_waived = self.restores || policy.allows(Rule::WebhookUnreachable, &self.target.name);
+        !self.migrates && self.objects.needs_probe && !is_waived
+    }
+
     pub fn moves_storage(&self, live: &Live) -> bool {
         live.spec().storage() != self.target.spec.storage()
     }

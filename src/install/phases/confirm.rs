@@ -1,34 +1,51 @@
-//! Makes sure that objects can be listed after versions were removed, and puts those versions back if not.
+//! The checks that are owed after a write: that objects can be listed without removed versions, and a round trip.
 
 use super::Job;
 use crate::{
     cluster::{ClusterErrorKind, Collection},
     install::{error::Failure, revert::WayBack},
     plan::{
-        Depth, Finding, Rule,
+        Depth, Finding, Resume, Rule, Update,
         migration::{Checkpoint, Milestone},
-        revert,
+        probe, revert,
         run::Outcome,
     },
     text::list,
 };
 
 impl Job<'_> {
-    /// For an earlier run that ended between the write and the list.
+    /// For an earlier run that ended between its write and the checks after it.
     pub(super) async fn confirm(&mut self) -> Result<Outcome, Failure> {
         let live = &self.crd.live;
-        let (Some(checkpoint), Some(collection)) = (live.checkpoint(), Collection::of(live.spec())) else {
-            return self.crd.save(None).await.map(|()| Outcome::passed());
-        };
-        match self.crd.cluster.for_each_object(&collection, Depth::Metadata, |_| {}).await {
-            Err(error) if error.is_undefined_version() => {
-                let definition = revert::with_removed_versions(live, checkpoint);
-                let stored_versions = live.stored_versions.clone();
-                self.restore_removed(WayBack { definition, stored_versions, written_at: None, checkpoint: None }).await
+        let removal = live.checkpoint().filter(|checkpoint| checkpoint.reached == Milestone::Removed);
+        if let (Some(checkpoint), Some(collection)) = (removal, Collection::of(live.spec())) {
+            match self.crd.cluster.for_each_object(&collection, Depth::Metadata, |_| {}).await {
+                Err(error) if error.is_undefined_version() => {
+                    let definition = revert::with_removed_versions(live, checkpoint);
+                    let stored_versions = live.stored_versions.clone();
+                    return self
+                        .restore_removed(WayBack { definition, stored_versions, written_at: None, checkpoint: None })
+                        .await;
+                }
+                Err(error) if error.kind() != ClusterErrorKind::Other => return Err(error.into()),
+                _ => {}
             }
-            Err(error) if error.kind() != ClusterErrorKind::Other => Err(error.into()),
-            _ => self.crd.save(None).await.map(|()| Outcome::passed()),
         }
+        self.note_listed().await?;
+        if !self.crd.live.checkpoint().is_some_and(|checkpoint| checkpoint.unverified) {
+            return Ok(Outcome::passed());
+        }
+        let moved = Update::to(probe::as_it_was(self.planned), self.planned);
+        self.round_trip(&Update { resume: Resume::Widened, ..moved }).await
+    }
+
+    /// The objects have been listed without the removed versions. A round trip may still be owed.
+    pub(super) async fn note_listed(&mut self) -> Result<(), Failure> {
+        let Some(checkpoint) = self.crd.live.checkpoint().filter(|it| it.reached == Milestone::Removed).cloned() else {
+            return Ok(());
+        };
+        let rest = Checkpoint { removed: Vec::new(), conversion: None, ..checkpoint }.at(Milestone::Begun);
+        self.crd.save(Some(&rest).filter(|rest| rest.unverified)).await
     }
 
     /// The versions go back into `storedVersions` too, so that the next run knows before it writes.

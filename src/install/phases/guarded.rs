@@ -32,8 +32,12 @@ impl Job<'_> {
         let teardown = if update.moves_storage(&before) { operation.watch_teardown(&self.crd).await } else { None };
         let written = Instant::now();
         self.write_final(update, follower.is_some()).await?;
-        let moved_at = self.crd.live.resource_version.clone();
-        let way = way_back(self.planned, update, Some(moved_at.clone()));
+        let written_at = self.crd.live.resource_version.clone();
+        // Whatever else goes wrong here, the guard must run.
+        if let Err(Failure::Refused(findings)) = self.try_suspects(update).await {
+            return self.move_storage_back(update, findings, Some(written_at)).await;
+        }
+        let way = way_back(self.planned, update, Some(written_at.clone()));
         let (guard, is_seen) =
             join(self.guard(update, follower, way), is_drained(teardown, operation.brief_teardown())).await;
         if let Some(reverted) = guard? {
@@ -41,16 +45,16 @@ impl Job<'_> {
         }
         // A later migration then need not wait for this move to drain. It only saves time, so it may fail.
         let is_proven = is_seen && !self.notes.is_undrained && !operation.may_be_undrained(self.planned);
-        if is_proven && self.can_trust_teardown(&before, &moved_at).await.unwrap_or(false) {
+        if is_proven && self.can_trust_teardown(&before, &written_at).await.unwrap_or(false) {
             let blank = Checkpoint { uid: before.uid, generation: self.crd.live.generation, ..Checkpoint::default() };
-            if let Ok(drained) = self.drained_now(blank).await {
+            if let Ok(drained) = self.drained_now(self.crd.live.checkpoint().cloned().unwrap_or(blank)).await {
                 drop(self.crd.save(Some(&drained)).await);
             }
         } else if update.objects.needs_probe {
             // The round trip that follows shows nothing until the server has adopted the move.
             sleep_until(written + MIN_TEARDOWN).await;
         }
-        Ok(Outcome::noted(Notes { moved_at: Some(moved_at), ..Notes::default() }))
+        Ok(Outcome::noted(Notes { written_at: Some(written_at), ..Notes::default() }))
     }
 
     pub(super) async fn finish(&mut self, migration: &Update) -> Result<Outcome, Failure> {
@@ -80,14 +84,18 @@ impl Job<'_> {
         }
     }
 
-    /// If versions go, the CRD says so until the objects have been listed without them.
+    /// The CRD records the checks that are owed after this write, until they are made.
     async fn write_final(&mut self, update: &Update, is_followed: bool) -> Result<(), Failure> {
         let (live, mut target) = (&self.crd.live, update.target.clone());
         let removed: Vec<ApiVersion> = update.outgoing(live).cloned().collect();
+        let mut owed =
+            Checkpoint { unverified: update.needs_round_trip(self.operation.policy), ..Checkpoint::default() };
         if is_followed && !removed.is_empty() {
             let conversion = Some(live.spec().field("conversion").clone()).filter(|_| live.spec().has_webhook());
-            target = Checkpoint { reached: Milestone::Removed, removed, conversion, ..Checkpoint::default() }
-                .onto(target, live);
+            owed = Checkpoint { reached: Milestone::Removed, removed, conversion, ..owed };
+        }
+        if owed != Checkpoint::default() {
+            target = owed.onto(target, live);
         }
         self.crd.replace(&target, &update.stated).await
     }
@@ -120,8 +128,7 @@ impl Job<'_> {
             }
         }
         let Some(mut refusals) = refusals else {
-            let is_marked = self.crd.live.checkpoint().is_some_and(|it| it.reached == Milestone::Removed);
-            return if is_marked { self.crd.save(None).await.map(|()| None) } else { Ok(None) };
+            return self.note_listed().await.map(|()| None);
         };
         refusals.retain(|finding| finding.rule != Rule::StaleManagedFields || way.checkpoint.is_none());
         self.refuse_and_revert(refusals, &way).await.map(Some)

@@ -22,18 +22,23 @@ impl Job<'_> {
             return Ok(Outcome::passed());
         };
         self.check_right_to_probe().await?;
-        let mut is_drained = true;
+        let mut notes = Notes::default();
         if let Some(definition) = probe::definition(&self.crd.live, update) {
             let was_served = self.crd.live.actual_spec().serves(to);
             let limit = if update.migrates { MAX_TEARDOWN } else { operation.brief_teardown() };
-            is_drained = operation.replace_and_drain(&mut self.crd, &definition, Some(&update.stated), limit).await?;
+            let is_drained =
+                operation.replace_and_drain(&mut self.crd, &definition, Some(&update.stated), limit).await?;
+            notes.is_undrained = !is_drained;
+            notes.written_at = Some(self.crd.live.resource_version.clone()).filter(|_| !definition.spec.has_webhook());
             // A version that was served already would answer, for a moment, with its old rules and webhook.
             if was_served && !is_drained {
                 self.crd.cluster.sleep(operation.options.settle_time).await?;
             }
         }
         let refusal = if update.objects.needs_probe { self.try_conversion(to).await? } else { None };
-        let notes = Notes { is_undrained: !is_drained, ..Notes::default() };
+        if refusal.is_none() && update.needs_round_trip(operation.policy) {
+            notes.suspects = self.find_suspects(to).await?;
+        }
         Ok(Outcome::Done(Done { findings: refusal.into_iter().collect(), notes, ..Done::default() }))
     }
 

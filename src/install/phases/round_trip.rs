@@ -1,22 +1,29 @@
 //! Dry-runs objects through their old version once storage has moved. Only that shows what the conversion webhook and
 //! the new schema lose, and etcd still holds every value.
 
+use std::time::Duration;
+
+use tokio::time::Instant;
+
 use super::{Job, way_back};
 use crate::{
     bundle::ApiVersion,
     cluster::ClusterErrorKind,
     install::{error::Failure, pass::Pass, rewriter::Rewriter},
     plan::{
-        Finding, Object, ObjectName, Rule, Update,
+        Finding, Object, ObjectName, Resume, Rule, Update,
         migration::{Checkpoint, Harms, Milestone, Relabel, round_trip_versions},
         run::Outcome,
     },
 };
 
+/// How long the search goes on after the first loss, so as to name more objects.
+const NAMING_TIME: Duration = Duration::from_millis(100);
+
 impl<'a> Job<'a> {
     pub(super) async fn round_trip(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let (mut findings, name, policy) = (Vec::new(), self.planned.name(), self.operation.policy);
-        let resumed = self.checkpoint(update).position.map(|position| position.version);
+        let resumed = self.round_trip_checkpoint(update).position.map(|position| position.version);
         let mut versions = round_trip_versions(&self.crd.live);
         versions.drain(..versions.iter().position(|it| Some(it) == resumed.as_ref()).unwrap_or(0));
         for version in versions {
@@ -37,18 +44,37 @@ impl<'a> Job<'a> {
                 Err(failure) => return Err(failure),
             }
         }
-        if !policy.refuses(&findings, name) {
-            if update.migrates {
-                self.crd.save(Some(&self.checkpoint(update).at(Milestone::Verified))).await?;
-            }
-        } else if update.is_in_place {
-            self.crd.save(None).await?;
-        } else {
-            return self
-                .refuse_and_revert(findings, &way_back(self.planned, update, self.notes.moved_at.clone()))
-                .await;
+        if policy.refuses(&findings, name) && !update.is_in_place {
+            return self.move_storage_back(update, findings, None).await;
         }
-        Ok(Outcome::found(findings))
+        let checkpoint = match self.round_trip_checkpoint(update) {
+            _ if policy.refuses(&findings, name) => None,
+            it if update.migrates => Some(it.at(Milestone::Verified)),
+            it => Some(Checkpoint { unverified: false, position: None, ..it }).filter(|it| it.drained_at.is_some()),
+        };
+        self.crd.save(checkpoint.as_ref()).await.map(|()| Outcome::found(findings))
+    }
+
+    /// `written_at` is for a write that this very phase has made.
+    pub(super) async fn move_storage_back(
+        &mut self,
+        update: &Update,
+        findings: Vec<Finding>,
+        written_at: Option<String>,
+    ) -> Result<Outcome, Failure> {
+        let way = way_back(self.planned, update, self.notes.written_at.clone().or(written_at));
+        let is_lossy = findings.iter().any(|finding| finding.rule == Rule::DataLoss);
+        let resumed = "storage is moved back, and the rest of the definition that an earlier run wrote stays";
+        Ok(match self.refuse_and_revert(findings, &way).await? {
+            Outcome::Reverted { findings, stays } if is_lossy => {
+                Outcome::Lossy { findings, stays: stays.or((update.resume != Resume::No).then(|| resumed.into())) }
+            }
+            other => other,
+        })
+    }
+
+    fn round_trip_checkpoint(&self, update: &Update) -> Checkpoint {
+        if update.migrates { self.checkpoint(update) } else { self.crd.live.checkpoint().cloned().unwrap_or_default() }
     }
 
     /// Refuses if any of `names` loses a value. Whatever else goes wrong is left to the full pass.
@@ -56,9 +82,15 @@ impl<'a> Job<'a> {
         let (name, policy) = (self.planned.name(), self.operation.policy);
         let Some(version) = self.planned.spec().access_version() else { return Ok(()) };
         let (rewriter, mut harms) = (self.through(version, update), Harms::default());
-        for name in names {
-            if let Ok(Some(object)) = rewriter.cluster.object(&rewriter.collection, name).await {
-                harms.add(name, rewriter.dry_run(object).await.unwrap_or_default());
+        let started = Instant::now();
+        for suspect in names {
+            if let Ok(Some(object)) = rewriter.cluster.object(&rewriter.collection, suspect).await {
+                harms.add(suspect, rewriter.dry_run(object).await.unwrap_or_default());
+            }
+            if started.elapsed() > NAMING_TIME
+                && policy.refuses(&harms.of_round_trip(version, name, policy, false), name)
+            {
+                break;
             }
         }
         let findings = harms.of_round_trip(version, name, policy, false);
@@ -68,7 +100,7 @@ impl<'a> Job<'a> {
     /// Ends with the first page that shows a loss, because clients' writes lose values until storage is back.
     async fn round_trip_through(&mut self, version: &ApiVersion, update: &Update) -> Result<Harms, Failure> {
         let (name, policy) = (self.planned.name(), self.operation.policy);
-        let checkpoint = if update.migrates { self.checkpoint(update) } else { Checkpoint::default() };
+        let checkpoint = self.round_trip_checkpoint(update);
         let (rewriter, drained_at) = (self.through(version, update), checkpoint.drained_at.clone());
         let is_unmoved = |object: &Object| drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true);
         let (mut pass, mut harms) = (Pass::new(&rewriter, checkpoint), Harms::default());
@@ -77,9 +109,7 @@ impl<'a> Job<'a> {
             if policy.refuses(&harms.of_round_trip(version, name, policy, update.migrates), name) {
                 break;
             }
-            if update.migrates {
-                pass.save(&mut self.crd).await?;
-            }
+            pass.save(&mut self.crd).await?;
         }
         Ok(harms)
     }

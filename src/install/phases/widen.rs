@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{FutureExt, future::try_join};
 use tokio::time::Instant;
 
-use super::{Job, way_back};
+use super::Job;
 use crate::{
     install::{
         error::Failure,
@@ -30,35 +30,37 @@ impl Job<'_> {
         let teardown = if is_same { None } else { self.operation.watch_teardown(&self.crd).await };
         let checkpoint = Checkpoint { drained_at: None, ..self.checkpoint(update) }.at(Milestone::Widened);
         self.crd.replace(&checkpoint.onto(widened, &before), &update.stated).await?;
-        let (moved_at, written) = (self.crd.live.resource_version.clone(), Instant::now());
+        let (written_at, written) = (self.crd.live.resource_version.clone(), Instant::now());
 
         // From now on a lossy webhook harms every object that a client writes, so the likeliest are tried at once.
         let drain = is_drained(teardown, MAX_TEARDOWN).map(Ok);
         let is_seen = match self.crd.cluster.unless_ended(try_join(drain, self.try_suspects(update))).await? {
             Ok((is_seen, ())) => is_seen,
-            Err(Failure::Refused(findings)) => {
-                return self.refuse_and_revert(findings, &way_back(self.planned, update, Some(moved_at))).await;
-            }
+            Err(Failure::Refused(findings)) => return self.move_storage_back(update, findings, Some(written_at)).await,
             Err(failure) => return Err(failure),
         };
-        if is_seen && !self.can_trust_teardown(&before, &moved_at).await? {
+        if is_seen && !self.can_trust_teardown(&before, &written_at).await? {
             let wait = self.operation.options.drain_time.min(MAX_TEARDOWN);
             self.crd.cluster.sleep(wait.saturating_sub(written.elapsed())).await?;
         }
-        Ok(Outcome::noted(Notes { is_undrained: !is_seen && !is_same, moved_at: Some(moved_at), ..Notes::default() }))
+        Ok(Outcome::noted(Notes {
+            is_undrained: !is_seen && !is_same,
+            written_at: Some(written_at),
+            ..Notes::default()
+        }))
     }
 
     /// An object stored in a version that the old definition lacks also ends that definition's watches.
-    pub(super) async fn can_trust_teardown(&self, before: &Live, moved_at: &str) -> Result<bool, Failure> {
+    pub(super) async fn can_trust_teardown(&self, before: &Live, written_at: &str) -> Result<bool, Failure> {
         let mut is_unwritten = true;
         if self.crd.live.spec().storage().is_some_and(|storage| before.actual_spec().version(storage).is_none()) {
-            let look = |object: &Object| is_unwritten &= object.is_written_after(moved_at) == Some(false);
+            let look = |object: &Object| is_unwritten &= object.is_written_after(written_at) == Some(false);
             self.crd.cluster.for_each_object(&collection(&self.crd.live)?, Depth::Metadata, look).await?;
         }
         Ok(is_unwritten)
     }
 
-    async fn try_suspects(&self, update: &Update) -> Result<(), Failure> {
+    pub(super) async fn try_suspects(&self, update: &Update) -> Result<(), Failure> {
         if !self.notes.suspects.is_empty() {
             self.await_discovery().await?;
             self.crd.cluster.sleep(HANDLER_LAG).await?;

@@ -25,6 +25,9 @@ pub(crate) struct Checkpoint {
     /// The objects' resourceVersion once no write could use an earlier storage version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drained_at: Option<String>,
+    /// Whether an update has moved storage behind a webhook, and its round trip is still to be made.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unverified: bool,
     /// With `Milestone::Removed`: what to put back if the objects cannot be listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<ApiVersion>,

@@ -21,14 +21,16 @@ pub(crate) fn widen(live: &Live, update: &Update) -> Definition {
     let unchecked = unchecked(live);
     for version in &mut spec.versions {
         let before = old.version(&version.name);
+        // The objects were rehearsed under the storage version's final rules, types and defaults.
+        let base = before.filter(|it| it.served && !version.storage).unwrap_or(version);
         let sources = holders.iter().filter(|_| version.storage).filter_map(|holder| old.version(holder));
-        let base = before.filter(|it| it.served).unwrap_or(version);
+        let probed = live.actual_spec().version(&version.name);
         let served = base.served
             || version.served
             || version.storage
             || unchecked.contains(&version.name)
             || update.resume == Resume::Format1 && update.target.spec.version(&version.name).is_none();
-        let wide = widened(base, before.into_iter().chain([&*version]).chain(sources));
+        let wide = widened(base, sources.chain(before).chain([&*version]).chain(probed));
         *version = Version { served, storage: version.storage, ..wide };
     }
     update.interim(spec, live)

@@ -47,8 +47,8 @@ pub(crate) struct Notes {
     pub is_undrained: bool,
     /// The objects that are most likely to lose a value in conversion.
     pub suspects: Vec<ObjectName>,
-    /// The resourceVersion of the write that moved storage.
-    pub moved_at: Option<String>,
+    /// The resourceVersion of the first write under which clients could store what the old definition cannot hold.
+    pub written_at: Option<String>,
 }
 
 pub(crate) enum Undo<'a> {
@@ -92,6 +92,11 @@ pub(crate) enum Outcome {
     Vetoed(Option<Finding>),
     /// A write was taken back, for these findings. With none, a value may be at risk and another check will tell.
     Reverted {
+        findings: Vec<Finding>,
+        stays: Option<String>,
+    },
+    /// As `Reverted`, because the conversion webhook loses values.
+    Lossy {
         findings: Vec<Finding>,
         stays: Option<String>,
     },

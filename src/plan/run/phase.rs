@@ -65,7 +65,7 @@ ordered! {
         Trim,
         /// Writes the final definition, as `GuardedUpdate` does.
         Finish,
-        /// Lists the objects for an earlier run that removed versions.
+        /// Makes the checks that an earlier run still owed after its write.
         Confirm,
         Delete,
         AwaitDeletion,
@@ -129,10 +129,7 @@ impl Phase {
             Self::Drain | Self::Move => before(Milestone::Moved),
             Self::RoundTrip => update.with_outgoing.has_webhook() && before(Milestone::Verified),
             Self::GuardedUpdate => !update.migrates && is_guarded,
-            Self::Verify => {
-                let is_waived = update.restores || policy.allows(Rule::WebhookUnreachable, live.name());
-                !update.migrates && update.objects.needs_probe && !is_waived
-            }
+            Self::Verify => update.needs_round_trip(policy),
             Self::Update => !update.migrates && !is_guarded,
             Self::Narrow => redefines && update.outgoing(live).next().is_some(),
             Self::Relabel | Self::Trim => update.migrates,

@@ -15,7 +15,7 @@ pub(super) use change::{Change, Detector, Effect};
 use node::Node;
 pub(super) use path::Path;
 pub(super) use structure::defaulted;
-pub(super) use widen::{rules, strip, widened};
+pub(super) use widen::{rules, strip, widened, without_defaults};
 
 use crate::bundle::{ApiVersion, Spec};
 

@@ -23,6 +23,25 @@ pub(in crate::plan) fn strip(schema: &mut Value, keyword: &str) {
     children(schema).for_each(|child| strip(child, keyword));
 }
 
+/// `version` with only the defaults that the server insists on: those of a list's keys.
+pub(in crate::plan) fn without_defaults(version: &Version) -> Version {
+    fn clear(schema: &mut Value) {
+        let keys: Vec<String> =
+            serde_json::from_value(schema["x-kubernetes-list-map-keys"].clone()).unwrap_or_default();
+        let pointers = keys.iter().map(|key| format!("/items/properties/{key}"));
+        let kept: Vec<(String, Value)> =
+            pointers.filter_map(|it| Some((it.clone(), schema.pointer(&it)?.clone()))).collect();
+        schema.as_object_mut().map(|keywords| keywords.remove("default"));
+        children(schema).for_each(clear);
+        for (pointer, key) in kept {
+            schema.pointer_mut(&pointer).into_iter().for_each(|place| *place = key.clone());
+        }
+    }
+    let mut schema = version.open_api_schema();
+    clear(&mut schema);
+    version.clone().with_schema(schema)
+}
+
 /// Each CEL rule in `schema`, with its fixed message if it has one.
 pub(in crate::plan) fn rules(schema: &mut Value, found: &mut Vec<(String, Option<String>)>) {
     for validation in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {

@@ -64,6 +64,7 @@ struct Written {
     /// Something stands that the present plan does not show.
     has_left_traces: bool,
     has_restored: bool,
+    has_met_lossy_webhook: bool,
 }
 
 impl Step {

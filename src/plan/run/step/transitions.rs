@@ -45,6 +45,10 @@ impl Step {
                 self.done(topic, Done::default(), mode, policy);
             }
             (_, Outcome::Reverted { findings, stays }) => self.reverted(findings, stays, policy),
+            (_, Outcome::Lossy { findings, stays }) => {
+                self.written.has_met_lossy_webhook = true;
+                self.reverted(findings, stays, policy);
+            }
             (_, Outcome::Stale) => self.plan_again(1, CONTESTED),
             (_, Outcome::Failed(why)) => self.fail(topic, why),
             (_, Outcome::Seen(state)) => self.state = Some(state),
@@ -177,7 +181,7 @@ impl Step {
         self.not_rehearsed = done.not_rehearsed;
         self.notes.is_undrained |= done.notes.is_undrained;
         self.notes.suspects.extend(done.notes.suspects);
-        self.notes.moved_at = done.notes.moved_at.or(self.notes.moved_at.take());
+        self.notes.written_at = self.notes.written_at.take().or(done.notes.written_at);
         match topic {
             Topic::Check(check) => self.pass(check, mode, policy),
             Topic::Write(_) if self.is_refused() => self.stage = Stage::Refused,

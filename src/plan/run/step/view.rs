@@ -54,6 +54,7 @@ impl Step {
             is_written: self.is_written(),
             is_changed: self.is_changed(),
             has_restored: self.written.has_restored,
+            has_met_lossy_webhook: self.written.has_met_lossy_webhook,
             delay: self.delay,
             diff: target.map(|target| (replaced.map(|live| live.as_compared_with(target)), target.clone())),
         }
