@@ -2,15 +2,21 @@
 #![allow(clippy::unwrap_used)]
 
 mod admission;
+mod bystanders;
 mod conversion;
+mod denials;
 mod drain;
 mod late;
+mod narrowing;
 mod outages;
+mod pace;
 mod pages;
 mod plan;
 mod progress;
+mod removal;
 mod repair;
 mod requests;
+mod round_trip;
 mod rules;
 mod seeded;
 mod stored_versions;
