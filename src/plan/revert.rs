@@ -33,14 +33,15 @@ pub(crate) fn keeping(previous: &Definition, now: &Live) -> Definition {
 }
 
 /// `live` with the versions that `checkpoint` says were removed. Their schemas are not known, so they prune nothing.
+/// They are served, so that a migration can check what their objects hold.
 pub(crate) fn with_removed_versions(live: &Live, checkpoint: &Checkpoint) -> Definition {
     let mut definition = super::probe::as_it_was(live);
     let keeps_all = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let unserved = |name: &ApiVersion| {
-        let bare = Version { name: name.clone(), served: false, storage: false, fields: <_>::default(), schema: None };
+    let restored = |name: &ApiVersion| {
+        let bare = Version { name: name.clone(), served: true, storage: false, fields: <_>::default(), schema: None };
         bare.with_schema(keeps_all.clone())
     };
-    definition.spec.versions.extend(checkpoint.removed.iter().map(unserved));
+    definition.spec.versions.extend(checkpoint.removed.iter().map(restored));
     if let Some(conversion) = &checkpoint.conversion {
         definition.spec.fields.insert("conversion".into(), conversion.clone());
     }

@@ -1,17 +1,10 @@
 //! Others who act on the CRD, or on our connections, while a migration is under way.
 
-use std::{
-    io::{self, Read, Write},
-    net::{Shutdown, TcpListener, TcpStream},
-    path::PathBuf,
-    sync::{Arc, Mutex},
-    thread,
-    time::Duration,
-};
+use std::{net::Shutdown, sync::Arc, thread, time::Duration};
 
 use serde_json::json;
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use crate::{relay::*, requests::*, support::*, webhooks::*, widgets::*};
 
 #[test]
 fn leader_that_may_not_migrate_leaves_the_probe_of_a_migration_beside_it_alone() {
@@ -76,7 +69,7 @@ fn end_of_every_watch_at_once_is_not_taken_for_the_drain() {
     let scene = lasting_scene();
     seed(scene, 2);
     let (proxy, held) = (scene.proxy(), Arc::new(HeldCreate::prepare(scene, Duration::from_secs(6))));
-    let (kubeconfig, watches) = expose_all_watches(scene, &proxy);
+    let (kubeconfig, watches) = expose_watches(scene, &proxy, "/");
     let create = held.clone();
     proxy.before(moves_storage, move || {
         create.begin(scene, &spec_of(9));
@@ -91,31 +84,4 @@ fn end_of_every_watch_at_once_is_not_taken_for_the_drain() {
     outcome.exits(0);
     assert_migrated(scene);
     assert_eq!(in_etcd(scene, "held")["spec"], spec_of(9));
-}
-
-/// Relays to `proxy`. Returns a kubeconfig for the relay, and the connections that carry a watch.
-fn expose_all_watches(scene: &Scene, proxy: &Proxy) -> (PathBuf, Arc<Mutex<Vec<TcpStream>>>) {
-    let config = documents(&proxy.kubeconfig).remove(0);
-    let upstream = config["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("http://", "");
-    let (listener, watches) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
-    let cluster = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
-    let found = watches.clone();
-    thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let (mut server, found) = (TcpStream::connect(&upstream).unwrap(), found.clone());
-            let (mut answers, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-            thread::spawn(move || (io::copy(&mut answers, &mut back), back.shutdown(Shutdown::Both)));
-            thread::spawn(move || {
-                let mut buffer = [0; 16 << 10];
-                while let Ok(size @ 1..) = client.read(&mut buffer) {
-                    if String::from_utf8_lossy(&buffer[..size]).contains("watch=true") {
-                        found.lock().unwrap().push(client.try_clone().unwrap());
-                    }
-                    let _ = server.write_all(&buffer[..size]);
-                }
-                server.shutdown(Shutdown::Both)
-            });
-        }
-    });
-    (scene.cluster.kubeconfig_at(&cluster, &config["users"][0]["user"]), watches)
 }

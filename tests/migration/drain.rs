@@ -1,17 +1,14 @@
 //! Waiting for writes that began before storage moved, and no longer than that.
 
 use std::{
-    io::{self, Read, Write},
-    net::{Shutdown, TcpListener, TcpStream},
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
-    thread,
+    net::Shutdown,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
 use serde_json::json;
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use crate::{relay::*, requests::*, support::*, webhooks::*, widgets::*};
 
 const HOLD: Duration = Duration::from_secs(8);
 /// Outlasts `HOLD`.
@@ -71,7 +68,7 @@ fn watch_that_is_cut_early_is_not_taken_for_the_drain() {
     let scene = lasting_scene();
     seed(scene, 2);
     let (proxy, held) = (scene.proxy(), Arc::new(HeldCreate::prepare(scene, HOLD)));
-    let (kubeconfig, watches) = expose_watches(scene, &proxy.kubeconfig);
+    let (kubeconfig, watches) = expose_watches(scene, &proxy, "/widgets?");
     let (create, open) = (held.clone(), watches.clone());
     proxy.before(moves_storage, move || {
         create.begin(scene, &spec_of(9));
@@ -83,34 +80,6 @@ fn watch_that_is_cut_early_is_not_taken_for_the_drain() {
 
     assert_held_create_moved(scene, &held, outcome);
     assert!(!watches.lock().unwrap().is_empty(), "there was no watch to cut");
-}
-
-/// Relays to a proxy. Returns a kubeconfig for the relay, and the connections that carry a watch of widgets.
-fn expose_watches(scene: &Scene, kubeconfig: &Path) -> (PathBuf, Arc<Mutex<Vec<TcpStream>>>) {
-    let config = documents(kubeconfig).remove(0);
-    let upstream = config["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("http://", "");
-    let (listener, watches) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
-    let cluster = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
-    let found = watches.clone();
-    thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let (mut server, found) = (TcpStream::connect(&upstream).unwrap(), found.clone());
-            let (mut answers, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-            thread::spawn(move || (io::copy(&mut answers, &mut back), back.shutdown(Shutdown::Both)));
-            thread::spawn(move || {
-                let mut buffer = [0; 16 << 10];
-                while let Ok(size @ 1..) = client.read(&mut buffer) {
-                    let text = String::from_utf8_lossy(&buffer[..size]);
-                    if text.contains("/widgets?") && text.contains("watch=true") {
-                        found.lock().unwrap().push(client.try_clone().unwrap());
-                    }
-                    let _ = server.write_all(&buffer[..size]);
-                }
-                server.shutdown(Shutdown::Both)
-            });
-        }
-    });
-    (scene.cluster.kubeconfig_at(&cluster, &config["users"][0]["user"]), watches)
 }
 
 #[test]

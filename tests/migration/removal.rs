@@ -56,5 +56,8 @@ fn version_removed_by_a_run_that_was_killed_before_its_list_is_put_back_by_the_n
     assert!(scene.live()["status"]["storedVersions"].as_array().unwrap().contains(&json!("v1alpha1")));
     outcome.refuses("stored-version-removed").says("--migrate");
     assert_served(&scene, "v1");
+
+    migrate(&scene).report().exits(0);
+    assert_migrated(&scene);
     assert_intact(&scene, 2);
 }

@@ -81,3 +81,69 @@ fn rewrite_while_the_webhook_is_down_never_stores_an_object_without_its_owner() 
     outcome.exits(0);
     assert_eq!(scene.versions_in_etcd(), "v1");
 }
+
+#[test]
+fn storage_comes_back_from_behind_a_lossy_webhook_without_waiting_for_the_drain() {
+    let (scene, webhook) = (Scene::new(), converting(|object| lose_colour(object, "w1")));
+    seed(&scene, 3);
+    let release = behind(&webhook, coloured(&scene, "v1*"));
+    let kubeconfig = user_without_watch(&scene, &[&release]);
+    let cli = scene.release("apply --migrate --drain-time 10m", "2.0.0", &[&release]).kubeconfig(&kubeconfig);
+
+    let mut process = start(&scene, cli);
+
+    wait_until("storage to move and come back", || {
+        let log = process.log();
+        assert!(!process.has_exited() && !log.contains("for writes that began before storage moved"), "{log}");
+        let has_moved = scene.live()["status"]["storedVersions"].as_array().unwrap().contains(&json!("v1"));
+        has_moved && live_version(&scene, "v1alpha1")["storage"] == true
+    });
+    let (path, label) = (scene.widgets_path("v1alpha1") + "/w1", json!({"metadata": {"labels": {"touched": "yes"}}}));
+    wait_until("the server to adopt that", || {
+        let dry_run = format!("{path}?dryRun=All");
+        scene.api.call("PATCH", &dry_run, "application/merge-patch+json", Some(&label)).1["spec"]["colour"] == COLOUR
+    });
+    scene.api.merge(&path, "client", &label);
+    assert_intact(&scene, 3);
+}
+
+#[test]
+fn plain_move_that_is_killed_before_its_round_trip_is_checked_and_taken_back_by_the_next_run() {
+    let (scene, webhook) = (Scene::new(), converting(|object| lose_colour(object, "w1")));
+    seed(&scene, 3);
+    let apply = || scene.release("apply", "2.0.0", &[&behind(&webhook, coloured(&scene, "v1alpha1 v1*"))]);
+    let (proxy, has_moved) = (scene.proxy(), Flag::default());
+    proxy.intercept(move |request| {
+        let hangs = has_moved.is_raised();
+        has_moved.set(hangs || moves_storage(request));
+        hangs.then_some(Fault::Hang)
+    });
+    let mut process = start(&scene, apply().kubeconfig(&proxy.kubeconfig));
+    wait_until("a request after the move", || proxy.requests().iter().rev().skip(1).any(moves_storage));
+    process.kill();
+    assert_eq!(live_version(&scene, "v1")["storage"], true);
+
+    let outcome = apply().report();
+
+    assert_eq!(live_version(&scene, "v1alpha1")["storage"], true, "{outcome:?}");
+    outcome.refuses("data-loss");
+    apply().report().refuses("data-loss");
+    assert_intact(&scene, 3);
+}
+
+#[test]
+fn leader_does_not_move_storage_onto_a_lossy_webhook_a_second_time() {
+    let (scene, webhook) = (Scene::new(), converting(|object| lose_colour(object, "w1")));
+    seed(&scene, 3);
+    let (proxy, release) = (scene.proxy(), behind(&webhook, coloured(&scene, "v1alpha1 v1*")));
+    let run = scene.release("run --leader-elect=false --resync-period 300ms", "2.0.0", &[&release]);
+    let replica = Replica::start(run.kubeconfig(&proxy.kubeconfig), &scene.cluster.scratch_file("replica.log"));
+    replica.wait_until_unready("data-loss");
+    let rounds = || replica.metric("reconcile_duration_seconds_count", &[]).unwrap();
+    let earlier = rounds();
+
+    wait_until("more rounds", || rounds() >= earlier + 3.0);
+
+    assert_eq!(proxy.count(moves_storage), 1);
+    replica.wait_until_unready("data-loss");
+}

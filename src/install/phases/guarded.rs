@@ -34,7 +34,7 @@ impl Job<'_> {
         self.write_final(update, follower.is_some()).await?;
         let written_at = self.crd.live.resource_version.clone();
         // Whatever else goes wrong here, the guard must run.
-        if let Err(Failure::Refused(findings)) = self.try_suspects(update).await {
+        if let Err(Failure::Refused(findings)) = self.try_suspects(update, 1).await {
             return self.move_storage_back(update, findings, Some(written_at)).await;
         }
         let way = way_back(self.planned, update, Some(written_at.clone()));

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Discovery changes a moment before the requests do.
-const HANDLER_LAG: Duration = Duration::from_millis(100);
+const HANDLER_LAGS: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(700), Duration::from_secs(2)];
 
 impl Job<'_> {
     pub(super) async fn widen(&mut self, update: &Update) -> Result<Outcome, Failure> {
@@ -33,8 +33,10 @@ impl Job<'_> {
         let (written_at, written) = (self.crd.live.resource_version.clone(), Instant::now());
 
         // From now on a lossy webhook harms every object that a client writes, so the likeliest are tried at once.
+        // With a teardown to wait for, the full round trip is only a second away.
+        let attempts = if teardown.is_some() { 2 } else { HANDLER_LAGS.len() };
         let drain = is_drained(teardown, MAX_TEARDOWN).map(Ok);
-        let is_seen = match self.crd.cluster.unless_ended(try_join(drain, self.try_suspects(update))).await? {
+        let is_seen = match self.crd.cluster.unless_ended(try_join(drain, self.try_suspects(update, attempts))).await? {
             Ok((is_seen, ())) => is_seen,
             Err(Failure::Refused(findings)) => return self.move_storage_back(update, findings, Some(written_at)).await,
             Err(failure) => return Err(failure),
@@ -60,11 +62,14 @@ impl Job<'_> {
         Ok(is_unwritten)
     }
 
-    pub(super) async fn try_suspects(&self, update: &Update) -> Result<(), Failure> {
+    /// Tries them `attempts` times, because a server that has not adopted the move yet shows no loss.
+    pub(super) async fn try_suspects(&self, update: &Update, attempts: usize) -> Result<(), Failure> {
         if !self.notes.suspects.is_empty() {
             self.await_discovery().await?;
-            self.crd.cluster.sleep(HANDLER_LAG).await?;
-            self.round_trip_of(update, &self.notes.suspects).await?;
+            for lag in HANDLER_LAGS.into_iter().take(attempts) {
+                self.crd.cluster.sleep(lag).await?;
+                self.round_trip_of(update, &self.notes.suspects).await?;
+            }
         }
         Ok(())
     }
