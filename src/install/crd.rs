@@ -1,11 +1,13 @@
 //! Writes to one CRD, each conditional on the state that the one before it left.
 
+use std::time::Duration;
+
 use super::error::Failure;
 use crate::{
     bundle::{ApiVersion, Definition, Spec},
-    cluster::{Cluster, ClusterErrorKind, Mode},
+    cluster::{Cluster, ClusterErrorKind, Collection, Mode},
     plan::{
-        Live, Stamps,
+        Depth, Live, Stamps,
         migration::{CHECKPOINT_ANNOTATION, Checkpoint},
         run::Permit,
         write::Write,
@@ -55,6 +57,17 @@ impl Crd {
     /// As `replace`, for a definition that was there before and that no manifest asks for.
     pub async fn put_back(&mut self, earlier: &Definition) -> Result<(), Failure> {
         self.replace(earlier, &Spec { fields: serde_json::Map::new(), versions: Vec::new() }).await
+    }
+
+    /// After a change of spec, the server fills its cache only when asked for objects. Asking early lets it do that
+    /// while we wait for the old definition to drain.
+    pub async fn warm_up(&self) {
+        let cluster = self.cluster.within(Duration::from_millis(500));
+        if let (Some(objects), Ok(())) =
+            (Collection::of(self.live.spec()), cluster.sleep(Duration::from_millis(100)).await)
+        {
+            drop(cluster.for_each_object(&objects, Depth::Existence, |_| {}).await);
+        }
     }
 
     pub async fn set_stored_versions(&mut self, versions: &[ApiVersion]) -> Result<(), Failure> {

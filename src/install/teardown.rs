@@ -56,7 +56,7 @@ impl Operation<'_> {
             Some(stated) => crd.replace(wanted, stated).await?,
             None => crd.put_back(wanted).await?,
         }
-        Ok(is_same || crd.cluster.unless_ended(is_drained(teardown, limit)).await?)
+        Ok(is_same || crd.cluster.unless_ended(join(is_drained(teardown, limit), crd.warm_up())).await?.0)
     }
 
     /// How long to wait for a teardown that nothing depends on.

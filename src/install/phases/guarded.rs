@@ -1,7 +1,10 @@
 //! Writes a definition that could hurt objects. Kubernetes cannot make that conditional on the objects, so they are
 //! checked just before, watched until the old definition has drained, and listed under the new one.
 
-use futures::future::join;
+use futures::{
+    FutureExt,
+    future::{join, pending},
+};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Job, way_back};
@@ -110,7 +113,11 @@ impl Job<'_> {
     ) -> Result<Option<Outcome>, Failure> {
         let Some(mut follower) = follower else { return Ok(None) };
         self.crd.cluster = self.operation.cluster.regardless(UNDO_LIMIT);
-        let mut refusals = follower.watch_until_drained().await;
+        let warm_up = self.crd.warm_up().then(|()| pending());
+        let mut refusals = tokio::select! {
+            refusals = follower.watch_until_drained() => refusals,
+            never = warm_up => never,
+        };
         if refusals.is_none() {
             match self.list_unseen(update, follower).await {
                 Ok(may_be_hurt) => refusals = may_be_hurt.then(Vec::new),

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use futures::{FutureExt, future::try_join};
+use futures::{
+    FutureExt,
+    future::{join, try_join},
+};
 use tokio::time::Instant;
 
 use super::Job;
@@ -35,7 +38,7 @@ impl Job<'_> {
         // From now on a lossy webhook harms every object that a client writes, so the likeliest are tried at once.
         // With a teardown to wait for, the full round trip is only a second away.
         let attempts = if teardown.is_some() { 2 } else { HANDLER_LAGS.len() };
-        let drain = is_drained(teardown, MAX_TEARDOWN).map(Ok);
+        let drain = join(is_drained(teardown, MAX_TEARDOWN), self.crd.warm_up()).map(|(is_seen, ())| Ok(is_seen));
         let is_seen = match self.crd.cluster.unless_ended(try_join(drain, self.try_suspects(update, attempts))).await? {
             Ok((is_seen, ())) => is_seen,
             Err(Failure::Refused(findings)) => return self.move_storage_back(update, findings, Some(written_at)).await,
