@@ -33,6 +33,9 @@ struct Before {
     /// does not undo for drift.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     replaced: BTreeMap<ApiVersion, bool>,
+    /// Stands for `version` in a probe that is hidden from format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hidden_version: Option<ApiVersion>,
 }
 
 impl Before {
@@ -45,6 +48,7 @@ impl Before {
             conversion,
             absent_annotations: Vec::new(),
             replaced: BTreeMap::new(),
+            hidden_version: None,
         }
     }
 
@@ -100,6 +104,14 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
         before.absent_annotations.push(key.clone());
         probe.annotations.insert(key.clone(), value.clone());
     }
+    before.onto(probe)
+}
+
+/// `probe`, in a form that format 1 takes for no probe. Its leader ends any probe that it sees for a release that it is
+/// refused itself, and leaves alone a definition that it may not change.
+pub(crate) fn hidden(probe: Definition) -> Option<Definition> {
+    let mut before: Before = serde_json::from_str(probe.annotations.get(PROBE_ANNOTATION)?).ok()?;
+    before.hidden_version = Some(std::mem::replace(&mut before.version, probe.spec.storage()?.clone()));
     before.onto(probe)
 }
 
@@ -159,7 +171,8 @@ pub(crate) fn keeping_new_fields(live: &Live) -> Option<Definition> {
 /// Takes a probe out of `crd`, and returns the spec as it was with the probe in.
 pub(super) fn take_back(crd: &mut Definition) -> Option<Spec> {
     let before: Before = serde_json::from_str(&crd.annotations.remove(PROBE_ANNOTATION)?).ok()?;
-    let probed = crd.spec.versions.iter().position(|version| version.name == before.version)?;
+    let name = before.hidden_version.unwrap_or(before.version);
+    let probed = crd.spec.versions.iter().position(|version| version.name == name)?;
     // Someone else has since moved storage, and there is no way back from that.
     if crd.spec.versions[probed].storage {
         return None;
@@ -200,8 +213,13 @@ mod tests {
             assert_eq!(versions(&probe.spec), during);
             let mut holders = probe.spec.versions.iter().filter(|it| it.storage || it.name.as_str() == "v1");
             assert!(holders.all(|version| version.schema.as_ref().unwrap().text().contains("new")));
-            take_back(&mut probe).unwrap();
-            assert_eq!(probe, live.definition);
+            let mut unseen = hidden(probe.clone()).unwrap();
+            let before: Value = serde_json::from_str(&unseen.annotations[PROBE_ANNOTATION]).unwrap();
+            assert_eq!(before["version"], live.spec().storage().unwrap().as_str());
+            for probe in [&mut probe, &mut unseen] {
+                take_back(probe).unwrap();
+                assert_eq!(*probe, live.definition);
+            }
         }
     }
 

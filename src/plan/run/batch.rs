@@ -45,6 +45,8 @@ pub(crate) struct Approved<'a> {
 pub(crate) struct Notes {
     /// Whether a write under an earlier definition may still be running.
     pub is_undrained: bool,
+    /// Whether to write the probe in the form that format 1 does not end.
+    pub hides_probe: bool,
     /// The objects that are most likely to lose a value in conversion.
     pub suspects: Vec<ObjectName>,
     /// The resourceVersion of the first write under which clients could store what the old definition cannot hold.

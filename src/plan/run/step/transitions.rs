@@ -119,7 +119,9 @@ impl Step {
         self.stage = if decision.change().is_some() { Stage::Proposed(Check::Definition) } else { Stage::Settled };
         let is_probed = self.live.as_ref().is_some_and(|live| live.probing.is_some()) && decision.update().is_some();
         self.cleanup = (is_probed && mode.traits().writes).then_some(Cleanup::LeftoverProbe);
-        (self.decision, self.notes) = (decision, Notes::default());
+        // If someone has ended our probe, the other form may be one that they leave alone.
+        let hides_probe = self.notes.hides_probe != (self.has_probed && !is_probed);
+        (self.decision, self.notes) = (decision, Notes { hides_probe, ..Notes::default() });
         self.delay_repair(mode);
     }
 
