@@ -54,6 +54,7 @@ pub(crate) struct Cluster {
     /// How long to retry a 403, and a conversion that fails.
     denial_grace: Duration,
     conversion_grace: Duration,
+    concurrency: usize,
     in_flight: Arc<Semaphore>,
     /// What has been logged already, so that each warning is shown once.
     logged: Arc<Mutex<HashSet<String>>>,
@@ -70,6 +71,7 @@ impl Cluster {
             stop: None,
             denial_grace: Duration::ZERO,
             conversion_grace: Duration::ZERO,
+            concurrency: DEFAULT_CONCURRENCY,
             in_flight: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
             logged: Arc::default(),
             date: Arc::default(),
@@ -78,7 +80,7 @@ impl Cluster {
 
     /// A handle with a queue of its own, so that its requests never wait behind another's.
     pub fn with_concurrency(&self, requests: usize) -> Self {
-        Self { in_flight: Arc::new(Semaphore::new(requests)), ..self.clone() }
+        Self { concurrency: requests, in_flight: Arc::new(Semaphore::new(requests)), ..self.clone() }
     }
 
     /// For requests whose permissions have been checked, so that a 403 is most likely from a server that is starting.

@@ -82,7 +82,7 @@ impl Pages {
     pub async fn next(&mut self) -> Result<Option<Page>, ClusterError> {
         let Some(mut token) = self.token.take() else { return Ok(None) };
         if let Some((_, objects, bytes, asked_at)) = self.last.take() {
-            self.limit = next_limit(self.limit, objects, bytes, asked_at.elapsed());
+            self.limit = next_limit(self.limit, objects, bytes, asked_at.elapsed(), self.cluster.concurrency);
         }
         let (cluster, mut asked_at) = (self.cluster.clone(), Instant::now());
         let mut poll = cluster.poll();
@@ -136,9 +136,10 @@ impl Page {
     }
 }
 
-fn next_limit(limit: usize, objects: usize, bytes: usize, time: Duration) -> usize {
+fn next_limit(limit: usize, objects: usize, bytes: usize, time: Duration, concurrency: usize) -> usize {
     let by_size = PAGE_BYTES * objects / bytes.max(1);
-    let by_time = (objects as f64 * PAGE_TIME.div_duration_f64(time)) as usize;
+    // A smaller page would take as long, and leave requests unused.
+    let by_time = concurrency.max((objects as f64 * PAGE_TIME.div_duration_f64(time)) as usize);
     by_size.min(by_time).min(2 * limit).clamp(1, LARGEST_PAGE)
 }
 
@@ -153,10 +154,11 @@ mod tests {
     #[test]
     fn page_at_most_doubles_and_shrinks_with_large_objects_or_slow_conversion() {
         let quick = Duration::from_millis(5);
-        assert_eq!(next_limit(20, 20, 20_000, quick), 40);
-        assert_eq!(next_limit(400, 400, 400_000, quick), LARGEST_PAGE);
-        assert_eq!(next_limit(20, 4, 4 << 20, quick), 2);
-        assert_eq!(next_limit(20, 20, 20_000, 20 * Duration::from_millis(150)), 6);
-        assert_eq!(next_limit(1, 1, 3 << 20, Duration::from_secs(9)), 1);
+        assert_eq!(next_limit(20, 20, 20_000, quick, 4), 40);
+        assert_eq!(next_limit(400, 400, 400_000, quick, 4), LARGEST_PAGE);
+        assert_eq!(next_limit(20, 4, 4 << 20, quick, 4), 2);
+        assert_eq!(next_limit(20, 20, 20_000, 20 * Duration::from_millis(150), 4), 6);
+        assert_eq!(next_limit(2, 2, 2_000, Duration::from_secs(3), 4), 4);
+        assert_eq!(next_limit(1, 1, 3 << 20, Duration::from_secs(9), 4), 1);
     }
 }
