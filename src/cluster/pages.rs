@@ -27,8 +27,14 @@ pub(crate) struct Pages {
     limit: usize,
     /// `None` after the last page.
     token: Option<String>,
-    /// The last page: its token, its size in objects and bytes, and when it was asked for.
-    last: Option<(String, usize, usize, Instant)>,
+    last: Option<LastPage>,
+}
+
+struct LastPage {
+    token: String,
+    objects: usize,
+    bytes: usize,
+    asked_at: Instant,
 }
 
 #[derive(Deserialize)]
@@ -80,8 +86,9 @@ impl Pages {
 
     /// After an expired token an object may come twice, but none that existed throughout is missed.
     pub async fn next(&mut self) -> Result<Option<Page>, ClusterError> {
-        let Some(mut token) = self.token.take() else { return Ok(None) };
-        if let Some((_, objects, bytes, asked_at)) = self.last.take() {
+        // The token stays until a page has come, so that a call after an error does not look like the end of the list.
+        let Some(mut token) = self.token.clone() else { return Ok(None) };
+        if let Some(LastPage { objects, bytes, asked_at, .. }) = self.last.take() {
             self.limit = next_limit(self.limit, objects, bytes, asked_at.elapsed(), self.cluster.concurrency);
         }
         let (cluster, mut asked_at) = (self.cluster.clone(), Instant::now());
@@ -98,13 +105,14 @@ impl Pages {
         };
         let has_enough = self.depth == Depth::Existence && !page.items.is_empty();
         self.token = page.metadata.continue_.clone().filter(|token| !token.is_empty() && !has_enough);
-        self.last = Some((token, page.items.len(), page.items.iter().map(|it| it.text().len()).sum(), asked_at));
+        let bytes = page.items.iter().map(|it| it.text().len()).sum();
+        self.last = Some(LastPage { token, objects: page.items.len(), bytes, asked_at });
         Ok(Some(page))
     }
 
     /// The objects of the last page as another version shows them, if they are not too large.
     pub async fn last_page_at(&self, collection: &Collection) -> Result<Vec<Object>, ClusterError> {
-        let Some((token, ..)) = &self.last else { return Ok(Vec::new()) };
+        let Some(LastPage { token, .. }) = &self.last else { return Ok(Vec::new()) };
         Ok(self.fetch(collection, token).await?.map(|page| page.items).unwrap_or_default())
     }
 

@@ -17,6 +17,12 @@ pub(super) struct WayBack {
     pub checkpoint: Option<Checkpoint>,
 }
 
+impl WayBack {
+    pub fn is_migrating(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+}
+
 impl Operation<'_> {
     /// Returns what stays, if something must.
     pub async fn revert(&self, crd: &mut Crd, way: &WayBack) -> Result<Option<String>, Failure> {

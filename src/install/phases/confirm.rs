@@ -17,8 +17,7 @@ impl Job<'_> {
     /// For an earlier run that ended between its write and the checks after it.
     pub(super) async fn confirm(&mut self) -> Result<Outcome, Failure> {
         let live = &self.crd.live;
-        let removal = live.checkpoint().filter(|checkpoint| checkpoint.reached == Milestone::Removed);
-        if let (Some(checkpoint), Some(collection)) = (removal, Collection::of(live.spec())) {
+        if let (Some(checkpoint), Some(collection)) = (self.unconfirmed_removal(), Collection::of(live.spec())) {
             match self.crd.cluster.for_each_object(&collection, Depth::Metadata, |_| {}).await {
                 Err(error) if error.is_undefined_version() => {
                     let definition = revert::with_removed_versions(live, checkpoint);
@@ -41,17 +40,19 @@ impl Job<'_> {
 
     /// The objects have been listed without the removed versions. A round trip may still be owed.
     pub(super) async fn note_listed(&mut self) -> Result<(), Failure> {
-        let Some(checkpoint) = self.crd.live.checkpoint().filter(|it| it.reached == Milestone::Removed).cloned() else {
-            return Ok(());
-        };
+        let Some(checkpoint) = self.unconfirmed_removal().cloned() else { return Ok(()) };
         let rest = Checkpoint { removed: Vec::new(), conversion: None, ..checkpoint }.at(Milestone::Begun);
         self.crd.save(Some(&rest).filter(|rest| rest.unverified)).await
+    }
+
+    fn unconfirmed_removal(&self) -> Option<&Checkpoint> {
+        self.crd.live.checkpoint().filter(|checkpoint| checkpoint.reached == Milestone::Removed)
     }
 
     /// The versions go back into `storedVersions` too, so that the next run knows before it writes.
     pub(super) async fn restore_removed(&mut self, mut way: WayBack) -> Result<Outcome, Failure> {
         let removed = self.crd.live.checkpoint().map(|checkpoint| checkpoint.removed.clone()).unwrap_or_default();
-        let was_migrating = way.checkpoint.is_some();
+        let was_migrating = way.is_migrating();
         way.checkpoint = way.checkpoint.map(|it| Checkpoint { drained_at: None, ..it.at(Milestone::Widened) });
         let stays = self.operation.revert(&mut self.crd, &way).await?;
         self.crd.set_stored_versions(&[&removed[..], &self.crd.live.stored_versions].concat()).await?;

@@ -122,7 +122,7 @@ impl Job<'_> {
             match self.list_unseen(update, follower).await {
                 Ok(may_be_hurt) => refusals = may_be_hurt.then(Vec::new),
                 Err(error) if error.is_undefined_version() => return self.restore_removed(way).await.map(Some),
-                Err(error) if error.kind() == ClusterErrorKind::Other && way.checkpoint.is_none() => {
+                Err(error) if error.kind() == ClusterErrorKind::Other && !way.is_migrating() => {
                     tracing::warn!("{}: its objects cannot be listed now: {error}", self.planned.name());
                 }
                 Err(error) if error.kind() == ClusterErrorKind::Other => {
@@ -137,7 +137,7 @@ impl Job<'_> {
         let Some(mut refusals) = refusals else {
             return self.note_listed().await.map(|()| None);
         };
-        refusals.retain(|finding| finding.rule != Rule::StaleManagedFields || way.checkpoint.is_none());
+        refusals.retain(|finding| finding.rule != Rule::StaleManagedFields || !way.is_migrating());
         self.refuse_and_revert(refusals, &way).await.map(Some)
     }
 
