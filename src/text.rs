@@ -25,6 +25,17 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
+/// Two texts, each shortened to about `limit` characters around the first place where they differ.
+pub(crate) fn contrast(one: &str, other: &str, limit: usize) -> [String; 2] {
+    let common = one.chars().zip(other.chars()).take_while(|(one, other)| one == other).count();
+    let start = if common < limit { 0 } else { common - limit / 2 };
+    [one, other].map(|text| {
+        let shown: String = text.chars().skip(start).take(limit).collect();
+        let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
+        format!("{}{shown}{}", ellipsis(start > 0), ellipsis(text.chars().count() > start + limit))
+    })
+}
+
 /// "1 object", "2 objects".
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -55,6 +66,13 @@ mod tests {
     #[test]
     fn escape_sequences_and_line_breaks_are_shown_not_obeyed() {
         assert_eq!(printable("a\u{1b}[2Jb\né\u{202e}"), "a\\u{1b}[2Jb\\né\\u{202e}");
+    }
+
+    #[test]
+    fn texts_that_differ_are_never_shortened_to_the_same() {
+        assert_eq!(contrast("abc", "abd", 4), ["abc", "abd"]);
+        assert_eq!(contrast("abcdefgXijk", "abcdefgYijk", 4), ["…fgXi…", "…fgYi…"]);
+        assert_eq!(contrast("abcd", "abcde", 4), ["…cd", "…cde"]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 # The releases under test. Each is a folder releases/NAME-VERSION/crds, and an image made from it as the docs say.
 set -euo pipefail
 
-readonly MAX_IMAGE_BYTES=20000000
+readonly MAX_IMAGE_BYTES=30000000
 
 # crd KIND GROUP STORAGE_VERSION FIELD...
 crd() {

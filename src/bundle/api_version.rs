@@ -26,6 +26,16 @@ impl ApiVersion {
         matches!((self.rank(), other.rank()), (Some(ours), Some(theirs)) if ours > theirs)
     }
 
+    /// Kubernetes' own order, in which the greatest is the version that discovery prefers: v2alpha1 < v1beta2 < v1.
+    pub fn priority(&self) -> impl Ord {
+        let rank = self.rank().map(|(major, stage)| match stage {
+            Stage::Alpha(number) => (0, major, number),
+            Stage::Beta(number) => (1, major, number),
+            Stage::Stable => (2, major, 0),
+        });
+        (rank, std::cmp::Reverse(self.as_str()))
+    }
+
     fn rank(&self) -> Option<(u64, Stage)> {
         let name = self.0.strip_prefix('v')?;
         if let Some((major, number)) = name.split_once("alpha") {

@@ -82,6 +82,7 @@ impl BundleBuilder {
         let files = read_all(&sources)?;
         let has_kustomization = files.iter().any(|contents| contents.is_kustomization);
         let (mut manifests, mut fragments, mut notes) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let mut patches = Vec::new();
         for (source, contents) in sources.iter().zip(files) {
             if self.name.is_none() {
                 agree(&mut name, contents.name, "name", source)?;
@@ -91,8 +92,11 @@ impl BundleBuilder {
             }
             notes.extend(contents.notes);
             fragments.extend(contents.fragments);
+            patches.extend(contents.patches);
             contents.manifests.into_iter().try_for_each(|manifest| insert(&mut manifests, manifest))?;
         }
+        let patch_files: Vec<&str> = fragments.iter().filter_map(|it| it.error.file.as_deref()).collect();
+        patches.iter().try_for_each(|patch| patch.check(|name| manifests.contains_key(name), &patch_files))?;
         for Fragment { crd, error } in fragments {
             // Only a patch for a CRD that is here can be skipped without leaving one out.
             if !has_kustomization || !manifests.contains_key(&crd) {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     BundleError, BundleVersion, Manifest, identity,
+    kustomize::{self, Patch},
     manifest::check_api_version,
     source::Source,
     tree::{AliasBudget, Documents, Node},
@@ -18,6 +19,7 @@ pub(super) struct Contents {
     pub notes: Vec<String>,
     pub fragments: Vec<Fragment>,
     pub is_kustomization: bool,
+    pub patches: Vec<Patch>,
     skipped: BTreeMap<String, usize>,
 }
 
@@ -65,6 +67,7 @@ impl Contents {
             }
             (kind, _) if is_kustomization(kind, source) => {
                 self.is_kustomization = true;
+                self.patches.extend(kustomize::patches(document, &source.name));
                 self.note(
                     source,
                     "its patches are not applied; to use them, run: kustomize build DIR | crd-bootstrap apply -f -",
@@ -114,7 +117,8 @@ impl Contents {
 
 fn is_kustomization(kind: Option<&str>, source: &Source) -> bool {
     let stem = std::path::Path::new(&source.name).file_stem();
-    kind.map_or(stem.is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization")), |kind| kind == "Kustomization")
+    let is_named_so = stem.is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));
+    kind.map_or(is_named_so, |kind| kind == "Kustomization" || is_named_so && kind == "Component")
 }
 
 /// Skipping such a document would install a bundle with a CRD missing.

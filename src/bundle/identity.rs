@@ -30,6 +30,28 @@ impl fmt::Display for BundleId {
 #[serde(into = "String")]
 pub struct BundleVersion(semver::Version);
 
+impl BundleVersion {
+    /// The order in which people count releases. Unlike semver's, it has rc9 before rc10, and what `git describe` calls
+    /// v1.2.0-5-gabc1234 after v1.2.0.
+    pub(crate) fn cmp_by_counting(&self, other: &Self) -> Ordering {
+        self.count().cmp(&other.count())
+    }
+
+    fn count(&self) -> impl Ord {
+        let semver::Version { major, minor, patch, pre, .. } = &self.0;
+        let is_hash = |text: &str| text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let described = pre.trim_end_matches("-dirty").rsplit_once("-g").filter(|(_, hash)| is_hash(hash));
+        let described = described.map(|(rest, _)| rest.rsplit_once('-').unwrap_or(("", rest)));
+        let (tag, commits) =
+            described.and_then(|(tag, commits)| Some((tag, commits.parse().ok()?))).unwrap_or((pre, 0_u64));
+        let words = tag.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit());
+        // Numbers come before words, as in semver, and rc.9 counts as rc9.
+        let words = words.map(|it| String::from_utf8_lossy(it).replace(['.', '-'], "")).filter(|it| !it.is_empty());
+        let words: Vec<Result<u128, String>> = words.map(|word| word.parse().map_err(|_| word)).collect();
+        (major, minor, patch, words.is_empty(), words, commits)
+    }
+}
+
 impl FromStr for BundleVersion {
     type Err = BundleError;
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use k8s_openapi::jiff::civil::Date;
 use serde_json::Value;
 
 use super::{
-    BundleError, Definition, KEY_PREFIX, Spec,
+    BundleError, Definition, KEY_PREFIX, Spec, ca,
     identity::{is_dns_label, is_dns_subdomain},
     scalars,
     tree::Node,
@@ -34,6 +34,8 @@ const IGNORED_METADATA: &[&str] = &[
 pub(crate) struct Manifest {
     pub definition: Definition,
     pub digest: String,
+    /// Set if every certificate in the webhook's CA bundle had expired when the manifest was loaded.
+    pub ca_expired_on: Option<Date>,
     pub file: String,
     pub line: usize,
 }
@@ -57,7 +59,8 @@ impl Manifest {
         let mut json = scalars::to_json(crd)?;
         let spec = json.get_mut("spec").map(Value::take).unwrap_or_default();
         let mut spec = Spec::from_json(spec).map_err(|message| invalid(&["spec", "versions"], message))?;
-        drop_placeholder_ca(&mut spec);
+        ca::drop_placeholder(&mut spec);
+        let ca_expired_on = ca::expired_on(&spec);
         let metadata = &json["metadata"];
         let entries = |field: &str| own_entries(metadata, field).map_err(|it| invalid(&["metadata", field], it));
         let definition = Definition {
@@ -68,7 +71,7 @@ impl Manifest {
         };
         check_name(&definition).map_err(|message| invalid(&["metadata", "name"], message))?;
         check_versions(&definition).map_err(|message| invalid(&["spec", "versions"], message))?;
-        Ok(Self { digest: definition.digest(), definition, file: file.to_owned(), line: crd.line })
+        Ok(Self { digest: definition.digest(), definition, ca_expired_on, file: file.to_owned(), line: crd.line })
     }
 }
 
@@ -139,17 +142,5 @@ fn check_versions(crd: &Definition) -> Result<(), String> {
         1 => Ok(()),
         0 => Err(format!("{} has no storage version; set storage: true on exactly one", crd.name)),
         several => Err(format!("{} has {several} storage versions; set storage: true on exactly one", crd.name)),
-    }
-}
-
-/// The server rejects a placeholder such as `Cg==`, and an empty bundle would wipe the injected one.
-fn drop_placeholder_ca(spec: &mut Spec) {
-    let holds_certificate = |bundle: &Value| {
-        let encoded: String = bundle.as_str().unwrap_or_default().split_whitespace().collect();
-        STANDARD.decode(encoded).is_ok_and(|pem| String::from_utf8_lossy(&pem).contains("-----BEGIN CERTIFICATE-----"))
-    };
-    let conversion = spec.fields.get_mut("conversion");
-    if let Some(Value::Object(client)) = conversion.and_then(|it| it.pointer_mut("/webhook/clientConfig")) {
-        client.retain(|field, value| field != "caBundle" || holds_certificate(value));
     }
 }

@@ -2,11 +2,13 @@
 
 mod api_version;
 mod builder;
+mod ca;
 mod contents;
 mod definition;
 mod encoding;
 mod error;
 mod identity;
+mod kustomize;
 mod manifest;
 mod normalise;
 mod scalars;

@@ -5,7 +5,8 @@ use std::{net::SocketAddr, time::Duration};
 use clap::{ArgAction, Args, Parser, Subcommand};
 
 use super::flags::{
-    BundleFlags, ClusterFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags, crd_name, duration,
+    BundleFlags, ClusterFlags, DetailFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags, crd_name,
+    duration,
 };
 use crate::controller::DEFAULT_PORT;
 
@@ -47,6 +48,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   crd-bootstrap plan -f config/crd --diff
+  crd-bootstrap plan -f config/crd --read-only -o markdown             For a pull request
   crd-bootstrap plan --against last-release/ -f config/crd --strict    In CI, with no cluster")]
     Plan(Plan),
     /// Show each CRD's state; exit 1 unless all are usable
@@ -107,6 +109,8 @@ pub(super) struct Apply {
     #[command(flatten)]
     pub output: OutputFlag,
     #[command(flatten)]
+    pub detail: DetailFlags,
+    #[command(flatten)]
     pub pace: PaceFlags,
     #[command(flatten)]
     pub bundle: BundleFlags,
@@ -124,6 +128,9 @@ pub(super) struct Plan {
     /// Compare with the release in this file or folder, not with a cluster
     #[arg(long, value_name = "PATH")]
     pub against: Vec<std::path::PathBuf>,
+    /// Make no dry run, so that permission to get and list is enough
+    #[arg(long, conflicts_with = "against")]
+    pub read_only: bool,
     #[command(flatten)]
     pub apply: Apply,
 }
@@ -186,6 +193,8 @@ pub(super) struct Migrate {
     /// The CRDs to migrate [default: all in the bundle]
     #[arg(value_name = "CRD", value_parser = crd_name)]
     pub crds: Vec<String>,
+    #[command(flatten)]
+    pub detail: DetailFlags,
     #[command(flatten)]
     pub output: OutputFlag,
     #[command(flatten)]

@@ -3,7 +3,15 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{args::BundleCommand, context::Context, exit::Exit, flags::Format, output, table::Table, views};
+use super::{
+    args::BundleCommand,
+    context::Context,
+    exit::{BadArguments, Exit},
+    flags::Format,
+    output,
+    table::Table,
+    views::{Occasion, View},
+};
 use crate::{
     bundle::{Bundle, Manifest},
     plan::offline,
@@ -15,7 +23,7 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
     let bundle = args.bundle.load(context.embedded)?;
     let definitions = || bundle.manifests().iter().map(|manifest| &manifest.definition);
     match (command, args.output.format) {
-        (BundleCommand::List(_), Format::Text) => output::print(&table(&bundle))?,
+        (BundleCommand::List(_), format @ (Format::Text | Format::Markdown)) => output::print(&table(&bundle, format))?,
         (BundleCommand::List(_), Format::Json) => {
             let crds: Vec<Value> = bundle.manifests().iter().map(summary).collect();
             output::print_json(&json!({"bundle": bundle.id(), "crds": crds}))?;
@@ -31,9 +39,12 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
                 &json!({"apiVersion": "v1", "kind": "List", "items": definitions().collect::<Vec<_>>()}),
             )?;
         }
+        (BundleCommand::Export(_), Format::Markdown) => {
+            return Err(BadArguments("bundle export prints manifests; use -o text for YAML, or -o json".into()).into());
+        }
         (BundleCommand::Lint { policy, .. }, format) => {
             let report = offline::lint(&bundle, &policy.policy(bundle.crd_names())?);
-            output::print_report(&report, format, views::linted)?;
+            View::new(&report, Occasion::Linted).print(format)?;
             if report.is_refused() {
                 return Ok(Exit::Refused);
             }
@@ -54,7 +65,7 @@ fn summary(manifest: &Manifest) -> Value {
     })
 }
 
-fn table(bundle: &Bundle) -> String {
+fn table(bundle: &Bundle, format: Format) -> String {
     let mut table = Table::new(["NAME", "KIND", "SERVED", "STORAGE"]);
     for manifest in bundle.manifests() {
         let spec = manifest.spec();
@@ -62,5 +73,5 @@ fn table(bundle: &Bundle) -> String {
         let storage = spec.storage().map(ToString::to_string).unwrap_or_default();
         table.row([manifest.name().to_owned(), printable(spec.kind()), served.join(","), storage]);
     }
-    format!("{}\n{}: {}.\n", table.render(), bundle.id(), count(bundle.manifests().len(), "CRD"))
+    format!("{}\n{}: {}.\n", table.render_as(format), bundle.id(), count(bundle.manifests().len(), "CRD"))
 }

@@ -1,40 +1,43 @@
 //! The commands that do one thing to a cluster, report and exit.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::{
     args,
     context::Context,
     diff,
     exit::Exit,
-    flags::{Format, WORDING},
-    output, runtime, views,
+    flags::{DetailFlags, Format, WORDING},
+    runtime,
+    views::{Occasion, View},
 };
 use crate::{
     bundle::Bundle,
     install::{Error, Installer, Options},
-    plan::{Action, Report, State, offline},
+    plan::{Action, Report, State, Wording, offline},
     text::first_few,
 };
 
 pub(super) fn apply(args: &args::Apply, context: &Context) -> Result<Exit> {
     let (bundle, options) = load(args, context)?;
-    conclude(install(context, options, async |it| it.apply(&bundle).await)?, args.output.format)
+    conclude(install(context, options, async |it| it.apply(&bundle).await)?, args.output.format, args.detail)
 }
 
 pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
     let (bundle, options) = load(&args.apply, context)?;
     let report = if args.against.is_empty() {
-        install(context, options, async |it| it.plan(&bundle).await)?.map_err(advise)?
+        let plan = async |it: Installer| {
+            if args.read_only { it.plan_read_only(&bundle).await } else { it.plan(&bundle).await }
+        };
+        let wording = Wording { is_read_only: args.read_only, ..WORDING };
+        install(context, options, plan)?.map_err(|error| anyhow!(error.with_advice(wording)))?
     } else {
         let old = args.against.iter().fold(Bundle::builder(), |builder, path| builder.path(path)).build()?;
         offline::against(&old, &bundle, &options.policy)
     };
     let diffs = if args.diff { diff::of(&report)? } else { Vec::new() };
-    match args.apply.output.format {
-        Format::Text => output::print(&views::planned(&report, &diffs))?,
-        Format::Json => output::print_json(&diff::attach(&report, &diffs)?)?,
-    }
+    let view = View { detail: args.apply.detail, diffs: &diffs, ..View::new(&report, Occasion::Planned) };
+    view.print(args.apply.output.format)?;
     exit_code(Error::unless_complete(report))
 }
 
@@ -42,7 +45,7 @@ pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
     let bundle = args.bundle.load(context.embedded)?;
     let look = async |it: Installer| if args.wait { it.await_status(&bundle).await } else { it.status(&bundle).await };
     let report = install(context, args.pace.options(), look)?.map_err(advise)?;
-    output::print_report(&report, args.output.format, views::status)?;
+    View::new(&report, Occasion::Status).print(args.output.format)?;
     let members = report.crds.iter().filter(|crd| crd.action != Action::Orphan);
     let unusable: Vec<&str> =
         members.filter(|crd| crd.state != Some(State::Usable)).map(|crd| crd.name.as_str()).collect();
@@ -55,17 +58,23 @@ pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
 pub(super) fn migrate(args: &args::Migrate, context: &Context) -> Result<Exit> {
     let (bundle, names) = (args.bundle.load(context.embedded)?, borrowed(&args.crds));
     let options = args.policy.options(&args.pace, bundle.crd_names().chain(names.iter().copied()))?;
-    conclude(install(context, options, async |it| it.migrate_objects(&bundle, &names).await)?, args.output.format)
+    let migrate = async |it: Installer| it.all_objects(args.detail.all_objects).migrate_objects(&bundle, &names).await;
+    conclude(install(context, options, migrate)?, args.output.format, args.detail)
 }
 
 pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
     let (bundle, names) = (args.bundle.load(context.embedded)?, borrowed(&args.crds));
-    conclude(install(context, args.pace.options(), async |it| it.prune(&bundle, &names).await)?, args.output.format)
+    conclude(
+        install(context, args.pace.options(), async |it| it.prune(&bundle, &names).await)?,
+        args.output.format,
+        DetailFlags::default(),
+    )
 }
 
 fn load(args: &args::Apply, context: &Context) -> Result<(Bundle, Options)> {
     let bundle = args.bundle.load(context.embedded)?;
-    let options = args.policy.options(&args.pace, bundle.crd_names())?;
+    let mut options = args.policy.options(&args.pace, bundle.crd_names())?;
+    options.policy.names_all_objects = args.detail.all_objects;
     let lease = Some(args.lease.lease(&bundle));
     Ok((bundle, Options { lease, ..options }))
 }
@@ -89,13 +98,13 @@ fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Instal
 }
 
 /// Prints the report, whenever there is one.
-fn conclude(result: Result<Report, Error>, format: Format) -> Result<Exit> {
+fn conclude(result: Result<Report, Error>, format: Format, detail: DetailFlags) -> Result<Exit> {
     let report = match &result {
         Ok(report) => Some(report),
         Err(Error::Refused(report) | Error::Unfinished(report)) => Some(&**report),
         Err(_) => None,
     };
-    report.map(|report| output::print_report(report, format, views::done)).transpose()?;
+    report.map(|report| View { detail, ..View::new(report, Occasion::Done) }.print(format)).transpose()?;
     exit_code(result)
 }
 
@@ -108,5 +117,5 @@ fn exit_code(result: Result<Report, Error>) -> Result<Exit> {
 }
 
 fn advise(error: Error) -> anyhow::Error {
-    anyhow::anyhow!(error.with_advice(WORDING))
+    anyhow!(error.with_advice(WORDING))
 }

@@ -42,6 +42,13 @@ pub(super) fn attach(report: &Report, diffs: &[Diff]) -> Result<Value> {
 }
 
 impl Diff {
+    /// As a Markdown code block, with a fence that no line of it can close.
+    pub fn fenced(&self) -> String {
+        let longest = self.text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+        let (fence, lines) = ("`".repeat(longest.max(2) + 1), self.text.lines().map(|line| printable(line) + "\n"));
+        format!("{fence}diff\n{}{fence}\n", lines.collect::<String>())
+    }
+
     pub fn coloured(&self) -> String {
         let colour = |line: &str| {
             let style = match line.chars().next() {

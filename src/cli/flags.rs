@@ -5,19 +5,25 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use clap::{Args, ValueEnum};
 use include_dir::Dir;
 
-use super::exit::BadArguments;
+use super::{allow, exit::BadArguments};
 use crate::{
     bundle::{Bundle, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
     install::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
-    plan::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, Rule, RuleKind, Wording, permissions::LeaseName},
-    text::list,
+    plan::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
 };
 
-pub(super) const WORDING: Wording = Wording { has_flags: true };
+pub(super) const WORDING: Wording = Wording { has_flags: true, is_for_author: false, is_read_only: false };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum LogFormat {
     Text,
     Json,
 }
@@ -29,12 +35,22 @@ pub(super) struct OutputFlag {
     pub format: Format,
 }
 
+#[derive(Args, Clone, Copy, Default)]
+pub(super) struct DetailFlags {
+    /// Also show the findings that hit no object
+    #[arg(long)]
+    pub all_findings: bool,
+    /// Name every object that a finding hits, and not only the first few
+    #[arg(long)]
+    pub all_objects: bool,
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Global")]
 pub(super) struct LogFlags {
     /// The form of the log on stderr
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
-    pub log_format: Format,
+    pub log_format: LogFormat,
     /// Log every request
     #[arg(short, long, global = true)]
     pub verbose: bool,
@@ -108,9 +124,12 @@ impl PaceFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Checks")]
 pub(super) struct PolicyFlags {
-    /// Accept what a rule finds, in every CRD or in one; repeatable
-    #[arg(long, value_name = "RULE[=CRD]", value_delimiter = ',', value_parser = allowance)]
-    pub allow: Vec<Allowance>,
+    /// Accept what a rule finds, in every CRD, in one, or in one field; repeatable
+    #[arg(long, value_name = "RULE[=CRD[:PATH]]", value_delimiter = ',', value_parser = allow::parse)]
+    allow: Vec<Allowance>,
+    /// Read such entries from a file, one a line, and report those that match nothing; repeatable
+    #[arg(long, value_name = "FILE")]
+    allow_file: Vec<PathBuf>,
     /// Refuse on warnings too
     #[arg(long)]
     pub strict: bool,
@@ -137,8 +156,9 @@ impl PolicyFlags {
                 "--allow names {stranger}, which is not in the bundle; see: crd-bootstrap bundle list"
             )));
         }
+        let from_files = self.allow_file.iter().map(|file| allow::read(file)).collect::<Result<Vec<_>, _>>()?;
         Ok(Policy {
-            allowances: self.allow.clone(),
+            allowances: [self.allow.clone(), from_files.concat()].concat(),
             strict: self.strict,
             migrate: self.migrate,
             max_crd_bytes: self.max_crd_bytes,
@@ -202,19 +222,4 @@ pub(super) fn namespace(text: &str) -> Result<String, String> {
 pub(super) fn loopback_address(text: &str) -> Result<SocketAddr, String> {
     let address = text.parse().ok().filter(|address: &SocketAddr| address.ip().is_loopback());
     address.ok_or_else(|| "the gate speaks plain HTTP, so it needs a loopback address such as 127.0.0.1:10271".into())
-}
-
-fn allowance(text: &str) -> Result<Allowance, String> {
-    let (rule, crd) = text.split_once('=').map_or((text, None), |(rule, crd)| (rule, Some(crd)));
-    let rule: Rule = rule.parse().map_err(|unknown| {
-        let allowable = Rule::ALL.iter().filter(|rule| matches!(rule.kind(), RuleKind::Allowable | RuleKind::Warning));
-        format!("{unknown}; those that can be allowed are {}", list(allowable))
-    })?;
-    match rule.kind() {
-        RuleKind::NeedsMigration => {
-            Err(format!("{rule} cannot be allowed, because objects would break; use --migrate"))
-        }
-        RuleKind::Absolute => Err(format!("{rule} cannot be allowed; correct what it finds")),
-        RuleKind::Allowable | RuleKind::Warning => Ok(Allowance { rule, crd: crd.map(crd_name).transpose()? }),
-    }
 }

@@ -16,7 +16,7 @@ use tracing_subscriber::{
 };
 
 use super::{
-    flags::{Format, LogFlags},
+    flags::{LogFlags, LogFormat},
     output::is_fancy,
     progress::Bar,
 };
@@ -28,9 +28,9 @@ pub(super) fn start(flags: &LogFlags, is_controller: bool, bar: Bar) {
         .with_target(false)
         .log_internal_errors(false);
     let layer = match flags.log_format {
-        Format::Json => layer.json().flatten_event(true).boxed(),
-        Format::Text if is_controller => layer.boxed(),
-        Format::Text => layer.event_format(Remark).boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+        LogFormat::Text if is_controller => layer.boxed(),
+        LogFormat::Text => layer.event_format(Remark).boxed(),
     };
     // Only our own lines: a library's could quote a request or a response.
     let ours = Targets::new().with_target("crd_bootstrap", if flags.verbose { Level::DEBUG } else { Level::INFO });

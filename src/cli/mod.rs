@@ -1,5 +1,6 @@
 //! Arguments, tables, diffs, progress and exit codes. The only place that prints.
 
+mod allow;
 mod args;
 mod bundle;
 mod commands;
@@ -25,7 +26,7 @@ use self::{
     args::{Arguments, Command},
     context::Context,
     exit::{BadArguments, Exit},
-    flags::Format,
+    flags::LogFormat,
     progress::Bar,
 };
 use crate::bundle::BundleError;
@@ -34,7 +35,7 @@ use crate::bundle::BundleError;
 pub fn main(embedded: &'static Dir<'static>) -> ExitCode {
     let Arguments { command, cluster, log } = Arguments::parse();
     let is_controller = matches!(command, Command::Run(_));
-    let bar = Bar::new(!is_controller && log.log_format == Format::Text);
+    let bar = Bar::new(!is_controller && log.log_format == LogFormat::Text);
     log::start(&log, is_controller, bar.clone());
     let context = Context { embedded, target: cluster.target(), bar: bar.clone() };
     let exit = dispatch(command, &context).unwrap_or_else(|error| {

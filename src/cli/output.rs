@@ -8,9 +8,6 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::DoubleQuoted;
 
-use super::flags::Format;
-use crate::plan::Report;
-
 /// Whether `stream` is a terminal whose user wants colour and animation.
 pub(super) fn is_fancy(stream: &impl IsTerminal) -> bool {
     let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
@@ -34,11 +31,21 @@ pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
 }
 
-pub(super) fn print_report(report: &Report, format: Format, as_text: fn(&Report) -> String) -> Result<()> {
-    match format {
-        Format::Text => print(&as_text(report)),
-        Format::Json => print_json(report),
-    }
+/// Text that Markdown shows as it is. What stands between backticks stays code.
+pub(super) fn escape_markdown(text: &str) -> String {
+    let escape = |character: char| match character {
+        // It would notify whoever has that name.
+        '@' => "@&#8203;".to_owned(),
+        _ if "\\`*_[]<>|~&$#".contains(character) => format!("\\{character}"),
+        _ => character.to_string(),
+    };
+    let has_spans = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
+    let parts = if has_spans { text.split('`').collect() } else { vec![text] };
+    let part = |(index, part): (usize, &str)| match index % 2 {
+        0 => part.chars().map(escape).collect(),
+        _ => format!("`{part}`"),
+    };
+    parts.into_iter().enumerate().map(part).collect::<Vec<String>>().concat()
 }
 
 /// One YAML document, which kubectl reads as the same JSON.

@@ -14,18 +14,19 @@ use crate::{
 };
 
 pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
-    if args.policy.allow.iter().any(|allowance| allowance.rule == Rule::Downgrade) {
-        let why = "run does not accept --allow downgrade, because replicas would undo each other's releases; \
-                   roll back once with: crd-bootstrap apply --allow downgrade";
-        return Err(BadArguments(why.into()).into());
-    }
     let flags = &args.election;
     let timings = Timings::new(flags.lease_duration, flags.renew_deadline, flags.retry_period);
     let timings = timings.map_err(|why| BadArguments(why.into()))?;
     let bundle = args.bundle.load(context.embedded)?;
+    let options = args.policy.options(&args.pace, bundle.crd_names())?;
+    if options.policy.allowances.iter().any(|allowance| allowance.rule == Rule::Downgrade) {
+        let why = "run does not accept --allow downgrade, because replicas would undo each other's releases; \
+                   roll back once with: crd-bootstrap apply --allow downgrade";
+        return Err(BadArguments(why.into()).into());
+    }
     let settings = Settings {
         target: context.target.clone(),
-        options: args.policy.options(&args.pace, bundle.crd_names())?,
+        options,
         election: flags.leader_elect.then(|| (flags.lease.lease(&bundle), timings)),
         resync_period: args.resync_period,
         listen: args.listen,

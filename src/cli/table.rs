@@ -1,8 +1,11 @@
 //! Text in aligned columns.
 
-use console::{Alignment, Style, measure_text_width, pad_str};
+use console::{Alignment, Style, measure_text_width, pad_str, strip_ansi_codes};
 
-use super::output::paint;
+use super::{
+    flags::Format,
+    output::{escape_markdown, paint},
+};
 
 pub(super) struct Table<const COLUMNS: usize> {
     /// Each row, with the lines to print beneath it.
@@ -24,6 +27,18 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
 
     pub fn row_with(&mut self, cells: [String; COLUMNS], beneath: String) {
         self.rows.push((cells, beneath));
+    }
+
+    pub fn render_as(&self, format: Format) -> String {
+        if format != Format::Markdown {
+            return self.render();
+        }
+        let line = |cells: &[String; COLUMNS]| {
+            format!("| {} |\n", cells.each_ref().map(|cell| escape_markdown(&strip_ansi_codes(cell))).join(" | "))
+        };
+        let mut lines: Vec<String> = self.rows.iter().map(|(cells, _)| line(cells)).collect();
+        lines.insert(1, "| --- ".repeat(COLUMNS) + "|\n");
+        lines.concat()
     }
 
     pub fn render(&self) -> String {

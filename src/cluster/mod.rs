@@ -9,6 +9,7 @@ mod error;
 #[cfg(feature = "cli")]
 mod events;
 mod lease;
+mod metrics;
 mod objects;
 mod pages;
 mod request;
@@ -31,6 +32,7 @@ pub use error::{ClusterError, ClusterErrorKind};
 #[cfg(feature = "cli")]
 pub(crate) use events::Event;
 pub(crate) use lease::{Lease, lease_duration};
+pub(crate) use metrics::OpenWatches;
 pub(crate) use objects::Collection;
 pub(crate) use pages::{Page, Pages};
 pub(crate) use request::Mode;

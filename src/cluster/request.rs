@@ -167,6 +167,11 @@ impl Cluster {
         serde_json::from_slice(&self.send(request).await?).map_err(ClusterError::unreadable_answer)
     }
 
+    /// For what is only nice to know.
+    pub(super) async fn send_once(&self, request: &Request, limit: Duration) -> Option<Vec<u8>> {
+        self.attempt_within(request, self.deadline(), limit).await?.ok()
+    }
+
     /// Everyone may read `/readyz`, once the roles are loaded.
     async fn is_starting(&self) -> bool {
         let answer = self.attempt_within(&Request::get("/readyz"), self.deadline(), Duration::from_secs(2)).await;

@@ -50,7 +50,7 @@ impl Announcer {
             report
                 .findings
                 .iter()
-                .filter(|it| !it.is_error())
+                .filter(|it| !it.is_error() && !it.is_folded())
                 .for_each(|finding| tracing::warn!(crd, rule = %finding.rule, "{}", finding.message));
             self.record(report, event, report.detail.has_restored, message);
         }

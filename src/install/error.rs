@@ -44,6 +44,9 @@ impl Error {
     pub(crate) fn with_advice(&self, wording: Wording) -> String {
         let longer = format!("wait longer with {}", wording.setting("timeout"));
         match self {
+            Self::Forbidden { .. } if wording.has_flags && wording.is_read_only => {
+                format!("{self}\n{}", wording.grant(false))
+            }
             Self::Forbidden { .. } if wording.has_flags => format!(
                 "{self}\nPrint the rules to grant with: crd-bootstrap manifests rbac \
                  (it never grants delete: prune as an administrator)"

@@ -86,13 +86,25 @@ impl Installer {
 
     /// Accepts what `rule` finds, in every CRD. It has no effect on a rule that cannot be allowed.
     pub fn allow(mut self, rule: Rule) -> Self {
-        self.options.policy.allowances.push(Allowance { rule, crd: None });
+        self.options.policy.allowances.push(Allowance::new(rule, None, None));
         self
     }
 
     /// As [`allow`](Self::allow), for one CRD.
     pub fn allow_for(mut self, rule: Rule, crd: impl Into<String>) -> Self {
-        self.options.policy.allowances.push(Allowance { rule, crd: Some(crd.into()) });
+        self.options.policy.allowances.push(Allowance::new(rule, Some(crd.into()), None));
+        self
+    }
+
+    /// As [`allow`](Self::allow), for one field and those below it. `path` is as in [`Finding::path`](crate::Finding::path).
+    pub fn allow_field(mut self, rule: Rule, crd: impl Into<String>, path: impl Into<String>) -> Self {
+        self.options.policy.allowances.push(Allowance::new(rule, Some(crd.into()), Some(path.into())));
+        self
+    }
+
+    /// Makes findings name every object, and not only the first ten.
+    pub fn all_objects(mut self, all: bool) -> Self {
+        self.options.policy.names_all_objects = all;
         self
     }
 
@@ -158,6 +170,17 @@ impl Installer {
     /// Only if the cluster cannot be asked. For refusals, see [`Report::is_refused`].
     pub async fn plan(&self, bundle: &Bundle) -> Result<Report, Error> {
         self.upgrade(Mode::Plan, bundle).await
+    }
+
+    /// As [`plan`](Self::plan), with no dry run, so that permission to get and list is enough.
+    ///
+    /// # Errors
+    /// Only if the cluster cannot be asked.
+    pub async fn plan_read_only(&self, bundle: &Bundle) -> Result<Report, Error> {
+        let mut installer = self.clone();
+        let policy = &mut installer.options.policy;
+        (policy.is_read_only, policy.wording.is_read_only) = (true, true);
+        Operation::new(&installer, bundle).report(Mode::Plan, &all(bundle), || permissions::to_review(bundle)).await
     }
 
     /// The [`State`](crate::State) of each CRD now.

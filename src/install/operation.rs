@@ -14,7 +14,7 @@ use tokio::{
 use super::{Error, Installer, Options, Progress, error::Failure};
 use crate::{
     bundle::Bundle,
-    cluster::{Cluster, ClusterErrorKind, DEFAULT_TIMEOUT, TimeLimit},
+    cluster::{Cluster, ClusterErrorKind, DEFAULT_TIMEOUT, OpenWatches, TimeLimit},
     plan::{
         Policy, Report,
         permissions::{LeaseName, Permission},
@@ -36,6 +36,7 @@ pub(super) struct Operation<'a> {
     pub is_round: bool,
     pub scans: Semaphore,
     pub has_one_server: OnceCell<bool>,
+    pub open_watches: OnceCell<OpenWatches>,
     /// An error that would stop the work on any CRD.
     fatal: Mutex<Option<Error>>,
 }
@@ -66,6 +67,7 @@ impl<'a> Operation<'a> {
             is_round: false,
             scans: Semaphore::new(SCANS_AT_ONCE),
             has_one_server: OnceCell::new(),
+            open_watches: OnceCell::new(),
             fatal: Mutex::default(),
         }
     }

@@ -68,10 +68,9 @@ impl Invocation<'_> {
     }
 
     fn arguments(&self, command: &str) -> Vec<String> {
-        let allowances = self.options.policy.allowances.iter().map(|Allowance { rule, crd }| match crd {
-            Some(crd) => format!("--allow={rule}={crd}"),
-            None => format!("--allow={rule}"),
-        });
+        // A file may name other bundles' CRDs, and a flag may not.
+        let is_ours = |it: &&Allowance| it.crd.as_deref().is_none_or(|crd| self.bundle.manifest(crd).is_some());
+        let allowances = self.options.policy.allowances.iter().filter(is_ours).map(|it| format!("--allow={it}"));
         let defaults = flags(&Options::default(), &LeaseName::default_for(self.bundle));
         let changed = flags(&self.options, &self.lease).into_iter().filter(|flag| !defaults.contains(flag));
         [command.to_owned()].into_iter().chain(self.bundle_flags()).chain(allowances).chain(changed).collect()

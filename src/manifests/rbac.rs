@@ -23,20 +23,29 @@ pub(crate) enum Grantee<'a> {
     ServiceAccount { namespace: &'a str, name: &'a str },
 }
 
+/// The two have roles of different names, so that granting one never takes the other away.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Install,
+    ReadOnly,
+}
+
 /// Each grantee has roles of its own, so that granting to one never changes what another may do.
-pub(crate) fn render(bundle: &Bundle, grantee: &Grantee<'_>, permissions: &[Permission]) -> Vec<Value> {
-    grant(Component { bundle, name: "rbac" }, grantee, permissions)
+pub(crate) fn render(bundle: &Bundle, grantee: &Grantee<'_>, access: Access, permissions: &[Permission]) -> Vec<Value> {
+    grant(Component { bundle, name: "rbac" }, grantee, access, permissions)
 }
 
 /// The component's ServiceAccount, and its roles.
 pub(super) fn with_account(component: Component<'_>, namespace: &str, permissions: &[Permission]) -> Vec<Value> {
     let name = &component.account_name();
     let account = ServiceAccount { metadata: component.metadata(name, Some(namespace)), ..Default::default() };
-    [vec![json!(account)], grant(component, &Grantee::ServiceAccount { namespace, name }, permissions)].concat()
+    [vec![json!(account)], grant(component, &Grantee::ServiceAccount { namespace, name }, Access::Install, permissions)]
+        .concat()
 }
 
-fn grant(component: Component<'_>, grantee: &Grantee<'_>, permissions: &[Permission]) -> Vec<Value> {
-    let name = format!("crd-bootstrap:{}:{}", component.bundle.id().name, grantee.in_role_name());
+fn grant(component: Component<'_>, grantee: &Grantee<'_>, access: Access, permissions: &[Permission]) -> Vec<Value> {
+    let suffix = if access == Access::ReadOnly { ":read-only" } else { "" };
+    let name = format!("crd-bootstrap:{}:{}{suffix}", component.bundle.id().name, grantee.in_role_name());
     let mut rules: BTreeMap<Option<&str>, Vec<PolicyRule>> = BTreeMap::new();
     for permission in permissions {
         rules.entry(permission.namespace.as_deref()).or_default().push(rule(permission));

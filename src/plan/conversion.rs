@@ -2,14 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use super::{Live, ownership::Ownership};
-use crate::bundle::Spec;
+use super::{Finding, Live, Rule, ownership::Ownership};
+use crate::bundle::{Manifest, Spec};
 
 const CLIENT_CONFIG: &str = "/webhook/clientConfig";
 
 /// The spec that should stand once `manifest` is applied over `live`.
-pub(super) fn resolve(manifest: &Spec, live: &Live, manifest_changed: bool) -> Spec {
-    let mut spec = manifest.clone();
+pub(super) fn resolve(manifest: &Manifest, live: &Live, manifest_changed: bool) -> Spec {
+    let mut spec = manifest.spec().clone();
     match spec.fields.get_mut("conversion") {
         // Many projects patch their webhook in at deploy time. Dropping it would garble objects.
         None if live.spec().has_webhook() && spec.versions.len() > 1 => {
@@ -21,10 +21,35 @@ pub(super) fn resolve(manifest: &Spec, live: &Live, manifest_changed: bool) -> S
             let theirs = live.actual_spec().field("conversion").pointer(CLIENT_CONFIG).and_then(Value::as_object);
             if let (Some(ours), Some(theirs)) = (ours, theirs) {
                 keep_what_others_wrote(ours, theirs, &live.ownership(), manifest_changed);
+                if let Some(ca) = live_ca(live).filter(|_| manifest.ca_expired_on.is_some()) {
+                    ours.insert("caBundle".into(), ca.clone());
+                }
             }
         }
     }
     spec.with_conversion_defaults()
+}
+
+pub(super) fn kept(manifest: &Spec, resolved: &Spec) -> Option<Finding> {
+    let message = "the manifest has no spec.conversion, so the cluster's conversion webhook is kept. \
+                   To drop it, set spec.conversion.strategy: None in the manifest.";
+    (resolved.has_webhook() && !manifest.has_webhook()).then(|| Finding::new(Rule::WebhookKept, message))
+}
+
+pub(super) fn expired_ca(manifest: &Manifest, live: Option<&Live>) -> Option<Finding> {
+    let effect = match live.and_then(live_ca) {
+        Some(_) => "The cluster's stays",
+        None => "The API server would not trust the webhook with it, and it never replaces one in the cluster",
+    };
+    let message = format!(
+        "the caBundle of the conversion webhook expired on {}. {effect}. Renew it, or leave it out for an injector to fill in.",
+        manifest.ca_expired_on?
+    );
+    Some(Finding::new(Rule::ExpiredCa, message))
+}
+
+fn live_ca(live: &Live) -> Option<&Value> {
+    live.actual_spec().field("conversion").pointer(CLIENT_CONFIG)?.get("caBundle")
 }
 
 fn keep_what_others_wrote(

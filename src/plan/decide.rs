@@ -1,7 +1,10 @@
 //! Chooses the action for one CRD from its manifest and its live definition.
 
+use std::cmp::Ordering;
+
 use super::{
-    Action, Change, Decision, Finding, Live, Policy, Resume, Rule, Stamps, Update,
+    Action, Change, CrdReport, Decision, Finding, Live, Policy, Resume, Rule, Stamps, Update, Wording, clients,
+    conversion, foreign_owner,
     migration::Milestone,
     precedence::{Precedence, newer_stamp},
     size,
@@ -29,7 +32,8 @@ pub(super) fn decide(
         Some(live) => change(bundle, manifest, live, was_installed, policy),
     };
     let too_large = decision.change().and_then(|change| size::check(change, live, policy));
-    decision.raise(too_large, manifest.name(), policy);
+    let expired_ca = decision.change().and_then(|_| conversion::expired_ca(manifest, live));
+    decision.raise(too_large.into_iter().chain(expired_ca), manifest.name(), policy);
     decision
 }
 
@@ -54,7 +58,9 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
     if let Some(reason) = &newer
         && !policy.allows(Rule::Downgrade, name)
     {
-        return leave_newer(manifest, live).because(reason);
+        let mut decision = leave_newer(manifest, live).because(reason);
+        decision.raise(precedence.miscounted(Ordering::Less), name, policy);
+        return decision;
     }
     let stamps = Stamps::of(&live.definition).unless_foreign(&bundle.name);
     let is_same_release = precedence.is_same_release();
@@ -67,16 +73,18 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
     let update = Update::new(bundle, manifest, live, is_repair, policy);
     let is_in_place = live.has(&update.target);
     if is_in_place && !update.migrates && live.probing.is_none() {
-        let findings = foreign_owner(live).into_iter().collect();
+        let findings = foreign_owner::finding(live).into_iter().collect();
         return Decision { findings, is_repair: true, ..Decision::nothing(Action::Unchanged) };
     }
 
-    let mut findings: Vec<Finding> = foreign.into_iter().chain(foreign_owner(live)).collect();
+    let mut findings: Vec<Finding> = foreign.into_iter().chain(foreign_owner::finding(live)).collect();
     let mut changed_by = Vec::new();
     // The run that wrote the interim definition has passed these rules, and its outgoing versions would trip them.
     if update.resume == Resume::No {
         findings.extend(precedence.downgrade().into_iter().chain(precedence.channel_change()));
         findings.extend(update.version_findings(live, policy.wording));
+        findings.extend(clients::findings(live.spec(), &update.target.spec));
+        findings.extend(conversion::kept(manifest.spec(), &update.target.spec).filter(|_| !is_repair));
     }
     if let Some(refusals) = policy.lossy_conversions.get(name).filter(|_| update.moves_storage(live)) {
         findings.extend(refusals.iter().cloned());
@@ -85,7 +93,7 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
         _ if update.resume != Resume::No => RESUMING.to_owned(),
         _ if is_in_place && update.migrates => "migrating objects".to_owned(),
         _ if is_in_place => "ending an interrupted webhook probe".to_owned(),
-        (_, Some(newer)) => format!("rolling back: {newer}"),
+        (_, Some(newer)) => format!("{}: {newer}", CrdReport::ROLLING_BACK),
         _ if is_repair => {
             changed_by = live.rivals(&update.target);
             if changed_by.is_empty() {
@@ -95,7 +103,7 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
             }
         }
         (Some(version), _) if is_same_release => {
-            findings.push(content_changed(version));
+            findings.push(content_changed(version, policy.wording));
             "other content at the same version".to_owned()
         }
         (Some(version), _) => format!("from {version}"),
@@ -120,27 +128,11 @@ fn leave_newer(manifest: &Manifest, live: &Live) -> Decision {
     Decision { findings: warning.into_iter().collect(), ..Decision::nothing(Action::Newer) }
 }
 
-fn content_changed(version: &str) -> Finding {
-    let message = format!(
-        "version {version} was installed with other content. The last apply, or the leader, wins. \
-         Raise the bundle's version whenever a CRD changes."
-    );
-    Finding::new(Rule::ContentChanged, message)
-}
-
-fn foreign_owner(live: &Live) -> Option<Finding> {
-    let (name, annotation) = (live.name(), |key: &str| live.definition.annotations.get(key).map(String::as_str));
-    let message = match annotation("meta.helm.sh/release-name") {
-        Some(release) if annotation("helm.sh/resource-policy") != Some("keep") => format!(
-            "the Helm release {release} owns this CRD. Uninstalling it would delete the CRD and every object. \
-             Run: kubectl annotate crd {name} helm.sh/resource-policy=keep, and mark it so in the chart."
-        ),
-        _ if !live.owners.is_empty() => format!(
-            "{} owns this CRD. Deleting that would delete the CRD and every object. \
-             Run: kubectl patch crd {name} --type merge -p '{{\"metadata\":{{\"ownerReferences\":null}}}}'",
-            list(&live.owners)
-        ),
-        _ => return None,
+pub(super) fn content_changed(version: &str, wording: Wording) -> Finding {
+    let message = if wording.is_for_author {
+        format!("version {version} was released with other content. Raise the bundle's version whenever a CRD changes.")
+    } else {
+        format!("version {version} was installed with other content. The last apply, or the leader, wins.")
     };
-    Some(Finding::new(Rule::ForeignOwner, message))
+    Finding::new(Rule::ContentChanged, message)
 }

@@ -1,8 +1,13 @@
 //! A bundle and facts about a cluster in, decisions and findings out. No I/O, no clock, no async.
 
+mod allowance;
 mod change;
+mod clients;
 mod conversion;
 mod decide;
+mod foreign_owner;
+pub(crate) mod immutable;
+pub(crate) mod lint;
 mod live;
 pub(crate) mod managed_fields;
 pub(crate) mod migration;
@@ -27,10 +32,12 @@ mod size;
 mod stamps;
 #[cfg(test)]
 pub(crate) mod testing;
+mod units;
 mod update;
 mod wording;
 pub(crate) mod write;
 
+pub(crate) use allowance::Allowance;
 pub(crate) use change::Change;
 use change::{Decision, Work};
 pub(crate) use live::Live;
@@ -40,7 +47,7 @@ pub(crate) use objects::{Depth, Inspection, Object, ObjectName, Tally, Verdict};
 pub(crate) use ownership::{FIELD_MANAGER, MIGRATION_MANAGER};
 #[cfg(feature = "cli")]
 pub(crate) use policy::DEFAULT_MAX_CRD_BYTES;
-pub(crate) use policy::{Allowance, Policy};
+pub(crate) use policy::Policy;
 pub(crate) use precedence::newer_leader;
 pub use report::{Action, CrdReport, Finding, Report, Severity, State};
 #[cfg(feature = "cli")]

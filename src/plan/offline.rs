@@ -1,7 +1,9 @@
 //! Plans that need no cluster: a bundle on its own, or against an earlier release.
 
 use super::{
-    Action, Change, Finding, Inspection, Live, Policy, Report, Rule, Severity,
+    Action, Change, CrdReport, Finding, Inspection, Live, Policy, Report, Rule, Wording,
+    decide::content_changed,
+    lint,
     names::Registry,
     run::{Batch, Check, Fact, Mode, Outcome, Proposal, Run},
     stamps::stamp,
@@ -10,11 +12,12 @@ use crate::bundle::{Bundle, Manifest};
 
 /// What can be known of a first install.
 pub(crate) fn lint(bundle: &Bundle, policy: &Policy) -> Report {
-    plan(bundle, Vec::new(), policy)
+    Report { unused_allowances: Vec::new(), ..plan(bundle, Vec::new(), policy) }
 }
 
 /// An upgrade from `old`, supposing objects of every shape that it allows, in every version that it defines.
 pub(crate) fn against(old: &Bundle, new: &Bundle, policy: &Policy) -> Report {
+    let policy = &Policy { wording: Wording { is_for_author: true, ..policy.wording }, ..policy.clone() };
     // One version alone orders nothing.
     let (from, to) = old.id().version.clone().zip(new.id().version.clone()).unzip();
     let installed = |manifest: &Manifest| {
@@ -27,9 +30,7 @@ pub(crate) fn against(old: &Bundle, new: &Bundle, policy: &Policy) -> Report {
             Action::Newer => {
                 let message = "the release to compare with is the newer one, so apply would leave it alone and no schema \
                                was compared. Raise this bundle's version, or check a rollback with --allow downgrade.";
-                let warning = Finding { severity: Severity::Warning, ..Finding::new(Rule::Downgrade, message) };
-                crd.findings.insert(0, policy.judge(warning, &crd.name));
-                crd.action = if policy.strict { Action::Refused } else { Action::Newer };
+                warn(crd, Finding::warning(Rule::Downgrade, message), policy);
             }
             Action::Orphan => crd.reason = None,
             _ if crd.detail.diff.is_some() => crd.reason = from.as_ref().map(|version| format!("from {version}")),
@@ -38,11 +39,27 @@ pub(crate) fn against(old: &Bundle, new: &Bundle, policy: &Policy) -> Report {
         // There is no cluster in which to probe.
         crd.findings.retain(|finding| finding.rule != Rule::WebhookUnreachable);
     }
+    if let Some(version) = from.as_ref().filter(|_| from == new.id().version) {
+        // A CRD that comes or goes changes the release too.
+        let is_in_both = |name: &str| old.manifest(name).and(new.manifest(name)).is_some();
+        for crd in report.crds.iter_mut().filter(|crd| !is_in_both(&crd.name)) {
+            warn(crd, content_changed(&version.to_string(), policy.wording), policy);
+        }
+    }
+    report.unused_allowances = policy.unused_allowances(&report.crds);
     if report.is_refused() {
         let due = report.crds.iter_mut().filter(|crd| matches!(crd.action, Action::Create | Action::Update));
         due.for_each(|crd| crd.action = Action::Held);
     }
     report
+}
+
+fn warn(crd: &mut CrdReport, warning: Finding, policy: &Policy) {
+    let finding = policy.judge(warning, &crd.name);
+    if finding.is_error() {
+        crd.action = Action::Refused;
+    }
+    crd.findings.insert(0, finding);
 }
 
 /// Answers the run from `cluster`, with every check passed that only a server could make.
@@ -76,16 +93,11 @@ fn plan(bundle: &Bundle, cluster: Vec<Live>, policy: &Policy) -> Report {
 }
 
 fn inspect(proposal: &Proposal<'_>, policy: &Policy) -> Outcome {
-    let (Change::Update(update), Some(live)) = (proposal.change, proposal.live) else { return Outcome::passed() };
-    let mut verdict = Inspection::without_objects(live, update, policy).verdict();
-    // With a cluster, the dry run finds these.
-    let (old, new) = (live.spec(), &update.target.spec);
-    let fields =
-        [("scope", old.field("scope"), new.field("scope")), ("names.kind", &old.names()["kind"], &new.names()["kind"])];
-    for (field, old, new) in fields.into_iter().filter(|(_, old, new)| old != new) {
-        let message =
-            format!("spec.{field} would change from {old} to {new}, which no server allows. Ship a new CRD instead.");
-        verdict.findings.push(Finding::new(Rule::ServerRejected, message));
+    let faults = proposal.change.target().map(|target| lint::findings(&target.spec)).unwrap_or_default();
+    match (proposal.change, proposal.live) {
+        (Change::Update(update), Some(live)) if faults.is_empty() => {
+            Outcome::Inspected(Inspection::without_objects(live, update, policy).verdict())
+        }
+        _ => Outcome::found(faults),
     }
-    Outcome::Inspected(verdict)
 }

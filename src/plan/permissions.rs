@@ -78,6 +78,11 @@ pub(crate) fn to_read() -> Vec<Permission> {
     vec![Permission::new(&["get", "list"], CRD_GROUP, "customresourcedefinitions")]
 }
 
+/// `plan --read-only`.
+pub(crate) fn to_review(bundle: &Bundle) -> Vec<Permission> {
+    [to_read(), objects(&bundle.crd_names().collect::<Vec<_>>(), &["list"])].concat()
+}
+
 /// `apply`, and `plan`, whose dry runs are authorised like writes. Creating by server-side apply takes both verbs,
 /// and unlike a POST can be limited by name.
 pub(crate) fn to_apply(bundle: &Bundle, migrate: bool) -> Vec<Permission> {

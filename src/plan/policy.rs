@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Rule, Severity, Wording, rule::Kind};
+use super::{Allowance, CrdReport, Finding, Rule, Severity, Wording, rule::Kind};
+use crate::text::printable;
 
 /// Etcd's default `--max-request-bytes`.
 pub(crate) const DEFAULT_MAX_CRD_BYTES: usize = 3 << 19;
@@ -13,16 +14,13 @@ pub(crate) struct Policy {
     pub strict: bool,
     pub migrate: bool,
     pub max_crd_bytes: usize,
+    /// Whether findings name every object, and not only the first few.
+    pub names_all_objects: bool,
+    /// Whether a plan leaves out its dry runs.
+    pub is_read_only: bool,
     pub wording: Wording,
     /// What earlier attempts to move a CRD's storage have found. Each attempt lets clients' writes lose values.
     pub lossy_conversions: BTreeMap<String, Vec<Finding>>,
-}
-
-/// One `--allow RULE[=CRD]`.
-#[derive(Clone, Debug)]
-pub(crate) struct Allowance {
-    pub rule: Rule,
-    pub crd: Option<String>,
 }
 
 impl Default for Policy {
@@ -32,6 +30,8 @@ impl Default for Policy {
             strict: false,
             migrate: false,
             max_crd_bytes: DEFAULT_MAX_CRD_BYTES,
+            names_all_objects: false,
+            is_read_only: false,
             wording: Wording::default(),
             lossy_conversions: BTreeMap::new(),
         }
@@ -39,9 +39,18 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// For every field of `crd`.
     pub fn allows(&self, rule: Rule, crd: &str) -> bool {
-        let covers = |it: &Allowance| it.rule == rule && it.crd.as_deref().is_none_or(|name| name == crd);
-        matches!(rule.kind(), Kind::Allowable | Kind::Warning) && self.allowances.iter().any(covers)
+        self.allows_at(rule, crd, None)
+    }
+
+    pub fn allows_at(&self, rule: Rule, crd: &str, path: Option<&str>) -> bool {
+        rule.can_be_allowed() && self.allowances.iter().any(|allowance| allowance.covers(rule, crd, path))
+    }
+
+    pub(super) fn unused_allowances(&self, crds: &[CrdReport]) -> Vec<String> {
+        let describe = |it: &Allowance| it.origin.as_ref().map_or_else(|| it.to_string(), |at| format!("{at}: {it}"));
+        self.allowances.iter().filter(|it| it.is_unused(crds)).map(|it| printable(&describe(it))).collect()
     }
 
     /// Whether any of `findings` would refuse a change to `crd`.
@@ -51,10 +60,10 @@ impl Policy {
 
     /// Settles the severity of a finding about a change to `crd`.
     pub(super) fn judge(&self, mut finding: Finding, crd: &str) -> Finding {
-        if self.allows(finding.rule, crd) {
+        if self.allows_at(finding.rule, crd, finding.path.as_deref()) {
             finding.allowed = true;
             finding.severity = Severity::Warning;
-        } else if self.strict {
+        } else if self.strict && finding.rule.kind() != Kind::Notice {
             finding.severity = Severity::Error;
         }
         finding
@@ -62,8 +71,9 @@ impl Policy {
 
     /// As `judge`, for a repair that puts pruned fields back. To refuse it would lose more than it does.
     pub(super) fn judge_restoring(&self, finding: Finding, crd: &str) -> Finding {
-        let yields = matches!(finding.rule, Rule::DataLoss | Rule::Unverified | Rule::ChannelChange)
-            || finding.rule.kind() == Kind::Warning;
+        let yields =
+            matches!(finding.rule, Rule::DataLoss | Rule::UnwritableObjects | Rule::Unverified | Rule::ChannelChange)
+                || finding.rule.kind() == Kind::Warning;
         let finding = self.judge(finding, crd);
         if yields { Finding { severity: Severity::Warning, ..finding } } else { finding }
     }

@@ -11,12 +11,19 @@ use crate::{bundle::Definition, plan::Revision};
 
 /// The outcome for a whole bundle. It serialises as `-o json` prints it.
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Report {
     /// The bundle in hand.
     pub bundle: BundleId,
     /// Its CRDs by name, then its orphans.
     pub crds: Vec<CrdReport>,
+    /// Whether it is a plan that made no dry run, so that the server may still reject a change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    /// The allowances for one field, or from a file, that accepted nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unused_allowances: Vec<String>,
 }
 
 impl Report {
@@ -117,6 +124,12 @@ impl fmt::Debug for Detail {
 }
 
 impl CrdReport {
+    pub(super) const ROLLING_BACK: &str = "rolling back";
+
+    pub(super) fn is_rollback(&self) -> bool {
+        self.reason.as_deref().is_some_and(|reason| reason.starts_with(Self::ROLLING_BACK))
+    }
+
     pub(crate) fn errors(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.is_error())
     }
@@ -182,20 +195,60 @@ pub struct Finding {
     pub severity: Severity,
     /// What is wrong, what it would cost, and what to do.
     pub message: String,
+    /// The field concerned, such as `.spec.ports[*].name`, if there is one. `.` is the whole object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     /// The first few objects concerned, as `namespace/name`.
     pub objects: Vec<String>,
     /// How many objects are concerned.
     pub object_count: usize,
+    /// Whether it reports a validation that could not be evaluated on `objects`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub not_evaluated: bool,
     /// Whether it was accepted with `allow`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allowed: bool,
+    /// Whether no object or client is known to be hit, so that people need not read it.
+    #[serde(skip)]
+    pub(crate) is_minor: bool,
 }
 
 impl Finding {
     pub(crate) fn new(rule: Rule, message: impl AsRef<str>) -> Self {
-        let severity = if rule.kind() == Kind::Warning { Severity::Warning } else { Severity::Error };
+        let severity =
+            if matches!(rule.kind(), Kind::Warning | Kind::Notice) { Severity::Warning } else { Severity::Error };
         let message = printable(message.as_ref());
-        Self { rule, severity, message, objects: Vec::new(), object_count: 0, allowed: false }
+        let (objects, object_count) = (Vec::new(), 0);
+        Self {
+            rule,
+            severity,
+            message,
+            path: None,
+            objects,
+            object_count,
+            not_evaluated: false,
+            allowed: false,
+            is_minor: false,
+        }
+    }
+
+    /// A warning, of a rule that refuses in other cases.
+    pub(crate) fn warning(rule: Rule, message: impl AsRef<str>) -> Self {
+        Self { severity: Severity::Warning, ..Self::new(rule, message) }
+    }
+
+    pub(crate) fn at(self, path: &str) -> Self {
+        Self { path: Some(printable(path)), ..self }
+    }
+
+    pub(crate) fn minor(self) -> Self {
+        Self { is_minor: true, ..self }
+    }
+
+    /// Whether only `--all-findings` and JSON show it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_folded(&self) -> bool {
+        self.is_minor && !self.is_error()
     }
 
     pub(crate) fn is_error(&self) -> bool {

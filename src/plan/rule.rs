@@ -42,6 +42,8 @@ pub(crate) enum Kind {
     Absolute,
     /// Refuses only in strict mode.
     Warning,
+    /// Never refuses.
+    Notice,
 }
 
 rules! {
@@ -89,8 +91,20 @@ rules! {
     ContentChanged = "content-changed", Warning;
     /// Helm or the garbage collector could delete the CRD.
     ForeignOwner = "foreign-owner", Warning;
-    /// A migration cannot rewrite an object, or the object would take no write afterwards.
+    /// An object would take no write or lose its managedFields, or a migration cannot rewrite it.
     UnwritableObjects = "unwritable-objects", Allowable;
+    /// Clients have been seen to use a version that would no longer be served.
+    VersionInUse = "version-in-use", Warning;
+    /// The manifest's CA bundle has expired.
+    ExpiredCa = "expired-ca", Warning;
+    /// The cluster's conversion webhook stays, though the manifest has none.
+    WebhookKept = "webhook-kept", Notice;
+}
+
+impl Rule {
+    pub(crate) fn can_be_allowed(self) -> bool {
+        !matches!(self.kind(), Kind::NeedsMigration | Kind::Absolute)
+    }
 }
 
 /// A name that is not a [`Rule`]'s.

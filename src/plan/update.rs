@@ -61,7 +61,7 @@ impl Update {
     pub(super) fn new(bundle: &BundleId, manifest: &Manifest, live: &Live, is_repair: bool, policy: &Policy) -> Self {
         let stamps = Stamps::of(&live.definition).unless_foreign(&bundle.name);
         let is_changed = stamps.digest != Some(&manifest.digest);
-        let spec = conversion::resolve(manifest.spec(), live, is_changed);
+        let spec = conversion::resolve(manifest, live, is_changed);
         let unstamped = Definition { spec, ..manifest.definition.clone() };
         let mut update = Self {
             stated: manifest.spec().clone(),
@@ -185,10 +185,17 @@ impl Update {
         let sudden = moved.filter(|(from, to)| old.version(to).is_none() && !from.is_later_than(to)).map(|(_, to)| {
             let message = format!(
                 "{to} is added and made the storage version in one release. The release before cannot read objects \
-                 stored in it, so a rollback needs {}. Serve a version for one release before storing in it.",
+                 stored in it, so a rollback needs {}.",
                 wording.setting("migrate")
             );
-            Finding::new(Rule::NewVersionAsStorage, message)
+            if wording.is_for_author {
+                Finding::new(
+                    Rule::NewVersionAsStorage,
+                    message + " Serve a version for one release before storing in it.",
+                )
+            } else {
+                Finding::new(Rule::NewVersionAsStorage, message).minor()
+            }
         });
         let dropped = unserved(old, new).map(|versions| {
             let message = format!("{versions} would no longer be served. Move clients to a served version first.");

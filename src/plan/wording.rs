@@ -5,12 +5,26 @@ use super::Rule;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Wording {
     pub has_flags: bool,
+    /// Whether the reader writes the CRD, and does not only install it.
+    pub is_for_author: bool,
+    /// Whether the reader wants no permission to write.
+    pub is_read_only: bool,
 }
 
 impl Wording {
     /// `--allow data-loss=widgets.example.com`.
     pub fn allow(self, rule: Rule, crd: &str) -> String {
         if self.has_flags { format!("--allow {rule}={crd}") } else { format!("allow_for(Rule::{rule:?}, {crd:?})") }
+    }
+
+    /// `--allow data-loss=widgets.example.com:.spec.tint`, quoted for a shell where that is needed.
+    pub fn allow_field(self, rule: Rule, crd: &str, path: &str) -> String {
+        let is_plain = path.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it));
+        match (self.has_flags, is_plain) {
+            (true, true) => format!("--allow {rule}={crd}:{path}"),
+            (true, false) => format!("--allow '{rule}={crd}:{}'", path.replace('\'', r"'\''")),
+            (false, _) => format!("allow_field(Rule::{rule:?}, {crd:?}, {path:?})"),
+        }
     }
 
     /// `--max-crd-bytes`, or `Installer::max_crd_bytes`.
@@ -25,6 +39,7 @@ impl Wording {
     /// What to do about a missing permission.
     pub fn grant(self, to_migrate: bool) -> &'static str {
         match (self.has_flags, to_migrate) {
+            (true, _) if self.is_read_only => "Grant what crd-bootstrap manifests rbac --read-only prints",
             (true, true) => "Grant what crd-bootstrap manifests rbac --migrate prints",
             (true, false) => "Grant what crd-bootstrap manifests rbac prints",
             (false, _) => "Grant that permission",

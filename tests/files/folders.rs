@@ -49,9 +49,9 @@ fn a_kustomization_says_how_to_apply_its_patches() {
 }
 
 #[test]
-fn kubebuilders_config_crd_folder() {
+fn kubebuilders_config_crd_folder_with_its_patches_commented_out() {
     Folder::new()
-        .with("kustomization.yaml", KUSTOMIZATION)
+        .with("kustomization.yaml", KUSTOMIZATION.replace("patches:", "#patches:"))
         .with("kustomizeconfig.yaml", "nameReference:\n- kind: Service\n")
         .with("bases/widgets.yaml", CLEAN)
         .with("patches/webhook.yaml", patch_for(NAME))

@@ -111,7 +111,7 @@ fn owner_that_could_delete_the_crd_is_warned_of() {
     scene.apply("1.0.0", &[&widgets]).exits(0).warns("foreign-owner").says("shop");
 
     let annotations = json!({"helm.sh/resource-policy": "keep"});
-    scene.api.merge(&crd_path(&scene.name), "someone", &json!({"metadata": {"annotations": annotations}}));
+    scene.api.merge(&crd_path(&scene.name), "helm", &json!({"metadata": {"annotations": annotations}}));
     scene.apply("1.0.0", &[&widgets]).exits(0).warns("");
 
     let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": "shop", "uid": "1"});

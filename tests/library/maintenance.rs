@@ -85,7 +85,7 @@ async fn errors_recommend_methods_and_never_flags() {
     let cut_off = Installer::new(client(&silent.kubeconfig).await).timeout(Duration::from_millis(300));
 
     for (installer, bundle, advice) in [
-        (admin.clone(), &narrower, "allow_for(Rule::DataLoss"),
+        (admin.clone(), &narrower, "allow_field(Rule::DataLoss"),
         (admin.clone().strict(true), &narrower, "Installer::migrate"),
         (admin.clone(), &foreign, "BundleBuilder::name"),
         (

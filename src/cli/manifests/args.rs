@@ -145,6 +145,9 @@ pub(in crate::cli) struct Rbac {
     /// Also allow rewriting the bundle's objects, as migrate and --migrate do
     #[arg(long)]
     pub migrate: bool,
+    /// Allow only plan --read-only and status: get and list
+    #[arg(long, conflicts_with_all = ["purpose", "migrate"])]
+    pub read_only: bool,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]

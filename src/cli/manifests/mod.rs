@@ -21,7 +21,7 @@ use crate::{
         CRD_FOLDER, DEFAULT_USER, Invocation, Origin, Workload, deployment,
         gate::{CONFIGURATION_FILE, Gate, KUBECONFIG_FILE},
         guard, job,
-        rbac::{self, Grantee},
+        rbac::{self, Access, Grantee},
         static_pod,
     },
     plan::permissions,
@@ -116,7 +116,10 @@ fn emit_rbac(args: &args::Rbac, bundle: &Bundle) -> Result<()> {
             [permissions::to_apply(bundle, args.migrate), vec![permissions::to_roll_back(&lease)]].concat()
         }
     };
-    let needed = [needed, permissions::to_watch_objects(bundle)].concat();
+    let (access, verb, needed) = match args.read_only {
+        true => (Access::ReadOnly, "review", permissions::to_review(bundle)),
+        false => (Access::Install, "install", [needed, permissions::to_watch_objects(bundle)].concat()),
+    };
     let accounts = args.service_account.iter().map(|account| Grantee::ServiceAccount {
         namespace: account.namespace.as_ref().unwrap_or(&args.namespace),
         name: &account.name,
@@ -128,8 +131,9 @@ fn emit_rbac(args: &args::Rbac, bundle: &Bundle) -> Result<()> {
         tracing::info!("granting to the user {DEFAULT_USER}; choose with --user, --group or --service-account");
         grantees.insert(Grantee::User(DEFAULT_USER));
     }
-    let documents: Vec<Value> = grantees.iter().flat_map(|grantee| rbac::render(bundle, grantee, &needed)).collect();
-    emit(&args.common, &format!("The permissions to install {}", bundle.id()), &documents)
+    let documents: Vec<Value> =
+        grantees.iter().flat_map(|grantee| rbac::render(bundle, grantee, access, &needed)).collect();
+    emit(&args.common, &format!("The permissions to {verb} {}", bundle.id()), &documents)
 }
 
 fn emit_gate(args: &args::Gate, bundle: &Bundle) -> Result<()> {

@@ -5,7 +5,7 @@ use crate::{
     cluster::{ClusterErrorKind, Collection, Mode},
     install::{Operation, error::Failure, scan::count_objects},
     plan::{
-        Change, Finding, Inspection, Live, Resume, Update, migration, prune,
+        Change, Finding, Inspection, Live, Resume, Update, immutable, lint, migration, prune,
         run::{Outcome, Proposal},
         write::{self, Write},
     },
@@ -14,6 +14,9 @@ use crate::{
 impl Operation<'_> {
     pub(super) async fn check_definition(&self, proposal: &Proposal<'_>) -> Result<Outcome, Failure> {
         match (proposal.change, proposal.live) {
+            (Change::Create(target), None) if self.policy.is_read_only => {
+                Ok(Outcome::found(lint::findings(&target.spec)))
+            }
             (Change::Create(target), None) => {
                 let dry_run = self.cluster.apply_crd(proposal.crd, write::creation(target), Mode::DryRun).await;
                 dry_run.map(|_| Outcome::passed()).map_err(|error| Failure::of_write(error, proposal.crd))
@@ -35,7 +38,10 @@ impl Operation<'_> {
     }
 
     async fn check_update(&self, live: &Live, update: &Update) -> Result<Outcome, Failure> {
-        let result = if update.is_in_place { None } else { self.dry_run(live, &update.target, update).await? };
+        // The verdict says more about an immutable field than the server's rejection would.
+        let is_dry_run =
+            !self.policy.is_read_only && !update.is_in_place && !immutable::is_changed(live, &update.target.spec);
+        let result = if is_dry_run { self.dry_run(live, &update.target, update).await? } else { None };
         // The server has a way of writing this spec that we did not foresee.
         if result.is_some_and(|result| result.spec() == live.actual_spec())
             && live.has_metadata_of(&update.target)
@@ -45,7 +51,10 @@ impl Operation<'_> {
             return Ok(Outcome::Same);
         }
         let mut verdict = self.inspect(live, update).await?.verdict();
-        if verdict.migrates && !update.is_in_place && update.resume != Resume::Widened {
+        if self.policy.is_read_only {
+            verdict.findings.extend(lint::findings(&update.target.spec));
+        }
+        if is_dry_run && verdict.migrates && update.resume != Resume::Widened {
             match self.dry_run(live, &migration::widen(live, update), update).await {
                 Err(Failure::Refused(findings)) => verdict.findings.extend(findings),
                 other => drop(other?),
@@ -74,11 +83,20 @@ impl Operation<'_> {
         for (version, depth) in inspection.reads() {
             match self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await {
                 Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
-                    inspection.unreadable(&format!("{error} ({})", self.policy.wording.grant(self.policy.migrate)));
+                    inspection.list_failed(
+                        &version,
+                        &format!("{error} ({})", self.policy.wording.grant(self.policy.migrate)),
+                    );
                 }
-                Err(error) if error.kind() == ClusterErrorKind::Other => inspection.unreadable(&error.to_string()),
+                Err(error) if error.kind() == ClusterErrorKind::Other => {
+                    inspection.list_failed(&version, &error.to_string())
+                }
                 other => drop(other?),
             }
+        }
+        for version in inspection.unserved_versions() {
+            let watches = self.open_watches.get_or_init(|| self.cluster.open_watches()).await;
+            inspection.record_watches(&version, watches.of(live.spec(), &version));
         }
         Ok(inspection)
     }

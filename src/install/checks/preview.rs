@@ -20,6 +20,10 @@ impl Operation<'_> {
         if !update.objects.may_exist {
             return Ok(Outcome::Done(Done { objects: Some(0), ..Done::default() }));
         }
+        if self.policy.is_read_only {
+            let objects = count_objects(&self.cluster, live).await.ok().map(|objects| objects.len());
+            return Ok(Outcome::Done(Done { objects, not_rehearsed: Some("the rewrites".into()), ..Done::default() }));
+        }
         let needs_probe = probe::definition(live, update).is_some();
         let mut left_out = Vec::new();
         if let Some(storage) = update.target.spec.storage().filter(|_| needs_probe) {
@@ -47,7 +51,7 @@ impl Operation<'_> {
         let storage = update.target.spec.storage().filter(|it| !needs_probe && live.spec().serves(it));
         let Some(through) = storage.or(live.spec().access_version()) else { return Ok(Done::default()) };
         let rewriter = Rewriter::new(self, live, update, through, Relabel::Undefined);
-        let (mut pass, mut harms) = (Pass::new(&rewriter, Checkpoint::default()), Harms::default());
+        let (mut pass, mut harms) = (Pass::new(&rewriter, Checkpoint::default()), Harms::new(self.policy));
         while let Some(objects) = pass.next(|_| true).await? {
             rewriter.dry_run_all(objects, &mut harms).await?;
         }

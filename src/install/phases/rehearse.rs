@@ -25,7 +25,7 @@ impl Job<'_> {
         let (rewriter, policy) = (self.rewriter(update, Relabel::Harmless)?, self.operation.policy);
         let (name, spec) = (self.planned.name(), self.planned.spec());
         let old = Collection::of(spec).filter(|_| update.objects.needs_probe);
-        let (mut pass, mut harms) = (Pass::new(&rewriter, self.checkpoint(update)), Harms::default());
+        let (mut pass, mut harms) = (Pass::new(&rewriter, self.checkpoint(update)), Harms::new(policy));
         let mut suspects = Vec::new();
         while let Some(objects) = pass.next(|_| true).await? {
             if let Some(old) = old.as_ref().filter(|_| suspects.len() < MAX_SUSPECTS) {

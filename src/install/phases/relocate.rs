@@ -31,7 +31,7 @@ struct Mover<'a> {
     /// Through an old version, for objects that the new one rejects. Only if the user has allowed those.
     detour: Option<Rewriter<'a>>,
     permit: Permit,
-    accepts_loss: bool,
+    crd: &'a str,
     accepts_wipe: bool,
     /// Whether an object was in the storage version already, so that its resourceVersion stayed the same.
     has_met_moved: AtomicBool,
@@ -51,7 +51,7 @@ impl<'a> Job<'a> {
         // Whatever was written after the drain is in the storage version.
         let drained_at = checkpoint.drained_at.clone();
         let is_unmoved = |object: &Object| drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true);
-        let (mut pass, mut harms) = (Pass::new(&mover.rewriter, checkpoint), Harms::default());
+        let (mut pass, mut harms) = (Pass::new(&mover.rewriter, checkpoint), Harms::new(self.operation.policy));
         while let Some(objects) = pass.next(is_unmoved).await? {
             mover.rewriter.visit_all(objects, &mut harms, |object| mover.store(object)).await?;
             // A position lists from an old snapshot, in which the moved objects do not show as moved. So it is saved
@@ -71,7 +71,8 @@ impl<'a> Job<'a> {
     /// It saves no position, because an object that is done shows that itself.
     pub(super) async fn relabel(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let mover = self.mover(update, Relabel::All)?;
-        let (mut pass, mut harms) = (Pass::new(&mover.rewriter, Checkpoint::default()), Harms::default());
+        let (mut pass, mut harms) =
+            (Pass::new(&mover.rewriter, Checkpoint::default()), Harms::new(self.operation.policy));
         while let Some(objects) = pass.next(|object| mover.rewriter.rewriting.must_relabel(object)).await? {
             mover.rewriter.visit_all(objects, &mut harms, |object| mover.store(object)).await?;
         }
@@ -84,14 +85,14 @@ impl<'a> Job<'a> {
     }
 
     fn mover(&self, update: &Update, relabel: Relabel) -> Result<Mover<'a>, Failure> {
-        let allows = |rule| self.operation.policy.allows(rule, self.planned.name());
+        let crd = self.planned.name();
         Ok(Mover {
             rewriter: self.rewriter(update, relabel)?,
             detour: None,
             has_met_moved: AtomicBool::new(false),
             permit: self.crd.permit,
-            accepts_loss: allows(Rule::DataLoss),
-            accepts_wipe: allows(Rule::UnwritableObjects),
+            crd,
+            accepts_wipe: self.operation.policy.allows(Rule::UnwritableObjects, crd),
         })
     }
 }
@@ -133,15 +134,13 @@ impl Mover<'_> {
         is_ours: bool,
     ) -> Result<(), Failure> {
         let mut damage = Damage::between(read, answer);
-        if self.accepts_loss {
-            damage.accept_lost_values();
-        }
+        damage.accept_lost_values(|path| rewriter.operation.policy.allows_at(Rule::DataLoss, self.crd, Some(path)));
         let (what, has_lost_values) = (damage.to_string(), damage.has_lost_values());
         if !has_lost_values && !damage.is_wiped {
             return Ok(());
         }
         if !is_ours {
-            damage.accept_lost_values();
+            damage.accept_lost_values(|_| true);
         }
         let is_repaired = self.put_back(rewriter, &damage, read, answer).await && (is_ours || !has_lost_values);
         if self.accepts_wipe && !has_lost_values {

@@ -81,7 +81,7 @@ impl<'a> Job<'a> {
     pub(super) async fn round_trip_of(&self, update: &Update, names: &[ObjectName]) -> Result<(), Failure> {
         let (name, policy) = (self.planned.name(), self.operation.policy);
         let Some(version) = self.planned.spec().access_version() else { return Ok(()) };
-        let (rewriter, mut harms) = (self.through(version, update), Harms::default());
+        let (rewriter, mut harms) = (self.through(version, update), Harms::new(policy));
         let started = Instant::now();
         for suspect in names {
             if let Ok(Some(object)) = rewriter.cluster.object(&rewriter.collection, suspect).await {
@@ -103,7 +103,7 @@ impl<'a> Job<'a> {
         let checkpoint = self.round_trip_checkpoint(update);
         let (rewriter, drained_at) = (self.through(version, update), checkpoint.drained_at.clone());
         let is_unmoved = |object: &Object| drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true);
-        let (mut pass, mut harms) = (Pass::new(&rewriter, checkpoint), Harms::default());
+        let (mut pass, mut harms) = (Pass::new(&rewriter, checkpoint), Harms::new(policy));
         while let Some(objects) = pass.next(is_unmoved).await? {
             rewriter.dry_run_all(objects, &mut harms).await?;
             if policy.refuses(&harms.of_round_trip(version, name, policy, update.migrates), name) {

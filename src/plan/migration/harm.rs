@@ -9,6 +9,7 @@ use crate::{
 
 /// Further causes of one kind are counted together.
 const MAX_CAUSES: usize = 10;
+const OTHER_FIELDS: &str = "other fields";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Harm {
@@ -25,8 +26,10 @@ pub(crate) enum Harm {
     },
 }
 
-#[derive(Default)]
-pub(crate) struct Harms(BTreeMap<Harm, Tally>);
+pub(crate) struct Harms {
+    causes: BTreeMap<Harm, Tally>,
+    empty: Tally,
+}
 
 impl Harm {
     fn rule(&self) -> Rule {
@@ -37,48 +40,69 @@ impl Harm {
         }
     }
 
+    fn path(&self) -> Option<&str> {
+        if let Self::Lost { path, .. } = self { Some(path.as_str()).filter(|it| *it != OTHER_FIELDS) } else { None }
+    }
+
+    fn finding(&self, rule: Rule, objects: &Tally, message: String) -> Finding {
+        self.path().into_iter().fold(objects.finding(rule, message), Finding::at)
+    }
+
+    fn allow(&self, crd: &str, policy: &Policy) -> String {
+        let (rule, wording) = (self.rule(), policy.wording);
+        self.path().map_or_else(|| wording.allow(rule, crd), |path| wording.allow_field(rule, crd, path))
+    }
+
     fn among_others(self) -> Self {
         match self {
             Self::Denied(_) => Self::Denied("other causes. Mend those above first".into()),
             Self::Invalid(_) => Self::Invalid("other rules".into()),
-            Self::Lost { is_status, .. } => Self::Lost { path: "other fields".into(), is_status },
+            Self::Lost { is_status, .. } => Self::Lost { path: OTHER_FIELDS.into(), is_status },
             Self::Wiped | Self::TooLarge => self,
         }
     }
 }
 
 impl Harms {
+    pub fn new(policy: &Policy) -> Self {
+        Self { causes: BTreeMap::new(), empty: Tally::new(policy) }
+    }
+
     pub fn add(&mut self, object: &ObjectName, harms: impl IntoIterator<Item = Harm>) {
         for harm in harms {
-            let has_room = self.0.len() < MAX_CAUSES || self.0.contains_key(&harm);
-            self.0.entry(if has_room { harm } else { harm.among_others() }).or_default().add(object);
+            let has_room = self.causes.len() < MAX_CAUSES || self.causes.contains_key(&harm);
+            self.causes
+                .entry(if has_room { harm } else { harm.among_others() })
+                .or_insert_with(|| self.empty.clone())
+                .add(object);
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.causes.is_empty()
     }
 
     /// Whether `policy` would refuse the migration for any of them.
     pub fn would_refuse(&self, crd: &str, policy: &Policy) -> bool {
-        self.0.keys().any(|harm| policy.judge(Finding::new(harm.rule(), ""), crd).is_error())
+        self.causes
+            .keys()
+            .any(|harm| policy.judge(harm.finding(harm.rule(), &self.empty, String::new()), crd).is_error())
     }
 
     /// For dry runs through `version`.
     pub fn predicted(&self, version: &ApiVersion, crd: &str, policy: &Policy) -> Vec<Finding> {
-        let allow = |rule| policy.wording.allow(rule, crd);
         let finding = |(harm, objects): (&Harm, &Tally)| {
             let message = match harm {
                 Harm::Denied(why) => format!("{objects} cannot be rewritten, because of {why}."),
                 Harm::Invalid(why) => format!(
                     "{version} rejects every write to {objects}, for {why}. They could be neither edited nor finalized. \
                      Correct them first, or move them as they are with {}",
-                    allow(Rule::UnwritableObjects)
+                    harm.allow(crd, policy)
                 ),
                 Harm::Wiped => format!(
                     "a value in {objects} does not fit the types of {version}. Server-side apply of those would \
                      fail, and any other write would wipe their managedFields. Correct them first, or accept that with {}",
-                    allow(Rule::UnwritableObjects)
+                    harm.allow(crd, policy)
                 ),
                 Harm::TooLarge => format!(
                     "{objects} would pass etcd's limit of {} bytes as {version}. Make them smaller. \
@@ -93,12 +117,12 @@ impl Harms {
                 Harm::Lost { path, .. } => format!(
                     "a rewrite through {version} drops or replaces {path} in {objects}. The values would be gone for good. \
                      Mend the conversion or mutating webhook that does it, or accept the loss with {}",
-                    allow(Rule::DataLoss)
+                    harm.allow(crd, policy)
                 ),
             };
-            objects.finding(harm.rule(), message)
+            harm.finding(harm.rule(), objects, message)
         };
-        self.0.iter().map(finding).collect()
+        self.causes.iter().map(finding).collect()
     }
 
     /// For dry runs through the old `version`, where only losses count. With `must_verify`, so do the objects that take
@@ -112,7 +136,7 @@ impl Harms {
                         "the conversion from {version} to the storage version and back drops or replaces {path} in \
                          {objects}. The values would be gone for good at each object's next write. \
                          Mend the webhook or the schema, or accept the loss with {}",
-                        policy.wording.allow(harm.rule(), crd)
+                        harm.allow(crd, policy)
                     ),
                 ),
                 Harm::Denied(why) | Harm::Invalid(why) if must_verify => (
@@ -125,14 +149,14 @@ impl Harms {
                 ),
                 _ => return None,
             };
-            Some(objects.finding(rule, message))
+            Some(harm.finding(rule, objects, message))
         };
-        self.0.iter().filter_map(finding).collect()
+        self.causes.iter().filter_map(finding).collect()
     }
 
     /// Drops what another version's schema might not do.
     pub fn keep_only_admission(&mut self) {
-        self.0.retain(|harm, _| matches!(harm, Harm::Denied(_) | Harm::Lost { .. }));
+        self.causes.retain(|harm, _| matches!(harm, Harm::Denied(_) | Harm::Lost { .. }));
     }
 
     /// For real writes that the server did not take.
@@ -145,6 +169,6 @@ impl Harms {
                 format!("a value in {objects} does not fit the schema's types. Correct them")
             }
         };
-        self.0.iter().map(sentence).collect::<Vec<_>>().join(". ")
+        self.causes.iter().map(sentence).collect::<Vec<_>>().join(". ")
     }
 }

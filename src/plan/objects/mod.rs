@@ -1,10 +1,12 @@
 //! Judges an update by the objects that are really stored. The caller reads them; this says which, and what they show.
 
+mod advice;
 mod object;
 mod risks;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod verdict;
 
 use std::{
@@ -17,9 +19,13 @@ pub(crate) use object::{Object, ObjectName};
 use risks::Risk;
 use serde_json::Value;
 pub(crate) use tally::Tally;
+use usage::Usage;
 pub(crate) use verdict::Verdict;
 
-use super::{Live, Policy, Resume, Rule, Update, managed_fields, schema::Detector};
+use super::{
+    Live, Policy, Resume, Update, immutable, managed_fields,
+    schema::{Candidate, Detector, Impact},
+};
 use crate::bundle::ApiVersion;
 
 /// The field managers of people at a terminal. A program that trims `storedVersions` has moved the objects first.
@@ -40,12 +46,15 @@ pub(crate) struct Inspection {
     policy: Policy,
     /// The versions in which objects are taken to be stored.
     stored: Vec<ApiVersion>,
-    /// Each risk, with the objects that it has hit.
-    risks: Vec<(Risk, Tally)>,
+    risks: Vec<Risk>,
     /// For each served version, the risks that objects read through it are tried against.
     risks_by_version: BTreeMap<ApiVersion, BTreeSet<usize>>,
     /// Stored versions with values at risk that no served version shows.
     hidden: Vec<ApiVersion>,
+    /// Versions that could not be read, and were needed only for warnings.
+    unread: Vec<ApiVersion>,
+    /// One for each version that would no longer be served.
+    usage: Vec<Usage>,
     objects: Tally,
     with_stale_managers: Tally,
     has_movable_managers: bool,
@@ -62,26 +71,29 @@ enum Evidence {
     Supposed,
 }
 
+/// The risks that hit an object, by index. `None` if it cannot be parsed.
+type Hits = Option<Vec<(usize, Impact)>>;
+
 /// Tries an object against some of an inspection's risks.
 pub(crate) struct Matcher(Vec<(usize, Arc<Detector>)>);
 
 impl Matcher {
-    /// `None` if the object cannot be parsed.
-    pub fn hits(&self, object: &Object) -> Option<Vec<usize>> {
-        let content = object.try_value()?;
-        Some(self.0.iter().filter(|(_, detector)| detector.hits(&content)).map(|(index, _)| *index).collect())
+    pub fn hits(&self, object: &Object) -> Hits {
+        let mut candidate = Candidate::new(object.try_value()?);
+        Some(self.0.iter().filter_map(|(index, detector)| Some((*index, detector.impact(&mut candidate)?))).collect())
     }
 }
 
 impl Inspection {
     pub fn new(live: &Live, update: &Update, policy: &Policy) -> Self {
-        Self::with_risks(live, update, policy, |_| true)
+        let unserved = live.spec().served().filter(|it| !update.target.spec.serves(it) && update.resume == Resume::No);
+        let usage = unserved.map(|version| Usage::new(version, policy)).collect();
+        Self { usage, ..Self::with_risks(live, update, policy, |_| true) }
     }
 
-    /// Looks only for the losses that would refuse the update.
+    /// Looks only for the damage that would refuse the update.
     pub fn of_losses(live: &Live, update: &Update, policy: &Policy) -> Self {
-        let accepts_loss = policy.allows(Rule::DataLoss, live.name());
-        let inspection = Self::with_risks(live, update, policy, |risk| risk.could_lose() && !accepts_loss);
+        let inspection = Self::with_risks(live, update, policy, |risk| risk.must_be_watched(live.name(), policy));
         Self { known_owners: (!inspection.risks.is_empty()).then(HashSet::new), ..inspection }
     }
 
@@ -93,6 +105,7 @@ impl Inspection {
         let mut risks = if update.resume == Resume::Format1 { Vec::new() } else { risks::find(live, update, &stored) };
         risks.retain(is_wanted);
         let (mut risks_by_version, mut hidden) = (BTreeMap::<_, BTreeSet<_>>::new(), Vec::new());
+        let mut unread = Vec::new();
         for stored in risks.iter().flat_map(|risk| &risk.stored).collect::<BTreeSet<_>>() {
             let is_met = |(_, risk): &(usize, &Risk)| risk.stored.contains(stored) && risk.detector.is_decidable();
             let (indices, met): (Vec<usize>, Vec<&Risk>) = risks.iter().enumerate().filter(is_met).unzip();
@@ -101,7 +114,7 @@ impl Inspection {
                 _ if met.is_empty() => {}
                 Some(version) => risks_by_version.entry(version.clone()).or_default().extend(indices),
                 // A version that storedVersions does not list is only suspected of holding objects.
-                None if paths.is_empty() || !live.stored_versions.contains(stored) => {}
+                None if paths.is_empty() || !live.stored_versions.contains(stored) => unread.push(stored.clone()),
                 None => hidden.push(stored.clone()),
             }
         }
@@ -110,11 +123,13 @@ impl Inspection {
             update: update.clone(),
             policy: policy.clone(),
             stored,
-            risks: risks.into_iter().map(|risk| (risk, Tally::default())).collect(),
+            risks,
             risks_by_version,
             hidden,
-            objects: Tally::default(),
-            with_stale_managers: Tally::default(),
+            unread,
+            usage: Vec::new(),
+            objects: Tally::new(policy),
+            with_stale_managers: Tally::new(policy),
             has_movable_managers: false,
             known_owners: None,
             evidence: Evidence::Read,
@@ -125,7 +140,7 @@ impl Inspection {
     #[cfg(feature = "cli")]
     pub(super) fn without_objects(live: &Live, update: &Update, policy: &Policy) -> Self {
         let versions: Vec<ApiVersion> = live.spec().versions.iter().map(|version| version.name.clone()).collect();
-        let risks = risks::find(live, update, &versions).into_iter().map(|risk| (risk, Tally::default())).collect();
+        let risks = risks::find(live, update, &versions);
         Self { risks, evidence: Evidence::Supposed, ..Self::new(live, update, policy) }
     }
 
@@ -135,21 +150,43 @@ impl Inspection {
         if !self.live.is_established {
             return Vec::new();
         }
-        if !self.risks_by_version.is_empty() {
-            return self.risks_by_version.keys().map(|version| (version.clone(), Depth::Content)).collect();
+        let mut reads: Vec<_> = self.risks_by_version.keys().map(|version| (version.clone(), Depth::Content)).collect();
+        if reads.iter().any(|(version, _)| !self.can_do_without(version)) {
+            return reads;
         }
-        let depth = if self.strands_versions() || self.removes_conversion() || self.only_relabels() {
+        let needs_names = !self.usage.is_empty() || immutable::is_changed(&self.live, &self.update.target.spec);
+        let depth = if self.strands_versions() || self.removes_conversion() || self.only_relabels() || needs_names {
             Depth::Metadata
         } else if !self.hidden.is_empty() || self.update.migrates || self.moves_storage_behind_webhook() {
             Depth::Existence
         } else {
-            return Vec::new();
+            return reads;
         };
-        let version = self.live.spec().access_version().cloned();
-        if version.is_none() {
-            self.unreadable("no version is served");
+        match self.live.spec().access_version() {
+            Some(version) => reads.push((version.clone(), depth)),
+            None => self.unreadable("no version is served"),
         }
-        version.map(|version| (version, depth)).into_iter().collect()
+        reads
+    }
+
+    /// Whether `version` is read only for warnings. That may take a webhook which the other reads do not need.
+    fn can_do_without(&self, version: &ApiVersion) -> bool {
+        let mut risks = self.risks_by_version.get(version).into_iter().flatten();
+        self.live.spec().access_version() != Some(version) && !risks.any(|&index| self.risks[index].must_be_checked())
+    }
+
+    pub fn list_failed(&mut self, version: &ApiVersion, why: &str) {
+        if self.can_do_without(version) { self.unread.push(version.clone()) } else { self.unreadable(why) }
+    }
+
+    /// The versions whose open watches `record_watches` wants to know.
+    pub fn unserved_versions(&self) -> Vec<ApiVersion> {
+        self.usage.iter().map(|usage| usage.version.clone()).collect()
+    }
+
+    pub fn record_watches(&mut self, version: &ApiVersion, open: usize) {
+        let usage = self.usage.iter_mut().filter(|usage| usage.version == *version);
+        usage.for_each(|usage| usage.record_watches(open, self.live.spec()));
     }
 
     pub fn observe(&mut self, version: &ApiVersion, object: &Object) {
@@ -160,12 +197,13 @@ impl Inspection {
     /// The slow half of `observe`, for another thread. `None` if no risk is looked for through `version`.
     pub fn matcher(&self, version: &ApiVersion) -> Option<Matcher> {
         let indices = self.risks_by_version.get(version)?;
-        Some(Matcher(indices.iter().map(|&index| (index, self.risks[index].0.detector.clone())).collect()))
+        Some(Matcher(indices.iter().map(|&index| (index, self.risks[index].detector.clone())).collect()))
     }
 
-    pub fn record(&mut self, object: &Object, hits: Option<Vec<usize>>) {
+    pub fn record(&mut self, object: &Object, hits: Hits) {
         let (name, spec) = (object.name(), self.live.spec());
         self.objects.add(&name);
+        self.usage.iter_mut().for_each(|usage| usage.record(object));
         if self.names_outgoing_version(object) {
             self.with_stale_managers.add(&name);
         }
@@ -173,38 +211,39 @@ impl Inspection {
         if let Some(known) = &mut self.known_owners {
             known.extend(object.managed_fields().iter().map(|entry| fingerprint(object, entry)));
         }
-        match hits {
-            Some(hits) => hits.into_iter().for_each(|index| self.risks[index].1.add(&name)),
-            None => self.unreadable(&format!("{name} nests too deeply")),
+        let Some(hits) = hits else { return self.unreadable(&format!("{name} nests too deeply")) };
+        for (index, impact) in hits {
+            self.risks[index].impacts.entry(impact).or_insert_with(|| Tally::new(&self.policy)).add(&name);
         }
     }
 
     pub fn has_hits(&self) -> bool {
-        !self.with_stale_managers.is_empty() || self.risks.iter().any(|(_, hit)| !hit.is_empty())
+        let is_hurt = |risk: &Risk| risk.impacts.keys().any(|impact| risk.is_damage(*impact));
+        !self.with_stale_managers.is_empty() || self.risks.iter().any(is_hurt)
     }
 
     /// Whether an object that is read under the new definition may be hurt by it. A pruned value no longer shows, but
     /// its owner does. `within_atomic` is the answer where the owner holds a whole list or map around the value.
     pub fn may_be_hurt(&self, object: &Object, within_atomic: bool) -> bool {
-        let (content, mut entries) = (object.to_value(), object.managed_fields());
+        let (mut content, mut entries) = (Candidate::new(object.to_value()), object.managed_fields());
         // An owner that has not written since the check owns at most a default.
         entries.retain(|entry| {
             self.known_owners.as_ref().is_none_or(|known| !known.contains(&fingerprint(object, entry)))
         });
         self.names_outgoing_version(object)
-            || self.risks.iter().any(|(Risk { detector, .. }, _)| {
-                let is_owned = |entry: &Value| detector.change.path.is_owned(&entry["fieldsV1"], within_atomic);
-                if detector.change.is_pruning() { entries.iter().any(is_owned) } else { detector.hits(&content) }
+            || self.risks.iter().any(|risk| {
+                let change = &risk.detector.change;
+                if change.is_pruning() {
+                    entries.iter().any(|entry| change.path.is_owned(&entry["fieldsV1"], within_atomic))
+                } else {
+                    risk.detector.impact(&mut content).is_some_and(|impact| risk.is_damage(impact))
+                }
             })
     }
 
     /// How much of an object `may_be_hurt` needs.
     pub fn depth_to_suspect(&self) -> Depth {
-        if self.risks.iter().all(|(risk, _)| risk.detector.change.is_pruning()) {
-            Depth::Metadata
-        } else {
-            Depth::Content
-        }
+        if self.risks.iter().all(|risk| risk.detector.change.is_pruning()) { Depth::Metadata } else { Depth::Content }
     }
 
     pub fn unreadable(&mut self, why: &str) {

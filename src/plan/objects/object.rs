@@ -99,7 +99,13 @@ impl Object {
 
     /// The versions that its managedFields name.
     pub fn managed_versions(&self) -> impl Iterator<Item = ApiVersion> {
-        self.metadata.managed_fields.iter().filter_map(|entry| Some(entry.api_version.rsplit_once('/')?.1.into()))
+        self.writes().map(|(_, version, _)| version.into())
+    }
+
+    /// Each entry of its managedFields: the manager, the version that it wrote through, and when.
+    pub fn writes(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        let entries = self.metadata.managed_fields.iter();
+        entries.filter_map(|it| Some((it.manager.as_str(), it.api_version.rsplit_once('/')?.1, it.time.as_str())))
     }
 
     pub fn has_managers(&self) -> bool {

@@ -1,12 +1,17 @@
 //! Finds the schema changes that lie on some object's way, and the version at which to look for each.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
+use super::Tally;
 use crate::{
     bundle::{ApiVersion, Spec},
     plan::{
-        Live, Update,
-        schema::{Change, Detector, Effect, Path, Side, compare},
+        Live, Policy, Rule, Update,
+        schema::{Change, Detector, Effect, Impact, Path, Schemas, Side, cel_rules, compare},
     },
 };
 
@@ -19,6 +24,10 @@ pub(super) struct Risk {
     pub stored: BTreeSet<ApiVersion>,
     /// Whether it is only a difference between two versions, worth a word only if an object is hit.
     pub is_between_versions: bool,
+    /// Whether objects are stored in none of `versions`, so that only some clients meet it.
+    pub is_only_served: bool,
+    /// The objects that it has hit.
+    pub impacts: BTreeMap<Impact, Tally>,
 }
 
 impl Risk {
@@ -27,19 +36,59 @@ impl Risk {
         let change = &self.detector.change;
         change.is_loss() && !change.path.is_in_status() && !self.stored.is_empty()
     }
+
+    /// The rule that refuses it, if it could destroy values or managedFields.
+    pub fn damage(&self) -> Option<Rule> {
+        let could_wipe = || !self.is_only_served && self.detector.could_break_apply();
+        if self.could_lose() { Some(Rule::DataLoss) } else { could_wipe().then_some(Rule::UnwritableObjects) }
+    }
+
+    pub fn is_damage(&self, impact: Impact) -> bool {
+        self.detector.change.is_loss() || impact == Impact::BreaksApply
+    }
+
+    /// Whether it could do damage that the user has not accepted.
+    pub fn must_be_watched(&self, crd: &str, policy: &Policy) -> bool {
+        self.damage().is_some_and(|rule| !policy.allows_at(rule, crd, Some(&self.detector.change.field().text())))
+    }
+
+    /// Whether the change must not go ahead while the objects cannot be read.
+    pub fn must_be_checked(&self) -> bool {
+        self.damage().is_some()
+            || !self.is_only_served && !self.is_between_versions && self.detector.is_never_ratcheted()
+    }
+}
+
+/// How objects meet the changes of one comparison.
+#[derive(Clone, Copy)]
+struct Route<'a> {
+    from: Side<'a>,
+    to: Side<'a>,
+    /// The versions through which to look at objects.
+    stored: &'a [ApiVersion],
+    is_between_versions: bool,
+    is_only_served: bool,
 }
 
 pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<Risk> {
     let (old, new) = (live.spec(), update.next_spec());
     let mut risks = Vec::new();
     for version in old.versions.iter().map(|version| &version.name) {
+        let (from, to, itself) = (Side(old, version), Side(new, version), std::slice::from_ref(version));
+        let route = Route { from, to, stored: itself, is_between_versions: false, is_only_served: false };
         // Behind a webhook, objects are converted on their way into a new storage version that is served already.
-        let holds_objects =
-            stored.contains(version) || new.has_webhook() && new.storage() == Some(version) && old.serves(version);
-        if holds_objects || new.serves(version) {
-            for change in compare(Side(old, version), Side(new, version)) {
-                add(&mut risks, change, version, holds_objects.then_some(version), false);
-            }
+        let receives_objects = new.has_webhook() && new.storage() == Some(version) && old.serves(version);
+        if stored.contains(version) || receives_objects {
+            add(&mut risks, compare(from, to), route);
+        } else if new.serves(version) {
+            let (rejections, others) =
+                compare(from, to).into_iter().partition(|it| matches!(it.effect, Effect::Rejects(_)));
+            let seen_in = if new.has_webhook() { itself } else { stored };
+            add(&mut risks, rejections, Route { stored: seen_in, is_only_served: true, ..route });
+            add(&mut risks, others, Route { stored: &[], is_only_served: true, ..route });
+        }
+        if receives_objects && is_moving_to(version, live, update, stored) {
+            add(&mut risks, cel_rules(to), Route { is_between_versions: true, ..route });
         }
     }
     if new.has_webhook() {
@@ -48,15 +97,24 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
     // With no webhook, a write prunes by the schema of the version that it goes through, then by the storage version's.
     let rewritten_through = new.access_version().filter(|_| update.migrates);
     let destinations: BTreeSet<&ApiVersion> = new.storage().into_iter().chain(rewritten_through).collect();
-    for from in stored {
-        let existing = existing_differences(old, from, update.migrates);
-        for to in destinations.iter().filter(|to| **to != from) {
-            for change in compare(Side(old, from), Side(new, to)).into_iter().filter(|it| !existing.contains(it)) {
-                add(&mut risks, change, to, Some(from), true);
+    for source in stored {
+        let existing = existing_differences(old, source, update.migrates);
+        for destination in destinations.iter().filter(|to| **to != source) {
+            let (from, to) = (Side(old, source), Side(new, destination));
+            let mut changes = compare(from, to);
+            changes.retain(|it| !existing.contains(it) && matches!(it.effect, Effect::Loses(_) | Effect::Rejects(_)));
+            if is_moving_to(destination, live, update, stored) {
+                changes.extend(cel_rules(to));
             }
+            let stored = std::slice::from_ref(source);
+            add(&mut risks, changes, Route { from, to, stored, is_between_versions: true, is_only_served: false });
         }
     }
     risks
+}
+
+fn is_moving_to(version: &ApiVersion, live: &Live, update: &Update, stored: &[ApiVersion]) -> bool {
+    (update.migrates || update.moves_storage(live)) && stored.iter().any(|it| it != version)
 }
 
 /// What a write does to objects stored in `from` even today. It is not this change's doing, unless a migration makes
@@ -68,19 +126,28 @@ fn existing_differences(old: &Spec, from: &ApiVersion, migrates: bool) -> Vec<Ch
     changes
 }
 
-fn add(risks: &mut Vec<Risk>, change: Change, version: &ApiVersion, stored: Option<&ApiVersion>, between: bool) {
-    if between && !matches!(change.effect, Effect::Loses(_) | Effect::Rejects(_)) {
-        return;
+fn add(risks: &mut Vec<Risk>, changes: Vec<Change>, route: Route<'_>) {
+    let (schemas, Side(new, version)) = (LazyCell::new(|| Arc::new(Schemas::of(route.from, route.to))), route.to);
+    for change in changes {
+        let detector = Arc::new(Detector::new(change, Arc::clone(&schemas)));
+        let index = risks.iter().position(|risk| risk.detector.change == detector.change).unwrap_or_else(|| {
+            let (detector, versions, stored, impacts) =
+                (detector.clone(), BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
+            risks.push(Risk { detector, versions, stored, is_between_versions: true, is_only_served: true, impacts });
+            risks.len() - 1
+        });
+        let risk = &mut risks[index];
+        // The schemas around a change may differ between versions. Those that objects end up in count most.
+        if !route.is_only_served
+            && (risk.is_only_served || new.storage() == Some(version) && !risk.versions.contains(version))
+        {
+            risk.detector = detector;
+        }
+        risk.versions.insert(version.clone());
+        risk.stored.extend(route.stored.iter().cloned());
+        risk.is_between_versions &= route.is_between_versions;
+        risk.is_only_served &= route.is_only_served;
     }
-    let detector = Arc::new(Detector::new(change));
-    let index = risks.iter().position(|risk| risk.detector.change == detector.change).unwrap_or_else(|| {
-        risks.push(Risk { detector, versions: BTreeSet::new(), stored: BTreeSet::new(), is_between_versions: true });
-        risks.len() - 1
-    });
-    let risk = &mut risks[index];
-    risk.versions.insert(version.clone());
-    risk.stored.extend(stored.cloned());
-    risk.is_between_versions &= between;
 }
 
 /// The served version that shows what objects stored in `stored` hold at each of `paths`.

@@ -8,7 +8,7 @@ use std::{
 
 use super::ObjectName;
 use crate::{
-    plan::{Finding, Rule},
+    plan::{Finding, Policy, Rule},
     text::{count, first_few, printable},
 };
 
@@ -19,12 +19,17 @@ const NAMES_KEPT: usize = 10;
 pub(crate) struct Tally {
     seen: HashSet<u64>,
     first: Vec<String>,
+    keeps_all: bool,
 }
 
 impl Tally {
+    pub fn new(policy: &Policy) -> Self {
+        Self { keeps_all: policy.names_all_objects, ..Self::default() }
+    }
+
     pub fn add(&mut self, name: &ObjectName) {
         let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
-        if self.seen.insert(hash) && self.first.len() < NAMES_KEPT {
+        if self.seen.insert(hash) && (self.keeps_all || self.first.len() < NAMES_KEPT) {
             self.first.push(printable(&name.to_string()));
         }
     }

@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::*;
-use crate::plan::testing::{installed, live_with, object, release, update};
+use crate::plan::{
+    Rule,
+    testing::{installed, live_with, object, release, update},
+};
 
 fn inspection(old: (&str, &[&str]), new: (&str, &[&str]), migrate: bool) -> Inspection {
     let live = installed(&release("1.0.0", old.0, old.1));
@@ -24,7 +27,8 @@ fn refusals(inspection: &mut Inspection, objects: &[(&str, Value)]) -> Vec<Rule>
 fn no_more_of_the_objects_is_read_than_the_change_calls_for() {
     let depth = |old, new, migrate| inspection(old, new, migrate).reads().pop().map(|(_, depth)| depth);
     assert_eq!(depth(("v1*", &["a"]), ("v1*", &["a", "b"]), false), None);
-    assert_eq!(depth(("v1alpha1*", &["a"]), ("v1*", &["a"]), true), Some(Depth::Existence));
+    assert_eq!(depth(("v1alpha1*", &["a"]), ("v1alpha1 v1*", &["a"]), true), Some(Depth::Existence));
+    assert_eq!(depth(("v1alpha1*", &["a"]), ("v1*", &["a"]), true), Some(Depth::Metadata));
     assert_eq!(depth(("v1alpha1 v1*", &["a"]), ("v1*", &["a"]), false), Some(Depth::Metadata));
     assert_eq!(depth(("v1*", &["a"]), ("v1*", &[]), false), Some(Depth::Content));
 }

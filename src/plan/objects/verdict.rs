@@ -1,12 +1,14 @@
 //! Turns what an inspection has seen into findings.
 
-use serde_json::Value;
-
 use super::{Evidence, Inspection, Tally, risks::Risk};
 use crate::{
     bundle::ApiVersion,
-    plan::{Finding, Rule, migration, schema::Effect, update::Needs},
-    text::list,
+    plan::{
+        Finding, Rule, immutable, migration,
+        schema::{Side, cel_rules},
+        update::Needs,
+    },
+    text::{count, list},
 };
 
 /// What the objects mean for an update.
@@ -20,13 +22,16 @@ pub(crate) struct Verdict {
 
 impl Inspection {
     pub fn verdict(&self) -> Verdict {
-        let schema = self.risks.iter().filter_map(|(risk, hit)| self.schema_finding(risk, hit));
-        let others = [self.stranded(), self.conversion_removed(), self.unverified()].into_iter().flatten();
-        let could_lose = self.risks.iter().any(|(risk, _)| risk.could_lose()) && !self.allows(Rule::DataLoss);
+        let schema = self.risks.iter().flat_map(|risk| self.schema_findings(risk));
+        let others = [self.stranded(), self.conversion_removed(), self.unverified(), self.unevaluated_destination()];
+        let usage = self.usage.iter().filter_map(|usage| usage.finding(&self.update.target.spec));
+        let objects = Some(&self.objects).filter(|_| self.evidence == Evidence::Read);
+        let immutable = immutable::findings(&self.live, &self.update.target.spec, objects, self.policy.wording);
+        let could_lose = self.risks.iter().any(|risk| risk.must_be_watched(self.live.name(), &self.policy));
         let could_garble = self.removes_conversion() && !self.allows(Rule::ConversionRemoved);
         let is_watchable = self.evidence == Evidence::Read && self.live.is_established && !self.update.restores;
         Verdict {
-            findings: schema.chain(others).chain(self.subresources_removed()).collect(),
+            findings: schema.chain(others.into_iter().flatten()).chain(usage).chain(immutable).collect(),
             // With no objects there is nothing to migrate, so the user need not ask.
             migrates: self.update.migrates || !self.may_have_objects() && !self.outgoing_stored().is_empty(),
             needs: Needs {
@@ -40,9 +45,10 @@ impl Inspection {
 
     /// The refusals that an object written since the first check can cause.
     pub fn late_refusals(&self) -> Vec<Finding> {
-        let rules = [Rule::DataLoss, Rule::StoredVersionRemoved, Rule::StaleManagedFields, Rule::ConversionRemoved];
-        let mut findings = self.verdict().findings;
-        findings.retain(|finding| rules.contains(&finding.rule) && !self.allows(finding.rule));
+        let (crd, mut findings) = (self.live.name(), self.verdict().findings);
+        findings.retain(|it| {
+            it.is_error() && it.rule != Rule::Unverified && !self.policy.allows_at(it.rule, crd, it.path.as_deref())
+        });
         findings
     }
 
@@ -62,52 +68,21 @@ impl Inspection {
         self.update.outgoing(&self.live).filter(|version| self.stored.contains(version)).collect()
     }
 
-    fn schema_finding(&self, risk: &Risk, hit: &Tally) -> Option<Finding> {
-        let change = &risk.detector.change;
-        let what = format!(
-            "{} {}",
-            risk.versions.iter().map(ApiVersion::as_str).collect::<Vec<_>>().join("/"),
-            change.summary
+    /// Until its version is served, nothing shows what the webhook makes of an object. A migration rehearses that.
+    fn unevaluated_destination(&self) -> Option<Finding> {
+        let (spec, storage) = (&self.update.target.spec, self.update.target.spec.storage()?);
+        let is_hidden = self.moves_storage_behind_webhook() && !self.live.spec().serves(storage);
+        if !is_hidden || self.update.migrates || self.objects.is_empty() {
+            return None;
+        }
+        let rules = Some(cel_rules(Side(spec, storage)).len()).filter(|rules| *rules > 0)?;
+        let message = format!(
+            "{storage} has {} that could not be evaluated, because only the conversion webhook shows objects in that \
+             version. With {}, each object is tried against them first.",
+            count(rules, "CEL rule"),
+            self.policy.wording.setting("migrate")
         );
-        let is_supposed = self.evidence == Evidence::Supposed && !risk.stored.is_empty();
-        let whom = if is_supposed { "any object with such a value".to_owned() } else { hit.to_string() };
-        let (rule, message) = match change.effect {
-            Effect::Loses(_) if change.path.is_in_status() && (is_supposed || !hit.is_empty()) => (
-                Rule::StatusLoss,
-                format!(
-                    "{what}, which hits {whom}. That status would be lost. Check that its controller does without it."
-                ),
-            ),
-            Effect::Loses(_) if self.update.restores && !hit.is_empty() => (
-                Rule::DataLoss,
-                format!(
-                    "{what}, which hits {whom}. The repair hides those values, because the other manager's schema \
-                     prunes fields of the installed release. They are gone for good at each object's next write."
-                ),
-            ),
-            Effect::Loses(_) if is_supposed || !hit.is_empty() => (
-                Rule::DataLoss,
-                format!(
-                    "{what}, which hits {whom}. The values would be dropped or unusable now, and gone for good at each \
-                     object's next write. {}, or accept the loss with {}",
-                    if is_supposed { "Keep the field as it was" } else { "Clear the field in those objects" },
-                    self.allow(Rule::DataLoss)
-                ),
-            ),
-            Effect::Rejects(_) if !hit.is_empty() => (
-                Rule::InvalidObjects,
-                format!(
-                    "{what}, which {whom} would fail. They stay readable, but edits may be rejected. Correct them."
-                ),
-            ),
-            _ if risk.is_between_versions => return None,
-            Effect::ChangesDefault => {
-                (Rule::DefaultChanged, format!("{what}. Objects that leave it unset would change their meaning."))
-            }
-            Effect::Unknown => (Rule::SchemaNarrowed, format!("{what}. Objects are not checked against this.")),
-            _ => (Rule::SchemaNarrowed, format!("{what}. No stored object is known to be hit.")),
-        };
-        Some(hit.finding(rule, message))
+        Some(Finding::new(Rule::SchemaNarrowed, message))
     }
 
     fn stranded(&self) -> Option<Finding> {
@@ -154,12 +129,13 @@ impl Inspection {
     }
 
     fn unverified(&self) -> Option<Finding> {
-        let could_lose = |(risk, _): &(Risk, Tally)| risk.could_lose();
         let unchecked = if self.update.is_in_place { migration::unchecked(&self.live) } else { Vec::new() };
         let why = match &self.evidence {
             // A check that could only have warned is no reason to refuse.
             Evidence::Unreadable(why)
-                if self.risks.iter().any(could_lose) || self.strands_versions() || self.removes_conversion() =>
+                if self.risks.iter().any(Risk::must_be_checked)
+                    || self.strands_versions()
+                    || self.removes_conversion() =>
             {
                 why.clone()
             }
@@ -187,34 +163,5 @@ impl Inspection {
             self.allow(Rule::Unverified)
         );
         Some(Finding::new(Rule::Unverified, message))
-    }
-
-    fn subresources_removed(&self) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for old in self.live.spec().versions.iter().filter(|version| version.served) {
-            let Some(new) = self.update.target.spec.version(&old.name).filter(|version| version.served) else {
-                continue;
-            };
-            let [before, after] = [old, new].map(|it| it.fields.get("subresources").unwrap_or(&Value::Null));
-            let mut warn =
-                |message: String| findings.push(Finding::new(Rule::SchemaNarrowed, format!("{} {message}", old.name)));
-            for name in ["status", "scale"] {
-                match (&before[name], &after[name]) {
-                    (Value::Null, Value::Object(_)) if name == "status" => {
-                        warn("adds the status subresource. Writes to the object would no longer set .status.".into());
-                    }
-                    (Value::Object(_), Value::Null) => {
-                        warn(format!("drops the {name} subresource. Its clients would get 404."))
-                    }
-                    (Value::Object(old), Value::Object(new))
-                        if old.iter().any(|(key, path)| new.get(key) != Some(path)) =>
-                    {
-                        warn(format!("points the {name} subresource at other fields."));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        findings
     }
 }

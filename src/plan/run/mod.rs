@@ -90,7 +90,9 @@ impl<'a> Run<'a> {
         if self.mode.traits().lists_orphans {
             crds.sort_by_key(|crd| crd.action == Action::Orphan);
         }
-        Report { bundle: self.bundle.id().clone(), crds }
+        let is_judged = matches!(self.mode, Mode::Plan | Mode::Apply | Mode::Migrate) && !self.is_aborted;
+        let unused_allowances = if is_judged { self.policy.unused_allowances(&crds) } else { Vec::new() };
+        Report { bundle: self.bundle.id().clone(), crds, read_only: self.policy.is_read_only, unused_allowances }
     }
 
     fn undos(&self) -> Option<Batch<'_>> {

@@ -95,6 +95,7 @@ impl Check {
             Self::Lease => {
                 matches!(mode, Mode::Plan | Mode::Apply)
                     && update.is_some()
+                    && !policy.is_read_only
                     && policy.allows(Rule::Downgrade, step.name())
             }
             Self::Wait => traits.writes && !mode.is_round() && step.must_wait(),

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Change, Effect, Node, Path, change::Constraint};
-use crate::text::{list, shorten};
+use super::{Change, Effect, Node, Path, change::Constraint, defaulted, junctors, validation::formats};
+use crate::{
+    plan::units::is_same_amount,
+    text::{contrast, list, shorten},
+};
 
 /// The keyword that has changed, and where.
 struct Site<'a> {
@@ -83,15 +86,17 @@ fn required(site: &Site<'_>) -> Found {
     let has_default = |name: &str| site.new.field(name).is_some_and(|field| !field.get("default").is_null());
     let added = missing_from(new, old).filter_map(Value::as_str).filter(|name| !has_default(name));
     let field = |name: &str| site.path.join(super::path::Segment::Field(name.to_owned()));
-    added.map(|name| rejects(format!("requires {}", field(name)), json!({"required": [name]}))).collect()
+    added
+        .map(|name| (format!("requires {}", field(name)), Effect::Rejects(Constraint::Required(name.into()))))
+        .collect()
 }
 
 fn choices(site: &Site<'_>) -> Found {
     let (old, new) = site.values();
-    let removed = shorten(&list(missing_from(old, new)), 120);
+    let removed = list(missing_from(old, new));
     match (old, new) {
         (_, Value::Null) => vec![],
-        (Value::Null, _) => site.tightens(format!("limits {} to {}", site.path, shorten(&new.to_string(), 120))),
+        (Value::Null, _) => site.tightens(format!("limits {} to {new}", site.path)),
         _ if removed.is_empty() => vec![],
         _ => site.tightens(format!("removes {removed} from the enum of {}", site.path)),
     }
@@ -99,17 +104,16 @@ fn choices(site: &Site<'_>) -> Found {
 
 fn pattern(site: &Site<'_>) -> Found {
     let Some(pattern) = site.values().1.as_str() else { return vec![] };
-    site.tightens(format!("makes {} match the pattern {}", site.path, shorten(pattern, 80)))
+    site.tightens(format!("makes {} match the pattern {pattern}", site.path))
 }
 
 fn format(site: &Site<'_>) -> Found {
     let Some(format) = site.values().1.as_str() else { return vec![] };
     let summary = format!("gives {} the format {format}", site.path);
     match format {
-        // These exclude no value of their type.
-        "int64" | "double" | "password" => vec![],
-        "int32" => vec![rejects(summary, json!({"minimum": i32::MIN, "maximum": i32::MAX}))],
-        _ => site.tightens(summary),
+        "int32" => vec![(summary, Effect::Rejects(Constraint::Int32))],
+        _ if formats::is_checked(format) => site.tightens(summary),
+        _ => vec![],
     }
 }
 
@@ -173,35 +177,62 @@ fn map_type(site: &Site<'_>) -> Found {
 }
 
 fn default(site: &Site<'_>) -> Found {
-    let show = |value: &Value| if value.is_null() { "none".to_owned() } else { shorten(&value.to_string(), 60) };
-    let (old, new) = site.values();
-    vec![(format!("changes the default of {} from {} to {}", site.path, show(old), show(new)), Effect::ChangesDefault)]
+    let [old, new] = [site.old, site.new].map(|node| defaulted(node.get("default").clone(), node.schema()));
+    if is_same(&old, &new) || is_same(site.values().0, site.values().1) {
+        return vec![];
+    }
+    let text = |value: &Value| if value.is_null() { "none".to_owned() } else { value.to_string() };
+    let [from, to] = contrast(&text(site.values().0), &text(site.values().1), 60);
+    vec![(format!("changes the default of {} from {from} to {to}", site.path), Effect::ChangesDefault { old })]
+}
+
+fn is_same(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Object(one), Value::Object(other)) => {
+            one.len() == other.len() && one.iter().all(|(key, one)| other.get(key).is_some_and(|it| is_same(one, it)))
+        }
+        (Value::Array(one), Value::Array(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| is_same(one, other))
+        }
+        _ => is_same_amount(one, other),
+    }
 }
 
 fn cel(site: &Site<'_>) -> Found {
-    let rules = |validations: &Value| -> Vec<String> {
-        let rules = validations.as_array().into_iter().flatten().filter_map(|it| it["rule"].as_str());
-        rules.map(|rule| shorten(rule, usize::MAX)).collect()
+    let [old, new] = [site.old, site.new].map(|node| node.get(site.keyword).as_array().into_iter().flatten());
+    let one_line = |text: &Value| shorten(text.as_str().unwrap_or_default(), usize::MAX);
+    let meaning = |it: &Value| (without_layout(it["rule"].as_str().unwrap_or_default()), it["optionalOldSelf"] == true);
+    let known: BTreeSet<_> = old.map(meaning).collect();
+    let added = new.filter(|it| !known.contains(&meaning(it))).map(|it| {
+        let message = it.get("message").map(|message| format!(" ({})", one_line(message))).unwrap_or_default();
+        let (rule, is_old_self_optional) = (it["rule"].as_str().unwrap_or_default().to_owned(), meaning(it).1);
+        let summary = format!("adds to {} the CEL rule `{}`{message}", site.path, one_line(&it["rule"]));
+        (summary, Effect::Rejects(Constraint::Cel { rule, is_old_self_optional }))
+    });
+    added.collect()
+}
+
+/// A rule without the white space outside its strings.
+fn without_layout(rule: &str) -> String {
+    let (mut quote, mut is_escaped) = (None, false);
+    let matters = |&character: &char| {
+        match quote {
+            Some(open) if character == open && !is_escaped => quote = None,
+            None if matches!(character, '"' | '\'') => quote = Some(character),
+            _ => {}
+        }
+        is_escaped = character == '\\' && !is_escaped;
+        quote.is_some() || !character.is_whitespace()
     };
-    let (old, new) = (rules(site.values().0), rules(site.values().1));
-    let added = new.iter().filter(|rule| !old.contains(rule));
-    added
-        .map(|rule| (format!("adds to {} the CEL rule `{}`", site.path, shorten(rule, 120)), Effect::Unknown))
-        .collect()
+    rule.chars().filter(matters).collect()
 }
 
 fn junctor(site: &Site<'_>) -> Found {
-    let (old, new) = site.values();
-    let is_looser = match site.keyword {
-        _ if new.is_null() => true,
-        // How int-or-string has always been spelled out.
-        "anyOf" if *new == json!([{"type": "integer"}, {"type": "string"}]) => true,
-        "anyOf" => !old.is_null() && missing_from(old, new).next().is_none(),
-        "allOf" => missing_from(new, old).next().is_none(),
-        _ => false,
-    };
-    let verb = if old.is_null() { "adds" } else { "changes" };
-    if is_looser { vec![] } else { site.tightens(format!("{verb} the {} of {}", site.keyword, site.path)) }
+    let verb = if site.values().0.is_null() { "adds" } else { "changes" };
+    if junctors::is_no_stricter(site.keyword, site.old, site.new) {
+        return vec![];
+    }
+    site.tightens(format!("{verb} the {} of {}", site.keyword, site.path))
 }
 
 fn not_understood(site: &Site<'_>) -> Found {

@@ -1,9 +1,15 @@
 //! Compares two schemas, and says which changes could hurt an object.
 
+#[cfg(feature = "cel")]
+mod cel;
 mod change;
+mod detector;
+mod junctors;
 mod keywords;
 mod node;
 mod path;
+mod ratchet;
+mod schemas;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -11,9 +17,11 @@ mod types;
 mod validation;
 mod widen;
 
-pub(super) use change::{Change, Detector, Effect};
+pub(super) use change::{Change, Constraint, Effect, Loss};
+pub(super) use detector::{Candidate, Detector, Impact};
 use node::Node;
 pub(super) use path::Path;
+pub(super) use schemas::Schemas;
 pub(super) use structure::defaulted;
 pub(super) use widen::{rules, strip, widened, without_defaults};
 
@@ -31,8 +39,15 @@ pub(super) fn compare(old: Side<'_>, new: Side<'_>) -> Vec<Change> {
     if text[0] == text[1] && prunes[0] == prunes[1] {
         return Vec::new();
     }
-    let mut walk = structure::Walk::default();
-    let (from, to) = (from.open_api_schema(), to.open_api_schema());
-    walk.compare(&Path::default(), Node::root(&from, prunes[0]), Node::root(&to, prunes[1]));
-    walk.changes
+    let schemas = Schemas::of(old, new);
+    let [old, new] = schemas.roots();
+    structure::changes(old, new)
+}
+
+/// Each CEL rule of a version, as the change that would add it.
+pub(super) fn cel_rules(side: Side<'_>) -> Vec<Change> {
+    let schema = side.0.version(side.1).map(|version| version.open_api_schema()).unwrap_or_default();
+    let mut changes = structure::changes(Node::root(&serde_json::Value::Null, false), Node::root(&schema, true));
+    changes.retain(Change::is_cel);
+    changes
 }

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
+use super::path::{Path, Segment};
+
 /// The fields that every resource has, declared or not.
 static RESOURCE_FIELDS: LazyLock<Value> = LazyLock::new(|| {
     let text = json!({"type": "string"});
@@ -101,6 +103,15 @@ impl<'a> Node<'a> {
     /// A list that preserves unknown fields passes that on to its items.
     pub(super) fn items(&self) -> Self {
         Self::new(self.get("items"), self.keeps)
+    }
+
+    /// `None` if what is there is pruned.
+    pub(super) fn at(self, path: &Path) -> Option<Self> {
+        path.segments().iter().try_fold(self, |node, segment| match segment {
+            Segment::Field(name) => node.field(name),
+            Segment::OtherKeys { .. } => node.other_keys(),
+            Segment::Items => Some(node.items()),
+        })
     }
 
     fn child(&self, schema: &'a Value) -> Self {

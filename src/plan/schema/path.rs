@@ -18,6 +18,25 @@ pub(super) enum Segment {
 }
 
 impl Path {
+    pub fn of_fields(names: &[String]) -> Self {
+        Self(names.iter().cloned().map(Segment::Field).collect())
+    }
+
+    /// As reports and `--allow` write it: `.` for the whole object.
+    pub fn text(&self) -> String {
+        if self.0.is_empty() { ".".into() } else { self.to_string() }
+    }
+
+    pub(super) fn segments(&self) -> &[Segment] {
+        &self.0
+    }
+
+    /// The parent and the name, if it ends in a declared field.
+    pub(super) fn split_field(&self) -> Option<(Self, &str)> {
+        let (Segment::Field(name), parent) = self.0.split_last()? else { return None };
+        Some((Self(parent.to_vec()), name))
+    }
+
     pub(super) fn join(&self, segment: Segment) -> Self {
         Self([&self.0[..], &[segment]].concat())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Change, Effect, Node, Path,
@@ -11,7 +11,6 @@ use super::{
     path::Segment,
     types::Type,
 };
-use crate::text::shorten;
 
 const OBJECT_META: &[&str] = &[
     "annotations",
@@ -31,13 +30,18 @@ const OBJECT_META: &[&str] = &[
     "uid",
 ];
 
-#[derive(Default)]
-pub(super) struct Walk {
-    pub changes: Vec<Change>,
+pub(super) fn changes(old: Node<'_>, new: Node<'_>) -> Vec<Change> {
+    let mut walk = Walk { changes: Vec::new() };
+    walk.compare(&Path::default(), old, new);
+    walk.changes
+}
+
+struct Walk {
+    changes: Vec<Change>,
 }
 
 impl Walk {
-    pub fn compare(&mut self, path: &Path, old: Node<'_>, new: Node<'_>) {
+    fn compare(&mut self, path: &Path, old: Node<'_>, new: Node<'_>) {
         if new.takes_anything() {
             return;
         }
@@ -79,9 +83,8 @@ impl Walk {
                 (Some(old), Some(new)) => self.compare(&path, old, new),
                 (Some(old), None) => self.pruned(&path, old, format!("drops {path}")),
                 (None, Some(new)) if !new.get("default").is_null() => {
-                    let summary =
-                        format!("adds {path} with the default {}", shorten(&new.get("default").to_string(), 60));
-                    self.add(&path, summary, Effect::ChangesDefault);
+                    let summary = format!("adds {path} with the default {}", new.get("default"));
+                    self.add(&path, summary, Effect::AddsDefault);
                 }
                 (None, _) => {}
             }
@@ -107,8 +110,7 @@ impl Walk {
     }
 
     fn embedded(&mut self, path: &Path, old: Node<'_>) {
-        let needs_kind = Constraint::Schema(json!({"required": ["apiVersion", "kind"]}));
-        self.add(path, format!("makes {path} an embedded resource"), Effect::Rejects(needs_kind));
+        self.add(path, format!("makes {path} an embedded resource"), Effect::Rejects(Constraint::EmbeddedResource));
         if old.field("metadata").is_some() {
             let metadata = path.join(Segment::Field("metadata".into()));
             let others =

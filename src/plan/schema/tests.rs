@@ -1,14 +1,26 @@
 //! Each case is an old schema, a new one, and values that the change must and must not hit.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
-use super::{Change, Detector, Effect, Node, Path, structure::Walk};
+use super::{Candidate, Change, Detector, Effect, Impact, Node, Path, Schemas, structure};
+
+fn schemas(old: &Value, new: &Value) -> Schemas {
+    let [old, new] = [old, new].map(|field| json!({"type": "object", "properties": {"f": field}}));
+    Schemas { old, new, prunes: [true; 2] }
+}
 
 fn changes(old: &Value, new: &Value) -> Vec<Change> {
-    let [old, new] = [old, new].map(|field| json!({"type": "object", "properties": {"f": field}}));
-    let mut walk = Walk::default();
-    walk.compare(&Path::default(), Node::root(&old, true), Node::root(&new, true));
-    walk.changes
+    let schemas = schemas(old, new);
+    let [old, new] = schemas.roots();
+    structure::changes(old, new)
+}
+
+/// The gravest impact of any change on an object whose field is `value`.
+fn impact(old: &Value, new: &Value, value: Value) -> Option<Impact> {
+    let (schemas, mut object) = (Arc::new(schemas(old, new)), Candidate::new(json!({"f": value})));
+    changes(old, new).into_iter().filter_map(|change| Detector::new(change, schemas.clone()).impact(&mut object)).max()
 }
 
 fn with(mut schema: Value, keywords: Value) -> Value {
@@ -20,6 +32,11 @@ fn typed(name: &str, keywords: Value) -> Value {
     with(json!({"type": name}), keywords)
 }
 
+/// One that prunes nothing.
+fn open(name: &str, keywords: Value) -> Value {
+    with(typed(name, keywords), json!({"x-kubernetes-preserve-unknown-fields": true}))
+}
+
 fn object(properties: Value) -> Value {
     json!({"type": "object", "properties": properties})
 }
@@ -27,9 +44,11 @@ fn object(properties: Value) -> Value {
 #[track_caller]
 fn assert_change(old: &Value, new: &Value, summary: &str, [hit, spared]: [Value; 2]) -> Effect {
     let change = changes(old, new).into_iter().find(|change| change.summary == summary);
-    let detector = Detector::new(change.unwrap_or_else(|| panic!("no {summary:?} in {:#?}", changes(old, new))));
-    assert!(detector.hits(&json!({"f": hit})), "{summary} misses {hit}");
-    assert!(!detector.hits(&json!({"f": spared})), "{summary} hits {spared}");
+    let change = change.unwrap_or_else(|| panic!("no {summary:?} in {:#?}", changes(old, new)));
+    let detector = Detector::new(change, schemas(old, new).into());
+    let impact = |value: &Value| detector.impact(&mut Candidate::new(json!({"f": value})));
+    assert!(impact(&hit) >= Some(Impact::Hit), "{summary} misses {hit}");
+    assert_eq!(impact(&spared), None, "{summary} hits {spared}");
     detector.change.effect
 }
 
@@ -107,13 +126,6 @@ fn tighter_validation_hits_the_values_that_fail_it_and_loosening_it_again_is_no_
             "gives .f the format date",
             [json!("soon"), json!("2020-01-31")],
         ),
-        (
-            "integer",
-            json!({"format": "int64"}),
-            json!({"format": "int32"}),
-            "gives .f the format int32",
-            [json!(1_i64 << 31), json!(1)],
-        ),
         ("integer", json!({}), json!({"minimum": -1}), "tightens the minimum of .f to -1", [json!(-2), json!(-1)]),
         (
             "integer",
@@ -185,7 +197,7 @@ fn tighter_validation_hits_the_values_that_fail_it_and_loosening_it_again_is_no_
         ),
     ];
     for (kind, loose, tight, summary, values) in cases {
-        let (loose, tight) = (typed(kind, loose), typed(kind, tight));
+        let (loose, tight) = (open(kind, loose), open(kind, tight));
         assert!(matches!(assert_change(&loose, &tight, summary, values), Effect::Rejects(_)), "{summary}");
         assert_eq!((changes(&loose, &tight).len(), changes(&tight, &loose)), (1, vec![]), "{summary}");
     }
@@ -193,14 +205,14 @@ fn tighter_validation_hits_the_values_that_fail_it_and_loosening_it_again_is_no_
 
 #[test]
 fn list_that_becomes_a_set_or_a_map_must_have_no_duplicates() {
-    let list = typed("array", json!({}));
+    let list = open("array", json!({}));
     assert_change(
         &list,
-        &typed("array", json!({"x-kubernetes-list-type": "set"})),
+        &open("array", json!({"x-kubernetes-list-type": "set"})),
         "makes .f a set",
         [json!([1, 1]), json!([1, 2])],
     );
-    let keyed = typed("array", json!({"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["k"]}));
+    let keyed = open("array", json!({"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["k"]}));
     assert_change(
         &list,
         &keyed,
@@ -210,24 +222,89 @@ fn list_that_becomes_a_set_or_a_map_must_have_no_duplicates() {
 }
 
 #[test]
-fn what_cannot_be_evaluated_is_listed_with_its_path() {
+fn what_cannot_be_evaluated_is_said_to_be_and_never_guessed() {
+    let text = typed("string", json!({}));
+    let rule = json!({"x-kubernetes-validations": [{"rule": "isURL(self)"}]});
+    for keywords in [rule, json!({"format": "email"}), json!({"pattern": "("})] {
+        assert_eq!(impact(&text, &typed("string", keywords), json!("x")), Some(Impact::NotEvaluated));
+    }
+    let [long, short] = ["int64", "int32"].map(|format| typed("integer", json!({"format": format})));
+    assert_eq!([1, 1_i64 << 31].map(|it| impact(&long, &short, json!(it))), [None, Some(Impact::NotEvaluated)]);
     let cases = [
-        (json!({"x-kubernetes-validations": [{"rule": "self != ''"}]}), "adds to .f the CEL rule `self != ''`"),
         (
             json!({"x-kubernetes-novelty": {"long": "dump"}}),
             "changes x-kubernetes-novelty of .f, a keyword that is not understood",
         ),
-        (json!({"format": "duration"}), "gives .f the format duration"),
-        (json!({"pattern": "("}), "makes .f match the pattern ("),
         (json!({"x-kubernetes-map-type": "atomic"}), "makes .f atomic, so that an apply replaces it whole"),
     ];
     for (keywords, summary) in cases {
-        let found = changes(&typed("string", json!({})), &typed("string", keywords)).into_iter().map(Detector::new);
-        assert_eq!(
-            found.map(|it| (it.change.summary, it.change.effect)).collect::<Vec<_>>(),
-            [(summary.to_owned(), Effect::Unknown)]
-        );
+        let found = changes(&text, &typed("string", keywords)).into_iter().map(|it| (it.summary, it.effect));
+        assert_eq!(found.collect::<Vec<_>>(), [(summary.to_owned(), Effect::Unknown)]);
     }
+}
+
+#[cfg(feature = "cel")]
+#[test]
+fn rule_that_costs_too_much_or_nests_too_deeply_is_not_evaluated() {
+    let list = typed("array", json!({"items": {"type": "integer"}}));
+    let with_rule = |rule: &str| with(list.clone(), json!({"x-kubernetes-validations": [{"rule": rule}]}));
+    let cubic = with_rule("self.all(a, self.all(b, self.all(c, a + b + c >= 0))) || true");
+    assert_eq!(impact(&list, &cubic, json!([1, 2, 3])), None);
+    assert_eq!(impact(&list, &cubic, (0..5000).collect()), Some(Impact::NotEvaluated));
+    let deepest = format!("{} > 0", ["self[0]"; 38].join(" + "));
+    assert_eq!(impact(&list, &with_rule(&deepest), json!([1])), None);
+    let nested = format!("{}true{}", "(".repeat(4000), ")".repeat(4000));
+    let chained = format!("self[?0]{}.hasValue()", ".or(self[?1])".repeat(40));
+    for rule in [nested, chained, format!("{} > 0", ["1"; 4000].join("+")), format!("self{} == 1", ".a".repeat(4000))] {
+        assert_eq!(impact(&list, &with_rule(&rule), json!([1])), Some(Impact::NotEvaluated));
+    }
+}
+
+#[test]
+fn changed_default_hits_the_objects_that_leave_it_unset_and_its_message_shows_the_difference() {
+    let field = |default: Value| object(json!({"a": {"type": "string", "default": default}}));
+    let plain = object(json!({"a": {"type": "string"}}));
+    let (old, new) = (field("x".into()), field("y".into()));
+    assert_change(&plain, &new, r#"changes the default of .f.a from none to "y""#, [json!({}), json!({"a": "z"})]);
+    assert_change(&old, &new, r#"changes the default of .f.a from "x" to "y""#, [json!({"a": "x"}), json!({"a": "z"})]);
+    let [old, new] = ["first", "second"].map(|end| field(format!("{}{end}", "a".repeat(200)).into()));
+    let summary = &changes(&old, &new)[0].summary;
+    assert!(summary.contains("first") && summary.contains("second") && summary.len() < 160, "{summary}");
+}
+
+#[test]
+fn successor_of_a_dropped_field_is_a_new_one_of_its_type_with_a_like_name() {
+    let (text, int) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let cases = [
+        ("remoteURL", json!({"remoteUrl": text, "other": text}), Some(".f.remoteUrl")),
+        ("secret", json!({"secretRef": text}), Some(".f.secretRef")),
+        ("colour", json!({"color": text}), Some(".f.color")),
+        ("host", json!({"server": object(json!({"host": text}))}), Some(".f.server.host")),
+        ("host", json!({"port": text}), None),
+        ("size", json!({"Size": int}), None),
+    ];
+    for (dropped, new, expected) in cases {
+        let path = Path::of_fields(&["f".into(), dropped.into()]);
+        let successor = schemas(&object(json!({dropped: text})), &object(new)).successor(&path);
+        assert_eq!(successor.map(|it| it.text()).as_deref(), expected, "{dropped}");
+    }
+}
+
+#[test]
+fn choice_that_requires_a_new_field_is_no_change_unless_that_field_has_a_default() {
+    let choosing = |names: &[&str], field: &Value| {
+        let choices: Vec<Value> = names.iter().map(|name| json!({"required": [name]})).collect();
+        let one_of = [vec![json!({"not": {"anyOf": choices}})], choices].concat();
+        with(object(names.iter().map(|name| (*name, field.clone())).collect()), json!({"oneOf": one_of}))
+    };
+    let (text, defaulted) = (json!({"type": "string"}), json!({"type": "string", "default": "x"}));
+    let rejections = |old: Value, new: Value| {
+        changes(&old, &new).iter().filter(|it| matches!(it.effect, Effect::Rejects(_))).count()
+    };
+    assert_eq!(rejections(choosing(&["a", "b"], &text), choosing(&["a", "c", "b"], &text)), 0);
+    assert_eq!(rejections(choosing(&["a"], &defaulted), choosing(&["a", "b"], &defaulted)), 1);
+    let with_b = with(choosing(&["a"], &text), object(json!({"a": text, "b": text})));
+    assert_eq!(rejections(with_b, choosing(&["a", "b"], &text)), 1);
 }
 
 #[test]
@@ -249,6 +326,12 @@ fn harmless_changes_raise_nothing() {
             typed("object", json!({"x-kubernetes-preserve-unknown-fields": true})),
         ),
         (rule("old words"), rule("new words")),
+        (
+            typed("string", json!({"x-kubernetes-validations": [{"rule": "self=='a b'"}]})),
+            typed("string", json!({"x-kubernetes-validations": [{"rule": "self ==\n  'a b'"}]})),
+        ),
+        (typed("string", json!({"default": "1h"})), typed("string", json!({"default": "1h0m0s"}))),
+        (text.clone(), typed("string", json!({"format": "one-that-the-server-ignores"}))),
     ];
     for (old, new) in cases {
         assert_eq!(changes(&old, &new), [], "{old} to {new}");
@@ -261,9 +344,7 @@ fn declaring_the_fields_that_every_resource_has_is_no_change() {
     let [bare, declared] =
         [object(json!({})), object(json!({"apiVersion": text, "kind": text, "metadata": {"type": "object"}}))];
     for (old, new) in [(&bare, &declared), (&declared, &bare)] {
-        let mut walk = Walk::default();
-        walk.compare(&Path::default(), Node::root(old, true), Node::root(new, true));
-        assert_eq!(walk.changes, []);
+        assert_eq!(structure::changes(Node::root(old, true), Node::root(new, true)), []);
     }
 }
 
@@ -291,10 +372,10 @@ fn known_formats_tell_good_text_from_bad() {
 #[test]
 fn junctors_reach_into_fields_and_items() {
     let branch = json!({"required": ["a"], "properties": {"a": {"items": {"pattern": "^\\d+$"}}}});
-    let new = typed("object", json!({"anyOf": [branch]}));
+    let new = open("object", json!({"anyOf": [branch]}));
     // As in Go, \d is ASCII only.
     assert_change(
-        &typed("object", json!({})),
+        &open("object", json!({})),
         &new,
         "adds the anyOf of .f",
         [json!({"a": ["1", "٣"]}), json!({"a": ["1"]})],

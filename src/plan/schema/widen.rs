@@ -137,7 +137,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::plan::schema::{Node, Path, structure::Walk};
+    use crate::plan::schema::{Node, structure};
 
     #[test]
     fn widened_schema_prunes_nothing_that_either_schema_keeps() {
@@ -155,11 +155,10 @@ mod tests {
             let mut wide = base.clone();
             widen(&mut wide, &other, true);
             for narrow in [&base, &other] {
-                let mut walk = Walk::default();
-                walk.compare(&Path::default(), Node::root(narrow, true), Node::root(&wide, true));
+                let mut changes = structure::changes(Node::root(narrow, true), Node::root(&wide, true));
                 // A null in a declared field, where the other schema declared nothing, is an empty value.
-                walk.changes.retain(|change| change.summary.starts_with("drops"));
-                assert_eq!(walk.changes, [], "{base}\nand {other}\ngave {wide}");
+                changes.retain(|change| change.summary.starts_with("drops"));
+                assert_eq!(changes, [], "{base}\nand {other}\ngave {wide}");
             }
         }
     }

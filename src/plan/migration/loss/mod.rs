@@ -9,7 +9,7 @@ use serde_json::{Value, json, value::RawValue};
 use super::Harm;
 use crate::{
     bundle::to_json,
-    plan::{Object, managed_fields},
+    plan::{Object, managed_fields, schema::Path, units::is_same_amount},
     text::first_few,
 };
 
@@ -48,8 +48,9 @@ impl Damage {
         self.lost.iter().any(|keys| keys[0] != "status")
     }
 
-    pub fn accept_lost_values(&mut self) {
-        self.lost.clear();
+    /// Forgets the lost values whose paths `is_accepted` takes.
+    pub fn accept_lost_values(&mut self, is_accepted: impl Fn(&str) -> bool) {
+        self.lost.retain(|keys| !is_accepted(&path(keys)));
     }
 
     /// A JSON patch that gives `now` back what `read` had and `answer` lacked. It leaves alone whatever a client has
@@ -161,51 +162,9 @@ fn is_empty(value: &RawValue, depth: usize) -> bool {
     }
 }
 
-/// A webhook written with Go types spells numbers, durations and quantities in its own way: 1h as 1h0m0s.
 fn is_same_scalar(read: &RawValue, answer: &RawValue) -> bool {
-    match [read, answer].map(|it| serde_json::from_str(it.get()).unwrap_or(Value::Null)) {
-        [one, other] if one == other => true,
-        [Value::Number(one), Value::Number(other)] => {
-            (one.is_f64() || other.is_f64()) && one.as_f64() == other.as_f64()
-        }
-        both => {
-            let [one, other] = both.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
-            let has_unit = [&one, &other].iter().any(|it| it.ends_with(|last: char| last.is_ascii_alphabetic()));
-            let is_same = |units| amount(&one, units).is_some_and(|it| Some(it) == amount(&other, units));
-            has_unit && (is_same(DURATION_UNITS) || is_same(QUANTITY_UNITS))
-        }
-    }
-}
-
-type Units = &'static [(&'static str, f64)];
-
-const DURATION_UNITS: Units =
-    &[("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 6e10), ("h", 3.6e12)];
-/// In thousandths.
-const QUANTITY_UNITS: Units = &[
-    ("m", 1.0),
-    ("", 1e3),
-    ("k", 1e6),
-    ("M", 1e9),
-    ("G", 1e12),
-    ("T", 1e15),
-    ("Ki", 1024e3),
-    ("Mi", 1_048_576e3),
-    ("Gi", 1_073_741_824e3),
-    ("Ti", 1_099_511_627_776e3),
-];
-
-/// The sum of terms such as `1h` and `30m`.
-fn amount(mut text: &str, units: Units) -> Option<f64> {
-    let is_digit = |character: char| character.is_ascii_digit() || character == '.';
-    let mut sum = None;
-    while !text.is_empty() {
-        let (number, rest) = text.split_at(text.find(|it| !is_digit(it)).unwrap_or(text.len()));
-        let (unit, rest) = rest.split_at(rest.find(is_digit).unwrap_or(rest.len()));
-        *sum.get_or_insert(0.0) += number.parse::<f64>().ok()? * units.iter().find(|(name, _)| *name == unit)?.1;
-        text = rest;
-    }
-    sum
+    let [read, answer] = [read, answer].map(|it| serde_json::from_str(it.get()).unwrap_or(Value::Null));
+    is_same_amount(&read, &answer)
 }
 
 fn fields(value: &RawValue) -> Fields<'_> {
@@ -217,9 +176,7 @@ fn items(value: &RawValue) -> Vec<&RawValue> {
 }
 
 fn path(keys: &[String]) -> String {
-    keys.iter()
-        .map(|key| if key.contains(['.', ' ', '[']) { format!("[{key:?}]") } else { format!(".{key}") })
-        .collect()
+    Path::of_fields(keys).to_string()
 }
 
 fn pointer(keys: &[String]) -> String {

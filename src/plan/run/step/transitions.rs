@@ -4,7 +4,7 @@ use super::{Cleanup, Stage, Step};
 use crate::{
     bundle::Bundle,
     plan::{
-        Action, Change, Decision, Finding, Policy, Resume, Rule, Severity, State, Verdict, Work,
+        Action, Change, Decision, Finding, Policy, Resume, Rule, State, Verdict, Work,
         decide::{decide, decide_migration},
         prune,
         report::Delay,
@@ -171,8 +171,7 @@ impl Step {
         if needs.needs_probe && matches!(mode, Mode::Plan) {
             let message = "storage would move, and the probe of the conversion webhook is still to be made: \
                            apply makes it first, and refuses if it fails.";
-            let notice = Finding { severity: Severity::Warning, ..Finding::new(Rule::WebhookUnreachable, message) };
-            self.decision.findings.push(notice);
+            self.decision.findings.push(Finding::warning(Rule::WebhookUnreachable, message));
         }
         self.pass(Check::Definition, mode, policy);
     }

@@ -1,15 +1,24 @@
 //! Evaluates the few validation keywords that a CRD can have.
 //!
-//! A general JSON Schema crate would add megabytes to the binary, and read patterns as JavaScript does, not as Go.
+//! A general JSON Schema crate would read patterns as JavaScript does, and formats as their RFCs do.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+pub(super) mod formats;
+pub(super) mod pattern;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use k8s_openapi::jiff::{Timestamp, civil::Date};
-use regex_lite::Regex;
 use serde_json::Value;
 
 use super::types::Type;
+
+/// What validation makes of one value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "cel"), allow(dead_code, reason = "only CEL fails without ratchet"))]
+pub(super) enum Outcome {
+    Pass,
+    NotEvaluated,
+    Fail,
+    /// It fails even in a write that leaves it as it is.
+    FailWithoutRatchet,
+}
 
 /// Whether a value is valid.
 pub(super) type Check = Box<dyn Fn(&Value) -> bool + Send + Sync>;
@@ -18,8 +27,9 @@ pub(super) type Check = Box<dyn Fn(&Value) -> bool + Send + Sync>;
 pub(super) fn compile(schema: &Value) -> Option<Check> {
     let checks = schema.as_object()?.iter().map(|(keyword, argument)| keyword_check(keyword, argument, schema));
     let checks: Vec<Check> = checks.collect::<Option<_>>()?;
-    // Null is a matter for `nullable`.
-    check(move |value| value.is_null() || checks.iter().all(|check| check(value)))
+    // Null is a matter for `nullable`, except that it is in no enum.
+    let takes_null = schema["enum"].is_null();
+    check(move |value| if value.is_null() { takes_null } else { checks.iter().all(|check| check(value)) })
 }
 
 /// A keyword passes every value of a type that it is not about.
@@ -52,17 +62,18 @@ fn keyword_check(keyword: &str, argument: &Value, schema: &Value) -> Option<Chec
             })
         }
         "pattern" => {
-            let pattern = Regex::new(argument.as_str()?).ok()?;
+            let pattern = pattern::compile(argument.as_str()?)?;
             check(move |value| value.as_str().is_none_or(|text| pattern.is_match(text)))
         }
+        "format" if !formats::is_checked(argument.as_str()?) => check(|_| true),
         "format" => {
-            let is_valid = format(argument.as_str()?)?;
-            check(move |value| value.as_str().is_none_or(is_valid))
+            let is_valid = formats::test(argument.as_str()?)?;
+            check(move |value| value.as_str().is_none_or(&is_valid))
         }
         "properties" => {
             let fields = argument.as_object()?.iter().map(|(name, schema)| Some((name.clone(), compile(schema)?)));
             let fields: Vec<(String, Check)> = fields.collect::<Option<_>>()?;
-            check(move |value| fields.iter().all(|(name, check)| check(&value[name])))
+            check(move |value| fields.iter().all(|(name, check)| value.get(name).is_none_or(check)))
         }
         "items" => {
             let item = compile(argument)?;
@@ -111,23 +122,4 @@ fn properties(value: &Value) -> Option<f64> {
 fn branches(schemas: &Value, is_enough: fn(usize, usize) -> bool) -> Option<Check> {
     let branches: Vec<Check> = schemas.as_array()?.iter().map(compile).collect::<Option<_>>()?;
     check(move |value| is_enough(branches.iter().filter(|branch| branch(value)).count(), branches.len()))
-}
-
-fn format(name: &str) -> Option<fn(&str) -> bool> {
-    Some(match name {
-        "byte" => |text| STANDARD.decode(text).is_ok(),
-        "date" => |text| text.len() == "2006-01-02".len() && text.parse::<Date>().is_ok(),
-        "date-time" | "datetime" => |text| text.parse::<Timestamp>().is_ok(),
-        "ipv4" => |text| text.parse::<Ipv4Addr>().is_ok(),
-        "ipv6" => |text| text.parse::<Ipv6Addr>().is_ok(),
-        "cidr" => |text| {
-            let (address, prefix) = text.split_once('/').unwrap_or_default();
-            matches!(
-                (address.parse(), prefix.parse::<u8>()),
-                (Ok(IpAddr::V4(_)), Ok(..=32)) | (Ok(IpAddr::V6(_)), Ok(..=128))
-            )
-        },
-        "uuid" => |text| text.bytes().filter(|byte| *byte != b'-').map(|byte| byte.is_ascii_hexdigit()).eq([true; 32]),
-        _ => return None,
-    })
 }

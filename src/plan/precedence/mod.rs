@@ -1,5 +1,9 @@
 //! Whose release is newer: ours, or the one in the cluster.
 
+mod doubts;
+
+use std::cmp::Ordering;
+
 use super::{Finding, Live, Rule, Stamps, Wording};
 use crate::bundle::{BundleId, BundleVersion, Definition};
 
@@ -29,17 +33,17 @@ impl<'a> Precedence<'a> {
     }
 
     fn is_later_upstream_release(&self, key: &str, value: &str) -> bool {
-        let began_late = LATE_RELEASE_KEYS.contains(&key);
-        if !began_late && !key.ends_with("/bundle-version") {
-            return false;
-        }
-        let Ok(theirs) = value.parse::<BundleVersion>() else { return false };
+        let Some(theirs) = value.parse::<BundleVersion>().ok().filter(|_| is_release_key(key)) else { return false };
         let is_later = match self.ours.annotations.get(key) {
             Some(ours) => ours.parse::<BundleVersion>().is_ok_and(|ours| theirs > ours),
-            None => began_late,
+            None => LATE_RELEASE_KEYS.contains(&key),
         };
-        // A bundle may go back to an earlier upstream release on purpose, by raising its own version.
-        is_later && !(self.we_are_newer() && self.live.ownership().is_ours(&["metadata", "annotations", key]))
+        is_later && !self.supersedes("annotations", key)
+    }
+
+    /// A bundle may go back to an earlier upstream release on purpose, by raising its own version.
+    fn supersedes(&self, kind: &str, key: &str) -> bool {
+        self.we_are_newer() && self.live.ownership().is_ours(&["metadata", kind, key])
     }
 
     fn we_are_newer(&self) -> bool {
@@ -65,6 +69,10 @@ impl<'a> Precedence<'a> {
 
     /// Signs of a newer release that fall short of proof.
     pub fn downgrade(&self) -> Option<Finding> {
+        self.miscounted(Ordering::Greater).or_else(|| self.likely_downgrade()).or_else(|| self.possible_downgrade())
+    }
+
+    fn likely_downgrade(&self) -> Option<Finding> {
         let sign = match self.stamps.version {
             Some(stamp) if self.stamps.release().is_none() => format!("the stamped version {stamp:?} cannot be read"),
             Some(stamp) if self.bundle.version.is_none() => {
@@ -102,6 +110,11 @@ impl<'a> Precedence<'a> {
     fn allow(&self, rule: Rule) -> String {
         self.wording.allow(rule, &self.ours.name)
     }
+}
+
+/// Whether an annotation holds the release of the upstream project.
+fn is_release_key(key: &str) -> bool {
+    LATE_RELEASE_KEYS.contains(&key) || key.ends_with("/bundle-version")
 }
 
 /// Why the live CRD counts as newer by its stamps alone, if it does.

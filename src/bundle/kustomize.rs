@@ -1,0 +1,85 @@
+//! Finds the patches that a kustomization would apply to CRDs. Without them a CRD is not what its project ships.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::{BundleError, tree::Node};
+
+const CRD_KIND: &str = "CustomResourceDefinition";
+
+/// One entry of a kustomization.
+pub(super) struct Patch {
+    subject: Subject,
+    kustomization: String,
+    line: usize,
+}
+
+enum Subject {
+    AnyCrd,
+    /// Whatever has this name.
+    Name(String),
+    /// Whatever this file says.
+    File(PathBuf),
+}
+
+pub(super) fn patches(kustomization: &Node<'_>, file: &str) -> Vec<Patch> {
+    let folder = Path::new(file).parent().unwrap_or(Path::new(""));
+    let lists = ["patches", "patchesStrategicMerge", "patchesJson6902"].map(|key| kustomization.get(key));
+    let entries = lists.into_iter().flatten().flat_map(Node::items);
+    entries
+        .filter_map(|it| Some(Patch { subject: subject(it, folder)?, kustomization: file.to_owned(), line: it.line }))
+        .collect()
+}
+
+fn subject(entry: &Node<'_>, folder: &Path) -> Option<Subject> {
+    if let Some(target) = entry.get("target").filter(|target| !target.is_null()) {
+        let [kind, group, name] = ["kind", "group", "name"].map(|key| target.get(key).and_then(Node::text));
+        return match (kind, name) {
+            _ if group.is_some_and(|group| !group.contains("apiextensions")) => None,
+            (Some(kind), _) => kind.contains(CRD_KIND).then_some(Subject::AnyCrd),
+            (None, Some(name)) if !name.contains('*') => Some(Subject::Name(name.to_owned())),
+            (None, _) => Some(Subject::AnyCrd),
+        };
+    }
+    let text = entry.get("path").or(entry.get("patch")).unwrap_or(entry).text()?;
+    let is_inline = text.contains('\n') || text.starts_with('{');
+    if is_inline {
+        text.contains(CRD_KIND).then_some(Subject::AnyCrd)
+    } else {
+        Some(Subject::File(plain(&folder.join(text))))
+    }
+}
+
+impl Patch {
+    /// `fragments` are the files that hold part of a CRD.
+    pub fn check(&self, is_crd: impl Fn(&str) -> bool, fragments: &[&str]) -> Result<(), BundleError> {
+        let is_for_crd = match &self.subject {
+            Subject::AnyCrd => true,
+            Subject::Name(name) => is_crd(name),
+            Subject::File(path) => fragments.iter().any(|file| plain(Path::new(file)) == *path),
+        };
+        if !is_for_crd {
+            return Ok(());
+        }
+        let folder =
+            Path::new(&self.kustomization).parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+        let message = format!(
+            "this patch changes a CRD, and patches are not applied. Without it, the CRD may lack its conversion webhook \
+             and lose values. Run: kustomize build {} | crd-bootstrap apply -f -",
+            folder.display()
+        );
+        Err(BundleError::at(self.line, message).in_file(&self.kustomization))
+    }
+}
+
+/// Without `.` and `..`.
+fn plain(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components().filter(|it| *it != Component::CurDir) {
+        if component == Component::ParentDir && plain.file_name().is_some() {
+            plain.pop();
+        } else {
+            plain.push(component);
+        }
+    }
+    plain
+}

@@ -1,0 +1,57 @@
+//! `--allow` and `--allow-file`.
+
+use std::{fs, path::Path};
+
+use super::{exit::BadArguments, flags::crd_name};
+use crate::{
+    plan::{Allowance, Rule, RuleKind},
+    text::{list, printable},
+};
+
+/// `RULE[=CRD[:PATH]]`.
+pub(super) fn parse(text: &str) -> Result<Allowance, String> {
+    let (rule, scope) = split(text, '=');
+    let rule: Rule = rule.parse().map_err(|unknown| {
+        format!("{unknown}; those that can be allowed are {}", list(Rule::ALL.iter().filter(|it| it.can_be_allowed())))
+    })?;
+    let (crd, path) = scope.map(|scope| split(scope, ':')).unzip();
+    match (rule.kind(), path.flatten()) {
+        (RuleKind::NeedsMigration, _) => {
+            Err(format!("{rule} cannot be allowed, because objects would break; use --migrate"))
+        }
+        (RuleKind::Absolute, _) => Err(format!("{rule} cannot be allowed; correct what it finds")),
+        (_, Some(path)) if !path.starts_with(['.', '[']) => {
+            Err("expected a field's path after ':', as findings write it, such as .spec.ports[*].name".into())
+        }
+        (_, path) => Ok(Allowance::new(rule, crd.map(crd_name).transpose()?, path.map(str::to_owned))),
+    }
+}
+
+/// One entry a line. `#` starts a comment.
+pub(super) fn read(file: &Path) -> Result<Vec<Allowance>, BadArguments> {
+    let name = printable(&file.display().to_string());
+    let text = fs::read_to_string(file).map_err(|error| {
+        BadArguments(format!("{name}: cannot be read: {error}; give --allow-file a UTF-8 text file"))
+    })?;
+    let mut allowances = Vec::new();
+    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        let (entry, origin) = (entry(line), format!("{name}:{}", index + 1));
+        if !entry.is_empty() {
+            let allowance = parse(entry).map_err(|why| BadArguments(format!("{origin}: {why}")))?;
+            allowances.push(Allowance { origin: Some(origin), ..allowance });
+        }
+    }
+    Ok(allowances)
+}
+
+/// A line may be pasted from a finding, with its flag and quotes.
+fn entry(line: &str) -> &str {
+    let starts_comment = |index: &usize| line[..*index].chars().next_back().is_none_or(char::is_whitespace);
+    let end = line.match_indices('#').map(|(index, _)| index).find(starts_comment).unwrap_or(line.len());
+    let entry = line[..end].trim();
+    entry.strip_prefix("--allow").map_or(entry, |rest| rest.trim_start_matches([' ', '='])).trim_matches('\'')
+}
+
+fn split(text: &str, separator: char) -> (&str, Option<&str>) {
+    text.split_once(separator).map_or((text, None), |(first, rest)| (first, Some(rest)))
+}

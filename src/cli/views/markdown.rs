@@ -1,0 +1,54 @@
+//! A report for a review comment.
+
+use super::{View, action, folded_summary, label, not_rehearsed, word};
+use crate::{
+    cli::{flags::Format, output::escape_markdown as escape, table::Table},
+    plan::{Action, CrdReport, Finding},
+};
+
+/// GitHub takes 65,536 characters in a comment. Only the folded parts give way.
+const MAX_BYTES: usize = 60_000;
+
+pub(super) fn render(view: &View<'_>) -> String {
+    let crds = view.crds();
+    let mut text = format!("### {}\n", escape(view.verdict().trim_end_matches('.')));
+    text.extend(view.remarks().map(|remark| format!("\n{}\n", escape(&remark))));
+    for crd in &crds {
+        let shown = view.findings_of(crd).into_iter().map(|it| finding(view, it));
+        let others = crd.error.clone().into_iter().chain(not_rehearsed(crd)).map(|it| format!("- {}\n", escape(&it)));
+        text += &section(crd, shown.chain(others).collect());
+    }
+    let mut table = Table::new(["Action", "CRD", "Note"]);
+    let changed: Vec<_> = crds.iter().filter(|crd| action(crd) != Some(Action::Unchanged)).collect();
+    changed.iter().for_each(|crd| table.row([word(action(crd)), format!("`{}`", crd.name), view.note_on(crd)]));
+    if !changed.is_empty() {
+        let table = table.render_as(Format::Markdown);
+        text += &if changed.len() > 30 { details("Every CRD's action", &table, &text) } else { format!("\n{table}") };
+    }
+    if view.folded() > 0 {
+        let folded = |crd: &&CrdReport| {
+            section(crd, crd.findings.iter().filter(|it| !view.is_shown(it)).map(|it| finding(view, it)).collect())
+        };
+        text += &details(&folded_summary(view.folded()), &crds.iter().map(folded).collect::<String>(), &text);
+    }
+    for diff in crds.iter().filter_map(|crd| view.diff_of(crd)) {
+        text += &details(&format!("The diff of {}", diff.crd), &diff.fenced(), &text);
+    }
+    text
+}
+
+fn section(crd: &CrdReport, items: String) -> String {
+    if items.is_empty() { items } else { format!("\n#### `{}`: {}\n\n{items}", crd.name, word(action(crd))) }
+}
+
+fn finding(view: &View<'_>, finding: &Finding) -> String {
+    let objects: String = view.objects_of(finding).iter().map(|name| format!("  - {}\n", escape(name))).collect();
+    format!("- **{}**: {}\n{objects}", label(finding), escape(&finding.message))
+}
+
+fn details(summary: &str, body: &str, so_far: &str) -> String {
+    if so_far.len() + body.len() > MAX_BYTES {
+        return format!("\n{summary}: too long for a comment.\n");
+    }
+    format!("\n<details><summary>{summary}</summary>\n\n{}\n\n</details>\n", body.trim())
+}

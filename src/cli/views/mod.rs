@@ -1,0 +1,154 @@
+//! A report, as people read it. This decides what is said and in which order, and the formats lay it out.
+
+mod markdown;
+mod status;
+mod text;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::{
+    diff::{self, Diff},
+    flags::{DetailFlags, Format},
+    output,
+};
+use crate::{
+    plan::{Action, CrdReport, Finding, Report},
+    text::count,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    Done,
+    Planned,
+    Linted,
+    Status,
+}
+
+pub(super) struct View<'a> {
+    pub report: &'a Report,
+    pub occasion: Occasion,
+    pub detail: DetailFlags,
+    pub diffs: &'a [Diff],
+}
+
+impl<'a> View<'a> {
+    pub fn new(report: &'a Report, occasion: Occasion) -> Self {
+        Self { report, occasion, detail: DetailFlags::default(), diffs: &[] }
+    }
+
+    pub fn print(&self, format: Format) -> Result<()> {
+        match (format, self.occasion) {
+            (Format::Json, _) if self.diffs.is_empty() => output::print_json(self.report),
+            (Format::Json, _) => output::print_json(&diff::attach(self.report, self.diffs)?),
+            (_, Occasion::Status) => output::print(&status::table(self.report).render_as(format)),
+            (Format::Text, _) => output::print(&text::render(self)),
+            (Format::Markdown, _) => output::print(&markdown::render(self)),
+        }
+    }
+
+    /// What refuses comes first, then what hits objects, then other warnings.
+    fn crds(&self) -> Vec<&'a CrdReport> {
+        let is_listed = |crd: &&CrdReport| self.occasion != Occasion::Linted || !crd.findings.is_empty();
+        let mut crds: Vec<&CrdReport> = self.report.crds.iter().filter(is_listed).collect();
+        crds.sort_by_key(|crd| {
+            let lacks = |test: fn(&Finding) -> bool| !crd.findings.iter().any(test);
+            (
+                lacks(Finding::is_error) && crd.error.is_none(),
+                lacks(|it| it.object_count > 0),
+                lacks(|it| !it.is_folded()),
+            )
+        });
+        crds
+    }
+
+    /// Those that are shown, in the same order.
+    fn findings_of<'c>(&self, crd: &'c CrdReport) -> Vec<&'c Finding> {
+        let mut findings: Vec<&Finding> = crd.findings.iter().filter(|finding| self.is_shown(finding)).collect();
+        findings.sort_by_key(|it| (it.severity, it.object_count == 0, it.not_evaluated, it.is_minor));
+        findings
+    }
+
+    fn is_shown(&self, finding: &Finding) -> bool {
+        self.detail.all_findings || !finding.is_folded()
+    }
+
+    fn folded(&self) -> usize {
+        self.report.crds.iter().flat_map(|crd| &crd.findings).filter(|finding| !self.is_shown(finding)).count()
+    }
+
+    /// The objects that a finding's message has no room for, if they are wanted.
+    fn objects_of<'f>(&self, finding: &'f Finding) -> &'f [String] {
+        if self.detail.all_objects && finding.object_count > 3 { &finding.objects } else { &[] }
+    }
+
+    fn diff_of(&self, crd: &CrdReport) -> Option<&'a Diff> {
+        self.diffs.iter().find(|diff| diff.crd == crd.name)
+    }
+
+    fn note_on(&self, crd: &CrdReport) -> String {
+        let migrated = crd.object_count.map(|objects| count(objects, "object")).map(|objects| match self.occasion {
+            Occasion::Done => format!("{objects} stored as {}", crd.stored_versions.join(",")),
+            _ => format!("{objects} to rewrite"),
+        });
+        crd.reason.clone().into_iter().chain(migrated).collect::<Vec<_>>().join("; ")
+    }
+
+    /// Sentences about the run as a whole.
+    fn remarks(&self) -> impl Iterator<Item = String> {
+        let unused = self.report.unused_allowances.iter().map(|it| format!("This allowance matched nothing: {it}"));
+        let read_only = "Read-only: no dry run was made, so the API server may still reject a change.";
+        unused.chain(self.report.read_only.then(|| read_only.to_owned()))
+    }
+
+    fn verdict(&self) -> String {
+        let Report { crds, bundle, .. } = self.report;
+        let has_failures = crds.iter().any(|crd| crd.error.is_some());
+        let has_writes = crds.iter().any(|crd| crd.detail.is_changed);
+        let outcome = match (self.occasion, self.report.is_refused()) {
+            (Occasion::Linted, _) => {
+                let faults = match self.crds().len() {
+                    0 => "no faults found".to_owned(),
+                    faulty => format!("{faulty} with faults"),
+                };
+                return format!("{bundle}: {}, {faults}.", count(crds.len(), "CRD"));
+            }
+            (Occasion::Planned, true) => "Nothing would be changed".to_owned(),
+            (Occasion::Planned, false) => format!("Plan for {bundle}"),
+            (_, is_refused) if has_failures || has_writes && is_refused => "Not finished".to_owned(),
+            _ if has_writes => format!("Done with {bundle}"),
+            _ => "Nothing was changed".to_owned(),
+        };
+        let mut totals: BTreeMap<Option<Action>, usize> = BTreeMap::new();
+        crds.iter().for_each(|crd| *totals.entry(action(crd)).or_default() += 1);
+        let totals: Vec<String> =
+            totals.into_iter().map(|(action, number)| format!("{number} {}", word(action))).collect();
+        format!("{outcome}: {}.", totals.join(", "))
+    }
+}
+
+/// `None` if it failed.
+fn action(crd: &CrdReport) -> Option<Action> {
+    Some(crd.action).filter(|_| crd.error.is_none())
+}
+
+fn word(action: Option<Action>) -> String {
+    action.map_or("failed".to_owned(), |action| action.to_string())
+}
+
+fn label(finding: &Finding) -> String {
+    match finding {
+        _ if finding.is_error() => finding.rule.to_string(),
+        _ if finding.allowed => format!("allowed {}", finding.rule),
+        _ => format!("warning {}", finding.rule),
+    }
+}
+
+fn not_rehearsed(crd: &CrdReport) -> Option<String> {
+    crd.not_rehearsed.as_ref().map(|it| format!("not rehearsed without writing: {it}"))
+}
+
+fn folded_summary(findings: usize) -> String {
+    format!("{} with no known effect on stored objects", count(findings, "more finding"))
+}

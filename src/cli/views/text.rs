@@ -1,0 +1,55 @@
+//! A report for a terminal.
+
+use console::Style;
+
+use super::{Occasion, View, action, folded_summary, label, not_rehearsed, word};
+use crate::{
+    cli::{diff::Diff, output::paint, table::Table},
+    plan::{Action, CrdReport, Finding},
+};
+
+/// Two releases can differ in hundreds of fields. What refuses, is accepted or hits an object is never cut.
+const WARNINGS_SHOWN_FOR_A_RULE: usize = 5;
+
+pub(super) fn render(view: &View<'_>) -> String {
+    let mut table = Table::without_headings();
+    for crd in view.crds() {
+        let style = match action(crd) {
+            None | Some(Action::Refused) => Style::new().red().bold(),
+            Some(Action::Create | Action::Update | Action::Pruned) => Style::new().green(),
+            Some(Action::Unchanged) => Style::new().dim(),
+            Some(Action::Newer | Action::Held | Action::Orphan) => Style::new().yellow(),
+        };
+        let unrehearsed = not_rehearsed(crd).map(|it| format!("  {it}\n")).unwrap_or_default();
+        let beneath = findings(view, crd) + &unrehearsed + &view.diff_of(crd).map(Diff::coloured).unwrap_or_default();
+        table.row_with([paint(&word(action(crd)), style), crd.name.clone(), view.note_on(crd)], beneath);
+    }
+    let folded = Some(view.folded()).filter(|folded| *folded > 0);
+    let folded = folded.map(|it| paint(&format!("{}: see --all-findings.", folded_summary(it)), Style::new().dim()));
+    let closing: String =
+        folded.into_iter().chain(view.remarks()).chain([view.verdict()]).map(|it| it + "\n").collect();
+    table.render() + if view.occasion == Occasion::Linted { "" } else { "\n" } + &closing
+}
+
+fn findings(view: &View<'_>, crd: &CrdReport) -> String {
+    let shown = view.findings_of(crd);
+    let can_be_cut = |it: &Finding| !(it.is_error() || it.allowed || it.object_count > 0 || view.detail.all_findings);
+    let mut text = String::new();
+    for group in shown.chunk_by(|one, next| one.rule == next.rule && can_be_cut(one) && can_be_cut(next)) {
+        text.extend(group.iter().take(WARNINGS_SHOWN_FOR_A_RULE).map(|it| finding(view, it)));
+        if let Some(rest) = group.get(WARNINGS_SHOWN_FOR_A_RULE..).filter(|rest| !rest.is_empty()) {
+            text += &format!("  … and {} more of {}: see --all-findings.\n", rest.len(), rest[0].rule);
+        }
+    }
+    text
+}
+
+fn finding(view: &View<'_>, finding: &Finding) -> String {
+    // An error gets a line for each sentence: what is wrong, what it costs, what to do.
+    let (style, message) = match finding.is_error() {
+        true => (Style::new().red(), finding.message.replace(". ", ".\n  ")),
+        false => (Style::new().yellow(), finding.message.clone()),
+    };
+    let objects: String = view.objects_of(finding).iter().map(|name| format!("    {name}\n")).collect();
+    format!("  {}: {message}\n{objects}", paint(&label(finding), style))
+}

@@ -1,0 +1,65 @@
+//! What the user has accepted: a rule's findings, in every CRD, in one, or in one field.
+
+use std::fmt;
+
+use super::{CrdReport, Finding, Rule};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Allowance {
+    pub rule: Rule,
+    pub crd: Option<String>,
+    /// A field, with all below it.
+    pub path: Option<String>,
+    /// The file and line that it was read from.
+    pub origin: Option<String>,
+}
+
+impl Allowance {
+    pub fn new(rule: Rule, crd: Option<String>, path: Option<String>) -> Self {
+        Self { rule, crd, path, origin: None }
+    }
+
+    pub(super) fn covers(&self, rule: Rule, crd: &str, path: Option<&str>) -> bool {
+        // Whoever has accepted that a version goes has accepted it for its clients.
+        let is_rule = self.rule == rule || (self.rule, rule) == (Rule::ServedVersionRemoved, Rule::VersionInUse);
+        let is_within = |field: &str| {
+            path.and_then(|path| path.strip_prefix(field))
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        is_rule && self.crd.as_deref().is_none_or(|name| name == crd) && self.path.as_deref().is_none_or(is_within)
+    }
+
+    /// Whether it should be reported as matching nothing. A flag for a whole rule or CRD is often given just in case.
+    pub(super) fn is_unused(&self, crds: &[CrdReport]) -> bool {
+        let is_used = |crd: &CrdReport| {
+            let accepts =
+                |finding: &Finding| finding.allowed && self.covers(finding.rule, &crd.name, finding.path.as_deref());
+            crd.findings.iter().any(accepts) || crd.is_rollback() && self.covers(Rule::Downgrade, &crd.name, None)
+        };
+        (self.path.is_some() || self.origin.is_some()) && !crds.iter().any(is_used)
+    }
+}
+
+/// `RULE[=CRD[:PATH]]`.
+impl fmt::Display for Allowance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.rule)?;
+        self.crd.iter().try_for_each(|crd| write!(f, "={crd}"))?;
+        self.path.iter().try_for_each(|path| write!(f, ":{path}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn field_is_accepted_with_what_is_below_it_and_nothing_beside_it() {
+        let allowance = Allowance::new(Rule::DataLoss, Some("a.b".into()), Some(".spec.old".into()));
+        let covers = |path| allowance.covers(Rule::DataLoss, "a.b", path);
+        assert!([".spec.old", ".spec.old.x", ".spec.old[*].x"].map(Some).into_iter().all(covers));
+        assert!(![Some(".spec.older"), Some(".spec"), Some("."), None].into_iter().any(covers));
+        assert!(!allowance.covers(Rule::DataLoss, "c.b", Some(".spec.old")));
+        assert!(!allowance.covers(Rule::UnwritableObjects, "a.b", Some(".spec.old")));
+    }
+}

@@ -1,0 +1,106 @@
+//! The two schemas of a comparison, for what a single change does not show.
+
+use serde_json::{Map, Value};
+
+use super::{Node, Path, Side, defaulted, path::Segment, types::Type};
+
+pub(crate) struct Schemas {
+    pub(super) old: Value,
+    pub(super) new: Value,
+    pub(super) prunes: [bool; 2],
+}
+
+impl Schemas {
+    pub(in crate::plan) fn of(old: Side<'_>, new: Side<'_>) -> Self {
+        let prunes = [old, new].map(|side| !side.0.preserves_unknown_fields());
+        let [old, new] = [old, new].map(|it| it.0.version(it.1).map(|it| it.open_api_schema()).unwrap_or_default());
+        Self { old, new, prunes }
+    }
+
+    pub(super) fn roots(&self) -> [Node<'_>; 2] {
+        [Node::root(&self.old, self.prunes[0]), Node::root(&self.new, self.prunes[1])]
+    }
+
+    pub(super) fn new_node(&self, path: &Path) -> Option<Node<'_>> {
+        self.roots()[1].at(path)
+    }
+
+    /// `object` as the new schema's validation meets it: pruned, then defaulted.
+    pub(super) fn read(&self, object: &Value) -> Value {
+        let mut object = pruned(object, self.roots()[1]);
+        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+            metadata.remove("managedFields");
+        }
+        defaulted(object, &self.new)
+    }
+
+    /// Whether a value can be stored at `path` today.
+    pub fn had(&self, path: &Path) -> bool {
+        self.roots()[0].at(path).is_some()
+    }
+
+    pub fn was_required(&self, path: &Path) -> bool {
+        let Some((parent, name)) = path.split_field() else { return false };
+        let required = self.roots()[0].at(&parent).and_then(|parent| parent.get("required").as_array());
+        required.is_some_and(|names| names.iter().any(|it| it == name))
+    }
+
+    /// Whether a value of the new type can be stored at `path` today.
+    pub fn took_new_type(&self, path: &Path) -> bool {
+        let [old, new] = self.roots().map(|root| root.at(path).map(Type::of));
+        old.zip(new).is_some_and(|(old, new)| old.includes(new))
+    }
+
+    /// The new field that a dropped one has probably become: one beside it with a similar name, or the only one
+    /// elsewhere with the same name. Either has the same type.
+    pub fn successor(&self, dropped: &Path) -> Option<Path> {
+        let ([old, new], (parent, name)) = (self.roots(), dropped.split_field()?);
+        let mut added = Vec::new();
+        find_added(&Path::default(), Some(old), new, &mut added);
+        let wanted = Type::of(old.at(dropped)?);
+        added.retain(|(path, kind)| *kind == wanted && path.is_in_status() == dropped.is_in_status());
+        let named = || added.iter().filter_map(|(path, _)| Some((path, path.split_field()?)));
+        let siblings = named().filter(|(_, (theirs, _))| *theirs == parent);
+        let renamed = siblings.filter_map(|(path, (_, theirs))| Some((distance(name, theirs)?, path))).min();
+        let moved: Vec<&Path> = named().filter(|(_, (_, theirs))| *theirs == name).map(|(path, _)| path).collect();
+        renamed.map(|(_, path)| path).or(moved.first().copied().filter(|_| moved.len() == 1)).cloned()
+    }
+}
+
+fn pruned(value: &Value, node: Node<'_>) -> Value {
+    match value {
+        _ if node.takes_anything() => value.clone(),
+        Value::Object(fields) => {
+            let kept = fields.iter().filter_map(|(name, value)| {
+                let field = node.field(name).filter(|field| !value.is_null() || field.keeps_null())?;
+                Some((name.clone(), pruned(value, field)))
+            });
+            kept.collect::<Map<_, _>>().into()
+        }
+        Value::Array(items) => items.iter().map(|item| pruned(item, node.items())).collect(),
+        scalar => scalar.clone(),
+    }
+}
+
+/// The declared fields that `new` keeps and `old` does not.
+fn find_added(path: &Path, old: Option<Node<'_>>, new: Node<'_>, added: &mut Vec<(Path, Type)>) {
+    for name in new.get("properties").as_object().into_iter().flat_map(Map::keys) {
+        let (path, old) = (path.join(Segment::Field(name.clone())), old.and_then(|old| old.field(name)));
+        let Some(new) = new.field(name) else { continue };
+        if old.is_none() {
+            added.push((path.clone(), Type::of(new)));
+        }
+        find_added(&path, old, new, added);
+    }
+    if new.get("type") == "array" {
+        find_added(&path.join(Segment::Items), old.map(|old| old.items()), new.items(), added);
+    }
+}
+
+/// `None` if the names are not alike: equal but for case and separators, one inside the other, or a typo apart.
+fn distance(one: &str, other: &str) -> Option<usize> {
+    let [one, other] = [one, other].map(|name| name.replace(['-', '_'], "").to_lowercase());
+    let (distance, shorter) = (strsim::damerau_levenshtein(&one, &other), one.len().min(other.len()));
+    let is_inside = shorter >= 4 && (one.contains(&other) || other.contains(&one));
+    (is_inside || distance <= (shorter / 5).min(2)).then_some(distance)
+}

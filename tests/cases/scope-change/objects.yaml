@@ -1,0 +1,4 @@
+apiVersion: scope-change.example.com/v1
+kind: Widget
+metadata: {name: one, namespace: default}
+spec: {size: 1}

@@ -1,0 +1,4 @@
+apiVersion: selectable-field-removed.example.com/v1
+kind: Widget
+metadata: {name: one, namespace: default}
+spec: {node: a}

@@ -1,0 +1,45 @@
+//! What findings say, and that it is true: the server is asked, and each piece of advice is followed.
+#![allow(clippy::unwrap_used)]
+
+mod advice;
+mod cel;
+mod clients;
+mod corpus;
+mod formats;
+mod oracle;
+mod output;
+mod ratcheting;
+mod review;
+mod silences;
+#[path = "../support/mod.rs"]
+mod support;
+
+use serde_json::{Value, json};
+use support::{Crd, Scene, wait_until};
+
+/// Installs a case's `before.yaml` as release 1.0.0, with its objects.
+fn begin(case: &str) -> Scene<'static> {
+    let scene = Scene::new();
+    scene.run_case("apply", "1.0.0", &format!("{case}/before.yaml")).exits(0);
+    scene.api.apply_file("owner", &scene.case(&format!("{case}/objects.yaml")));
+    scene
+}
+
+/// The widgets with `spec` as the schema of their spec.
+fn widgets(scene: &Scene, spec: Value) -> Crd {
+    scene.widgets("v1*").set("spec/versions/0/schema/openAPIV3Schema/properties/spec", spec)
+}
+
+fn object(properties: Value) -> Value {
+    json!({"type": "object", "properties": properties})
+}
+
+fn with(mut schema: Value, keywords: Value) -> Value {
+    schema.as_object_mut().unwrap().extend(keywords.as_object().unwrap().clone());
+    schema
+}
+
+/// Applies a widget as its owner, until the server has adopted a schema that keeps it as it is.
+fn rewrite(scene: &Scene, name: &str, spec: &Value) {
+    wait_until("the new schema", || scene.api.try_apply("owner", &scene.widget("v1", name, spec)).1["spec"] == *spec);
+}

@@ -1,0 +1,142 @@
+//! Which objects live on under a stricter schema, and which take no write, against the server.
+
+use serde_json::{Value, json};
+
+use crate::{
+    object,
+    oracle::{Case, Verdict::*, assert_agreement, ours, try_objects},
+    support::*,
+    with,
+};
+
+fn rule(rule: &str) -> Value {
+    json!({"x-kubernetes-validations": [{"rule": rule}]})
+}
+
+fn tightening(loose: Value, keywords: Value, values: Value) -> Case {
+    Case { strict: with(loose.clone(), keywords), loose, values }
+}
+
+#[test]
+fn failure_is_excused_only_where_the_server_can_pair_the_value_with_the_stored_one() {
+    let (int, required) = (json!({"type": "integer"}), json!({"required": ["a"]}));
+    let plain = object(json!({"a": int, "k": int}));
+    let open = with(plain.clone(), json!({"x-kubernetes-preserve-unknown-fields": true}));
+    let list = |items: Value| json!({"type": "array", "maxItems": 8, "items": items});
+    let keyed = |items: Value| {
+        let items = with(items, json!({"required": ["k"]}));
+        with(list(items), json!({"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["k"]}))
+    };
+    let optional =
+        json!({"x-kubernetes-validations": [{"rule": "oldSelf.hasValue() && self.a > 1", "optionalOldSelf": true}]});
+    let with_default = object(json!({"a": int, "k": {"type": "integer", "default": 1}}));
+    let embedded = json!({"x-kubernetes-embedded-resource": true});
+    let cases = [
+        tightening(plain.clone(), required.clone(), json!([{"k": 1}])),
+        tightening(open.clone(), required.clone(), json!([{"k": 1}, {"free": 1}])),
+        tightening(
+            object(json!({"a": int, "inner": open})),
+            rule("has(self.a)"),
+            json!([{"inner": {}}, {"inner": {"free": 1}}]),
+        ),
+        Case { loose: list(open.clone()), strict: list(with(open.clone(), required)), values: json!([[{"free": 1}]]) },
+        Case {
+            loose: list(plain.clone()),
+            strict: keyed(plain.clone()),
+            values: json!([[{"a": 1}], [{"k": 1}, {"k": 1, "a": 2}]]),
+        },
+        Case {
+            loose: keyed(plain.clone()),
+            strict: keyed(with(plain.clone(), rule("self.a == oldSelf.a"))),
+            values: json!([[{"k": 1}], [{"k": 1, "a": 1}]]),
+        },
+        tightening(plain.clone(), rule("self.a > oldSelf.a"), json!([{"a": 1}])),
+        tightening(plain.clone(), optional, json!([{"a": 1}])),
+        Case {
+            loose: object(json!({"a": int})),
+            strict: with(with_default, rule("self.a > self.k")),
+            values: json!([{"a": 1}, {"a": 2}]),
+        },
+        tightening(list(int), json!({"x-kubernetes-list-type": "set"}), json!([[1, 1]])),
+        tightening(
+            list(with(plain, json!({"x-kubernetes-map-type": "atomic"}))),
+            json!({"x-kubernetes-list-type": "set"}),
+            json!([[{"a": 1}]]),
+        ),
+        tightening(open, embedded, json!([{"a": 1}])),
+    ];
+
+    let verdicts = assert_agreement(&cases);
+
+    let unwritable: Vec<usize> = (0..verdicts.len()).filter(|index| verdicts[*index] == Unwritable).collect();
+    assert_eq!(unwritable, [2, 4, 6, 8, 10, 11, 15, 16], "{verdicts:?}");
+}
+
+#[test]
+fn nothing_at_the_root_is_excused() {
+    let loose = object(json!({"spec": object(json!({"a": {"type": "integer"}})), "status": {"type": "object"}}));
+    for keywords in [json!({"required": ["status"]}), rule("self.spec.a > 1 && self.metadata.name != ''")] {
+        let objects = [json!({"spec": {"a": 1}}), json!({"spec": {"a": 2}, "status": {}})];
+        let trials = try_objects(&Scene::new(), &loose, &with(loose.clone(), keywords), &objects);
+        let verdicts = trials.into_iter().flatten().map(|it| (ours(&it.findings), it.servers(|_| true)));
+        assert_eq!(verdicts.collect::<Vec<_>>(), [(Unwritable, Unwritable), (Valid, Valid)]);
+    }
+}
+
+#[test]
+fn every_rule_of_the_version_that_objects_move_to_is_evaluated() {
+    let scene = Scene::new();
+    let ruled = |versions| {
+        let size = with(json!({"type": "integer"}), rule("self > 1"));
+        scene.widgets(versions).property(None, "size", &size)
+    };
+    scene.apply("1.0.0", &[&scene.widgets("v1beta1* v1")]).exits(0);
+    scene.put("v1beta1", "small", &json!({"size": 1}));
+    scene.apply("2.0.0", &[&ruled("v1beta1* v1")]).exits(0).warns("invalid-objects");
+
+    let finding = scene.apply("3.0.0", &[&ruled("v1beta1 v1*")]).exits(0).finding("invalid-objects");
+
+    assert_eq!((&finding["objects"], &finding["path"]), (&json!(["default/small"]), &json!(".spec.size")));
+}
+
+#[test]
+fn rules_of_the_next_storage_version_are_evaluated_on_converted_objects() {
+    let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
+    let bulk = with(json!({"type": "integer"}), rule("self > 1"));
+    let release = |versions| {
+        scene.widgets(versions).property(Some("v1"), "bulk", &bulk).set("spec/conversion", webhook.conversion())
+    };
+    scene.apply("1.0.0", &[&release("v1alpha1* v1")]).exits(0);
+    scene.put("v1alpha1", "small", &json!({"size": 1}));
+    scene.put("v1alpha1", "large", &json!({"size": 2}));
+
+    let plan = scene.release("plan", "2.0.0", &[&release("v1alpha1 v1*")]).report().exits(0);
+
+    assert_eq!(plan.finding("invalid-objects")["objects"], json!(["default/small"]));
+}
+
+#[test]
+fn rule_in_a_version_that_only_some_clients_use_warns_and_does_not_refuse() {
+    let scene = Scene::new();
+    scene.apply("1.0.0", &[&scene.widgets("v1beta1 v1*")]).exits(0);
+    scene.put("v1", "a", &json!({"size": 1}));
+    let frozen = with(json!({"type": "integer"}), rule("self > oldSelf"));
+
+    let outcome = scene.apply("2.0.0", &[&scene.widgets("v1beta1 v1*").property(Some("v1beta1"), "size", &frozen)]);
+
+    outcome.exits(0).warns("invalid-objects").says("Clients of that version could not write them");
+}
+
+#[test]
+fn rule_that_cannot_be_evaluated_names_the_objects_and_guesses_nothing() {
+    let scene = Scene::new();
+    scene.apply("1.0.0", &[&scene.widgets("v1*").field("link")]).exits(0);
+    scene.put("v1", "a", &json!({"link": "no link"}));
+    scene.put("v1", "b", &json!({}));
+    let link = with(json!({"type": "string", "maxLength": 99}), rule("isURL(self)"));
+
+    let outcome = scene.apply("2.0.0", &[&scene.widgets("v1*").property(None, "link", &link)]).exits(0);
+
+    let finding = outcome.warns("schema-narrowed").says("was not evaluated").finding("schema-narrowed");
+    assert_eq!((&finding["notEvaluated"], &finding["objects"]), (&json!(true), &json!(["default/a"])));
+}
