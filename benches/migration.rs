@@ -7,22 +7,14 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::time::Instant;
 
-use measure::{create_many, memory};
+use measure::{Usage, create_many};
 use serde_json::json;
 use support::{ControlPlane, Crd, Scene, crd_path, wait_until};
 
 const SMALL: usize = 1_000;
 const LARGE: usize = 1_000_000;
-
-struct Usage {
-    seconds: f64,
-    megabytes: f64,
-}
 
 fn main() {
     let counts = std::env::var("MIGRATION_COUNTS").unwrap_or("2000,20000,600,150".into());
@@ -121,13 +113,5 @@ fn writes(scene: &Scene) -> f64 {
 /// Runs `command` for a release with only v1. `Scene::cli` would shorten the default waits.
 fn upgrade(scene: &Scene, command: &str) -> Usage {
     let cli = scene.cluster.cli(command).flags("--migrate --bundle-version 2.0.0 --bundle-name").arg(&scene.bundle);
-    let cli = cli.from(scene.file(&[&widgets(scene, "v1*")]));
-    let (started, mut megabytes) = (Instant::now(), 0.0);
-    let mut process = cli.spawn(&scene.cluster.scratch_file("log"));
-    while !process.has_exited() {
-        megabytes = memory(process.id(), "VmHWM").unwrap_or(megabytes);
-        thread::sleep(Duration::from_millis(2));
-    }
-    assert_eq!(process.exit_code(), Some(0), "{}", process.log());
-    Usage { seconds: started.elapsed().as_secs_f64(), megabytes }
+    Usage::of(scene, cli.from(scene.file(&[&widgets(scene, "v1*")])))
 }

@@ -15,6 +15,7 @@
 //!
 //! Depend on it with `default-features = false`, which leaves out the command line and its HTTP server.
 
+mod backup;
 mod bundle;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -28,7 +29,8 @@ mod manifests;
 mod plan;
 mod text;
 
+pub use backup::BackupError;
 pub use bundle::{Bundle, BundleBuilder, BundleError, BundleId, BundleVersion};
 pub use cluster::{ClusterError, ClusterErrorKind};
-pub use install::{Error, Installer, Progress};
+pub use install::{Error, Installer, Progress, RestoreOptions};
 pub use plan::{Action, CrdReport, Finding, Report, Rule, Severity, State, UnknownRule};

@@ -11,7 +11,7 @@ use include_dir::Dir;
 use serde::Serialize;
 
 use super::{
-    Bundle, BundleError, BundleId, Manifest,
+    Bundle, BundleError, BundleId, Manifest, Selection,
     contents::{Contents, Fragment},
     identity,
     source::Source,
@@ -28,6 +28,7 @@ pub struct BundleBuilder {
     inputs: Vec<Input>,
     name: Option<String>,
     version: Option<String>,
+    selection: Selection,
 }
 
 #[derive(Clone, Debug)]
@@ -71,6 +72,26 @@ impl BundleBuilder {
         self.with(Input::Given(json.map(|json| Source::bytes(origin, json))))
     }
 
+    /// Keeps only the CRDs whose names match this glob, or another given here. It must match some CRD, as must the
+    /// next two.
+    pub fn include(mut self, glob: impl Into<String>) -> Self {
+        self.selection.include.push(glob.into());
+        self
+    }
+
+    /// Leaves out the CRDs whose names match this glob.
+    pub fn exclude(mut self, glob: impl Into<String>) -> Self {
+        self.selection.exclude.push(glob.into());
+        self
+    }
+
+    /// Marks the CRDs that someone else installs. They are never written, and must serve every version and field that
+    /// the bundle's have.
+    pub fn verify_only(mut self, glob: impl Into<String>) -> Self {
+        self.selection.verify_only.push(glob.into());
+        self
+    }
+
     /// Reads and checks everything.
     ///
     /// # Errors
@@ -108,7 +129,10 @@ impl BundleBuilder {
             return Err(self.found_nothing(&notes));
         }
         let id = BundleId { name: name.unwrap_or_else(|| "default".into()), version };
-        Ok(Bundle { id, manifests: manifests.into_values().collect(), notes })
+        let selection = self.selection;
+        selection.check(&manifests.keys().map(String::as_str).collect::<Vec<_>>())?;
+        let left_out = manifests.extract_if(.., |name, _| !selection.chooses(name)).map(|(name, _)| name).collect();
+        Ok(Bundle { id, manifests: manifests.into_values().collect(), selection, left_out, notes })
     }
 
     fn with(mut self, input: Input) -> Self {

@@ -12,6 +12,7 @@ mod kustomize;
 mod manifest;
 mod normalise;
 mod scalars;
+mod selection;
 mod source;
 mod spec;
 mod tokens;
@@ -19,14 +20,14 @@ mod tree;
 
 pub(crate) use api_version::ApiVersion;
 pub use builder::BundleBuilder;
-#[cfg(feature = "cli")]
-pub(crate) use definition::hex;
-pub(crate) use definition::{Definition, KEY_PREFIX, to_json};
+pub(crate) use definition::{Definition, KEY_PREFIX, hex, to_json};
 pub use error::BundleError;
-pub use identity::{BundleId, BundleVersion};
 #[cfg(feature = "cli")]
-pub(crate) use identity::{is_dns_label, is_dns_subdomain};
+pub(crate) use identity::is_dns_label;
+pub(crate) use identity::is_dns_subdomain;
+pub use identity::{BundleId, BundleVersion};
 pub(crate) use manifest::Manifest;
+pub(crate) use selection::Selection;
 pub(crate) use spec::{Spec, Version};
 
 /// A named, versioned set of CRDs.
@@ -35,6 +36,10 @@ pub struct Bundle {
     id: BundleId,
     /// Sorted by name, and never empty.
     manifests: Vec<Manifest>,
+    selection: Selection,
+    /// The CRDs of the sources that `selection` leaves out.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only flags and manifests name them"))]
+    left_out: Vec<String>,
     notes: Vec<String>,
 }
 
@@ -52,6 +57,26 @@ impl Bundle {
     /// The names of the CRDs, in order.
     pub fn crd_names(&self) -> impl Iterator<Item = &str> {
         self.manifests.iter().map(Manifest::name)
+    }
+
+    /// The CRDs that may be written.
+    pub(crate) fn own_crd_names(&self) -> impl Iterator<Item = &str> {
+        self.crd_names().filter(|name| !self.selection.only_verifies(name))
+    }
+
+    /// With those that are left out.
+    #[cfg(feature = "cli")]
+    pub(crate) fn all_crd_names(&self) -> impl Iterator<Item = &str> {
+        self.crd_names().chain(self.left_out.iter().map(String::as_str))
+    }
+
+    pub(crate) fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
+    /// Whether a CRD with the bundle's label is a leftover. One that is left out is not ours to judge.
+    pub(crate) fn has_dropped(&self, name: &str) -> bool {
+        self.manifest(name).is_none() && self.selection.chooses(name) && !self.selection.only_verifies(name)
     }
 
     /// What was skipped while loading, for showing to the user.

@@ -5,8 +5,8 @@ use std::{net::SocketAddr, time::Duration};
 use clap::{ArgAction, Args, Parser, Subcommand};
 
 use super::flags::{
-    BundleFlags, ClusterFlags, DetailFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags, crd_name,
-    duration,
+    BackupFlags, BundleFlags, ClusterFlags, DetailFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags,
+    crd_name, duration,
 };
 use crate::controller::DEFAULT_PORT;
 
@@ -74,6 +74,18 @@ Examples:
 Examples:
   crd-bootstrap prune gadgets.example.com -f config/crd")]
     Prune(Prune),
+    /// Save CRDs and all their objects
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap backup --to backups/                      Every CRD of the bundle
+  crd-bootstrap backup widgets.example.com --to backups/  Any CRD in the cluster")]
+    Backup(super::undo::Backup),
+    /// Put lost values back from a backup, and keep later edits
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap restore backups/ --dry-run
+  crd-bootstrap restore backups/ --recreate    Also bring back objects and CRDs that are gone")]
+    Restore(super::undo::Restore),
     /// Look at the bundle, with no cluster
     #[command(
         subcommand,
@@ -117,6 +129,8 @@ pub(super) struct Apply {
     #[command(flatten)]
     pub policy: PolicyFlags,
     #[command(flatten)]
+    pub backup: BackupFlags,
+    #[command(flatten)]
     pub lease: LeaseFlags,
 }
 
@@ -140,6 +154,9 @@ pub(super) struct Status {
     /// Wait until every CRD is usable
     #[arg(long)]
     pub wait: bool,
+    /// Also require every CRD to be at this release or a newer one, with no drift
+    #[arg(long)]
+    pub current: bool,
     #[command(flatten)]
     pub output: OutputFlag,
     #[command(flatten)]
@@ -203,6 +220,8 @@ pub(super) struct Migrate {
     pub bundle: BundleFlags,
     #[command(flatten)]
     pub policy: PolicyFlags,
+    #[command(flatten)]
+    pub backup: BackupFlags,
 }
 
 #[derive(Args)]

@@ -43,7 +43,7 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
             return Err(BadArguments("bundle export prints manifests; use -o text for YAML, or -o json".into()).into());
         }
         (BundleCommand::Lint { policy, .. }, format) => {
-            let report = offline::lint(&bundle, &policy.policy(bundle.crd_names())?);
+            let report = offline::lint(&bundle, &policy.policy(bundle.all_crd_names())?);
             View::new(&report, Occasion::Linted).print(format)?;
             if report.is_refused() {
                 return Ok(Exit::Refused);

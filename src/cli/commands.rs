@@ -6,7 +6,7 @@ use super::{
     args,
     context::Context,
     diff,
-    exit::Exit,
+    exit::{BadArguments, Exit},
     flags::{DetailFlags, Format, WORDING},
     runtime,
     views::{Occasion, View},
@@ -14,13 +14,18 @@ use super::{
 use crate::{
     bundle::Bundle,
     install::{Error, Installer, Options},
-    plan::{Action, Report, State, Wording, offline},
+    plan::{Report, Wording, offline},
     text::first_few,
 };
 
 pub(super) fn apply(args: &args::Apply, context: &Context) -> Result<Exit> {
     let (bundle, options) = load(args, context)?;
-    conclude(install(context, options, async |it| it.apply(&bundle).await)?, args.output.format, args.detail)
+    conclude(
+        install(context, options, async |it| it.apply(&bundle).await)?,
+        Occasion::Done,
+        args.output.format,
+        args.detail,
+    )
 }
 
 pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
@@ -43,29 +48,36 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
 
 pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
     let bundle = args.bundle.load(context.embedded)?;
-    let look = async |it: Installer| if args.wait { it.await_status(&bundle).await } else { it.status(&bundle).await };
+    let look = async |it: Installer| {
+        if args.wait { it.await_status(&bundle, args.current).await } else { it.status(&bundle).await }
+    };
     let report = install(context, args.pace.options(), look)?.map_err(advise)?;
     View::new(&report, Occasion::Status).print(args.output.format)?;
-    let members = report.crds.iter().filter(|crd| crd.action != Action::Orphan);
-    let unusable: Vec<&str> =
-        members.filter(|crd| crd.state != Some(State::Usable)).map(|crd| crd.name.as_str()).collect();
-    if !unusable.is_empty() {
-        bail!("not usable: {}; install with: crd-bootstrap apply", first_few(&unusable, unusable.len()));
+    let lacking = |current: bool| -> Vec<&str> {
+        report.crds.iter().filter(|crd| !crd.is_ready(current)).map(|crd| crd.name.as_str()).collect()
+    };
+    for (lacking, what) in [(lacking(false), "usable"), (lacking(args.current), "at this release")] {
+        if !lacking.is_empty() {
+            bail!("not {what}: {}; install with: crd-bootstrap apply", first_few(&lacking, lacking.len()));
+        }
     }
     Ok(Exit::Done)
 }
 
 pub(super) fn migrate(args: &args::Migrate, context: &Context) -> Result<Exit> {
-    let (bundle, names) = (args.bundle.load(context.embedded)?, borrowed(&args.crds));
-    let options = args.policy.options(&args.pace, bundle.crd_names().chain(names.iter().copied()))?;
+    let bundle = args.bundle.load(context.embedded)?;
+    let names = chosen(&args.crds, &bundle)?;
+    let mut options = args.policy.options(&args.pace, bundle.all_crd_names().chain(names.iter().copied()))?;
+    args.backup.apply_to(&mut options);
     let migrate = async |it: Installer| it.all_objects(args.detail.all_objects).migrate_objects(&bundle, &names).await;
-    conclude(install(context, options, migrate)?, args.output.format, args.detail)
+    conclude(install(context, options, migrate)?, Occasion::Done, args.output.format, args.detail)
 }
 
 pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
     let (bundle, names) = (args.bundle.load(context.embedded)?, borrowed(&args.crds));
     conclude(
         install(context, args.pace.options(), async |it| it.prune(&bundle, &names).await)?,
+        Occasion::Done,
         args.output.format,
         DetailFlags::default(),
     )
@@ -73,10 +85,20 @@ pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
 
 fn load(args: &args::Apply, context: &Context) -> Result<(Bundle, Options)> {
     let bundle = args.bundle.load(context.embedded)?;
-    let mut options = args.policy.options(&args.pace, bundle.crd_names())?;
+    let mut options = args.policy.options(&args.pace, bundle.all_crd_names())?;
     options.policy.names_all_objects = args.detail.all_objects;
+    args.backup.apply_to(&mut options);
     let lease = Some(args.lease.lease(&bundle));
     Ok((bundle, Options { lease, ..options }))
+}
+
+pub(super) fn chosen<'a>(names: &'a [String], bundle: &Bundle) -> Result<Vec<&'a str>, BadArguments> {
+    match names.iter().find(|name| !bundle.selection().chooses(name)) {
+        Some(name) => {
+            Err(BadArguments(format!("{name} is named, and left out by --include or --exclude; drop one of the two")))
+        }
+        None => Ok(borrowed(names)),
+    }
 }
 
 fn borrowed(names: &[String]) -> Vec<&str> {
@@ -84,7 +106,7 @@ fn borrowed(names: &[String]) -> Vec<&str> {
 }
 
 /// Connects, and does `work` until it ends or a signal stops it.
-fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
+pub(super) fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
     let if_aborted = "stopped at once by a second signal; run this again to finish";
     let result = runtime::block_on(runtime::for_command(), if_aborted, async |mut stop| {
         let cluster = tokio::select! {
@@ -98,13 +120,18 @@ fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Instal
 }
 
 /// Prints the report, whenever there is one.
-fn conclude(result: Result<Report, Error>, format: Format, detail: DetailFlags) -> Result<Exit> {
+pub(super) fn conclude(
+    result: Result<Report, Error>,
+    occasion: Occasion,
+    format: Format,
+    detail: DetailFlags,
+) -> Result<Exit> {
     let report = match &result {
         Ok(report) => Some(report),
         Err(Error::Refused(report) | Error::Unfinished(report)) => Some(&**report),
         Err(_) => None,
     };
-    report.map(|report| View { detail, ..View::new(report, Occasion::Done) }.print(format)).transpose()?;
+    report.map(|report| View { detail, ..View::new(report, occasion) }.print(format)).transpose()?;
     exit_code(result)
 }
 

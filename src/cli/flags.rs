@@ -9,8 +9,8 @@ use super::{allow, exit::BadArguments};
 use crate::{
     bundle::{Bundle, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
-    install::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
-    plan::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
+    install::{BackupFolder, DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
+    plan::{Allowance, BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
 };
 
 pub(super) const WORDING: Wording = Wording { has_flags: true, is_for_author: false, is_read_only: false };
@@ -88,6 +88,21 @@ pub(super) struct BundleFlags {
     /// The bundle's semantic version [default: from bundle.yaml, else none]
     #[arg(long, value_name = "VERSION")]
     pub bundle_version: Option<String>,
+    #[command(flatten)]
+    globs: GlobFlags,
+    /// Never write the CRDs that match, and check that the cluster's serve our versions and fields; repeatable
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    verify_only: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct GlobFlags {
+    /// Take only the CRDs whose names match; repeatable
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    pub include: Vec<String>,
+    /// Leave out the CRDs whose names match; repeatable
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    pub exclude: Vec<String>,
 }
 
 impl BundleFlags {
@@ -98,6 +113,9 @@ impl BundleFlags {
         }
         builder = self.from.iter().fold(builder, |builder, path| builder.path(path));
         builder = self.bundle_name.iter().fold(builder, |builder, name| builder.name(name));
+        builder = self.globs.include.iter().fold(builder, |builder, glob| builder.include(glob));
+        builder = self.globs.exclude.iter().fold(builder, |builder, glob| builder.exclude(glob));
+        builder = self.verify_only.iter().fold(builder, |builder, glob| builder.verify_only(glob));
         let bundle = self.bundle_version.iter().fold(builder, |builder, version| builder.version(version)).build()?;
         bundle.notes().iter().for_each(|note| tracing::info!("{note}"));
         Ok(bundle)
@@ -175,6 +193,35 @@ impl PolicyFlags {
             ..pace.options()
         })
     }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Backup")]
+pub(super) struct BackupFlags {
+    /// Save the objects that lose values or are migrated here first [default: the former only, in
+    /// $XDG_STATE_HOME/crd-bootstrap]
+    #[arg(long, value_name = "DIR")]
+    backup: Option<PathBuf>,
+    /// Save nothing
+    #[arg(long, conflicts_with = "backup")]
+    no_backup: bool,
+}
+
+impl BackupFlags {
+    pub fn apply_to(&self, options: &mut Options) {
+        (options.policy.backup, options.backup) = match &self.backup {
+            Some(path) => (BackupScope::Rewrites, BackupFolder { path: Some(path.clone()), is_required: true }),
+            None if self.no_backup => return,
+            None => (BackupScope::Losses, BackupFolder { path: state_folder(), is_required: false }),
+        };
+    }
+}
+
+/// A container's user often has a home that does not exist, or that is `/`.
+fn state_folder() -> Option<PathBuf> {
+    let home = || std::env::home_dir().filter(|home| home.is_dir() && home.parent().is_some());
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(state.or_else(|| Some(home()?.join(".local/state")))?.join("crd-bootstrap"))
 }
 
 #[derive(Args)]

@@ -15,6 +15,7 @@ mod progress;
 mod run;
 mod runtime;
 mod table;
+mod undo;
 mod views;
 
 use std::process::ExitCode;
@@ -53,6 +54,8 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
         Command::Status(args) => commands::status(&args, context),
         Command::Migrate(args) => commands::migrate(&args, context),
         Command::Prune(args) => commands::prune(&args, context),
+        Command::Backup(args) => undo::backup(&args, context),
+        Command::Restore(args) => undo::restore(&args, context),
         Command::Run(args) => run::run(&args, context),
         Command::Bundle(command) => bundle::run(&command, context),
         Command::Manifests(command) => manifests::run(&command, context),

@@ -6,8 +6,8 @@ mod connect;
 mod crds;
 mod discovery;
 mod error;
-#[cfg(feature = "cli")]
 mod events;
+mod identity;
 mod lease;
 mod metrics;
 mod objects;
@@ -29,7 +29,6 @@ use std::{
 #[cfg(feature = "cli")]
 pub(crate) use connect::{ConnectError, Target};
 pub use error::{ClusterError, ClusterErrorKind};
-#[cfg(feature = "cli")]
 pub(crate) use events::Event;
 pub(crate) use lease::{Lease, lease_duration};
 pub(crate) use metrics::OpenWatches;

@@ -1,13 +1,14 @@
 //! Requests about single objects of a CRD.
 
 use http::Method;
+use serde_json::Value;
 
 use super::{
     Cluster, ClusterError, Mode, Page,
-    request::{APPLY_PATCH, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
+    request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
 };
 use crate::{
-    bundle::{ApiVersion, Spec},
+    bundle::{ApiVersion, Spec, to_json},
     plan::{FIELD_MANAGER, Object, ObjectName, migration::Patch, run::Permit},
 };
 
@@ -49,9 +50,17 @@ impl Collection {
     }
 
     fn patch(&self, name: &ObjectName, content_type: &'static str, body: Vec<u8>, mode: Mode) -> Request {
-        Request::new(Method::PATCH, format!("{}/{}", self.path(&name.namespace), escape(&name.name)))
+        Self::write(Method::PATCH, self.path_of(name), content_type, body, mode)
+    }
+
+    fn path_of(&self, name: &ObjectName) -> String {
+        format!("{}/{}", self.path(&name.namespace), escape(&name.name))
+    }
+
+    fn write(method: Method, path: String, content_type: &'static str, body: Vec<u8>, mode: Mode) -> Request {
+        Request::new(method, path)
             .query("fieldManager", FIELD_MANAGER)
-            // We send no fields of our own, and looking for unknown ones costs the server time.
+            // The answer shows what was dropped, and looking for unknown fields costs the server time.
             .query("fieldValidation", "Ignore")
             .body(content_type, body)
             .mode(mode)
@@ -109,5 +118,35 @@ impl Cluster {
         permit: Permit,
     ) -> Result<Object, ClusterError> {
         self.fetch(&collection.patch(name, JSON_PATCH, patch, Mode::Write(permit))).await
+    }
+
+    pub async fn get_object(&self, collection: &Collection, name: &ObjectName) -> Result<Option<Object>, ClusterError> {
+        match self.fetch(&Request::get(collection.path_of(name)).awaiting_route()).await {
+            Err(error) if error.says_absent(&name.name) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub async fn create_object(
+        &self,
+        collection: &Collection,
+        name: &ObjectName,
+        object: &Value,
+        mode: Mode,
+    ) -> Result<Object, ClusterError> {
+        self.fetch(&Collection::write(Method::POST, collection.path(&name.namespace), JSON, to_json(object), mode))
+            .await
+    }
+
+    /// A JSON patch of the object, or of its status subresource.
+    pub async fn edit_object(
+        &self,
+        collection: &Collection,
+        name: &ObjectName,
+        (patch, is_status): (Vec<u8>, bool),
+        mode: Mode,
+    ) -> Result<Object, ClusterError> {
+        let path = collection.path_of(name) + if is_status { "/status" } else { "" };
+        self.fetch(&Collection::write(Method::PATCH, path, JSON_PATCH, patch, mode)).await
     }
 }

@@ -135,7 +135,8 @@ impl Reconciler {
     fn is_current(&self, crd: &CrdReport) -> bool {
         let id = self.replica.bundle.id();
         let release = crd.version.as_ref().and_then(|version| version.parse::<BundleVersion>().ok());
-        crd.action == Action::Newer || crd.detail.bundle.as_ref() == Some(&id.name) && release == id.version
+        matches!(crd.action, Action::Newer | Action::External)
+            || crd.detail.bundle.as_ref() == Some(&id.name) && release == id.version
     }
 
     /// Storage is not moved onto a lossy webhook again until the process is restarted.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::{
+    backup::BackupError,
     cluster::{ClusterError, ClusterErrorKind},
     plan::{Finding, Report, Rule, Wording, permissions::Permission},
     text::list,
@@ -28,6 +29,9 @@ pub enum Error {
     /// A request failed.
     #[error(transparent)]
     Cluster(#[from] ClusterError),
+    /// A backup cannot be written, is damaged, or is from another cluster.
+    #[error(transparent)]
+    Backup(#[from] BackupError),
 }
 
 fn failures(report: &Report) -> String {
@@ -91,6 +95,12 @@ impl From<ClusterError> for Failure {
     }
 }
 
+impl From<BackupError> for Failure {
+    fn from(error: BackupError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
 impl Failure {
     /// Reads the failure of a write to a CRD, or of its dry run.
     pub fn of_write(error: ClusterError, name: &str) -> Self {
@@ -106,7 +116,11 @@ impl Failure {
     }
 
     pub fn rejected(why: &str) -> Self {
-        let advice = if why.contains("denied") { "Satisfy that admission policy." } else { "Correct the manifest." };
+        let advice = if why.contains("denied") {
+            "Satisfy that admission policy. If the platform owns this CRD, mark it as verify-only."
+        } else {
+            "Correct the manifest."
+        };
         let message = format!("the API server rejects it: {}. {advice}", why.trim_end_matches('.'));
         Self::Refused(vec![Finding::new(Rule::ServerRejected, message)])
     }

@@ -9,27 +9,35 @@ mod pass;
 mod phases;
 mod progress;
 mod read;
+mod restore;
 mod revert;
 mod rewriter;
+mod saver;
 mod scan;
 mod teardown;
 mod undo;
 mod usable;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 pub use error::Error;
 use operation::Operation;
 pub use progress::Progress;
 use progress::Silent;
+pub use restore::RestoreOptions;
+pub(crate) use saver::BackupFolder;
+use tokio::time::Instant;
 
-#[cfg(feature = "cli")]
-use crate::plan::{Action, State};
 use crate::{
     bundle::Bundle,
-    cluster::{Cluster, DEFAULT_CONCURRENCY, Stop},
+    cluster::{Cluster, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, Stop, TimeLimit},
     plan::{
-        Allowance, Policy, Report, Rule,
+        Allowance, BackupScope, Policy, Report, Rule,
         permissions::{self, LeaseName},
         run::Mode,
     },
@@ -59,6 +67,7 @@ pub(crate) struct Options {
     pub drain_time: Duration,
     /// `None` for the bundle's default.
     pub lease: Option<LeaseName>,
+    pub backup: BackupFolder,
 }
 
 impl Default for Options {
@@ -70,6 +79,7 @@ impl Default for Options {
             settle_time: DEFAULT_SETTLE_TIME,
             drain_time: DEFAULT_DRAIN_TIME,
             lease: None,
+            backup: BackupFolder::default(),
         }
     }
 }
@@ -151,6 +161,14 @@ impl Installer {
         self
     }
 
+    /// Saves the objects that lose values, and those that a migration rewrites, in a new folder inside `folder`. If that
+    /// fails, nothing is changed. The files are written on the calling task.
+    pub fn backup_to(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.policy.backup = BackupScope::Rewrites;
+        self.options.backup = BackupFolder { path: Some(folder.into()), is_required: true };
+        self
+    }
+
     /// Tells `progress` how far each call is.
     pub fn progress(self, progress: impl Progress + 'static) -> Self {
         Self { progress: Arc::new(progress), ..self }
@@ -211,6 +229,34 @@ impl Installer {
         Error::unless_complete(operation.report(Mode::Prune, crds, || permissions::to_prune(crds)).await?)
     }
 
+    /// Saves `crds` and all their objects in a new folder inside `folder`. With no names, it takes the bundle's CRDs.
+    ///
+    /// # Errors
+    /// If any could not be saved. No backup is left then.
+    pub async fn backup(&self, bundle: &Bundle, crds: &[&str], folder: impl Into<PathBuf>) -> Result<Report, Error> {
+        let (installer, names) =
+            (self.clone().backup_to(folder), if crds.is_empty() { all(bundle) } else { crds.to_vec() });
+        Operation::new(&installer, bundle).back_up(&names, !crds.is_empty()).await
+    }
+
+    /// Puts back the values that were lost after the backup in `folder`, or after each of those inside it. Every write
+    /// is tried as a dry run before any is made.
+    ///
+    /// # Errors
+    /// [`Error::Backup`] if one is damaged or from another cluster. [`Error::Refused`] if a CRD could not hold the
+    /// values, and [`Error::Unfinished`] if some have no place left.
+    pub async fn restore(&self, folder: impl AsRef<Path>, options: &RestoreOptions) -> Result<Report, Error> {
+        Error::unless_complete(restore::run(self, folder.as_ref(), options).await?)
+    }
+
+    /// Its clock starts now.
+    fn cluster_for_a_call(&self) -> Cluster {
+        // A timeout too long to add to the clock is none.
+        let deadline = self.options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let limit = deadline.map_or(TimeLimit::PerStep(DEFAULT_TIMEOUT), TimeLimit::Until);
+        self.cluster.with_limit(limit).with_concurrency(self.options.concurrency).with_stop(self.stop.clone())
+    }
+
     async fn upgrade(&self, mode: Mode, bundle: &Bundle) -> Result<Report, Error> {
         let (operation, policy) = (Operation::new(self, bundle), &self.options.policy);
         let needed = || {
@@ -231,15 +277,14 @@ impl Installer {
         Self { stop: Some(stop), ..self }
     }
 
-    /// As `status`, once every CRD is usable or the time is up.
-    pub(crate) async fn await_status(&self, bundle: &Bundle) -> Result<Report, Error> {
+    /// As `status`, once every CRD is ready or the time is up.
+    pub(crate) async fn await_status(&self, bundle: &Bundle, current: bool) -> Result<Report, Error> {
         let operation = Operation::new(self, bundle);
         let mut report = operation.report(Mode::Status, &all(bundle), permissions::to_read).await?;
         let backoff = crate::cluster::Backoff::new(Duration::from_millis(50), Duration::from_millis(500));
         let mut poll = operation.cluster.poll_with(backoff);
         loop {
-            let awaited =
-                report.crds.iter().filter(|it| it.action != Action::Orphan && it.state != Some(State::Usable));
+            let awaited = report.crds.iter().filter(|it| !it.is_ready(current));
             let awaited: Vec<&str> = awaited.map(|crd| crd.name.as_str()).collect();
             if awaited.is_empty() || !poll.again().await? {
                 return Ok(report);
@@ -249,7 +294,7 @@ impl Installer {
                 other => Some(other?),
             };
             for fresh in fresh.into_iter().flat_map(|fresh| fresh.crds) {
-                if fresh.state == Some(State::Usable) {
+                if fresh.is_ready(current) {
                     poll.note_progress();
                 }
                 report.crds.iter_mut().filter(|crd| crd.name == fresh.name).for_each(|crd| crd.clone_from(&fresh));

@@ -6,15 +6,12 @@ use std::{
 };
 
 use futures::{StreamExt, future::ready, stream};
-use tokio::{
-    sync::{OnceCell, Semaphore},
-    time::Instant,
-};
+use tokio::sync::{OnceCell, Semaphore};
 
-use super::{Error, Installer, Options, Progress, error::Failure};
+use super::{Error, Installer, Options, Progress, error::Failure, saver::LazyBackup};
 use crate::{
     bundle::Bundle,
-    cluster::{Cluster, ClusterErrorKind, DEFAULT_TIMEOUT, OpenWatches, TimeLimit},
+    cluster::{Cluster, ClusterErrorKind, OpenWatches, TimeLimit},
     plan::{
         Policy, Report,
         permissions::{LeaseName, Permission},
@@ -37,6 +34,7 @@ pub(super) struct Operation<'a> {
     pub scans: Semaphore,
     pub has_one_server: OnceCell<bool>,
     pub open_watches: OnceCell<OpenWatches>,
+    pub backup: LazyBackup,
     /// An error that would stop the work on any CRD.
     fatal: Mutex<Option<Error>>,
 }
@@ -51,15 +49,8 @@ pub(super) struct Ended {
 impl<'a> Operation<'a> {
     pub fn new(installer: &'a Installer, bundle: &'a Bundle) -> Self {
         let options = &installer.options;
-        // A timeout too long to add to the clock is none.
-        let deadline = options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let limit = deadline.map_or(TimeLimit::PerStep(DEFAULT_TIMEOUT), TimeLimit::Until);
         Self {
-            cluster: installer
-                .cluster
-                .with_limit(limit)
-                .with_concurrency(options.concurrency)
-                .with_stop(installer.stop.clone()),
+            cluster: installer.cluster_for_a_call(),
             bundle,
             options,
             policy: &options.policy,
@@ -68,6 +59,7 @@ impl<'a> Operation<'a> {
             scans: Semaphore::new(SCANS_AT_ONCE),
             has_one_server: OnceCell::new(),
             open_watches: OnceCell::new(),
+            backup: LazyBackup::default(),
             fatal: Mutex::default(),
         }
     }
@@ -86,7 +78,11 @@ impl<'a> Operation<'a> {
             run.record(topic, facts, fatal.as_ref().map(|error| self.explain(error)).as_deref());
             abort = abort.or(fatal);
         }
-        Ended { report: run.report(), abort, has_changed_cluster: run.has_changed_cluster() }
+        Ended {
+            report: Report { backup: self.backup.folder(), ..run.report() },
+            abort,
+            has_changed_cluster: run.has_changed_cluster(),
+        }
     }
 
     /// Once something has been written, the report matters more than the error that cut the run short. After a 403,

@@ -61,7 +61,7 @@ impl Operation<'_> {
 
     async fn orphans(&self, counts_objects: bool) -> Vec<Option<Fact>> {
         let mut names = self.or_abort(vec![self.cluster.crd_names_in_bundle(&self.bundle.id().name)]).await.concat();
-        names.retain(|name| self.bundle.manifest(name).is_none());
+        names.retain(|name| self.bundle.has_dropped(name));
         self.or_abort(names.iter().map(|name| self.orphan(name, counts_objects)).collect()).await
     }
 

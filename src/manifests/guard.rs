@@ -17,14 +17,12 @@ use crate::{
 
 pub(crate) fn render(bundle: &Bundle) -> Vec<Value> {
     let (component, bundle) = (Component { bundle, name: "guard" }, &bundle.id().name);
-    let name = component.object_name();
-    let is_labelled = |object: &str| format!("{object}.metadata.?labels[?'{BUNDLE_LABEL}'].orValue('') == '{bundle}'");
     // Only the stored CRD counts: a request cannot confirm itself. The value is the CRD's name so that a
     // confirmation copied from another CRD confirms nothing.
     let is_confirmed = format!(
         "oldObject.metadata.?annotations[?'{CONFIRM_DELETE_ANNOTATION}'].orValue('') == oldObject.metadata.name"
     );
-    let is_guarded = format!("{} && !({is_confirmed})", is_labelled("oldObject"));
+    let is_guarded = format!("{} && !({is_confirmed})", is_labelled("oldObject", bundle));
     let policy = ValidatingAdmissionPolicySpec {
         failure_policy: Some("Fail".into()),
         match_constraints: Some(crds_of(bundle)),
@@ -32,37 +30,48 @@ pub(crate) fn render(bundle: &Bundle) -> Vec<Value> {
         validations: Some(vec![
             require("request.operation != 'DELETE'", "deleting this CRD would delete all of its objects"),
             require(
-                &format!("request.operation != 'UPDATE' || {}", is_labelled("object")),
+                &format!("request.operation != 'UPDATE' || {}", is_labelled("object", bundle)),
                 &format!("this CRD is guarded only while it has the label {BUNDLE_LABEL}={bundle}"),
             ),
         ]),
         ..Default::default()
     };
+    with_binding(component, &component.object_name(), policy)
+}
+
+pub(super) fn is_labelled(object: &str, bundle: &str) -> String {
+    format!("{object}.metadata.?labels[?'{BUNDLE_LABEL}'].orValue('') == '{bundle}'")
+}
+
+pub(super) fn with_binding(component: Component<'_>, name: &str, policy: ValidatingAdmissionPolicySpec) -> Vec<Value> {
     let binding = ValidatingAdmissionPolicyBindingSpec {
-        policy_name: Some(name.clone()),
+        policy_name: Some(name.to_owned()),
         validation_actions: Some(strings(["Deny"])),
         ..Default::default()
     };
-    let metadata = component.metadata(&name, None);
+    let metadata = component.metadata(name, None);
     vec![
         json!(ValidatingAdmissionPolicy { metadata: metadata.clone(), spec: Some(policy), status: None }),
         json!(ValidatingAdmissionPolicyBinding { metadata, spec: Some(binding) }),
     ]
 }
 
-/// The selector matches a request if either the old CRD or the new one has the label.
-fn crds_of(bundle: &str) -> MatchResources {
-    let rule = NamedRuleWithOperations {
+pub(super) fn crd_rule() -> NamedRuleWithOperations {
+    NamedRuleWithOperations {
         operations: Some(strings(["DELETE", "UPDATE"])),
         api_groups: Some(strings(["apiextensions.k8s.io"])),
         api_versions: Some(strings(["v1"])),
         // Unlike most, a CRD's status endpoint lets labels be changed.
         resources: Some(strings(["customresourcedefinitions", "customresourcedefinitions/status"])),
         ..Default::default()
-    };
+    }
+}
+
+/// The selector matches a request if either the old CRD or the new one has the label.
+pub(super) fn crds_of(bundle: &str) -> MatchResources {
     let labels = [(BUNDLE_LABEL.to_owned(), bundle.to_owned())];
     MatchResources {
-        resource_rules: Some(vec![rule]),
+        resource_rules: Some(vec![crd_rule()]),
         object_selector: Some(LabelSelector { match_labels: Some(labels.into()), ..Default::default() }),
         ..Default::default()
     }

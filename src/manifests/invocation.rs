@@ -45,7 +45,9 @@ impl Invocation<'_> {
             self.given_name.map(|name| format!("--bundle-name={name}")),
             self.given_version.map(|version| format!("--bundle-version={version}")),
         ];
-        flags.into_iter().flatten().collect()
+        let lists = self.bundle.selection().lists().into_iter();
+        let globs = lists.flat_map(|(flag, globs)| globs.iter().map(move |glob| format!("--{flag}={glob}")));
+        flags.into_iter().flatten().chain(globs).collect()
     }
 
     pub(super) fn to_apply(&self) -> Vec<String> {

@@ -5,11 +5,14 @@ use k8s_openapi::api::{
         Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyOnPodConditionsPattern,
         PodFailurePolicyRule,
     },
-    core::v1::PodSpec,
+    core::v1::{PersistentVolumeClaimVolumeSource, PodSpec, Volume, VolumeMount},
 };
 use serde_json::{Value, json};
 
 use super::{Workload, pod, rbac};
+use crate::plan::permissions;
+
+const BACKUP_FOLDER: &str = "/backup";
 
 /// Bad input and a refusal: another try would end the same way.
 const FINAL_EXIT_CODES: [i32; 2] = [2, 3];
@@ -24,10 +27,20 @@ pub(crate) enum Hook {
     ArgoCd,
 }
 
-pub(crate) fn render(workload: &Workload<'_>, host_network: bool, hook: Option<Hook>) -> Vec<Value> {
+pub(crate) fn render(
+    workload: &Workload<'_>,
+    host_network: bool,
+    hook: Option<Hook>,
+    backup_claim: Option<&str>,
+) -> Vec<Value> {
     let (component, invocation) = (workload.component("job"), &workload.invocation);
     let container = workload.container(invocation.to_apply());
-    let pod = PodSpec { restart_policy: Some("Never".into()), ..pod::spec(container, host_network) };
+    let mut pod = PodSpec { restart_policy: Some("Never".into()), ..pod::spec(container, host_network) };
+    let mut permissions = invocation.permissions_to_apply();
+    if let Some(claim) = backup_claim {
+        back_up_to(claim, &mut pod);
+        permissions.push(permissions::to_record_events());
+    }
     let spec = JobSpec {
         template: workload.template(component, pod),
         backoff_limit: Some(RETRIES),
@@ -39,13 +52,27 @@ pub(crate) fn render(workload: &Workload<'_>, host_network: bool, hook: Option<H
     let digests: Vec<_> = invocation.bundle.manifests().iter().map(|manifest| &manifest.digest).collect();
     let metadata = component.metadata(&component.release_name(&(digests, &spec)), Some(workload.namespace));
 
-    let mut access = rbac::with_account(component, workload.namespace, &invocation.permissions_to_apply());
+    let mut access = rbac::with_account(component, workload.namespace, &permissions);
     let mut job = json!(Job { metadata, spec: Some(spec), status: None });
     if let Some(hook) = hook {
         access.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_access());
         job["metadata"]["annotations"] = hook.for_job();
     }
     [access, vec![job]].concat()
+}
+
+fn back_up_to(claim: &str, pod: &mut PodSpec) {
+    let source = PersistentVolumeClaimVolumeSource { claim_name: claim.into(), read_only: None };
+    pod.volumes =
+        Some(vec![Volume { name: "backup".into(), persistent_volume_claim: Some(source), ..Default::default() }]);
+    for container in &mut pod.containers {
+        container.args.get_or_insert_default().push(format!("--backup={BACKUP_FOLDER}"));
+        container.volume_mounts =
+            Some(vec![VolumeMount { name: "backup".into(), mount_path: BACKUP_FOLDER.into(), ..Default::default() }]);
+    }
+    let security = pod.security_context.get_or_insert_default();
+    // Otherwise kubelet would open earlier backups to the group at each mount.
+    (security.fs_group, security.fs_group_change_policy) = (security.run_as_group, Some("OnRootMismatch".into()));
 }
 
 fn failure_policy() -> PodFailurePolicy {

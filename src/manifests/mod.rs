@@ -9,6 +9,7 @@ mod metadata;
 mod pod;
 pub(crate) mod rbac;
 pub(crate) mod static_pod;
+pub(crate) mod write_guard;
 
 pub(crate) use invocation::{CRD_FOLDER, Invocation, Origin};
 pub(crate) use pod::Workload;

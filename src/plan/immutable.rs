@@ -17,17 +17,20 @@ fn changes(live: &Live, new: &Spec) -> impl Iterator<Item = String> {
 
 /// `objects` is `None` if they were not counted.
 pub(super) fn findings(live: &Live, target: &Spec, objects: Option<&Tally>, wording: Wording) -> Vec<Finding> {
-    let name = live.name();
+    let (name, all) = (live.name(), objects.map_or_else(|| "all its objects".to_owned(), Tally::to_string));
     let way = match objects {
         _ if wording.is_for_author => "Ship a new CRD instead.".to_owned(),
         Some(objects) if objects.is_empty() => {
             format!("It has no objects, so run this again after: kubectl delete crd {name}")
         }
+        _ if !wording.has_flags => format!(
+            "The only way is to delete the CRD, and with it {all}. Back them up first, and restore them with {}.",
+            wording.restore_option("recreate")
+        ),
         _ => format!(
-            "The only way is to delete the CRD, and with it {}. Stop their controller, and back them up: \
-             kubectl get {name} -A -o yaml > backup.yaml. Then delete the CRD, apply this release, and restore the \
-             objects from the backup, edited to fit.",
-            objects.map_or_else(|| "all its objects".to_owned(), Tally::to_string)
+            "The only way is to delete the CRD, and with it {all}. Stop their controller, and back them up: \
+             crd-bootstrap backup {name} --to DIR. Then delete the CRD, apply this release, and run: \
+             crd-bootstrap restore DIR --recreate",
         ),
     };
     let objects = objects.cloned().unwrap_or_default();

@@ -5,6 +5,7 @@ mod change;
 mod clients;
 mod conversion;
 mod decide;
+mod external;
 mod foreign_owner;
 pub(crate) mod immutable;
 pub(crate) mod lint;
@@ -24,6 +25,7 @@ pub(crate) mod probe;
 mod properties;
 pub(crate) mod prune;
 mod report;
+pub(crate) mod restore;
 pub(crate) mod revert;
 mod rule;
 pub(crate) mod run;
@@ -43,11 +45,11 @@ use change::{Decision, Work};
 pub(crate) use live::Live;
 #[cfg(feature = "cli")]
 pub(crate) use live::Revision;
-pub(crate) use objects::{Depth, Inspection, Object, ObjectName, Tally, Verdict};
+pub(crate) use objects::{Depth, Inspection, Losses, Object, ObjectName, Tally, Verdict};
 pub(crate) use ownership::{FIELD_MANAGER, MIGRATION_MANAGER};
 #[cfg(feature = "cli")]
 pub(crate) use policy::DEFAULT_MAX_CRD_BYTES;
-pub(crate) use policy::Policy;
+pub(crate) use policy::{BackupScope, Policy};
 pub(crate) use precedence::newer_leader;
 pub use report::{Action, CrdReport, Finding, Report, Severity, State};
 #[cfg(feature = "cli")]

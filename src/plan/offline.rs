@@ -71,7 +71,7 @@ fn plan(bundle: &Bundle, cluster: Vec<Live>, policy: &Policy) -> Report {
                 let read = |crd: &&str| {
                     Fact::new(crd, Outcome::Read).with(cluster.iter().find(|it| it.name() == *crd).cloned())
                 };
-                let dropped = cluster.iter().filter(|live| bundle.manifest(live.name()).is_none());
+                let dropped = cluster.iter().filter(|live| bundle.has_dropped(live.name()));
                 let orphans =
                     dropped.map(|it| Fact::new(it.name(), Outcome::Orphan { objects: None }).with(Some(it.clone())));
                 crds.iter().map(read).chain(orphans).collect()

@@ -8,7 +8,6 @@ use crate::{bundle::Bundle, text::first_few};
 const CRD_GROUP: &str = "apiextensions.k8s.io";
 
 /// Kubernetes keeps the Events of cluster-scoped objects here.
-#[cfg(feature = "cli")]
 pub(crate) const EVENT_NAMESPACE: &str = "default";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,8 +48,9 @@ impl Permission {
         Self { verbs: verbs.to_vec(), group: group.to_owned(), resources, names: Vec::new(), namespace: None }
     }
 
-    fn named<'a>(self, names: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { names: names.into_iter().map(str::to_owned).collect(), ..self }
+    /// `None` for no names, which RBAC would read as every name.
+    fn named(self, names: &[&str]) -> Option<Self> {
+        (!names.is_empty()).then(|| Self { names: names.iter().map(|&name| name.to_owned()).collect(), ..self })
     }
 
     fn within(self, namespace: &str) -> Self {
@@ -80,15 +80,15 @@ pub(crate) fn to_read() -> Vec<Permission> {
 
 /// `plan --read-only`.
 pub(crate) fn to_review(bundle: &Bundle) -> Vec<Permission> {
-    [to_read(), objects(&bundle.crd_names().collect::<Vec<_>>(), &["list"])].concat()
+    [to_read(), objects(&bundle.own_crd_names().collect::<Vec<_>>(), &["list"])].concat()
 }
 
 /// `apply`, and `plan`, whose dry runs are authorised like writes. Creating by server-side apply takes both verbs,
 /// and unlike a POST can be limited by name.
 pub(crate) fn to_apply(bundle: &Bundle, migrate: bool) -> Vec<Permission> {
-    let names: Vec<&str> = bundle.crd_names().collect();
-    let write = Permission::new(&["create", "patch"], CRD_GROUP, "customresourcedefinitions").named(names.clone());
-    [to_read(), vec![write], to_retire(&names, migrate)].concat()
+    let names: Vec<&str> = bundle.own_crd_names().collect();
+    let write = Permission::new(&["create", "patch"], CRD_GROUP, "customresourcedefinitions").named(&names);
+    [to_read(), write.into_iter().collect(), to_retire(&names, migrate)].concat()
 }
 
 /// `apply --allow downgrade`, on top of `to_apply`.
@@ -102,8 +102,13 @@ pub(crate) fn to_run(bundle: &Bundle, migrate: bool, lease: Option<&LeaseName>) 
     let mut permissions = to_apply(bundle, migrate);
     permissions[0].verbs.push("watch");
     permissions.extend(lease.map(|lease| on_lease(&["get", "create", "update"], lease)));
-    permissions.push(Permission::new(&["create"], "", "events").within(EVENT_NAMESPACE));
+    permissions.push(to_record_events());
     permissions
+}
+
+#[cfg(feature = "cli")]
+pub(crate) fn to_record_events() -> Permission {
+    Permission::new(&["create"], "", "events").within(EVENT_NAMESPACE)
 }
 
 /// Not needed, and worth granting. Watching objects shows late writes, and with the API servers' own Leases it shows
@@ -112,7 +117,7 @@ pub(crate) fn to_run(bundle: &Bundle, migrate: bool, lease: Option<&LeaseName>) 
 pub(crate) fn to_watch_objects(bundle: &Bundle) -> Vec<Permission> {
     let servers =
         Permission::new(&["list", "watch"], "coordination.k8s.io", "leases").within(LeaseName::DEFAULT_NAMESPACE);
-    [objects(&bundle.crd_names().collect::<Vec<_>>(), &["watch"]), vec![servers]].concat()
+    [objects(&bundle.own_crd_names().collect::<Vec<_>>(), &["watch"]), vec![servers]].concat()
 }
 
 pub(crate) fn to_migrate(crds: &[&str]) -> Vec<Permission> {
@@ -120,18 +125,19 @@ pub(crate) fn to_migrate(crds: &[&str]) -> Vec<Permission> {
 }
 
 pub(crate) fn to_prune(crds: &[&str]) -> Vec<Permission> {
-    let delete = Permission::new(&["patch", "delete"], CRD_GROUP, "customresourcedefinitions").named(crds.to_vec());
-    [to_read(), vec![delete], objects(crds, &["list"])].concat()
+    let delete = Permission::new(&["patch", "delete"], CRD_GROUP, "customresourcedefinitions").named(crds);
+    [to_read(), delete.into_iter().collect(), objects(crds, &["list"])].concat()
 }
 
 /// Checking objects and trimming `storedVersions`; with `migrate`, rewriting the objects too.
 pub(crate) fn to_retire(crds: &[&str], migrate: bool) -> Vec<Permission> {
-    let trim = Permission::new(&["patch"], CRD_GROUP, "customresourcedefinitions/status").named(crds.to_vec());
-    [vec![trim], objects(crds, if migrate { &["list", "patch"] } else { &["list"] })].concat()
+    let trim = Permission::new(&["patch"], CRD_GROUP, "customresourcedefinitions/status").named(crds);
+    [trim.into_iter().collect(), objects(crds, if migrate { &["list", "patch"] } else { &["list"] })].concat()
 }
 
 fn on_lease(verbs: &[&'static str], lease: &LeaseName) -> Permission {
-    Permission::new(verbs, "coordination.k8s.io", "leases").named([lease.name.as_str()]).within(&lease.namespace)
+    let any = Permission::new(verbs, "coordination.k8s.io", "leases").within(&lease.namespace);
+    Permission { names: vec![lease.name.clone()], ..any }
 }
 
 fn objects(crds: &[&str], verbs: &[&'static str]) -> Vec<Permission> {

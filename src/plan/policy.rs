@@ -18,9 +18,20 @@ pub(crate) struct Policy {
     pub names_all_objects: bool,
     /// Whether a plan leaves out its dry runs.
     pub is_read_only: bool,
+    pub backup: BackupScope,
     pub wording: Wording,
     /// What earlier attempts to move a CRD's storage have found. Each attempt lets clients' writes lose values.
     pub lossy_conversions: BTreeMap<String, Vec<Finding>>,
+}
+
+/// Which objects are saved before a change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum BackupScope {
+    Nothing,
+    /// Those that lose a value.
+    Losses,
+    /// Also those that a migration rewrites.
+    Rewrites,
 }
 
 impl Default for Policy {
@@ -32,6 +43,7 @@ impl Default for Policy {
             max_crd_bytes: DEFAULT_MAX_CRD_BYTES,
             names_all_objects: false,
             is_read_only: false,
+            backup: BackupScope::Nothing,
             wording: Wording::default(),
             lossy_conversions: BTreeMap::new(),
         }
@@ -46,6 +58,11 @@ impl Policy {
 
     pub fn allows_at(&self, rule: Rule, crd: &str, path: Option<&str>) -> bool {
         rule.can_be_allowed() && self.allowances.iter().any(|allowance| allowance.covers(rule, crd, path))
+    }
+
+    /// In any field of `crd`.
+    pub(super) fn accepts_some_loss(&self, crd: &str) -> bool {
+        self.allowances.iter().any(|it| it.covers(Rule::DataLoss, crd, it.path.as_deref()))
     }
 
     pub(super) fn unused_allowances(&self, crds: &[CrdReport]) -> Vec<String> {

@@ -21,6 +21,9 @@ fn objection(bundle: &Bundle, name: &str, live: Option<&Live>) -> Option<Finding
     if bundle.manifest(name).is_some() {
         return Some(refuse("it is in this bundle, which would create it again. Drop it from the bundle first."));
     }
+    if !bundle.has_dropped(name) {
+        return Some(refuse("the globs leave it out or mark it as someone else's, so it is not this run's to delete."));
+    }
     let stamps = Stamps::of(&live?.definition);
     if stamps.bundle != Some(&id.name) {
         return Some(refuse(&format!("it does not carry the label of the bundle {}. Check the name.", id.name)));

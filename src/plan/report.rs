@@ -24,9 +24,16 @@ pub struct Report {
     /// The allowances for one field, or from a file, that accepted nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unused_allowances: Vec<String>,
+    /// The folder of the backup that this call made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
 }
 
 impl Report {
+    pub(crate) fn new(bundle: BundleId, crds: Vec<CrdReport>) -> Self {
+        Self { bundle, crds, read_only: false, unused_allowances: Vec::new(), backup: None }
+    }
+
     /// Whether any CRD was refused.
     pub fn is_refused(&self) -> bool {
         self.crds.iter().any(|crd| crd.action == Action::Refused)
@@ -65,7 +72,7 @@ pub struct CrdReport {
     /// The versions in which etcd may hold its objects.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stored_versions: Vec<String>,
-    /// How many objects it has, where they were counted: for an orphan, and for a migration, planned or made.
+    /// How many objects it has, where they were counted: for an orphan, a migration, a backup or a restore.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object_count: Option<usize>,
     /// Why the action could not be finished.
@@ -126,6 +133,34 @@ impl fmt::Debug for Detail {
 impl CrdReport {
     pub(super) const ROLLING_BACK: &str = "rolling back";
 
+    /// For a backup or a restore.
+    #[cfg_attr(not(feature = "cli"), expect(unused_variables, reason = "only the command words a verdict"))]
+    pub(crate) fn new(name: &str, action: Action, is_changed: bool) -> Self {
+        Self {
+            name: name.to_owned(),
+            action,
+            reason: None,
+            findings: Vec::new(),
+            changed_by: Vec::new(),
+            state: None,
+            version: None,
+            stored_versions: Vec::new(),
+            object_count: None,
+            error: None,
+            not_rehearsed: None,
+            #[cfg(feature = "cli")]
+            detail: Detail { is_changed, ..Detail::default() },
+        }
+    }
+
+    /// What `status` asks of it. With `current`, `apply` must have nothing to do either.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_ready(&self, current: bool) -> bool {
+        let is_settled = matches!(self.action, Action::Unchanged | Action::Newer | Action::External);
+        let is_unmet = self.errors().any(|finding| finding.rule == Rule::RequirementUnmet);
+        self.action == Action::Orphan || self.state == Some(State::Usable) && !is_unmet && (is_settled || !current)
+    }
+
     pub(super) fn is_rollback(&self) -> bool {
         self.reason.as_deref().is_some_and(|reason| reason.starts_with(Self::ROLLING_BACK))
     }
@@ -156,6 +191,12 @@ pub enum Action {
     Orphan,
     /// It was an orphan, and `prune` deleted it.
     Pruned,
+    /// Someone else installs it, and it serves what the bundle needs. It is left alone.
+    External,
+    /// Its objects were backed up.
+    Saved,
+    /// Values or objects were put back from a backup.
+    Restored,
 }
 
 /// Whether the cluster serves a CRD.

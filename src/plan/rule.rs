@@ -89,7 +89,7 @@ rules! {
     DefaultChanged = "default-changed", Warning;
     /// The same bundle version was installed with other content.
     ContentChanged = "content-changed", Warning;
-    /// Helm or the garbage collector could delete the CRD.
+    /// Helm or the garbage collector could delete the CRD, or a reconciler would put its own back.
     ForeignOwner = "foreign-owner", Warning;
     /// An object would take no write or lose its managedFields, or a migration cannot rewrite it.
     UnwritableObjects = "unwritable-objects", Allowable;
@@ -99,6 +99,10 @@ rules! {
     ExpiredCa = "expired-ca", Warning;
     /// The cluster's conversion webhook stays, though the manifest has none.
     WebhookKept = "webhook-kept", Notice;
+    /// A CRD that someone else installs lacks a version or a field that the bundle's has.
+    RequirementUnmet = "requirement-unmet", Allowable;
+    /// Something in a backup was not put back.
+    NotRestored = "not-restored", Warning;
 }
 
 impl Rule {

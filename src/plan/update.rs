@@ -1,7 +1,7 @@
 //! A change to a live CRD, and the rules that need no look at its objects.
 
 use super::{
-    Finding, Live, Policy, Rule, Stamps, Wording, conversion,
+    BackupScope, Finding, Live, Policy, Rule, Stamps, Wording, conversion,
     migration::{self, Checkpoint, Milestone},
     schema::{Side, compare},
     stamps::{DIGEST_ANNOTATION, stamp},
@@ -55,6 +55,9 @@ pub(crate) struct Needs {
     pub needs_probe: bool,
     /// Whether an object written after the check could be hurt.
     pub needs_watch: bool,
+    /// Whether an object has a value that would be lost, and whether one could get such a value unopposed.
+    pub has_losses: bool,
+    pub accepts_losses: bool,
 }
 
 impl Update {
@@ -158,6 +161,23 @@ impl Update {
 
     pub fn moves_storage(&self, live: &Live) -> bool {
         live.spec().storage() != self.target.spec.storage()
+    }
+
+    /// Whether every object is saved first. Which ones a webhook hurts shows only later.
+    pub fn needs_whole_backup(&self, policy: &Policy) -> bool {
+        let may_lose_unseen =
+            (self.migrates || self.objects.needs_probe) && policy.accepts_some_loss(&self.target.name);
+        self.objects.may_exist
+            && match policy.backup {
+                BackupScope::Nothing => false,
+                BackupScope::Losses => may_lose_unseen,
+                BackupScope::Rewrites => may_lose_unseen || self.migrates,
+            }
+    }
+
+    /// Whether objects that are written up to the change must be saved as they come.
+    pub fn needs_late_backup(&self, policy: &Policy) -> bool {
+        policy.backup != BackupScope::Nothing && self.objects.accepts_losses && !self.restores
     }
 
     /// The versions that the cluster defines and the target does not.

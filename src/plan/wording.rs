@@ -36,6 +36,11 @@ impl Wording {
         }
     }
 
+    /// `--recreate`, or `RestoreOptions::recreate`.
+    pub fn restore_option(self, name: &str) -> String {
+        if self.has_flags { format!("--{name}") } else { format!("RestoreOptions::{name}") }
+    }
+
     /// What to do about a missing permission.
     pub fn grant(self, to_migrate: bool) -> &'static str {
         match (self.has_flags, to_migrate) {

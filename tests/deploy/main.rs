@@ -9,3 +9,4 @@ mod rbac;
 #[path = "../support/mod.rs"]
 mod support;
 mod workloads;
+mod write_guard;

@@ -104,6 +104,17 @@ fn job_gives_up_at_once_on_the_codes_of_bad_input_and_of_a_refusal() {
 }
 
 #[test]
+fn job_backs_up_to_a_claim_that_its_user_can_write() {
+    let printed = manifests("job --backup-claim backups --allow data-loss");
+
+    let (pod, mount) = (printed.pod(), &printed.container()["volumeMounts"][0]);
+    assert_eq!(pod["volumes"], json!([{"name": mount["name"], "persistentVolumeClaim": {"claimName": "backups"}}]));
+    assert!(printed.arguments().contains(&format!("--backup={}", mount["mountPath"].as_str().unwrap())));
+    assert_eq!(pod["securityContext"]["fsGroup"], pod["securityContext"]["runAsGroup"]);
+    printed.apply(&ControlPlane::shared().api);
+}
+
+#[test]
 fn hooks_mark_every_object_and_put_the_job_after_its_permissions() {
     let tools = [
         ("helm", "helm.sh/hook", "pre-install,pre-upgrade", "helm.sh/hook-weight"),

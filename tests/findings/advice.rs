@@ -149,12 +149,11 @@ fn scope_change_counts_the_objects_and_goes_through_a_backup() {
         upgrade().refuses("server-rejected").says("1 object (default/one)").says("back them up").says("restore");
     assert_eq!(refusal.never_says("Correct the manifest").finding("server-rejected")["objectCount"], 1);
 
-    let backup: Value =
-        serde_saphyr::from_str(&scene.cluster.kubectl(&["get", &scene.name, "-A", "-o", "yaml"])).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    scene.cluster.cli("backup").arg(&scene.name).arg("--to").arg(folder.path()).run().exits(0);
     scene.api.remove_crd(&scene.name);
     upgrade().exits(0).does("create");
-    let restored = with(backup["items"][0].clone(), json!({"metadata": {"name": "one"}}));
-    scene.api.create(&format!("/apis/{}/v1/widgets", scene.group), &restored);
+    scene.cluster.cli("restore --recreate").arg(folder.path()).run().exits(0);
 
     assert_eq!(scene.stored()[0]["spec"], json!({"size": 1}));
 }

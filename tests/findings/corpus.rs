@@ -36,10 +36,6 @@ const WORDS: &[&str] = &[
     "::/0",
 ];
 
-fn setting(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 fn documents_in(folder: &Path) -> Vec<Value> {
     let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
     files

@@ -7,3 +7,4 @@ mod installing;
 mod maintenance;
 #[path = "../support/mod.rs"]
 mod support;
+mod undo;

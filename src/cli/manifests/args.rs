@@ -42,8 +42,11 @@ Examples:
   crd-bootstrap manifests rbac --service-account ci:deployer --for apply --migrate")]
     Rbac(Rbac),
     /// An admission policy that denies deleting the bundle's CRDs until that is confirmed
-    #[command(after_help = "Examples:\n  crd-bootstrap manifests guard | kubectl apply -f -")]
-    Guard(Common),
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap manifests guard | kubectl apply -f -
+  crd-bootstrap manifests guard --writes --writer system:serviceaccount:ci:deployer")]
+    Guard(Guard),
     /// The API server's configuration for the startup gate, and the webhook's kubeconfig
     #[command(after_help = "\
 Examples:
@@ -121,6 +124,9 @@ pub(in crate::cli) struct Job {
     /// Mark it as this tool's hook, to run before each install and upgrade
     #[arg(long, value_name = "TOOL")]
     pub hook: Option<Hook>,
+    /// Mount this PersistentVolumeClaim, and back objects up there as --backup does
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    pub backup_claim: Option<String>,
     #[command(flatten)]
     pub pod: Pod,
 }
@@ -166,6 +172,18 @@ pub(in crate::cli) enum Purpose {
     Run,
     /// apply, plan and status: no watch, no Events, and the Lease only to read
     Apply,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Guard {
+    /// Also deny changes to the definitions that do not come from crd-bootstrap
+    #[arg(long)]
+    pub writes: bool,
+    /// Let only this user change them, whatever the tool; repeatable
+    #[arg(long, requires = "writes", value_name = "USER", value_parser = subject)]
+    pub writer: Vec<String>,
+    #[command(flatten)]
+    pub common: Common,
 }
 
 #[derive(Args)]

@@ -22,7 +22,7 @@ use crate::{
         gate::{CONFIGURATION_FILE, Gate, KUBECONFIG_FILE},
         guard, job,
         rbac::{self, Access, Grantee},
-        static_pod,
+        static_pod, write_guard,
     },
     plan::permissions,
 };
@@ -43,13 +43,15 @@ pub(super) fn run(command: &Command, context: &Context) -> Result<Exit> {
             }
             Ok(deployment::render(forward_only(workload)?, args.replicas, args.host_network, args.listen))
         }),
-        Command::Job(args) => {
-            emit_workload(&args.pod, context, |workload| Ok(job::render(workload, args.host_network, args.hook)))
-        }
+        Command::Job(args) => emit_workload(&args.pod, context, |workload| {
+            Ok(job::render(workload, args.host_network, args.hook, args.backup_claim.as_deref()))
+        }),
         Command::Rbac(args) => emit_rbac(args, &args.common.bundle.load(context.embedded)?),
         Command::Guard(args) => {
-            let bundle = args.bundle.load(context.embedded)?;
-            emit(args, &format!("Guards the CRDs of the bundle {}", bundle.id().name), &guard::render(&bundle))
+            let bundle = args.common.bundle.load(context.embedded)?;
+            let writes = if args.writes { write_guard::render(&bundle, &args.writer) } else { Vec::new() };
+            let comment = format!("Guards the CRDs of the bundle {}", bundle.id().name);
+            emit(&args.common, &comment, &[guard::render(&bundle), writes].concat())
         }
         Command::Gate(args) => emit_gate(args, &args.bundle.load(context.embedded)?),
     }?;
@@ -73,7 +75,7 @@ fn emit_workload(
         origin,
         given_name: flags.bundle_name.as_deref(),
         given_version: flags.bundle_version.as_deref(),
-        options: args.policy.options(&args.pace, bundle.crd_names())?,
+        options: args.policy.options(&args.pace, bundle.all_crd_names())?,
         lease: args.lease.lease(&bundle),
     };
     let workload = Workload { invocation, image: &args.image, namespace: &args.namespace };
@@ -91,7 +93,11 @@ fn image_requirement(Workload { invocation, image, .. }: &Workload<'_>) -> Strin
         Origin::Folder => format!("the files of --from in {CRD_FOLDER}"),
         Origin::Both => format!("the same embedded CRDs as this binary, and the files of --from in {CRD_FOLDER}"),
     };
-    let flags: String = invocation.bundle_flags().iter().map(|flag| format!(" {flag}")).collect();
+    let flags: String = invocation
+        .bundle_flags()
+        .iter()
+        .map(|flag| if flag.contains(['*', '?', '[']) { format!(" '{flag}'") } else { format!(" {flag}") })
+        .collect();
     format!(
         "To install {}, the image must hold {content}.\nCheck with: podman run --rm {image} bundle list{flags}",
         invocation.bundle.id()

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     plan::{Action, CrdReport, Finding, Report},
-    text::count,
+    text::{count, printable},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +24,8 @@ pub(super) enum Occasion {
     Planned,
     Linted,
     Status,
+    BackedUp,
+    Restored { is_dry_run: bool },
 }
 
 pub(super) struct View<'a> {
@@ -88,9 +90,12 @@ impl<'a> View<'a> {
     }
 
     fn note_on(&self, crd: &CrdReport) -> String {
-        let migrated = crd.object_count.map(|objects| count(objects, "object")).map(|objects| match self.occasion {
-            Occasion::Done => format!("{objects} stored as {}", crd.stored_versions.join(",")),
-            _ => format!("{objects} to rewrite"),
+        let objects = crd.object_count.map(|objects| count(objects, "object"));
+        let migrated = objects.and_then(|objects| match self.occasion {
+            Occasion::Done => Some(format!("{objects} stored as {}", crd.stored_versions.join(","))),
+            Occasion::BackedUp => Some(objects),
+            Occasion::Restored { .. } => None,
+            _ => Some(format!("{objects} to rewrite")),
         });
         crd.reason.clone().into_iter().chain(migrated).collect::<Vec<_>>().join("; ")
     }
@@ -99,7 +104,8 @@ impl<'a> View<'a> {
     fn remarks(&self) -> impl Iterator<Item = String> {
         let unused = self.report.unused_allowances.iter().map(|it| format!("This allowance matched nothing: {it}"));
         let read_only = "Read-only: no dry run was made, so the API server may still reject a change.";
-        unused.chain(self.report.read_only.then(|| read_only.to_owned()))
+        let backup = self.report.backup.iter().map(|folder| format!("The backup is in {}", printable(folder)));
+        unused.chain(backup).chain(self.report.read_only.then(|| read_only.to_owned()))
     }
 
     fn verdict(&self) -> String {
@@ -114,9 +120,13 @@ impl<'a> View<'a> {
                 };
                 return format!("{bundle}: {}, {faults}.", count(crds.len(), "CRD"));
             }
+            (Occasion::Restored { is_dry_run: true }, _) => "A dry run, so nothing was changed".to_owned(),
+            (Occasion::BackedUp, _) if self.report.backup.is_some() => "Backed up".to_owned(),
+            (Occasion::BackedUp, _) => "No backup was made".to_owned(),
             (Occasion::Planned, true) => "Nothing would be changed".to_owned(),
             (Occasion::Planned, false) => format!("Plan for {bundle}"),
             (_, is_refused) if has_failures || has_writes && is_refused => "Not finished".to_owned(),
+            (Occasion::Restored { .. }, _) if has_writes => "Done".to_owned(),
             _ if has_writes => format!("Done with {bundle}"),
             _ => "Nothing was changed".to_owned(),
         };

@@ -4,7 +4,7 @@ use console::Style;
 
 use crate::{
     cli::{output::paint, table::Table},
-    plan::{Action, Report, State},
+    plan::{Action, Report, Rule, State},
     text::{count, list},
 };
 
@@ -21,6 +21,10 @@ pub(super) fn table(report: &Report) -> Table<5> {
             ),
             Action::Update => format!("needs an update ({reason})"),
             Action::Newer => format!("newer ({reason})"),
+            Action::External => "external".to_owned(),
+            Action::Refused if let Some(unmet) = crd.errors().find(|it| it.rule == Rule::RequirementUnmet) => {
+                unmet.to_string()
+            }
             Action::Refused => {
                 format!("an update would be refused ({})", list(crd.errors().map(|it| it.rule)))
             }

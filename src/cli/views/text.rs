@@ -16,8 +16,10 @@ pub(super) fn render(view: &View<'_>) -> String {
     for crd in view.crds() {
         let style = match action(crd) {
             None | Some(Action::Refused) => Style::new().red().bold(),
-            Some(Action::Create | Action::Update | Action::Pruned) => Style::new().green(),
-            Some(Action::Unchanged) => Style::new().dim(),
+            Some(Action::Create | Action::Update | Action::Pruned | Action::Saved | Action::Restored) => {
+                Style::new().green()
+            }
+            Some(Action::Unchanged | Action::External) => Style::new().dim(),
             Some(Action::Newer | Action::Held | Action::Orphan) => Style::new().yellow(),
         };
         let unrehearsed = not_rehearsed(crd).map(|it| format!("  {it}\n")).unwrap_or_default();

@@ -110,7 +110,7 @@ impl Schedule {
         if report.state != Some(State::Pending) {
             entry.waits = 0;
         }
-        if detail.is_written || matches!(report.action, Action::Unchanged | Action::Newer) {
+        if detail.is_written || matches!(report.action, Action::Unchanged | Action::Newer | Action::External) {
             entry.failures = 0;
         }
         entry.due = entry.next_look(report, now).into_iter().chain(entry.probe_expiry).min();

@@ -2,7 +2,7 @@
 
 use crate::{
     bundle::Definition,
-    cluster::{ClusterErrorKind, Collection, Mode},
+    cluster::{ClusterError, ClusterErrorKind, Collection, Mode},
     install::{Operation, error::Failure, scan::count_objects},
     plan::{
         Change, Finding, Inspection, Live, Resume, Update, immutable, lint, migration, prune,
@@ -10,6 +10,8 @@ use crate::{
         write::{self, Write},
     },
 };
+
+const STORED_VERSIONS: &str = "status.storedVersions";
 
 impl Operation<'_> {
     pub(super) async fn check_definition(&self, proposal: &Proposal<'_>) -> Result<Outcome, Failure> {
@@ -41,7 +43,13 @@ impl Operation<'_> {
         // The verdict says more about an immutable field than the server's rejection would.
         let is_dry_run =
             !self.policy.is_read_only && !update.is_in_place && !immutable::is_changed(live, &update.target.spec);
-        let result = if is_dry_run { self.dry_run(live, &update.target, update).await? } else { None };
+        let result = match if is_dry_run { self.dry_run(live, &update.target, update).await } else { Ok(None) } {
+            Err(error) => match error.denier().filter(|_| update.only_stamps(live)) {
+                Some(denier) => return Ok(Outcome::Locked { by: denier.to_owned() }),
+                None => return Err(rejection(error, live)),
+            },
+            Ok(result) => result,
+        };
         // The server has a way of writing this spec that we did not foresee.
         if result.is_some_and(|result| result.spec() == live.actual_spec())
             && live.has_metadata_of(&update.target)
@@ -55,7 +63,7 @@ impl Operation<'_> {
             verdict.findings.extend(lint::findings(&update.target.spec));
         }
         if is_dry_run && verdict.migrates && update.resume != Resume::Widened {
-            match self.dry_run(live, &migration::widen(live, update), update).await {
+            match self.dry_run(live, &migration::widen(live, update), update).await.map_err(|it| rejection(it, live)) {
                 Err(Failure::Refused(findings)) => verdict.findings.extend(findings),
                 other => drop(other?),
             }
@@ -64,16 +72,14 @@ impl Operation<'_> {
     }
 
     /// `None` if the server's only complaint is about `storedVersions`, which has its own rule.
-    async fn dry_run(&self, live: &Live, wanted: &Definition, update: &Update) -> Result<Option<Live>, Failure> {
+    async fn dry_run(&self, live: &Live, wanted: &Definition, update: &Update) -> Result<Option<Live>, ClusterError> {
         let write = Write::new(live, wanted, &update.stated);
         let result = match write.adoption() {
             Some(_) => self.cluster.dry_run_json_patch(live.name(), write.as_json_patch()).await,
             None => self.cluster.apply_crd(live.name(), write.apply(&live.resource_version), Mode::DryRun).await,
         };
-        result.map(Some).or_else(|error| match error.rejection(Some("status.storedVersions")) {
-            Some(why) if why.is_empty() => Ok(None),
-            Some(why) if !error.is_too_large() => Err(Failure::rejected(&why)),
-            _ => Err(Failure::of_write(error, live.name())),
+        result.map(Some).or_else(|error| {
+            if error.rejection(Some(STORED_VERSIONS)).is_some_and(|why| why.is_empty()) { Ok(None) } else { Err(error) }
         })
     }
 
@@ -99,5 +105,12 @@ impl Operation<'_> {
             inspection.record_watches(&version, watches.of(live.spec(), &version));
         }
         Ok(inspection)
+    }
+}
+
+fn rejection(error: ClusterError, live: &Live) -> Failure {
+    match error.rejection(Some(STORED_VERSIONS)) {
+        Some(why) if !error.is_too_large() => Failure::rejected(&why),
+        _ => Failure::of_write(error, live.name()),
     }
 }

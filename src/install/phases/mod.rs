@@ -1,5 +1,6 @@
 //! One file for each `Phase`, or for a few that belong together.
 
+mod backup;
 mod confirm;
 mod delete;
 mod drain;
@@ -40,6 +41,7 @@ struct Job<'a> {
 impl Operation<'_> {
     pub async fn write(&self, phase: Phase, changes: &[Approved<'_>]) -> Vec<Fact> {
         let (stage, at_once) = match phase {
+            Phase::Backup => ("saving", PASSES_AT_ONCE),
             Phase::Probe => ("probing", WAITING_AT_ONCE),
             Phase::Rehearse => ("rehearsing", PASSES_AT_ONCE),
             Phase::Widen | Phase::Drain => ("draining", WAITING_AT_ONCE),
@@ -50,7 +52,12 @@ impl Operation<'_> {
             Phase::Delete | Phase::AwaitDeletion => ("deleting", self.width()),
         };
         self.progress.begin(stage, changes.len());
-        self.each(at_once, changes.iter().map(|approved| self.write_one(phase, approved)).collect()).await
+        let mut facts =
+            self.each(at_once, changes.iter().map(|approved| self.write_one(phase, approved)).collect()).await;
+        if phase == Phase::Backup {
+            self.complete_backup(changes, &mut facts).await;
+        }
+        facts
     }
 
     async fn write_one(&self, phase: Phase, approved: &Approved<'_>) -> Fact {
@@ -58,7 +65,13 @@ impl Operation<'_> {
             (Some(live), Some(planned)) => {
                 let crd = Crd { cluster: self.cluster.clone(), permit: approved.permit, live: live.clone() };
                 let mut job = Job { operation: self, crd, planned, notes: approved.notes };
-                let result = Box::pin(job.run(phase, approved.change.update())).await;
+                let result = match (phase, approved.change.update()) {
+                    (Phase::GuardedUpdate | Phase::Finish, Some(update)) if update.needs_late_backup(self.policy) => {
+                        Box::pin(job.run_saving_late_writes(phase, update)).await
+                    }
+                    (_, update) => Box::pin(job.run(phase, update)).await,
+                };
+                let result = result.and_then(|outcome| job.record_lost_paths(outcome));
                 (job.explain(result).await, Some(job.crd.live))
             }
             _ => match self.create(approved).await {
@@ -81,6 +94,7 @@ impl<'a> Job<'a> {
     async fn run(&mut self, phase: Phase, update: Option<&Update>) -> Result<Outcome, Failure> {
         let update = update.ok_or(Failure::Stale);
         match phase {
+            Phase::Backup => self.back_up(update?).await,
             Phase::Probe => self.probe(update?).await,
             Phase::Rehearse => self.rehearse(update?).await,
             Phase::Widen => self.widen(update?).await,

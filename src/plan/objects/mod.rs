@@ -1,6 +1,7 @@
 //! Judges an update by the objects that are really stored. The caller reads them; this says which, and what they show.
 
 mod advice;
+mod losses;
 mod object;
 mod risks;
 mod tally;
@@ -15,6 +16,7 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use losses::Losses;
 pub(crate) use object::{Object, ObjectName};
 use risks::Risk;
 use serde_json::Value;

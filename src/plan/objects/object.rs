@@ -32,6 +32,8 @@ struct Metadata {
     name: String,
     uid: String,
     resource_version: String,
+    deletion_timestamp: Option<String>,
+    owner_references: Vec<Value>,
     managed_fields: Vec<Manager>,
 }
 
@@ -54,6 +56,10 @@ impl<'de> Deserialize<'de> for Object {
 }
 
 impl Object {
+    pub fn of(value: &Value) -> Option<Self> {
+        serde_json::from_str(&value.to_string()).ok()
+    }
+
     pub fn name(&self) -> ObjectName {
         ObjectName { namespace: self.metadata.namespace.clone(), name: self.metadata.name.clone() }
     }
@@ -97,6 +103,14 @@ impl Object {
         serde_json::from_str::<Envelope<Entries>>(self.text()).map(|it| it.metadata.managed_fields).unwrap_or_default()
     }
 
+    pub fn owner_references(&self) -> &[Value] {
+        &self.metadata.owner_references
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
     /// The versions that its managedFields name.
     pub fn managed_versions(&self) -> impl Iterator<Item = ApiVersion> {
         self.writes().map(|(_, version, _)| version.into())
@@ -106,6 +120,10 @@ impl Object {
     pub fn writes(&self) -> impl Iterator<Item = (&str, &str, &str)> {
         let entries = self.metadata.managed_fields.iter();
         entries.filter_map(|it| Some((it.manager.as_str(), it.api_version.rsplit_once('/')?.1, it.time.as_str())))
+    }
+
+    pub fn has_status_manager(&self) -> bool {
+        self.metadata.managed_fields.iter().any(|entry| entry.subresource == "status")
     }
 
     pub fn has_managers(&self) -> bool {

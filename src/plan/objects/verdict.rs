@@ -30,6 +30,8 @@ impl Inspection {
         let could_lose = self.risks.iter().any(|risk| risk.must_be_watched(self.live.name(), &self.policy));
         let could_garble = self.removes_conversion() && !self.allows(Rule::ConversionRemoved);
         let is_watchable = self.evidence == Evidence::Read && self.live.is_established && !self.update.restores;
+        let has_losses = self.risks.iter().any(|risk| risk.detector.change.is_loss() && !risk.impacts.is_empty());
+        let is_accepted = |risk: &Risk| risk.could_lose() && !risk.must_be_watched(self.live.name(), &self.policy);
         Verdict {
             findings: schema.chain(others.into_iter().flatten()).chain(usage).chain(immutable).collect(),
             // With no objects there is nothing to migrate, so the user need not ask.
@@ -38,6 +40,8 @@ impl Inspection {
                 may_exist: self.may_have_objects(),
                 needs_probe: self.moves_storage_behind_webhook() && self.may_have_objects(),
                 needs_watch: is_watchable && (could_lose || could_garble || self.strands_versions()),
+                has_losses,
+                accepts_losses: is_watchable && (has_losses || self.risks.iter().any(is_accepted)),
             },
             is_needless: self.only_relabels() && self.evidence == Evidence::Read && !self.has_movable_managers,
         }

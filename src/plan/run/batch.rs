@@ -24,9 +24,16 @@ pub(crate) struct Proposal<'a> {
     pub change: &'a Change,
 }
 
-/// The right to write to the cluster. Every such request takes one, and only a run can make one.
+/// The right to write to the cluster. Every such request takes one, and only `plan/` can make one.
 #[derive(Clone, Copy)]
 pub(crate) struct Permit(pub(super) ());
+
+impl Permit {
+    /// A restore changes no definition, and has checks of its own.
+    pub(in crate::plan) fn for_restore() -> Self {
+        Self(())
+    }
+}
 
 /// A change that has passed every check, in a run that nothing holds.
 #[derive(Clone, Copy)]
@@ -51,6 +58,8 @@ pub(crate) struct Notes {
     pub suspects: Vec<ObjectName>,
     /// The resourceVersion of the first write under which clients could store what the old definition cannot hold.
     pub written_at: Option<String>,
+    /// The resourceVersion up to which the objects that lose values are in the backup.
+    pub backed_up_at: Option<String>,
 }
 
 pub(crate) enum Undo<'a> {
@@ -88,6 +97,10 @@ pub(crate) enum Outcome {
     },
     /// The server would store what it has already.
     Same,
+    /// Admission denies a write that would change only our stamps.
+    Locked {
+        by: String,
+    },
     Inspected(Verdict),
     Done(Done),
     /// A check has ended, with a refusal that no allowance lifts if it has one.

@@ -92,7 +92,7 @@ impl<'a> Run<'a> {
         }
         let is_judged = matches!(self.mode, Mode::Plan | Mode::Apply | Mode::Migrate) && !self.is_aborted;
         let unused_allowances = if is_judged { self.policy.unused_allowances(&crds) } else { Vec::new() };
-        Report { bundle: self.bundle.id().clone(), crds, read_only: self.policy.is_read_only, unused_allowances }
+        Report { read_only: self.policy.is_read_only, unused_allowances, ..Report::new(self.bundle.id().clone(), crds) }
     }
 
     fn undos(&self) -> Option<Batch<'_>> {
@@ -134,12 +134,13 @@ impl<'a> Run<'a> {
     fn ending(&self) -> Option<Batch<'_>> {
         let ending = self.mode.traits().ending.filter(|_| !self.is_aborted)?;
         let awaits = ending == Ending::AwaitUsable;
-        let is_stopped = |step: &Step| matches!(step.stage(), Stage::Held | Stage::Refused | Stage::Failed { .. });
+        let is_stopped = |step: &Step| {
+            step.is_refused() || matches!(step.stage(), Stage::Held | Stage::Refused | Stage::Failed { .. })
+        };
         if awaits && self.steps.values().any(is_stopped) && !self.steps.values().any(Step::is_written) {
             return None;
         }
-        let is_due =
-            |step: &&Step| !(step.has_state() || awaits && (is_stopped(step) || step.action() == Action::Orphan));
+        let is_due = |step: &&Step| !(step.has_state() || awaits && (is_stopped(step) || step.is_not_awaited()));
         non_empty(self.steps.values().filter(is_due).map(Step::subject)).map(|subjects| Batch::End(ending, subjects))
     }
 

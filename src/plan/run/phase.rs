@@ -2,7 +2,7 @@
 
 use super::{Mode, mode::Checks, step::Step};
 use crate::plan::{
-    Change, Live, Policy, Rule, Update,
+    BackupScope, Change, Live, Policy, Rule, Update,
     migration::{Checkpoint, Milestone},
     probe,
 };
@@ -39,6 +39,8 @@ ordered! {
 ordered! {
     /// A step that may write. Every CRD finishes one phase before any begins the next.
     Phase {
+        /// Saves the objects that would lose values, or be rewritten.
+        Backup,
         /// Serves the next storage version, with storage unmoved, and tries the conversion webhook.
         Probe,
         /// Dry-runs each object's rewrite.
@@ -122,8 +124,13 @@ impl Phase {
         let before = |milestone| update.migrates && Checkpoint::of(live, update).reached < milestone;
         let redefines = update.migrates && !update.is_in_place;
         let rehearses = || update.objects.may_exist && before(Milestone::Rehearsed);
-        let is_guarded = update.objects.needs_watch || update.moves_storage(live) && !update.restores;
+        let is_guarded = update.objects.needs_watch
+            || update.needs_late_backup(policy)
+            || update.moves_storage(live) && !update.restores;
         match self {
+            Self::Backup => {
+                update.objects.has_losses && policy.backup != BackupScope::Nothing || update.needs_whole_backup(policy)
+            }
             Self::Probe => update.objects.needs_probe || rehearses() && probe::definition(live, update).is_some(),
             Self::Rehearse => rehearses(),
             Self::Widen => redefines && before(Milestone::Widened),

@@ -6,6 +6,7 @@ mod change;
 mod detector;
 mod junctors;
 mod keywords;
+mod merge;
 mod node;
 mod path;
 mod ratchet;
@@ -19,6 +20,8 @@ mod widen;
 
 pub(super) use change::{Change, Constraint, Effect, Loss};
 pub(super) use detector::{Candidate, Detector, Impact};
+pub(crate) use merge::LostPath;
+pub(super) use merge::{Merged, holds, merge};
 use node::Node;
 pub(super) use path::Path;
 pub(super) use schemas::Schemas;

@@ -2,12 +2,15 @@
 
 use std::{collections::BTreeSet, fmt};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// Backups store it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Path(Vec<Segment>);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) enum Segment {
     Field(String),
     /// Every key but the declared ones: map values, or preserved unknown fields.
@@ -20,6 +23,20 @@ pub(super) enum Segment {
 impl Path {
     pub fn of_fields(names: &[String]) -> Self {
         Self(names.iter().cloned().map(Segment::Field).collect())
+    }
+
+    /// The inverse of `text`, for a path of fields alone.
+    pub fn parse_fields(mut text: &str) -> Option<Self> {
+        let mut names = Vec::new();
+        while !text.is_empty() {
+            let (name, rest) = match text.strip_prefix("[\"") {
+                Some(quoted) => quoted.split_once("\"]")?,
+                None => text.strip_prefix('.').map(|it| it.split_at(it.find(['.', '[']).unwrap_or(it.len())))?,
+            };
+            names.push(name.to_owned());
+            text = rest;
+        }
+        Some(Self::of_fields(&names))
     }
 
     /// As reports and `--allow` write it: `.` for the whole object.

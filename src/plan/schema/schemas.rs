@@ -67,7 +67,7 @@ impl Schemas {
     }
 }
 
-fn pruned(value: &Value, node: Node<'_>) -> Value {
+pub(super) fn pruned(value: &Value, node: Node<'_>) -> Value {
     match value {
         _ if node.takes_anything() => value.clone(),
         Value::Object(fields) => {

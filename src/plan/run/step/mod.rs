@@ -147,6 +147,12 @@ impl Step {
             || self.planned.as_ref().zip(self.live.as_ref()).is_some_and(differs)
     }
 
+    /// Whether nothing that we do could make it usable.
+    pub fn is_not_awaited(&self) -> bool {
+        let is_absent = self.live.as_ref().is_none_or(|live| live.terminating);
+        self.action() == Action::Orphan || self.action() == Action::External && is_absent
+    }
+
     pub fn has_state(&self) -> bool {
         self.state.is_some()
     }

@@ -6,7 +6,7 @@ use crate::{
     plan::{
         Action, Change, Decision, Finding, Policy, Resume, Rule, State, Verdict, Work,
         decide::{decide, decide_migration},
-        prune,
+        external, prune,
         report::Delay,
         run::{Check, Done, Fact, Mode, Notes, Outcome, Phase, Topic},
         size,
@@ -38,6 +38,10 @@ impl Step {
                 (self.stage, self.object_count) = (Stage::Settled, objects);
             }
             (_, Outcome::Same) => self.settle_as_unchanged(),
+            (_, Outcome::Locked { by }) => {
+                let reason = format!("as in the bundle, and locked by the {by}");
+                (self.stage, self.decision) = (Stage::Settled, Decision::nothing(Action::External).because(reason));
+            }
             (_, Outcome::Inspected(verdict)) => self.inspected(verdict, mode, policy),
             (_, Outcome::Done(done)) => self.done(topic, done, mode, policy),
             (_, Outcome::Vetoed(refusal)) => {
@@ -129,8 +133,14 @@ impl Step {
     fn decide(&self, bundle: &Bundle, mode: &Mode, policy: &Policy) -> Option<Decision> {
         let live = self.live.as_ref();
         Some(match mode {
+            Mode::Migrate if bundle.selection().only_verifies(&self.name) => {
+                Decision::nothing(Action::External).because("only verified")
+            }
             Mode::Migrate => decide_migration(bundle.id(), live.filter(|live| !live.terminating)?),
             Mode::Prune => prune::decide(bundle, &self.name, live),
+            _ if bundle.selection().only_verifies(&self.name) => {
+                external::decide(bundle.manifest(&self.name)?, live, policy)
+            }
             _ => {
                 let installed = mode.lead().and_then(|lead| lead.installed.get(&self.name));
                 let was_installed = live.is_some_and(|live| installed == Some(&live.uid));
@@ -183,6 +193,7 @@ impl Step {
         self.notes.is_undrained |= done.notes.is_undrained;
         self.notes.suspects.extend(done.notes.suspects);
         self.notes.written_at = self.notes.written_at.take().or(done.notes.written_at);
+        self.notes.backed_up_at = self.notes.backed_up_at.take().or(done.notes.backed_up_at);
         match topic {
             Topic::Check(check) => self.pass(check, mode, policy),
             Topic::Write(_) if self.is_refused() => self.stage = Stage::Refused,

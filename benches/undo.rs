@@ -1,0 +1,45 @@
+//! The time and memory that backing up and restoring take: `cargo bench --bench undo`.
+//!
+//! `UNDO_OBJECTS` replaces the number of objects.
+#![allow(clippy::unwrap_used)]
+
+mod measure;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use measure::{Usage, create_many};
+use serde_json::json;
+use support::{ControlPlane, Scene, wait_until};
+
+fn main() {
+    let count: usize = std::env::var("UNDO_OBJECTS").map_or(20_000, |count| count.parse().unwrap());
+    let (cluster, folder) = (ControlPlane::start(), tempfile::tempdir().unwrap());
+    let scene = Scene::on(&cluster);
+    let (narrow, path) = (scene.widgets("v1*"), scene.widgets_path("v1"));
+    let wide = narrow.clone().field("note");
+    let show = |what: &str, cli| {
+        let Usage { seconds, megabytes } = Usage::of(&scene, cli);
+        println!("{what:<40} {seconds:>6.1} s {megabytes:>6.1} MB");
+    };
+    scene.apply("1.0.0", &[&wide]).exits(0);
+    create_many(count, |number| {
+        drop(scene.api.create(&path, &scene.widget("v1", &format!("w{number}"), &json!({"note": "x".repeat(1000)}))))
+    });
+    println!("{count} objects of 1 KB");
+
+    show("backup", scene.release("backup", "1.0.0", &[&wide]).arg("--to").arg(folder.path().join("whole")));
+    let losses = folder.path().join("losses");
+    show(
+        "apply --allow data-loss --backup",
+        scene.release("apply --allow data-loss", "2.0.0", &[&narrow]).arg("--backup").arg(&losses),
+    );
+
+    create_many(count, |number| {
+        drop(scene.api.merge(&format!("{path}/w{number}"), "client", &json!({"spec": {"size": 1}})))
+    });
+    scene.apply("3.0.0", &[&wide]).exits(0);
+    let probe = scene.widget("v1", "probe", &json!({"note": "x"}));
+    wait_until("the field", || scene.api.create(&format!("{path}?dryRun=All"), &probe)["spec"]["note"] == "x");
+    show("restore", cluster.cli("restore").arg(&losses));
+    assert!(scene.stored().iter().all(|widget| widget["spec"]["note"].is_string() && widget["spec"]["size"] == 1));
+}

@@ -1,0 +1,73 @@
+//! Whether a CRD that someone else installs serves what the bundle needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Action, Decision, Finding, Live, Policy, Rule, Update,
+    schema::{Side, compare},
+};
+use crate::{
+    bundle::{KEY_PREFIX, Manifest, Spec, Version},
+    text::list,
+};
+
+pub(super) fn decide(manifest: &Manifest, live: Option<&Live>, policy: &Policy) -> Decision {
+    let lack = match live.filter(|live| !live.terminating) {
+        Some(live) => Some(missing(manifest.spec(), live.spec()))
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("lacks {}", list(it))),
+        None => Some("does not exist".into()),
+    };
+    let finding = lack.map(|lack| {
+        let message = format!(
+            "the cluster's CRD {lack}. It is only verified, never written. Have its owner install a release that has \
+             what is missing, or go on without it with {}",
+            policy.wording.allow(Rule::RequirementUnmet, manifest.name())
+        );
+        Finding::new(Rule::RequirementUnmet, message)
+    });
+    let mut decision = Decision::nothing(Action::External).because("only verified");
+    decision.raise(finding, manifest.name(), policy);
+    decision
+}
+
+fn missing(ours: &Spec, live: &Spec) -> BTreeSet<String> {
+    let mut missing = BTreeSet::new();
+    for (what, ours, theirs) in
+        [("scope", ours.field("scope"), live.field("scope")), ("kind", &ours.names()["kind"], &live.names()["kind"])]
+    {
+        missing.extend((ours != theirs).then(|| format!("the {what} {ours}")));
+    }
+    for version in ours.versions.iter().filter(|version| version.served) {
+        let name = &version.name;
+        let Some(theirs) = live.version(name).filter(|it| it.served) else {
+            missing.insert(format!("the version {name}"));
+            continue;
+        };
+        // With no webhook, a value must also fit the version that stores it.
+        let storage = live.storage().filter(|_| !live.has_webhook());
+        for through in std::iter::once(name).chain(storage.filter(|_| ours.storage() == Some(name))) {
+            let losses = compare(Side(ours, name), Side(live, through)).into_iter().filter(|it| it.is_loss());
+            missing.extend(losses.map(|it| format!("{} in {through}", it.path)));
+        }
+        let has = |version: &Version, subresource: &str| {
+            version.fields.get("subresources").is_some_and(|it| it.get(subresource).is_some())
+        };
+        let subresources = ["status", "scale"].into_iter().filter(|it| has(version, it) && !has(theirs, it));
+        missing.extend(subresources.map(|it| format!("the {it} subresource in {name}")));
+    }
+    missing
+}
+
+impl Update {
+    /// Whether a CRD that takes no write from us is as the manifest has it anyway.
+    pub fn only_stamps(&self, live: &Live) -> bool {
+        let (ours, theirs) = (&self.target, &live.definition);
+        let is_there = |(ours, theirs): (&BTreeMap<String, String>, &BTreeMap<String, String>)| {
+            ours.iter().all(|(key, value)| key.starts_with(KEY_PREFIX) || theirs.get(key) == Some(value))
+        };
+        ours.spec == *live.actual_spec()
+            && !self.migrates
+            && [(&ours.labels, &theirs.labels), (&ours.annotations, &theirs.annotations)].into_iter().all(is_there)
+    }
+}

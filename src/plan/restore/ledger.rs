@@ -1,0 +1,163 @@
+//! What a restore has done, or would do, to one CRD's objects, and the report of it.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    plan::{Action, CrdReport, Finding, ObjectName, Policy, Rule, Tally, migration::Harm, run::Permit},
+    text::{count, printable},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Event {
+    Restored,
+    Recreated,
+    /// The CRD would prune the value at this path.
+    NotHeld(String),
+    Rejected(Harm),
+    /// The value at this path has no place left.
+    Unplaced(String),
+    Gone,
+    /// Another object has its name.
+    Replaced,
+    WasBeingDeleted,
+    /// An owner is gone, so the reference is left out.
+    Orphaned,
+    NeedsNamespace,
+    /// Two objects of different namespaces would have one name.
+    Collides,
+}
+
+pub(crate) struct Ledger<'a> {
+    crd: String,
+    policy: &'a Policy,
+    events: BTreeMap<Event, Tally>,
+    /// About the CRD as a whole.
+    pub refusal: Option<Finding>,
+    pub creates_crd: bool,
+    pub error: Option<String>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(crd: &str, policy: &'a Policy) -> Self {
+        Self { crd: crd.to_owned(), policy, events: BTreeMap::new(), refusal: None, creates_crd: false, error: None }
+    }
+
+    pub fn add(&mut self, object: &ObjectName, events: Vec<Event>) {
+        for event in events {
+            self.events.entry(event).or_insert_with(|| Tally::new(self.policy)).add(object);
+        }
+    }
+
+    /// The right to write, if the dry runs of every CRD have passed.
+    pub fn approve<'l>(mut rehearsed: impl Iterator<Item = &'l Self>) -> Option<Permit>
+    where
+        'a: 'l,
+    {
+        rehearsed
+            .all(|ledger| ledger.error.is_none() && !ledger.findings().iter().any(Finding::is_error))
+            .then(Permit::for_restore)
+    }
+
+    /// `is_written` is false for the dry runs.
+    pub fn report(&self, is_written: bool, is_held: bool) -> CrdReport {
+        let objects = |event| self.events.get(&event).map_or(0, Tally::len);
+        let (restored, recreated) = (objects(Event::Restored), objects(Event::Recreated));
+        let work = [
+            self.creates_crd.then(|| "the CRD itself".to_owned()),
+            (recreated > 0).then(|| count(recreated, "whole object")),
+            (restored > 0).then(|| format!("values in {}", count(restored, "object"))),
+        ];
+        let (work, findings): (Vec<String>, _) = (work.into_iter().flatten().collect(), self.findings());
+        let action = match () {
+            () if findings.iter().any(Finding::is_error) => Action::Refused,
+            () if work.is_empty() => Action::Unchanged,
+            () if is_held => Action::Held,
+            () => Action::Restored,
+        };
+        let has_unplaced = self.events.keys().any(|event| matches!(event, Event::Unplaced(_)));
+        let unplaced = has_unplaced.then(|| {
+            "some values have no place left. Put them back by hand, from the backup's objects.json".to_owned()
+        });
+        CrdReport {
+            reason: Some(work.join(", ")).filter(|work| !work.is_empty() && action != Action::Refused),
+            findings,
+            object_count: Some(restored + recreated),
+            error: self.error.as_deref().map(printable).or(unplaced.filter(|_| is_written)),
+            ..CrdReport::new(&self.crd, action, is_written && !work.is_empty())
+        }
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        let found = self.events.iter().filter_map(|(event, objects)| self.finding(event, objects));
+        let mut findings: Vec<_> =
+            self.refusal.clone().into_iter().chain(found).map(|it| self.policy.judge(it, &self.crd)).collect();
+        findings.sort_by_key(|finding| finding.severity);
+        findings
+    }
+
+    fn finding(&self, event: &Event, objects: &Tally) -> Option<Finding> {
+        let wording = self.policy.wording;
+        let (rule, message) = match event {
+            Event::Restored | Event::Recreated => return None,
+            Event::NotHeld(path) => (
+                Rule::DataLoss,
+                format!(
+                    "the cluster's schema cannot hold {path}, which {objects} had. Apply a release that has the field \
+                     first, or restore the rest with {}",
+                    wording.restore_option("partial")
+                ),
+            ),
+            Event::Rejected(harm) => {
+                let why = match harm {
+                    Harm::Denied(why) | Harm::Invalid(why) => why,
+                    Harm::TooLarge => "etcd's size limit",
+                    Harm::Wiped | Harm::Lost { .. } => "a value of the wrong type",
+                };
+                let allow = wording.restore_option("partial");
+                (
+                    Rule::UnwritableObjects,
+                    format!(
+                        "{objects} cannot be written, because of {why}. Mend that, or restore the rest with {allow}"
+                    ),
+                )
+            }
+            Event::NeedsNamespace => (
+                Rule::ServerRejected,
+                format!(
+                    "{objects} had no namespace, and the CRD now needs one. Choose it with {}.",
+                    wording.restore_option("namespace")
+                ),
+            ),
+            Event::Collides => (
+                Rule::NameConflict,
+                format!(
+                    "{objects} would have the name of another, now that the CRD has no namespaces. Create those by hand from the backup."
+                ),
+            ),
+            Event::Unplaced(path) => (
+                Rule::NotRestored,
+                format!(
+                    "{path} cannot be placed in {objects}: its list item, or the field around it, has been changed or removed since."
+                ),
+            ),
+            Event::Gone => (
+                Rule::NotRestored,
+                format!("{objects} went since the backup. {} brings that back.", wording.restore_option("recreate")),
+            ),
+            Event::Replaced => {
+                (Rule::NotRestored, format!("another object has taken the name of {objects}, and is left as it is."))
+            }
+            Event::WasBeingDeleted => {
+                (Rule::NotRestored, format!("the deletion of {objects} had begun before the backup."))
+            }
+            Event::Orphaned => (
+                Rule::NotRestored,
+                format!(
+                    "an owner of {objects} cannot be found. That reference is left out, or the garbage collector would delete them."
+                ),
+            ),
+        };
+        let finding = objects.finding(rule, message);
+        Some(if let Event::NotHeld(path) | Event::Unplaced(path) = event { finding.at(path) } else { finding })
+    }
+}

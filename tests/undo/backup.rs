@@ -1,0 +1,187 @@
+//! What is saved, where, and what happens if it cannot be.
+
+use std::{fs, os::unix::fs::PermissionsExt, sync::Mutex};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::{Mistake, files_in, saved_names, support::*};
+
+#[test]
+fn objects_that_are_hit_are_on_disk_before_the_write_private_and_readable_by_kubectl() {
+    let mistake = Mistake::of_tint();
+    let (scene, folder) = (&mistake.scene, mistake.folder.path().to_owned());
+    let (proxy, seen) = (scene.proxy(), std::sync::Arc::new(Mutex::new(Vec::new())));
+    let at_write = seen.clone();
+    proxy.before(Request::is_crd_write, move || *at_write.lock().unwrap() = files_in(&folder));
+
+    let outcome = mistake.upgrade().kubeconfig(&proxy.kubeconfig).report().exits(0);
+
+    let (backup, files) = (outcome.json()["backup"].as_str().unwrap().to_owned(), seen.lock().unwrap().clone());
+    assert_eq!((files.len(), saved_names(backup.as_ref())), (3, vec!["a".into(), "b".into()]));
+    let index: Value = serde_json::from_slice(&fs::read(format!("{backup}/backup.index")).unwrap()).unwrap();
+    assert_eq!(
+        (&index["formatVersion"], &index["parts"][0]["lostPaths"][0]["path"]),
+        (&json!(1), &json!(".spec.tint"))
+    );
+    for entry in walkdir::WalkDir::new(&backup).into_iter().map(Result::unwrap) {
+        assert_eq!(fs::metadata(entry.path()).unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
+    }
+    let listed = scene.cluster.kubectl(&["label", "--local", "-R", "-f", &backup, "a=b", "-o", "name"]);
+    assert_eq!(listed.lines().count(), 3, "{listed}");
+    let events =
+        scene.api.items(&format!("/api/v1/namespaces/default/events?fieldSelector=involvedObject.name={}", scene.name));
+    assert!(events[0]["type"] == "Warning" && events[0]["message"].as_str().unwrap().contains(&backup), "{events:?}");
+}
+
+#[test]
+fn backup_that_cannot_be_written_changes_nothing() {
+    let mistake = Mistake::of_tint();
+    let (scene, file) = (&mistake.scene, mistake.folder.path().join("a file"));
+    fs::write(&file, "").unwrap();
+    let proxy = scene.proxy();
+
+    let upgrade = scene
+        .release("apply --allow data-loss", "2.0.0", &[&scene.gadgets("v1*"), &mistake.new])
+        .arg("--backup")
+        .arg(&file);
+
+    upgrade.kubeconfig(&proxy.kubeconfig).run().exits(1).says("the backup cannot be written");
+    assert_eq!(proxy.count(Request::is_write), 0);
+}
+
+#[test]
+fn with_no_flag_the_state_folder_is_used_or_its_lack_is_a_warning() {
+    let run = |flags: &str, variable: &str| {
+        let mistake = Mistake::of_tint();
+        let mut upgrade = mistake.upgrade_with(flags);
+        upgrade.command.env(variable, mistake.folder.path());
+        (upgrade.run().exits(0), mistake.folder)
+    };
+    for (variable, inside) in [("XDG_STATE_HOME", "crd-bootstrap"), ("HOME", ".local/state/crd-bootstrap")] {
+        let (outcome, folder) = run("", variable);
+        outcome.says(&format!("The backup is in {}", folder.path().join(inside).display()));
+        assert_eq!(saved_names(folder.path()), ["a", "b"]);
+    }
+    let (outcome, folder) = run("--no-backup", "HOME");
+    assert!(outcome.never_says("backup").code == 0 && files_in(folder.path()).is_empty());
+    run("", "UNRELATED").0.says("going on with no backup");
+}
+
+#[test]
+fn value_written_after_the_backup_is_saved_too() {
+    for has_earlier_hits in [true, false] {
+        let mistake = if has_earlier_hits {
+            Mistake::of_tint()
+        } else {
+            Mistake::new("tint", json!({"type": "string"}), None).installed()
+        };
+        let scene = &mistake.scene;
+        let (proxy, api, late) = (scene.proxy(), scene.api.clone(), scene.widget("v1", "a", &json!({"tint": "late"})));
+        proxy.before(Request::is_crd_write, move || api.apply("owner", &late));
+        mistake.upgrade().kubeconfig(&proxy.kubeconfig).run().exits(0);
+        crate::lose_values(scene, &scene.widgets_path("v1"));
+        mistake.roll_back();
+
+        mistake.restore("").exits(0);
+
+        assert_eq!(mistake.specs()[0], json!({"tint": "late"}));
+    }
+}
+
+#[test]
+fn migration_saves_every_object_only_into_a_chosen_folder() {
+    for (is_chosen, expected) in [(true, 2), (false, 0)] {
+        let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
+        scene.apply("1.0.0", &[&scene.widgets("v1beta1*")]).exits(0);
+        ["a", "b"].into_iter().for_each(|name| drop(scene.put("v1beta1", name, &json!({"size": 1}))));
+        let moved = scene.widgets("v1beta1 v1*");
+        scene.apply("2.0.0", &[&moved]).exits(0);
+        let mut migrate = scene.release("migrate", "2.0.0", &[&moved]);
+        migrate.command.env("XDG_STATE_HOME", folder.path());
+
+        if is_chosen { migrate.arg("--backup").arg(folder.path()) } else { migrate }.run().exits(0);
+
+        assert_eq!((scene.versions_in_etcd().as_str(), saved_names(folder.path()).len()), ("v1", expected));
+    }
+}
+
+#[test]
+fn backup_killed_at_any_request_never_passes_for_complete() {
+    let scene = Scene::new();
+    let crds = [&scene.gadgets("v1*"), &scene.widgets("v1*")];
+    scene.apply("1.0.0", &crds).exits(0);
+    (0..70).for_each(|number| drop(scene.put("v1", &format!("w{number}"), &json!({}))));
+    let (proxy, folder) = (scene.proxy(), tempfile::tempdir().unwrap());
+    let backup = |to: &std::path::Path| {
+        scene.release("backup", "1.0.0", &crds).arg("--to").arg(to).kubeconfig(&proxy.kubeconfig)
+    };
+    let restore = |from: &std::path::Path| scene.cluster.cli("restore --recreate").arg(from).run();
+    backup(folder.path()).run().exits(0).says("70 objects");
+    restore(folder.path()).exits(0);
+    let requests = proxy.requests().len();
+    assert!(requests >= 7);
+
+    for fatal in 1..=requests {
+        let (killed, count) = (tempfile::tempdir().unwrap(), std::sync::atomic::AtomicUsize::new(0));
+        proxy.forget();
+        proxy.intercept(move |_| {
+            (count.fetch_add(1, std::sync::atomic::Ordering::SeqCst) + 1 == fatal).then_some(Fault::Hang)
+        });
+        let mut process = backup(killed.path()).spawn(&scene.cluster.scratch_file("log"));
+        wait_until("the request", || proxy.requests().len() >= fatal);
+        process.signal(Signal::KILL);
+        wait_until("its end", || process.has_exited());
+
+        restore(killed.path()).exits(2).says("incomplete");
+    }
+}
+
+#[test]
+fn truncated_or_later_or_foreign_backup_gets_a_clear_error() {
+    let mistake = Mistake::of_tint();
+    mistake.make();
+    mistake.roll_back();
+    let files = files_in(mistake.folder.path());
+    let with_edited = |file: &std::path::Path, edit: &dyn Fn(&str) -> String| {
+        let text = fs::read_to_string(file).unwrap();
+        fs::write(file, edit(&text)).unwrap();
+        let outcome = mistake.restore("").exits(2);
+        fs::write(file, text).unwrap();
+        outcome
+    };
+    for file in &files {
+        with_edited(file, &|text| text[..text.len() / 2].into())
+            .says("damaged or incomplete")
+            .says(&file.display().to_string());
+    }
+    let index = files.iter().find(|it| it.ends_with("backup.index")).unwrap();
+    with_edited(index, &|text| text.replace(r#""formatVersion": 1"#, r#""formatVersion": 2"#))
+        .says("Use a later crd-bootstrap");
+    with_edited(index, &|text| text.replace(&mistake.scene.name, "../../etc")).says("damaged");
+
+    ControlPlane::start()
+        .cli("restore --recreate")
+        .arg(mistake.folder.path())
+        .run()
+        .exits(2)
+        .says("from another cluster");
+
+    assert_eq!(mistake.specs()[0], json!({}));
+}
+
+#[test]
+fn backup_of_a_crd_that_is_not_there_leaves_nothing() {
+    let mistake = Mistake::of_tint();
+    let backup = mistake
+        .scene
+        .cluster
+        .cli("backup")
+        .arg(&mistake.scene.name)
+        .flags("absent.example.com --to")
+        .arg(mistake.folder.path());
+
+    backup.run().exits(1).says("absent.example.com: it is not in the cluster");
+
+    assert_eq!(fs::read_dir(mistake.folder.path()).unwrap().count(), 0);
+}

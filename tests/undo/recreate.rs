@@ -1,0 +1,179 @@
+//! Objects and CRDs that are gone come back.
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::*;
+
+fn widgets(scene: &Scene) -> Crd {
+    let status = json!({"type": "object", "properties": {"phase": {"type": "string"}}});
+    scene
+        .widgets("v1*")
+        .set("spec/versions/0/subresources/status", json!({}))
+        .set("spec/versions/0/schema/openAPIV3Schema/properties/status", status)
+}
+
+fn back_up(scene: &Scene, crds: &[&Crd]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    scene.release("backup", "1.0.0", crds).arg("--to").arg(folder.path()).run().exits(0);
+    folder
+}
+
+fn recreate(scene: &Scene, folder: &TempDir) -> Cli {
+    scene.cluster.cli("restore --recreate").arg(folder.path())
+}
+
+fn reference(owner: &Value) -> Value {
+    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"], "controller": false})
+}
+
+fn put_owned(scene: &Scene, kind: &str, name: &str, owners: &[&Value]) -> Value {
+    let mut object = scene.widget("v1", name, &json!({"size": 1}));
+    object["kind"] = kind.into();
+    object["metadata"]["labels"] = json!({"team": "a"});
+    object["metadata"]["ownerReferences"] = owners.iter().map(|owner| reference(owner)).collect();
+    scene.api.apply("owner", &object)
+}
+
+fn set_phase(scene: &Scene, name: &str) {
+    scene.api.merge(
+        &format!("{}/{name}/status", scene.widgets_path("v1")),
+        "controller",
+        &json!({"status": {"phase": "Ready"}}),
+    );
+}
+
+#[test]
+fn deleted_crds_come_back_with_status_labels_managers_and_mended_references() {
+    let scene = Scene::new();
+    let (widgets, gadgets) = (widgets(&scene), scene.gadgets("v1*"));
+    scene.apply("1.0.0", &[&widgets, &gadgets]).exits(0);
+    let map = |name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("{}-{name}", scene.bundle)}});
+    let [renewed, gone] = ["renewed", "gone"].map(|name| scene.api.apply("test", &map(name)));
+    // Each comes before its owner, by name and by CRD.
+    let top = put_owned(&scene, "Widget", "z", &[&renewed, &gone]);
+    let gadget = put_owned(&scene, "Gadget", "m", &[&top]);
+    put_owned(&scene, "Widget", "a", &[&gadget]);
+    set_phase(&scene, "z");
+    let (folder, before) = (back_up(&scene, &[&widgets, &gadgets]), scene.stored());
+    [&widgets, &gadgets].iter().for_each(|crd| scene.api.remove_crd(&crd.name()));
+    [&renewed, &gone].iter().for_each(|it| scene.api.delete(&scene.api.path_of(it)));
+    let renewed = scene.api.apply("test", &map("renewed"));
+    scene.cluster.cli("restore").arg(folder.path()).run().exits(3).says("--recreate brings it back");
+    recreate(&scene, &folder).flags("--dry-run").run().exits(0).says("the CRD itself, 2 whole objects");
+    assert!(!scene.api.has_crd(&scene.name));
+
+    recreate(&scene, &folder)
+        .report()
+        .exits(0)
+        .does("restored restored")
+        .says("an owner of 1 object (default/z) cannot be found");
+
+    let (after, gadget) = (scene.stored(), scene.cluster.stored(&format!("{}/gadgets/", scene.group)).remove(0));
+    let owners = |object: &Value| object["metadata"]["ownerReferences"].clone();
+    assert_eq!(
+        [&after[0], &gadget, &after[1]].map(owners),
+        [&gadget, &after[1], &renewed].map(|it| json!([reference(it)]))
+    );
+    for (before, after) in before.iter().zip(&after) {
+        let managers = |it: &Value| {
+            it["metadata"]["managedFields"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["manager"].clone())
+                .collect::<Value>()
+        };
+        let kept = |it: &Value| json!([it["spec"], it["status"], it["metadata"]["labels"], managers(it)]);
+        assert_eq!(kept(before), kept(after));
+    }
+    recreate(&scene, &folder).report().exits(0).does("unchanged unchanged");
+    assert_eq!(scene.stored(), after);
+    scene.apply("1.0.0", &[&widgets, &gadgets]).exits(0).does("unchanged unchanged");
+}
+
+#[test]
+fn change_of_kind_or_scope_goes_through_a_backup() {
+    let scene = Scene::new();
+    let old = widgets(&scene);
+    scene.apply("1.0.0", &[&old]).exits(0);
+    let owner = put_owned(&scene, "Widget", "z", &[]);
+    put_owned(&scene, "Widget", "a", &[&owner]);
+    let new = old.clone().set("spec/scope", "Cluster".into()).set("spec/names/kind", "Gizmo".into());
+    let change = |from: &Crd, to: &Crd, version| {
+        let folder = back_up(&scene, &[from]);
+        scene.api.remove_crd(&scene.name);
+        scene.apply(version, &[to]).exits(0);
+        folder
+    };
+
+    recreate(&scene, &change(&old, &new, "2.0.0")).run().exits(0);
+
+    let stored = scene.stored();
+    assert!(stored.iter().all(|it| it["kind"] == "Gizmo" && it["metadata"]["namespace"].is_null()));
+    assert_eq!(stored[0]["metadata"]["ownerReferences"], json!([reference(&stored[1])]));
+
+    let folder = change(&new, &old, "3.0.0");
+    recreate(&scene, &folder).run().exits(3).says("Choose it with --namespace");
+    recreate(&scene, &folder).flags("--namespace default").run().exits(0);
+    assert_eq!(scene.api.items(&scene.widgets_path("v1")).len(), 2);
+}
+
+#[test]
+fn objects_that_would_collide_be_pruned_or_be_rejected_refuse_the_whole_restore() {
+    let scene = Scene::new();
+    let old = scene.widgets("v1*").field("tint");
+    scene.apply("1.0.0", &[&old]).exits(0);
+    scene.put("v1", "a", &json!({"size": 1, "tint": "secret-red"}));
+    let mut twin = scene.widget("v1", "a", &json!({}));
+    twin["metadata"]["namespace"] = "kube-public".into();
+    scene.api.apply("owner", &twin);
+    let folder = back_up(&scene, &[&old]);
+    let short = json!({"type": "string", "maxLength": 1});
+    for (new, rule) in [
+        (old.clone().set("spec/scope", "Cluster".into()), "name-conflict"),
+        (old.clone().property(None, "tint", &short), "unwritable-objects"),
+        (scene.widgets("v1*"), "data-loss"),
+    ] {
+        scene.api.remove_crd(&scene.name);
+        scene.apply("2.0.0", &[&new]).exits(0);
+        recreate(&scene, &folder).report().refuses(rule).never_says("secret-red");
+        assert!(scene.stored().is_empty());
+    }
+    recreate(&scene, &folder).flags("--partial").run().exits(0);
+    assert_eq!(scene.stored()[0]["spec"], json!({"size": 1}));
+}
+
+#[test]
+fn run_that_ended_before_the_status_is_finished_by_the_next() {
+    let scene = Scene::new();
+    let widgets = widgets(&scene);
+    scene.apply("1.0.0", &[&widgets]).exits(0);
+    scene.put("v1", "a", &json!({"size": 1}));
+    set_phase(&scene, "a");
+    let (folder, proxy) = (back_up(&scene, &[&widgets]), scene.proxy());
+    scene.api.delete(&format!("{}/a", scene.widgets_path("v1")));
+    proxy.intercept(|request| request.path.contains("/a/status").then_some(Fault::Status(401)));
+    recreate(&scene, &folder).kubeconfig(&proxy.kubeconfig).run().exits(1);
+    assert!(scene.stored()[0]["status"].is_null());
+
+    recreate(&scene, &folder).run().exits(0);
+
+    assert_eq!(scene.stored()[0]["status"], json!({"phase": "Ready"}));
+}
+
+#[test]
+fn of_several_backups_the_newest_says_which_objects_exist() {
+    let scene = Scene::new();
+    let widgets = widgets(&scene);
+    scene.apply("1.0.0", &[&widgets]).exits(0);
+    ["kept", "retired"].iter().for_each(|name| drop(scene.put("v1", name, &json!({}))));
+    let folder = back_up(&scene, &[&widgets]);
+    scene.api.delete(&format!("{}/retired", scene.widgets_path("v1")));
+    scene.release("backup", "1.0.0", &[&widgets]).arg("--to").arg(folder.path()).run().exits(0);
+    scene.api.remove_crd(&scene.name);
+
+    recreate(&scene, &folder).run().exits(0);
+
+    assert_eq!(scene.stored().iter().map(|it| &it["metadata"]["name"]).collect::<Vec<_>>(), ["kept"]);
+}
