@@ -6,6 +6,7 @@ mod clients;
 mod conversion;
 mod decide;
 mod external;
+mod finding;
 mod foreign_owner;
 pub(crate) mod immutable;
 pub(crate) mod lint;
@@ -42,6 +43,7 @@ pub(crate) mod write;
 pub(crate) use allowance::Allowance;
 pub(crate) use change::Change;
 use change::{Decision, Work};
+pub use finding::{Finding, Severity};
 pub(crate) use live::Live;
 #[cfg(feature = "cli")]
 pub(crate) use live::Revision;
@@ -51,7 +53,7 @@ pub(crate) use ownership::{FIELD_MANAGER, MIGRATION_MANAGER};
 pub(crate) use policy::DEFAULT_MAX_CRD_BYTES;
 pub(crate) use policy::{BackupScope, Policy};
 pub(crate) use precedence::newer_leader;
-pub use report::{Action, CrdReport, Finding, Report, Severity, State};
+pub use report::{Action, CrdReport, Report, State};
 #[cfg(feature = "cli")]
 pub(crate) use report::{Delay, Detail};
 #[cfg(feature = "cli")]

@@ -29,6 +29,7 @@ pub(crate) struct Policy {
 pub(crate) enum BackupScope {
     Nothing,
     /// Those that lose a value.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library has no default folder"))]
     Losses,
     /// Also those that a migration rewrites.
     Rewrites,

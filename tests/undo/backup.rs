@@ -51,6 +51,24 @@ fn backup_that_cannot_be_written_changes_nothing() {
 }
 
 #[test]
+fn backup_of_objects_that_cannot_be_read_changes_nothing() {
+    let mistake = Mistake::of_tint();
+    let scene = &mistake.scene;
+    scene
+        .api
+        .grant(&scene.bundle, &json!([{"apiGroups": ["apiextensions.k8s.io"], "resources": ["*"], "verbs": ["*"]}]));
+
+    mistake
+        .upgrade()
+        .flags("--allow unverified")
+        .kubeconfig(&scene.cluster.kubeconfig_as(&scene.bundle))
+        .run()
+        .exits(1);
+
+    assert_eq!(scene.stamped_version(), "1.0.0");
+}
+
+#[test]
 fn with_no_flag_the_state_folder_is_used_or_its_lack_is_a_warning() {
     let run = |flags: &str, variable: &str| {
         let mistake = Mistake::of_tint();
@@ -118,7 +136,7 @@ fn backup_killed_at_any_request_never_passes_for_complete() {
     };
     let restore = |from: &std::path::Path| scene.cluster.cli("restore --recreate").arg(from).run();
     backup(folder.path()).run().exits(0).says("70 objects");
-    restore(folder.path()).exits(0);
+    restore(folder.path()).exits(0).says("names no lost field");
     let requests = proxy.requests().len();
     assert!(requests >= 7);
 

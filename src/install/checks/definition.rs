@@ -43,13 +43,12 @@ impl Operation<'_> {
         // The verdict says more about an immutable field than the server's rejection would.
         let is_dry_run =
             !self.policy.is_read_only && !update.is_in_place && !immutable::is_changed(live, &update.target.spec);
-        let result = match if is_dry_run { self.dry_run(live, &update.target, update).await } else { Ok(None) } {
-            Err(error) => match error.denier().filter(|_| update.only_stamps(live)) {
-                Some(denier) => return Ok(Outcome::Locked { by: denier.to_owned() }),
-                None => return Err(rejection(error, live)),
-            },
-            Ok(result) => result,
-        };
+        let result = if is_dry_run { self.dry_run(live, &update.target, update).await } else { Ok(None) };
+        if let Some(denier) = result.as_ref().err().and_then(ClusterError::denier).filter(|_| update.only_stamps(live))
+        {
+            return Ok(Outcome::Locked { by: denier.to_owned() });
+        }
+        let result = result.map_err(|error| rejection(error, live))?;
         // The server has a way of writing this spec that we did not foresee.
         if result.is_some_and(|result| result.spec() == live.actual_spec())
             && live.has_metadata_of(&update.target)
@@ -89,13 +88,11 @@ impl Operation<'_> {
         for (version, depth) in inspection.reads() {
             match self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await {
                 Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
-                    inspection.list_failed(
-                        &version,
-                        &format!("{error} ({})", self.policy.wording.grant(self.policy.migrate)),
-                    );
+                    let grant = self.policy.wording.grant(self.policy.migrate);
+                    inspection.list_failed(&version, &format!("{error} ({grant})"));
                 }
                 Err(error) if error.kind() == ClusterErrorKind::Other => {
-                    inspection.list_failed(&version, &error.to_string())
+                    inspection.list_failed(&version, &error.to_string());
                 }
                 other => drop(other?),
             }

@@ -110,6 +110,7 @@ impl<'a> Restore<'a> {
                 return Ok(());
             }
         };
+        ledger.knows_losses |= destination.has_lost_paths();
         if let Some(definition) = source.missing_crd.as_ref().filter(|_| !ledger.creates_crd) {
             let created = self.cluster.apply_crd(source.crd(), write::creation(definition), mode).await?;
             ledger.creates_crd = true;

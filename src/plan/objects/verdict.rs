@@ -4,7 +4,7 @@ use super::{Evidence, Inspection, Tally, risks::Risk};
 use crate::{
     bundle::ApiVersion,
     plan::{
-        Finding, Rule, immutable, migration,
+        BackupScope, Finding, Rule, immutable, migration,
         schema::{Side, cel_rules},
         update::Needs,
     },
@@ -31,6 +31,10 @@ impl Inspection {
         let could_garble = self.removes_conversion() && !self.allows(Rule::ConversionRemoved);
         let is_watchable = self.evidence == Evidence::Read && self.live.is_established && !self.update.restores;
         let has_losses = self.risks.iter().any(|risk| risk.detector.change.is_loss() && !risk.impacts.is_empty());
+        let is_unreadable = matches!(self.evidence, Evidence::Unreadable(_));
+        // Whoever asks for a backup must hear that none can be made.
+        let has_losses = has_losses
+            || is_unreadable && self.policy.backup == BackupScope::Rewrites && self.risks.iter().any(Risk::could_lose);
         let is_accepted = |risk: &Risk| risk.could_lose() && !risk.must_be_watched(self.live.name(), &self.policy);
         Verdict {
             findings: schema.chain(others.into_iter().flatten()).chain(usage).chain(immutable).collect(),

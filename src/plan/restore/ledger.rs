@@ -34,12 +34,22 @@ pub(crate) struct Ledger<'a> {
     /// About the CRD as a whole.
     pub refusal: Option<Finding>,
     pub creates_crd: bool,
+    /// Whether the backup says which values were lost. Without that, a lost value looks like a later edit.
+    pub knows_losses: bool,
     pub error: Option<String>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(crd: &str, policy: &'a Policy) -> Self {
-        Self { crd: crd.to_owned(), policy, events: BTreeMap::new(), refusal: None, creates_crd: false, error: None }
+        Self {
+            crd: crd.to_owned(),
+            policy,
+            events: BTreeMap::new(),
+            refusal: None,
+            creates_crd: false,
+            knows_losses: false,
+            error: None,
+        }
     }
 
     pub fn add(&mut self, object: &ObjectName, events: Vec<Event>) {
@@ -78,8 +88,15 @@ impl<'a> Ledger<'a> {
         let unplaced = has_unplaced.then(|| {
             "some values have no place left. Put them back by hand, from the backup's objects.json".to_owned()
         });
+        let reason = match action {
+            Action::Restored | Action::Held => Some(work.join(", ")),
+            Action::Unchanged if !self.knows_losses => {
+                Some("the backup names no lost field, so objects that exist are left as they are".into())
+            }
+            _ => None,
+        };
         CrdReport {
-            reason: Some(work.join(", ")).filter(|work| !work.is_empty() && action != Action::Refused),
+            reason,
             findings,
             object_count: Some(restored + recreated),
             error: self.error.as_deref().map(printable).or(unplaced.filter(|_| is_written)),

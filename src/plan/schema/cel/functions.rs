@@ -57,32 +57,26 @@ fn call<'b, 'v>(mut values: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execu
     };
     let (name, first) = (name.inner(), &*arguments[0]);
     let viewed: Vec<Argument<'_, '_>> = arguments.iter().map(|it| view(&**it)).collect();
-    let size = || first.as_sizer().map(|it| it.size());
-    if name == "size" && !matches!(viewed[0], Argument::Text(_)) {
-        return size().map(CowVal::owned).ok_or_else(|| error(name));
+    // A list or a map knows its size. Everything else may go over all of its arguments.
+    if name != "size" || matches!(viewed[0], Argument::Text(_)) {
+        meter.charge(arguments.iter().map(|it| weight(&**it)).sum())?;
     }
-    meter.charge(arguments.iter().map(|it| weight(&**it)).sum())?;
-    let is_plain = matches!(viewed[0], Argument::Text(_) | Argument::Int(_))
-        || first.downcast_ref::<CelBool>().is_some()
-        || first.downcast_ref::<CelUInt>().is_some();
-    // A guard lets through only the types that the crate's function is known to take as the server's does.
+    if name.starts_with('@') && name != op::IN {
+        return guard(name, first, &viewed, meter).map(|()| arguments.swap_remove(0));
+    }
     match (name, &viewed[..]) {
-        ("@copy", _) => {}
-        ("@plain", _) if is_plain => {}
-        ("@scalar", _) if is_plain || first.downcast_ref::<CelDouble>().is_some() => {}
-        ("@loop", [_, Argument::Int(cost)]) => meter.charge(size().map_or(0, |it| *it * cost) as usize)?,
-        ("size", _) => return size().map(CowVal::owned).ok_or_else(|| error(name)),
+        ("size", _) => Ok(CowVal::owned(first.as_sizer().ok_or_else(|| error(name))?.size())),
         (op::ADD | op::SUBSTRACT, [Argument::Scalar(one), Argument::Scalar(other)]) => {
-            return sum(*one, *other, name == op::SUBSTRACT).map(CowVal::owned).ok_or_else(|| meter.give_up());
+            sum(*one, *other, name == op::SUBSTRACT).map(CowVal::owned).ok_or_else(|| meter.give_up())
         }
         // Adding to a set or a map list merges.
-        (op::ADD, _) if first.downcast_ref::<Unordered>().is_none() => {
-            return Ok(CowVal::Owned(first.as_adder().ok_or_else(|| error(name))?.add(&*arguments[1])?.into_owned()));
+        (op::ADD, _) if first.downcast_ref::<Unordered>().is_some() => Err(meter.give_up()),
+        (op::ADD, _) => {
+            Ok(CowVal::Owned(first.as_adder().ok_or_else(|| error(name))?.add(&*arguments[1])?.into_owned()))
         }
         (op::SUBSTRACT, _) => {
-            return Ok(CowVal::Owned(
-                first.as_subtractor().ok_or_else(|| error(name))?.sub(&*arguments[1])?.into_owned(),
-            ));
+            let difference = first.as_subtractor().ok_or_else(|| error(name))?.sub(&*arguments[1])?;
+            Ok(CowVal::Owned(difference.into_owned()))
         }
         _ => {
             let answer = comparison(name, &arguments, &viewed).map(|it| boxed(CelBool::from(it)));
@@ -91,10 +85,25 @@ fn call<'b, 'v>(mut values: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execu
                 .or_else(|| list(name, &viewed))
                 .or_else(|| amount(name, &viewed, first))
                 .or_else(|| network(name, &viewed));
-            return Ok(CowVal::Owned(answer.ok_or_else(|| meter.give_up())??));
+            Ok(CowVal::Owned(answer.ok_or_else(|| meter.give_up())??))
         }
     }
-    Ok(arguments.swap_remove(0))
+}
+
+/// A guard passes its value on to the crate: charged for, and only if the crate is known to take it as the server does.
+fn guard(name: &str, value: &dyn Val, arguments: &[Argument<'_, '_>], meter: &Meter) -> Result<(), ExecutionError> {
+    let is_plain = matches!(arguments[0], Argument::Text(_) | Argument::Int(_))
+        || value.downcast_ref::<CelBool>().is_some()
+        || value.downcast_ref::<CelUInt>().is_some();
+    match (name, arguments) {
+        ("@copy", _) => Ok(()),
+        ("@plain" | "@scalar", _) if is_plain => Ok(()),
+        ("@scalar", _) if value.downcast_ref::<CelDouble>().is_some() => Ok(()),
+        ("@loop", [_, Argument::Int(cost)]) => {
+            meter.charge(value.as_sizer().map_or(0, |it| *it.size() * cost) as usize)
+        }
+        _ => Err(meter.give_up()),
+    }
 }
 
 fn view<'a, 'v>(value: &'a (dyn Val + 'v)) -> Argument<'a, 'v> {

@@ -1,0 +1,122 @@
+//! An installer's settings.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use super::{BackupFolder, Installer, Progress};
+use crate::{
+    cluster::DEFAULT_CONCURRENCY,
+    plan::{Allowance, BackupScope, Policy, Rule, permissions::LeaseName},
+};
+
+pub(crate) const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(5);
+/// The API server ends a write after 34 s.
+pub(crate) const DEFAULT_DRAIN_TIME: Duration = Duration::from_secs(35);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub policy: Policy,
+    /// A limit on a whole operation. Without one, only a step that stalls times out.
+    pub timeout: Option<Duration>,
+    pub concurrency: usize,
+    pub settle_time: Duration,
+    pub drain_time: Duration,
+    /// `None` for the bundle's default.
+    pub lease: Option<LeaseName>,
+    pub backup: BackupFolder,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            policy: Policy::default(),
+            timeout: None,
+            concurrency: DEFAULT_CONCURRENCY,
+            settle_time: DEFAULT_SETTLE_TIME,
+            drain_time: DEFAULT_DRAIN_TIME,
+            lease: None,
+            backup: BackupFolder::default(),
+        }
+    }
+}
+
+impl Installer {
+    /// Accepts what `rule` finds, in every CRD. It has no effect on a rule that cannot be allowed.
+    pub fn allow(mut self, rule: Rule) -> Self {
+        self.options.policy.allowances.push(Allowance::new(rule, None, None));
+        self
+    }
+
+    /// As [`allow`](Self::allow), for one CRD.
+    pub fn allow_for(mut self, rule: Rule, crd: impl Into<String>) -> Self {
+        self.options.policy.allowances.push(Allowance::new(rule, Some(crd.into()), None));
+        self
+    }
+
+    /// As [`allow`](Self::allow), for one field and those below it. `path` is as in [`Finding::path`](crate::Finding::path).
+    pub fn allow_field(mut self, rule: Rule, crd: impl Into<String>, path: impl Into<String>) -> Self {
+        self.options.policy.allowances.push(Allowance::new(rule, Some(crd.into()), Some(path.into())));
+        self
+    }
+
+    /// Makes findings name every object, and not only the first ten.
+    pub fn all_objects(mut self, all: bool) -> Self {
+        self.options.policy.names_all_objects = all;
+        self
+    }
+
+    /// Makes warnings refuse.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.options.policy.strict = strict;
+        self
+    }
+
+    /// Lets `apply` rewrite objects, so that old versions can be retired.
+    pub fn migrate(mut self, migrate: bool) -> Self {
+        self.options.policy.migrate = migrate;
+        self
+    }
+
+    /// Limits each call as a whole. By default a call gives up only after 90 s without progress.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = Some(timeout);
+        self
+    }
+
+    /// How long other API servers get to notice a change, and a conversion webhook to answer. 5 s by default.
+    pub fn settle_time(mut self, settle_time: Duration) -> Self {
+        self.options.settle_time = settle_time;
+        self
+    }
+
+    /// How long a migration waits for writes that began before storage moved, where it cannot see them end. 35 s by
+    /// default.
+    pub fn drain_time(mut self, drain_time: Duration) -> Self {
+        self.options.drain_time = drain_time;
+        self
+    }
+
+    /// Etcd's limit on a request, which bounds CRDs and objects alike. 1.5 MiB by default.
+    pub fn max_crd_bytes(mut self, bytes: usize) -> Self {
+        self.options.policy.max_crd_bytes = bytes;
+        self
+    }
+
+    /// How many requests may be in flight, from 1 to 128. 4 by default.
+    pub fn concurrency(mut self, requests: usize) -> Self {
+        self.options.concurrency = requests.clamp(1, 128);
+        self
+    }
+
+    /// Saves the objects that lose values, and those that a migration rewrites, in a new folder inside `folder`. If that
+    /// fails, nothing is changed. The files are written on the calling task.
+    pub fn backup_to(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.policy.backup = BackupScope::Rewrites;
+        self.options.backup = BackupFolder { path: Some(folder.into()), is_required: true };
+        self
+    }
+
+    /// Tells `progress` how far each call is.
+    pub fn progress(self, progress: impl Progress + 'static) -> Self {
+        Self { progress: Arc::new(progress), ..self }
+    }
+}

@@ -1,0 +1,41 @@
+//! Which lists an inspection needs, and what it means if one cannot be read.
+
+use super::{Depth, Inspection};
+use crate::{bundle::ApiVersion, plan::immutable};
+
+impl Inspection {
+    /// The lists to read. There are none for a change that can hurt no object.
+    pub fn reads(&mut self) -> Vec<(ApiVersion, Depth)> {
+        // A CRD that has never been served has no objects, and no path at which to ask.
+        if !self.live.is_established {
+            return Vec::new();
+        }
+        let mut reads: Vec<_> = self.risks_by_version.keys().map(|version| (version.clone(), Depth::Content)).collect();
+        if reads.iter().any(|(version, _)| !self.can_do_without(version)) {
+            return reads;
+        }
+        let needs_names = !self.usage.is_empty() || immutable::is_changed(&self.live, &self.update.target.spec);
+        let depth = if self.strands_versions() || self.removes_conversion() || self.only_relabels() || needs_names {
+            Depth::Metadata
+        } else if !self.hidden.is_empty() || self.update.migrates || self.moves_storage_behind_webhook() {
+            Depth::Existence
+        } else {
+            return reads;
+        };
+        match self.live.spec().access_version() {
+            Some(version) => reads.push((version.clone(), depth)),
+            None => self.unreadable("no version is served"),
+        }
+        reads
+    }
+
+    /// Whether `version` is read only for warnings. That may take a webhook which the other reads do not need.
+    fn can_do_without(&self, version: &ApiVersion) -> bool {
+        let mut risks = self.risks_by_version.get(version).into_iter().flatten();
+        self.live.spec().access_version() != Some(version) && !risks.any(|&index| self.risks[index].must_be_checked())
+    }
+
+    pub fn list_failed(&mut self, version: &ApiVersion, why: &str) {
+        if self.can_do_without(version) { self.unread.push(version.clone()) } else { self.unreadable(why) }
+    }
+}
