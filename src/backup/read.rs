@@ -39,7 +39,11 @@ impl Backup {
         // An earlier one that was cut short came before no write, and the run that followed it saved everything again.
         match inside.first() {
             Some(newest) if is_complete(newest) => {
-                inside.iter().filter(|it| is_complete(it)).map(|it| Self::open(it)).collect()
+                let (complete, incomplete): (Vec<_>, Vec<_>) = inside.iter().partition(|it| is_complete(it));
+                for folder in incomplete {
+                    tracing::warn!("skipping {}, which has no {INDEX_FILE}", folder.display());
+                }
+                complete.into_iter().map(|it| Self::open(it)).collect()
             }
             newest => Err(BackupError::new(
                 newest.map_or(folder, PathBuf::as_path),

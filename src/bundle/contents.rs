@@ -73,6 +73,7 @@ impl Contents {
                     "its patches are not applied; to use them, run: kustomize build DIR | crd-bootstrap apply -f -",
                 );
             }
+            _ if kustomize::is_transformer(document) => self.patches.extend(kustomize::patches(document, &source.name)),
             _ if is_damaged_crd(document) => {
                 return Err(BundleError::at(document.line_of(&["kind"]), "expected kind: CustomResourceDefinition"));
             }

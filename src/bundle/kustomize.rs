@@ -2,7 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::{BundleError, tree::Node};
+use regex::Regex;
+
+use super::{BundleError, is_dns_subdomain, tree::Node};
 
 const CRD_KIND: &str = "CustomResourceDefinition";
 
@@ -24,19 +26,26 @@ enum Subject {
 pub(super) fn patches(kustomization: &Node<'_>, file: &str) -> Vec<Patch> {
     let folder = Path::new(file).parent().unwrap_or(Path::new(""));
     let lists = ["patches", "patchesStrategicMerge", "patchesJson6902"].map(|key| kustomization.get(key));
-    let entries = lists.into_iter().flatten().flat_map(Node::items);
+    let itself = Some(kustomization).filter(|it| is_transformer(it));
+    let entries = lists.into_iter().flatten().flat_map(Node::items).chain(itself);
     entries
         .filter_map(|it| Some(Patch { subject: subject(it, folder)?, kustomization: file.to_owned(), line: it.line }))
         .collect()
+}
+
+/// A patch in a document of its own, which `transformers` names.
+pub(super) fn is_transformer(document: &Node<'_>) -> bool {
+    let kind = document.get("kind").and_then(Node::text);
+    matches!(kind, Some("PatchTransformer" | "PatchJson6902Transformer"))
 }
 
 fn subject(entry: &Node<'_>, folder: &Path) -> Option<Subject> {
     if let Some(target) = entry.get("target").filter(|target| !target.is_null()) {
         let [kind, group, name] = ["kind", "group", "name"].map(|key| target.get(key).and_then(Node::text));
         return match (kind, name) {
-            _ if group.is_some_and(|group| !group.contains("apiextensions")) => None,
-            (Some(kind), _) => kind.contains(CRD_KIND).then_some(Subject::AnyCrd),
-            (None, Some(name)) if !name.contains('*') => Some(Subject::Name(name.to_owned())),
+            _ if group.is_some_and(|group| !selects(group, "apiextensions.k8s.io")) => None,
+            (Some(kind), _) => selects(kind, CRD_KIND).then_some(Subject::AnyCrd),
+            (None, Some(name)) if is_dns_subdomain(name) => Some(Subject::Name(name.to_owned())),
             (None, _) => Some(Subject::AnyCrd),
         };
     }
@@ -44,9 +53,17 @@ fn subject(entry: &Node<'_>, folder: &Path) -> Option<Subject> {
     let is_inline = text.contains('\n') || text.starts_with('{');
     if is_inline {
         text.contains(CRD_KIND).then_some(Subject::AnyCrd)
-    } else {
+    } else if [".yaml", ".yml", ".json"].iter().any(|it| text.ends_with(it)) {
         Some(Subject::File(plain(&folder.join(text))))
+    } else {
+        // Such a file is not read, so it may patch anything.
+        Some(Subject::AnyCrd)
     }
+}
+
+/// A target's fields are regular expressions.
+fn selects(pattern: &str, text: &str) -> bool {
+    Regex::new(&format!("^(?:{pattern})$")).map_or(true, |it| it.is_match(text))
 }
 
 impl Patch {

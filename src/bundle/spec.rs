@@ -97,6 +97,11 @@ impl Spec {
         self.storage().filter(|storage| self.serves(storage)).or_else(|| self.served().next())
     }
 
+    /// The version that kubectl and the garbage collector use.
+    pub fn preferred(&self) -> Option<&ApiVersion> {
+        self.served().max_by_key(|version| version.priority())
+    }
+
     /// Adds the defaults that `from_json` leaves out, because a manifest's silence about conversion has a meaning.
     pub fn with_conversion_defaults(mut self) -> Self {
         let conversion = self.fields.entry("conversion").or_insert_with(|| json!({"strategy": "None"}));

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     bundle::Bundle,
     install::{Error, Installer, Options},
-    plan::{Report, Wording, offline},
+    plan::{Action, CrdReport, Report, Wording, offline},
     text::first_few,
 };
 
@@ -53,13 +53,18 @@ pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
     };
     let report = install(context, args.pace.options(), look)?.map_err(advise)?;
     View::new(&report, Occasion::Status).print(args.output.format)?;
-    let lacking = |current: bool| -> Vec<&str> {
-        report.crds.iter().filter(|crd| !crd.is_ready(current)).map(|crd| crd.name.as_str()).collect()
+    let fault = |crd: &CrdReport| match crd.action {
+        _ if crd.is_ready(args.current) => None,
+        _ if crd.is_unmet() => Some(("not as this release needs", "ask its owner to upgrade it")),
+        _ if !crd.is_ready(false) => Some(("not usable", "install with: crd-bootstrap apply")),
+        Action::Newer => Some(("overwritten since a newer release", "apply that release again")),
+        _ => Some(("not at this release", "install with: crd-bootstrap apply")),
     };
-    for (lacking, what) in [(lacking(false), "usable"), (lacking(args.current), "at this release")] {
-        if !lacking.is_empty() {
-            bail!("not {what}: {}; install with: crd-bootstrap apply", first_few(&lacking, lacking.len()));
-        }
+    let worst = report.crds.iter().filter(|crd| fault(crd).is_some()).min_by_key(|crd| crd.is_ready(false));
+    if let Some(worst @ (what, advice)) = worst.and_then(fault) {
+        let alike = report.crds.iter().filter(|crd| fault(crd) == Some(worst));
+        let names: Vec<&str> = alike.map(|crd| crd.name.as_str()).collect();
+        bail!("{what}: {}; {advice}", first_few(&names, names.len()));
     }
     Ok(Exit::Done)
 }

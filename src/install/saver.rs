@@ -128,6 +128,12 @@ impl Operation<'_> {
             self.progress.advance(1);
             reports.push(report);
         }
+        if reports.iter().all(|report| report.action == Action::Unchanged) {
+            let error = "it is not in the cluster, so there is nothing to save. Check the kubeconfig and its context.";
+            reports
+                .iter_mut()
+                .for_each(|it| (it.action, it.reason, it.error) = (Action::Saved, None, Some(error.into())));
+        }
         if reports.iter().all(|report| report.error.is_none()) {
             self.backup.commit()?;
         } else {

@@ -16,7 +16,8 @@ use crate::{
 };
 
 pub(crate) fn render(bundle: &Bundle) -> Vec<Value> {
-    let (component, bundle) = (Component { bundle, name: "guard" }, &bundle.id().name);
+    let (component, guarded) = (Component { bundle, name: "guard" }, crds_of(bundle, crd_rule()));
+    let bundle = &bundle.id().name;
     // Only the stored CRD counts: a request cannot confirm itself. The value is the CRD's name so that a
     // confirmation copied from another CRD confirms nothing.
     let is_confirmed = format!(
@@ -25,7 +26,7 @@ pub(crate) fn render(bundle: &Bundle) -> Vec<Value> {
     let is_guarded = format!("{} && !({is_confirmed})", is_labelled("oldObject", bundle));
     let policy = ValidatingAdmissionPolicySpec {
         failure_policy: Some("Fail".into()),
-        match_constraints: Some(crds_of(bundle)),
+        match_constraints: Some(guarded),
         variables: Some(vec![Variable { name: "guarded".into(), expression: is_guarded }]),
         validations: Some(vec![
             require("request.operation != 'DELETE'", "deleting this CRD would delete all of its objects"),
@@ -68,10 +69,15 @@ pub(super) fn crd_rule() -> NamedRuleWithOperations {
 }
 
 /// The selector matches a request if either the old CRD or the new one has the label.
-pub(super) fn crds_of(bundle: &str) -> MatchResources {
-    let labels = [(BUNDLE_LABEL.to_owned(), bundle.to_owned())];
+pub(super) fn crds_of(bundle: &Bundle, rule: NamedRuleWithOperations) -> MatchResources {
+    let labels = [(BUNDLE_LABEL.to_owned(), bundle.id().name.clone())];
+    // A CRD that someone else installs may still have our label from before.
+    let others: Vec<&str> =
+        bundle.all_crd_names().filter(|name| !bundle.own_crd_names().any(|own| own == *name)).collect();
+    let exempt = NamedRuleWithOperations { resource_names: Some(strings(others.iter().copied())), ..rule.clone() };
     MatchResources {
-        resource_rules: Some(vec![crd_rule()]),
+        resource_rules: Some(vec![rule]),
+        exclude_resource_rules: (!others.is_empty()).then(|| vec![exempt]),
         object_selector: Some(LabelSelector { match_labels: Some(labels.into()), ..Default::default() }),
         ..Default::default()
     }

@@ -21,7 +21,7 @@ pub(super) fn decide(manifest: &Manifest, live: Option<&Live>, policy: &Policy) 
     let finding = lack.map(|lack| {
         let message = format!(
             "the cluster's CRD {lack}. It is only verified, never written. Have its owner install a release that has \
-             what is missing, or go on without it with {}",
+             what is missing, or apply the rest with {}",
             policy.wording.allow(Rule::RequirementUnmet, manifest.name())
         );
         Finding::new(Rule::RequirementUnmet, message)

@@ -19,8 +19,8 @@ fn deleter(live: &Live) -> Option<String> {
     Some(match annotation("meta.helm.sh/release-name") {
         Some(release) if !is_kept() => format!(
             "the Helm release {release} owns this CRD. Uninstalling it would delete the CRD and every object, whatever \
-             the live annotations say. Put {KEEP}: keep on the CRD in the chart, and upgrade the release. If the release \
-             no longer has the CRD, run: kubectl annotate crd {name} meta.helm.sh/release-name-"
+             the live annotations say. Put {KEEP}: keep on the CRD in the chart, and upgrade the release. If \
+             `helm get manifest {release}` no longer shows the CRD, run: kubectl annotate crd {name} meta.helm.sh/release-name-"
         ),
         _ if !live.owners.is_empty() => format!(
             "{} owns this CRD. Deleting that would delete the CRD and every object. \

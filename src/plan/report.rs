@@ -99,6 +99,8 @@ pub(crate) struct Detail {
     /// Whether it is established and named, in discovery or not.
     pub is_established: bool,
     pub is_repair: bool,
+    /// Whether another field manager has replaced the versions under our stamps.
+    pub is_overwritten: bool,
     /// Whether the change would bring this release to a CRD that has another.
     pub is_upgrade: bool,
     /// Whether the spec was written for the change, though that may have been undone.
@@ -159,9 +161,17 @@ impl CrdReport {
     /// What `status` asks of it. With `current`, `apply` must have nothing to do either.
     #[cfg(feature = "cli")]
     pub(crate) fn is_ready(&self, current: bool) -> bool {
-        let is_settled = matches!(self.action, Action::Unchanged | Action::Newer | Action::External);
-        let is_unmet = self.errors().any(|finding| finding.rule == Rule::RequirementUnmet);
-        self.action == Action::Orphan || self.state == Some(State::Usable) && !is_unmet && (is_settled || !current)
+        let is_settled = match self.action {
+            Action::Newer => !self.detail.is_overwritten,
+            action => matches!(action, Action::Unchanged | Action::External),
+        };
+        let is_usable = self.state == Some(State::Usable) && !self.is_unmet();
+        self.action == Action::Orphan || is_usable && (is_settled || !current)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_unmet(&self) -> bool {
+        self.errors().any(|finding| finding.rule == Rule::RequirementUnmet)
     }
 
     pub(super) fn is_rollback(&self) -> bool {

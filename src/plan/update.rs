@@ -245,7 +245,7 @@ impl Live {
         self.has_metadata_of(wanted) && self.definition.spec == wanted.spec
     }
 
-    fn overwriters(&self) -> Vec<String> {
+    pub(super) fn overwriters(&self) -> Vec<String> {
         let (ownership, versions) = (self.ownership(), ["spec", "versions"]);
         let is_overwritten =
             ownership.is_ours(&["metadata", "annotations", DIGEST_ANNOTATION]) && !ownership.is_ours(&versions);

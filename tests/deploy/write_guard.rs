@@ -75,6 +75,11 @@ fn injectors_status_finalizers_and_metadata_work_and_no_part_of_the_definition_c
         assert_eq!(edit("", denied.clone()), 422, "{denied}");
     }
 
+    assert_eq!(edit("", json!({"metadata": {"annotations": {"crd-bootstrap/confirm-delete": scene.name}}})), 200);
+    for path in ["", "/status"] {
+        assert_eq!(edit(path, json!({"metadata": {"labels": {"crd-bootstrap/bundle": null}}})), 422);
+    }
+
     let message = patch(scene.api, &scene, "", &rename()).1["message"].as_str().unwrap().to_owned();
     scene.cluster.kubectl(&message.split("kubectl ").last().unwrap().split(' ').collect::<Vec<_>>());
     wait_until("the glass to break", || edit("", rename()) == 200);
@@ -122,5 +127,10 @@ fn crd_that_has_become_someone_elses_is_not_guarded() {
         .apply(scene.api);
     wait_until("the guard", || patch(scene.api, &scene, "?dryRun=All", &rename()).0 == 422);
 
+    let name = gadgets.name();
     assert_eq!(scene.api.try_apply("platform", &gadgets.field("more").0).0, 200);
+    wait_until("the other guard", || {
+        scene.api.call("DELETE", &(crd_path(&scene.name) + "?dryRun=All"), "", None).0 == 422
+    });
+    scene.api.remove_crd(&name);
 }

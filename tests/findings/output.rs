@@ -90,3 +90,18 @@ fn markdown_has_a_headline_escapes_text_and_folds_the_rest() {
         .says("```diff\n");
     scene.release("status -o markdown", "1.0.0", &[&release("other")]).run().says("| NAME | STATE |");
 }
+
+#[test]
+fn markdown_fits_in_a_comment_and_errors_come_first() {
+    let scene = Scene::new();
+    let wide = |limit: u64| {
+        let field = json!({"type": "string", "maxLength": limit});
+        (0..900).fold(scene.widgets("v1*"), |crd, number| crd.property(None, &format!("f{number}"), &field))
+    };
+    let old = scene.file(&[&wide(9).field("zone")]);
+
+    let outcome = scene.release("plan -o markdown", "2.0.0", &[&wide(5)]).arg("--against").arg(&old).run().exits(3);
+
+    assert!(outcome.stdout.len() < 65_536, "{}", outcome.stdout.len());
+    outcome.says("drops .spec.zone").says("did not fit in a comment");
+}

@@ -73,6 +73,63 @@ fn failure_is_excused_only_where_the_server_can_pair_the_value_with_the_stored_o
 }
 
 #[test]
+fn junctors_unread_siblings_and_validation_over_altered_values_agree_with_the_server() {
+    let int = json!({"type": "integer"});
+    let plain = object(json!({"a": int, "z": int}));
+    let open = with(plain.clone(), json!({"x-kubernetes-preserve-unknown-fields": true}));
+    let one_of = json!({"oneOf": [{"properties": {"a": {}}, "required": ["a"]}, {"required": ["z"]}]});
+    let any_of = json!({"anyOf": [{"properties": {"a": {"minimum": 5}}}]});
+    let with_bytes = object(json!({"z": int, "data": {"type": "string", "format": "byte"}}));
+    let defaulting = |base: &Value, keywords: Value, values| {
+        let loose = with(base.clone(), keywords);
+        let mut strict = loose.clone();
+        strict["properties"]["a"]["default"] = 1.into();
+        Case { loose, strict, values }
+    };
+    let cases = [
+        tightening(open.clone(), one_of, json!([{"free": 1}, {}])),
+        tightening(open.clone(), any_of, json!([{"a": 1, "free": 1}, {"a": 1}])),
+        tightening(with_bytes, rule("self.z > 0"), json!([{"data": "ab+/"}, {"data": "ab+/", "z": 1}])),
+        defaulting(&plain, rule("!has(self.a) || self.z > 0"), json!([{}, {"z": 1}])),
+        defaulting(&open, json!({"maxProperties": 1}), json!([{"free": 1}])),
+    ];
+    let verdicts = assert_agreement(&cases);
+    assert_eq!(verdicts, [Unwritable, Invalid, Unwritable, Invalid, Unwritable, Valid, Unwritable, Valid, Unwritable]);
+}
+
+#[test]
+fn object_that_failed_a_rule_already_is_no_reason_to_refuse_a_default_under_it() {
+    let scene = Scene::new();
+    let ruled = |default: Value| {
+        let fields = object(json!({"a": with(json!({"type": "integer"}), default), "z": {"type": "integer"}}));
+        scene.widgets("v1*").property(None, "f", &with(fields, rule("self.z > 0")))
+    };
+    scene.apply("1.0.0", &[&scene.widgets("v1*").property(None, "f", &object(json!({})))]).exits(0);
+    scene.put("v1", "frozen", &json!({"f": {}}));
+    let first = scene.release("apply --allow unwritable-objects", "2.0.0", &[&ruled(json!({}))]).run().exits(0);
+    first.says("The rule reads a new field");
+
+    scene.apply("3.0.0", &[&ruled(json!({"default": 1}))]).exits(0).never_says("unwritable-objects");
+}
+
+#[test]
+fn field_that_the_preferred_version_lacks_refuses_and_one_that_another_lacks_warns() {
+    let scene = Scene::new();
+    let tinted = |versions| scene.widgets(versions).property(Some("v1"), "tint", &json!({"type": "string"}));
+    scene.apply("1.0.0", &[&tinted("v1*")]).exits(0);
+    scene.put("v1", "a", &json!({"tint": "red"}));
+
+    scene.apply("2.0.0", &[&tinted("v1* v2")]).refuses("data-loss").says("v2 drops .spec.tint");
+    let warning = scene.apply("2.0.0", &[&tinted("v1* v2alpha1")]).exits(0).finding("schema-narrowed");
+
+    assert_eq!(warning["objects"], json!(["default/a"]));
+    scene.cluster.kubectl(&["label", &scene.name, "a", "touched=yes"]);
+    assert_eq!(scene.stored()[0]["spec"]["tint"], "red");
+    scene.apply("3.0.0", &[&scene.widgets("v1* v2").field("tint")]).exits(0);
+    scene.apply("4.0.0", &[&tinted("v1* v2")]).refuses("data-loss");
+}
+
+#[test]
 fn nothing_at_the_root_is_excused() {
     let loose = object(json!({"spec": object(json!({"a": {"type": "integer"}})), "status": {"type": "object"}}));
     for keywords in [json!({"required": ["status"]}), rule("self.spec.a > 1 && self.metadata.name != ''")] {
@@ -80,6 +137,18 @@ fn nothing_at_the_root_is_excused() {
         let trials = try_objects(&Scene::new(), &loose, &with(loose.clone(), keywords), &objects);
         let verdicts = trials.into_iter().flatten().map(|it| (ours(&it.findings), it.servers(|_| true)));
         assert_eq!(verdicts.collect::<Vec<_>>(), [(Unwritable, Unwritable), (Valid, Valid)]);
+    }
+}
+
+#[test]
+fn kind_and_junctors_at_the_root_are_not_excused() {
+    let (int, text) = (json!({"type": "integer"}), json!({"type": "string"}));
+    let root = |kind: Value| object(json!({"kind": kind, "spec": object(json!({"a": int, "z": int}))}));
+    let any_of = json!({"anyOf": [{"properties": {"spec": {"required": ["z"]}}}]});
+    for strict in [root(json!({"type": "string", "enum": ["Other"]})), with(root(text.clone()), any_of)] {
+        let trials = try_objects(&Scene::new(), &root(text.clone()), &strict, &[json!({"spec": {"a": 1}})]);
+        let verdicts = trials.into_iter().flatten().map(|it| (ours(&it.findings), it.servers(|_| true)));
+        assert_eq!(verdicts.collect::<Vec<_>>(), [(Unwritable, Unwritable)], "{strict}");
     }
 }
 

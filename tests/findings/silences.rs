@@ -109,6 +109,10 @@ fn kustomize_patch_of_a_crd_is_not_skipped_unless_it_is_commented_out() {
         "patchesStrategicMerge: [./bases/../patches/webhook.yaml]",
         "patches:\n- patch: |\n    kind: CustomResourceDefinition\n    metadata: {name: x}",
         "patchesJson6902:\n- {path: elsewhere.yaml, target: {kind: CustomResourceDefinition}}",
+        "patches:\n- {patch: '[]', target: {kind: Custom.*}}",
+        "patches:\n- {patch: '[]', target: {name: 'widgets.kustomize-webhook-patch.example.com|x'}}",
+        "patches:\n- path: patches/webhook.patch",
+        "---\n{apiVersion: builtin, kind: PatchTransformer, path: patches/webhook.yaml}",
         "patches:\n- {patch: '[]', target: {name: widgets.kustomize-webhook-patch.example.com}}",
     ] {
         list(patches)

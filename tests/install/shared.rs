@@ -44,7 +44,7 @@ fn verify_only_crd_is_never_written_and_must_serve_our_versions_and_fields() {
 
     scene.api.install("platform", &scene.widgets("v1*").0);
     run("apply").refuses("requirement-unmet").says(".spec.tint in v1").says("the version v1beta1");
-    run("status").exits(1);
+    run("status").exits(1).says("ask its owner");
 
     let theirs = scene.api.install("platform", &scene.widgets("v1beta1 v1* v2").field("tint").field("more").0);
     for command in ["apply --migrate", "plan", "status --current"] {
@@ -146,4 +146,5 @@ fn status_current_fails_for_an_older_release_or_drift_and_passes_for_a_newer_one
 
     status("", "2.0.0").exits(0);
     status("--current --wait --timeout 1s", "2.0.0").exits(1).says("not at this release");
+    status("--current", "1.0.0").exits(1).says("overwritten since a newer release");
 }

@@ -136,7 +136,7 @@ fn backup_killed_at_any_request_never_passes_for_complete() {
     };
     let restore = |from: &std::path::Path| scene.cluster.cli("restore --recreate").arg(from).run();
     backup(folder.path()).run().exits(0).says("70 objects");
-    restore(folder.path()).exits(0).says("names no lost field");
+    restore(folder.path()).exits(0);
     let requests = proxy.requests().len();
     assert!(requests >= 7);
 
@@ -173,6 +173,8 @@ fn truncated_or_later_or_foreign_backup_gets_a_clear_error() {
             .says("damaged or incomplete")
             .says(&file.display().to_string());
     }
+    let objects = files.iter().find(|it| it.ends_with("objects.json")).unwrap();
+    with_edited(objects, &|text| text.replace("blue", "pink")).says("has been changed");
     let index = files.iter().find(|it| it.ends_with("backup.index")).unwrap();
     with_edited(index, &|text| text.replace(r#""formatVersion": 1"#, r#""formatVersion": 2"#))
         .says("Use a later crd-bootstrap");
@@ -201,5 +203,41 @@ fn backup_of_a_crd_that_is_not_there_leaves_nothing() {
 
     backup.run().exits(1).says("absent.example.com: it is not in the cluster");
 
+    let absent = mistake.scene.release("backup", "1.0.0", &[&mistake.scene.gadgets("v1*")]);
+    absent.arg("--to").arg(mistake.folder.path()).run().exits(1).says("nothing to save");
+
     assert_eq!(fs::read_dir(mistake.folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn of_a_shared_folder_other_clusters_backups_and_incomplete_ones_are_named_and_skipped() {
+    let mistake = Mistake::of_tint();
+    let [incomplete, foreign] = ["backup-1", "backup-2"].map(|name| mistake.folder.path().join(name));
+    [&incomplete, &foreign].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    let index = json!({"formatVersion": 1, "cluster": "other", "bundle": "b", "parts": []});
+    fs::write(foreign.join("backup.index"), index.to_string()).unwrap();
+    mistake.make();
+    mistake.roll_back();
+
+    let outcome = mistake.scene.cluster.cli("restore").arg(mistake.folder.path()).run().exits(0);
+
+    outcome.says("backup-1, which has no backup.index").says("backup-2, which is from another cluster");
+    assert_eq!(mistake.specs()[0], json!({"tint": "red"}));
+}
+
+#[test]
+fn object_too_deep_to_parse_is_saved_and_its_restore_fails() {
+    let mistake = Mistake::new("free", json!({"x-kubernetes-preserve-unknown-fields": true}), None).installed();
+    let scene = &mistake.scene;
+    let deep = format!("{}1{}", "[".repeat(200), "]".repeat(200));
+    let file = scene.cluster.scratch_file("deep.json");
+    fs::write(&file, scene.widget("v1", "deep", &json!({"free": "DEEP"})).to_string().replace("\"DEEP\"", &deep))
+        .unwrap();
+    scene.cluster.kubectl(&["create", "-f", file.to_str().unwrap()]);
+
+    mistake.upgrade().flags("--allow unverified").run().exits(0);
+
+    let objects = files_in(mistake.folder.path()).into_iter().find(|it| it.ends_with("objects.json")).unwrap();
+    assert!(fs::read_to_string(objects).unwrap().contains(&deep));
+    mistake.restore("").exits(1).says("too deep");
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::*;
+use crate::{Mistake, support::*};
 
 fn widgets(scene: &Scene) -> Crd {
     let status = json!({"type": "object", "properties": {"phase": {"type": "string"}}});
@@ -176,4 +176,61 @@ fn of_several_backups_the_newest_says_which_objects_exist() {
     recreate(&scene, &folder).run().exits(0);
 
     assert_eq!(scene.stored().iter().map(|it| &it["metadata"]["name"]).collect::<Vec<_>>(), ["kept"]);
+}
+
+#[test]
+fn backups_since_the_newest_whole_one_count_too_and_one_that_is_not_whole_says_so() {
+    let mistake = Mistake::of_tint();
+    let scene = &mistake.scene;
+    let whole = back_up(scene, &[&mistake.old]);
+    for (name, tint) in [("a", "pink"), ("late", "green")] {
+        scene.put("v1", name, &json!({"tint": tint}));
+    }
+    mistake.upgrade().run().exits(0);
+    scene.api.remove_crd(&scene.name);
+    mistake.restore("--recreate --dry-run").exits(0).says("the others do not come back");
+    let whole = std::fs::read_dir(whole.path()).unwrap().next().unwrap().unwrap();
+    std::fs::rename(whole.path(), mistake.folder.path().join(whole.file_name())).unwrap();
+
+    mistake.restore("--recreate").exits(0).warns("").says("4 whole objects");
+
+    let tints: Vec<_> = mistake.specs().iter().map(|spec| spec["tint"].clone()).collect();
+    assert_eq!(json!(tints), json!(["pink", "blue", "green", null]));
+}
+
+#[test]
+fn status_that_the_new_crd_would_prune_refuses_before_any_object_is_created() {
+    let scene = Scene::new();
+    let old = widgets(&scene);
+    scene.apply("1.0.0", &[&old]).exits(0);
+    scene.put("v1", "a", &json!({}));
+    set_phase(&scene, "a");
+    let folder = back_up(&scene, &[&old]);
+    scene.api.remove_crd(&scene.name);
+    let new = old.set("spec/versions/0/schema/openAPIV3Schema/properties/status", json!({"type": "object"}));
+    scene.apply("2.0.0", &[&new]).exits(0);
+
+    recreate(&scene, &folder).report().refuses("data-loss").says(".status.phase");
+
+    assert!(scene.stored().is_empty());
+}
+
+#[test]
+fn objects_of_a_recreated_crd_are_tried_before_any_is_created_and_a_different_namesake_is_named() {
+    let scene = Scene::new();
+    let loose = scene.widgets("v1*").field("tint");
+    scene.apply("1.0.0", &[&loose]).exits(0);
+    for (name, tint) in [("fits", "r"), ("ratcheted", "red")] {
+        scene.put("v1", name, &json!({"tint": tint}));
+    }
+    let strict = loose.property(None, "tint", &json!({"type": "string", "maxLength": 1}));
+    scene.apply("2.0.0", &[&strict]).exits(0);
+    let folder = back_up(&scene, &[&strict]);
+    scene.api.remove_crd(&scene.name);
+
+    recreate(&scene, &folder).run().exits(3).says("the CRD is back, but none of its objects").says("Not finished");
+
+    assert!(scene.stored().is_empty());
+    scene.put("v1", "fits", &json!({"tint": "g"}));
+    recreate(&scene, &folder).flags("--partial").run().exits(0).says("taken the name of 1 object (default/fits)");
 }

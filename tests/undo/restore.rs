@@ -183,3 +183,81 @@ fn values_that_a_migration_left_behind_come_back_after_its_rollback() {
         ("v1beta1", &json!({"size": 2, "tint": "red"}))
     );
 }
+
+#[test]
+fn name_that_two_items_had_does_not_say_which_is_which() {
+    let mistake =
+        Mistake::new("list", list_of(&["host", "name", "secret"], &[]), Some(list_of(&["host", "name"], &[])))
+            .installed();
+    let item = |host: &str| json!({"name": "n", "host": host});
+    let secret = |host: &str| json!({"name": "n", "host": host, "secret": host});
+    mistake.scene.put("v1", "a", &json!({"list": [secret("kept"), secret("removed")]}));
+    mistake.make();
+    mistake.scene.put("v1", "a", &json!({"list": [item("kept"), item("added")]}));
+    mistake.roll_back();
+
+    mistake.restore("").exits(1).says("cannot be placed");
+
+    assert_eq!(mistake.specs()[0]["list"], json!([secret("kept"), item("added")]));
+}
+
+#[test]
+fn item_that_was_edited_after_a_restore_is_not_reported_by_the_next() {
+    let mistake = Mistake::new("list", list_of(&["host", "secret"], &[]), Some(list_of(&["host"], &[]))).installed();
+    let put = |host: &str| mistake.scene.put("v1", "a", &json!({"list": [{"host": host, "secret": "1"}]}));
+    put("a");
+    mistake.make();
+    mistake.roll_back();
+    mistake.restore("").exits(0).does("restored");
+    put("edited");
+
+    mistake.restore("").exits(0).does("unchanged");
+}
+
+#[test]
+fn default_that_someone_has_chosen_since_stays() {
+    let mistake = Mistake::new("mode", json!({"type": "string", "default": "auto"}), None).installed();
+    let scene = &mistake.scene;
+    ["chosen", "lost"].iter().for_each(|name| drop(scene.put("v1", name, &json!({"mode": "manual"}))));
+    mistake.make();
+    mistake.roll_back();
+    scene.api.apply("other", &scene.widget("v1", "chosen", &json!({"mode": "auto"})));
+
+    mistake.restore("").exits(0);
+
+    let modes: Vec<_> =
+        scene.api.items(&scene.widgets_path("v1")).iter().map(|it| it["spec"]["mode"].clone()).collect();
+    assert_eq!(modes, ["auto", "manual"]);
+}
+
+#[test]
+fn value_does_not_go_back_through_a_version_that_would_prune_another() {
+    let mistake = Mistake::of_tint();
+    let scene = &mistake.scene;
+    mistake.make();
+    let text = json!({"type": "string"});
+    let later = scene.widgets("v1 v2*").field("tint").property(Some("v2"), "added", &text);
+    scene.release("apply --no-backup", "3.0.0", &[&later]).run().exits(0);
+    crate::await_marker(scene, &scene.widgets_path("v1"), Value::Null);
+    scene.api.merge(&format!("{}/a", scene.widgets_path("v2")), "client", &json!({"spec": {"added": "kept"}}));
+
+    mistake.restore("").exits(0);
+
+    assert_eq!(mistake.specs()[0], json!({"tint": "red", "added": "kept"}));
+}
+
+#[test]
+fn whole_backup_brings_back_what_someone_elses_schema_pruned_and_names_what_may_have_been_removed() {
+    let mistake = Mistake::of_tint();
+    let scene = &mistake.scene;
+    scene.cluster.cli("backup").arg(&scene.name).arg("--to").arg(mistake.folder.path()).run().exits(0);
+    scene.api.merge(&format!("{}/b", scene.widgets_path("v1")), "client", &json!({"spec": {"tint": null}}));
+    mistake.upgrade_with("--no-backup").run().exits(0);
+    crate::lose_values(scene, &scene.widgets_path("v1"));
+    mistake.restore("").refuses("data-loss");
+    mistake.roll_back();
+
+    mistake.restore("").exits(0).says(".spec.tint has gone from 1 object (default/b)");
+
+    assert_eq!(mistake.specs(), [json!({"tint": "red"}), json!({}), json!({})]);
+}

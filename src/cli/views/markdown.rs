@@ -4,19 +4,26 @@ use super::{View, action, folded_summary, label, not_rehearsed, word};
 use crate::{
     cli::{flags::Format, output::escape_markdown as escape, table::Table},
     plan::{Action, CrdReport, Finding},
+    text::count,
 };
 
-/// GitHub takes 65,536 characters in a comment. Only the folded parts give way.
+/// GitHub takes 65,536 characters in a comment.
 const MAX_BYTES: usize = 60_000;
+/// Of those, what findings may take.
+const MAX_FINDING_BYTES: usize = 50_000;
 
 pub(super) fn render(view: &View<'_>) -> String {
     let crds = view.crds();
     let mut text = format!("### {}\n", escape(view.verdict().trim_end_matches('.')));
     text.extend(view.remarks().map(|remark| format!("\n{}\n", escape(&remark))));
+    let (fitting, left_out) = fitting(view, &crds);
     for crd in &crds {
-        let shown = view.findings_of(crd).into_iter().map(|it| finding(view, it));
+        let shown = fitting.iter().filter(|(of, _)| of.name == crd.name).map(|(_, it)| finding(view, it));
         let others = crd.error.clone().into_iter().chain(not_rehearsed(crd)).map(|it| format!("- {}\n", escape(&it)));
         text += &section(crd, shown.chain(others).collect());
+    }
+    if left_out > 0 {
+        text += &format!("\n{} did not fit in a comment. The text output has all.\n", count(left_out, "more finding"));
     }
     let mut table = Table::new(["Action", "CRD", "Note"]);
     let changed: Vec<_> = crds.iter().filter(|crd| action(crd) != Some(Action::Unchanged)).collect();
@@ -35,6 +42,20 @@ pub(super) fn render(view: &View<'_>) -> String {
         text += &details(&format!("The diff of {}", diff.crd), &diff.fenced(), &text);
     }
     text
+}
+
+/// The findings that fit, the gravest first, and how many do not.
+fn fitting<'a>(view: &View<'_>, crds: &[&'a CrdReport]) -> (Vec<(&'a CrdReport, &'a Finding)>, usize) {
+    let mut all: Vec<_> =
+        crds.iter().flat_map(|&crd| view.findings_of(crd).into_iter().map(move |it| (crd, it))).collect();
+    all.sort_by_key(|(_, it)| it.severity);
+    let (total, mut bytes) = (all.len(), 0);
+    all.retain(|(_, it)| {
+        bytes += finding(view, it).len();
+        bytes <= MAX_FINDING_BYTES
+    });
+    let left_out = total - all.len();
+    (all, left_out)
 }
 
 fn section(crd: &CrdReport, items: String) -> String {

@@ -5,7 +5,7 @@ use crate::{
     cluster::{ClusterError, ClusterErrorKind, Collection, Mode},
     install::{Operation, error::Failure, scan::count_objects},
     plan::{
-        Change, Finding, Inspection, Live, Resume, Update, immutable, lint, migration, prune,
+        Change, FIELD_MANAGER, Finding, Inspection, Live, Resume, Update, immutable, lint, migration, prune,
         run::{Outcome, Proposal},
         write::{self, Write},
     },
@@ -44,8 +44,9 @@ impl Operation<'_> {
         let is_dry_run =
             !self.policy.is_read_only && !update.is_in_place && !immutable::is_changed(live, &update.target.spec);
         let result = if is_dry_run { self.dry_run(live, &update.target, update).await } else { Ok(None) };
-        if let Some(denier) = result.as_ref().err().and_then(ClusterError::denier).filter(|_| update.only_stamps(live))
-        {
+        // One of our own guards is no platform's lock: it says what to do.
+        let is_lock = |denier: &&str| !denier.contains(&format!("'{FIELD_MANAGER}-")) && update.only_stamps(live);
+        if let Some(denier) = result.as_ref().err().and_then(ClusterError::denier).filter(is_lock) {
             return Ok(Outcome::Locked { by: denier.to_owned() });
         }
         let result = result.map_err(|error| rejection(error, live))?;

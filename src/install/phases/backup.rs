@@ -43,7 +43,9 @@ impl Job<'_> {
         for version in losses.versions() {
             let mut saver = Saver::new(operation, &live, version, Some(&losses), false);
             let listed_at = saver.list(self.notes.backed_up_at.as_deref()).await?;
-            let watch = operation.cluster.watch_objects(&saver.collection, &listed_at).await.ok();
+            let watch = operation.cluster.watch_objects(&saver.collection, &listed_at).await;
+            let warn = |error: &_| tracing::warn!("what clients write during the change will not be saved: {error}");
+            let watch = watch.inspect_err(warn).ok();
             saver.finish()?;
             savers.push((Saver::new(operation, &live, version, Some(&losses), false), watch));
         }

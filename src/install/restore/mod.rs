@@ -1,6 +1,7 @@
-//! `restore`: goes over a backup twice, first with dry runs and then, if nothing refuses, with writes.
+//! `restore`: goes over a backup with dry runs and then, if nothing refuses, with writes.
 
 mod object;
+mod order;
 mod sources;
 
 use std::{collections::BTreeMap, path::Path};
@@ -9,7 +10,8 @@ use futures::{StreamExt, stream};
 
 use self::{
     object::{Owners, Restorer},
-    sources::{Order, Source},
+    order::Order,
+    sources::Source,
 };
 use super::{Error, Installer};
 use crate::{
@@ -58,40 +60,80 @@ pub(super) async fn run(installer: &Installer, folder: &Path, options: &RestoreO
     let policy = &Policy { allowances, strict: false, ..installer.options.policy.clone() };
     let restore = Restore { installer, policy, cluster, order: Order::of(&sources)?, sources: &sources };
 
-    let mut ledgers = restore.pass(Mode::DryRun).await?;
-    let permit = Ledger::approve(ledgers.values());
-    if let Some(permit) = permit.filter(|_| !options.dry_run) {
-        ledgers = restore.pass(Mode::Write(permit)).await?;
-    }
-    let crds = ledgers.values().map(|ledger| ledger.report(permit.is_some() && !options.dry_run, permit.is_none()));
-    let index = backups.first().map(|backup| &backup.index);
+    let (ledgers, is_held) = restore.carry_out(options.dry_run).await?;
+    let crds = ledgers.values().map(|ledger| ledger.report(is_held));
+    let index = sources.first().map(|source| source.backup).or(backups.first()).map(|backup| &backup.index);
     let version = index.and_then(|index| index.bundle_version.as_ref()?.parse().ok());
     let bundle = BundleId { name: index.map(|index| index.bundle.clone()).unwrap_or_default(), version };
     Ok(Report::new(bundle, crds.collect()))
 }
 
 impl<'a> Restore<'a> {
-    async fn pass(&self, mode: Mode) -> Result<Ledgers<'a>, Error> {
-        let policy = self.policy;
-        let mut ledgers: Ledgers<'a> =
-            self.sources.iter().map(|it| (it.crd(), Ledger::new(it.crd(), policy))).collect();
-        let stage = if matches!(mode, Mode::DryRun) { "checking" } else { "restoring" };
+    /// Also returns whether a dry run has refused.
+    async fn carry_out(&self, is_dry_run: bool) -> Result<(Ledgers<'a>, bool), Error> {
+        let mut ledgers = Ledgers::new();
+        for source in self.sources {
+            let ledger = ledgers.entry(source.crd()).or_insert_with(|| Ledger::new(source.crd(), self.policy));
+            ledger.is_whole |= source.part.is_whole;
+        }
+        self.create_crds(Mode::DryRun, &mut ledgers).await?;
+        self.pass(Mode::DryRun, &mut ledgers).await?;
+        let mut permit = Ledger::approve(ledgers.values());
+        if let Some(to_create) = permit.filter(|_| !is_dry_run && ledgers.values().any(|it| it.creates_crd)) {
+            // Only now can the server try their objects.
+            self.create_crds(Mode::Write(to_create), &mut ledgers).await?;
+            self.pass(Mode::DryRun, &mut ledgers).await?;
+            permit = Ledger::approve(ledgers.values());
+        }
+        if let Some(permit) = permit.filter(|_| !is_dry_run) {
+            self.pass(Mode::Write(permit), &mut ledgers).await?;
+        }
+        Ok((ledgers, permit.is_none()))
+    }
+
+    async fn create_crds(&self, mode: Mode, ledgers: &mut Ledgers<'a>) -> Result<(), Error> {
+        for (crd, ledger) in ledgers {
+            let mut sources = self.sources.iter().filter(|it| it.crd() == *crd && it.destination.is_ok());
+            let Some(definition) = sources.find_map(|it| it.missing_crd.as_ref()) else { continue };
+            let create = async {
+                let created = self.cluster.apply_crd(crd, write::creation(definition), mode).await?;
+                (ledger.creates_crd, ledger.has_created_crd) = (true, matches!(mode, Mode::Write(_)));
+                if ledger.has_created_crd {
+                    self.await_served(created.spec()).await?;
+                }
+                Ok(())
+            };
+            let result = create.await;
+            self.settle(result, matches!(mode, Mode::Write(_)), ledger)?;
+        }
+        Ok(())
+    }
+
+    async fn pass(&self, mode: Mode, ledgers: &mut Ledgers<'a>) -> Result<(), Error> {
+        let writes = matches!(mode, Mode::Write(_));
+        let has_written = writes || ledgers.values().any(|it| it.has_created_crd);
+        ledgers.values_mut().for_each(|ledger| ledger.restart(writes));
+        let stage = if writes { "restoring" } else { "checking" };
         self.installer.progress.begin(stage, self.sources.iter().map(|it| it.part.object_count).sum());
         let owners = Owners::default();
         // Owners come first, so that their new uids are known.
         for depth in 0..=self.order.deepest() {
             for (index, source) in self.sources.iter().enumerate() {
                 let Some(ledger) = ledgers.get_mut(source.crd()).filter(|it| it.error.is_none()) else { continue };
-                match self.restore(index, depth, mode, &owners, ledger).await {
-                    // Once something has been written, the report matters more than the error.
-                    Err(error) if !matches!(mode, Mode::DryRun) => {
-                        ledger.error = Some(error.with_advice(policy.wording))
-                    }
-                    other => other?,
-                }
+                let result = self.restore(index, depth, mode, &owners, ledger).await;
+                self.settle(result, has_written, ledger)?;
             }
         }
-        Ok(ledgers)
+        Ok(())
+    }
+
+    /// Once something has been written, the report matters more than the error.
+    fn settle(&self, result: Result<(), Error>, has_written: bool, ledger: &mut Ledger<'_>) -> Result<(), Error> {
+        match result {
+            Err(error) if has_written => ledger.error = Some(error.with_advice(self.policy.wording)),
+            other => other?,
+        }
+        Ok(())
     }
 
     async fn restore(
@@ -110,19 +152,13 @@ impl<'a> Restore<'a> {
                 return Ok(());
             }
         };
-        ledger.knows_losses |= destination.has_lost_paths();
-        if let Some(definition) = source.missing_crd.as_ref().filter(|_| !ledger.creates_crd) {
-            let created = self.cluster.apply_crd(source.crd(), write::creation(definition), mode).await?;
-            ledger.creates_crd = true;
-            if let Mode::Write(_) = mode {
-                self.await_served(created.spec()).await?;
-            }
-        }
-        let restorer = Restorer::new(&self.cluster, source, destination, mode, owners);
+        let is_imagined = ledger.creates_crd && !ledger.has_created_crd;
+        let restorer = Restorer::new(&self.cluster, source, destination, mode, owners, is_imagined);
         let objects = source.backup.objects(source.part)?.enumerate();
         let due = objects
             .filter(|(line, object)| object.as_ref().map_or(true, |it| self.order.is_due(index, *line, it, depth)));
-        let visits = stream::iter(due).map(|(_, object)| restorer.visit(object, &self.order));
+        let visits = stream::iter(due)
+            .map(|(line, object)| restorer.visit(object, self.order.is_superseded(index, line), &self.order));
         let mut visits = visits.buffer_unordered(self.installer.options.concurrency);
         while let Some(visit) = visits.next().await {
             let (name, events) = visit?;

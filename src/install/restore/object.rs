@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::sources::{Order, Source};
+use super::{order::Order, sources::Source};
 use crate::{
     backup::BackupError,
     cluster::{Cluster, ClusterError, ClusterErrorKind, Collection, Mode},
@@ -39,6 +39,8 @@ pub(super) struct Restorer<'a> {
     collection: Collection,
     mode: Mode,
     owners: &'a Owners,
+    /// Whether the CRD exists only as a dry run, so that the server cannot be asked about its objects.
+    is_imagined: bool,
 }
 
 impl<'a> Restorer<'a> {
@@ -48,6 +50,7 @@ impl<'a> Restorer<'a> {
         destination: &'a Destination,
         mode: Mode,
         owners: &'a Owners,
+        is_imagined: bool,
     ) -> Self {
         Self {
             cluster,
@@ -56,18 +59,27 @@ impl<'a> Restorer<'a> {
             collection: Collection::new(&destination.spec, &destination.version),
             mode,
             owners,
+            is_imagined,
         }
     }
 
     pub async fn visit(
         &self,
         saved: Result<Object, BackupError>,
+        is_superseded: bool,
         order: &Order,
     ) -> Result<(ObjectName, Vec<Event>), Error> {
         let (saved, mut events) = (saved?, Vec::new());
+        if saved.try_value().is_none() {
+            return Ok((saved.name(), vec![Event::TooDeep]));
+        }
         for _ in 0..MAX_ATTEMPTS {
-            match self.attempt(&saved, order, &mut events).await {
-                Ok(()) => return Ok((saved.name(), events)),
+            match self.attempt(&saved, self.source.recreates && !is_superseded, order, &mut events).await {
+                Ok(()) => {
+                    // A later backup brings it back.
+                    events.retain(|event| !is_superseded || *event != Event::Gone);
+                    return Ok((saved.name(), events));
+                }
                 Err(error) if error.is_conflict() => {}
                 Err(error) => return Ok((saved.name(), vec![Event::Rejected(error.harm(&[]).ok_or(error)?)])),
             }
@@ -75,14 +87,19 @@ impl<'a> Restorer<'a> {
         Ok((saved.name(), vec![Event::Rejected(Harm::Denied("clients that keep changing them. Pause those".into()))]))
     }
 
-    async fn attempt(&self, saved: &Object, order: &Order, events: &mut Vec<Event>) -> Result<(), ClusterError> {
-        let recreates = self.source.recreates;
+    async fn attempt(
+        &self,
+        saved: &Object,
+        recreates: bool,
+        order: &Order,
+        events: &mut Vec<Event>,
+    ) -> Result<(), ClusterError> {
         let Some(name) = self.destination.name_of(saved).filter(|_| !order.collides(saved)) else {
             let why = if order.collides(saved) { Event::Collides } else { Event::NeedsNamespace };
             events.push(if recreates { why } else { Event::Gone });
             return Ok(());
         };
-        let live = match self.is_imagined() {
+        let live = match self.is_imagined {
             true => None,
             false => self.cluster.get_object(&self.collection, &name).await?,
         };
@@ -93,8 +110,9 @@ impl<'a> Restorer<'a> {
             Some(live) if recreates && live.is_managed_by_us() => {
                 self.complete(saved, live, events).await.map(|()| uid)?
             }
-            Some(_) => {
-                events.extend((!recreates && self.destination.has_lost_paths()).then_some(Event::Replaced));
+            Some(live) => {
+                let is_wanted = recreates || self.destination.has_lost_paths();
+                events.extend((is_wanted && !restore::stands_in_for(saved, &live)).then_some(Event::Replaced));
                 uid
             }
             None if recreates && !saved.is_being_deleted() => Some(self.create(saved, &name, events).await?),
@@ -111,14 +129,10 @@ impl<'a> Restorer<'a> {
         Ok(())
     }
 
-    /// Whether the CRD exists only as a dry run. Its objects fit it, since they were saved under it.
-    fn is_imagined(&self) -> bool {
-        self.source.missing_crd.is_some() && matches!(self.mode, Mode::DryRun)
-    }
-
     async fn put_values_back(&self, saved: &Object, live: Object, events: &mut Vec<Event>) -> Result<(), ClusterError> {
         let repair = self.destination.repair(saved, &live);
         events.extend(repair.unplaced.iter().cloned().map(Event::Unplaced));
+        events.extend(repair.doubtful.iter().cloned().map(Event::Doubtful));
         let mut now = live.clone();
         for is_status in [false, true] {
             let fields = self.destination.fields_of(&repair, is_status);
@@ -142,7 +156,8 @@ impl<'a> Restorer<'a> {
             }
         }
         let object = self.destination.creation(saved, name, owners);
-        if self.is_imagined() {
+        events.extend(self.destination.pruned_from(saved).into_iter().map(Event::NotHeld));
+        if self.is_imagined {
             events.push(Event::Recreated);
             return Ok(saved.uid().to_owned());
         }

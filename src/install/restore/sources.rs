@@ -1,6 +1,6 @@
-//! Which parts of the backups a restore reads, where each goes, and in which order its objects come.
+//! Which parts of the backups a restore reads, and where each goes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::RestoreOptions;
 use crate::{
@@ -8,11 +8,8 @@ use crate::{
     bundle::{ApiVersion, Definition, Selection},
     cluster::Cluster,
     install::Error,
-    plan::{Live, Object, Wording, restore::Destination},
+    plan::{Live, Wording, restore::Destination},
 };
-
-/// An owner's owner, and so on. More would be a cycle.
-const MAX_DEPTH: usize = 16;
 
 pub(super) struct Source<'a> {
     pub backup: &'a Backup,
@@ -59,32 +56,38 @@ pub(super) async fn find<'a>(
     selection: &Selection,
     options: &RestoreOptions,
 ) -> Result<Vec<Source<'a>>, Error> {
+    let id = cluster.id().await;
+    let backups = of_cluster(backups, id.as_deref());
     let all: Vec<(&Backup, &Part)> =
-        backups.iter().flat_map(|it| it.index.parts.iter().rev().map(move |part| (it, part))).collect();
+        backups.iter().flat_map(|it| it.index.parts.iter().rev().map(move |part| (*it, part))).collect();
     let names: Vec<&str> = all.iter().map(|(_, part)| part.crd.as_str()).collect::<BTreeSet<_>>().into_iter().collect();
     if let Some(backup) = backups.first() {
         selection.check(&names).map_err(|error| BackupError::new(&backup.folder, error))?;
     }
-    let (id, mut lives) = (cluster.id().await, BTreeMap::new());
+    let mut lives = BTreeMap::new();
     for name in names.into_iter().filter(|name| selection.chooses(name)) {
         lives.insert(name, cluster.crd(name).await?);
     }
     let mut sources = Vec::new();
     for &(backup, part) in &all {
         let Some(live) = lives.get(part.crd.as_str()) else { continue };
-        // An older backup may have objects that were deleted on purpose before the newest.
-        let best = all.iter().filter(|(_, it)| it.crd == part.crd).min_by_key(|(_, it)| !it.is_whole);
-        let recreates = options.recreate && best.is_some_and(|(best, _)| best.folder == backup.folder);
+        let of_crd = || all.iter().filter(|(_, it)| it.crd == part.crd);
+        // A backup from before the newest whole one may have objects that were deleted on purpose.
+        let whole = of_crd().find(|(_, it)| it.is_whole);
+        let recreates = options.recreate && whole.is_none_or(|(whole, _)| whole.folder <= backup.folder);
         check_cluster(backup, part, id.as_deref(), live.as_ref(), options.recreate)?;
         if live.is_none() && options.recreate && !recreates {
             continue;
         }
-        let saved = backup.definition(part)?;
+        // The newest backup's first part has the CRD from before that run changed it.
+        let newest = of_crd().next().map(|(it, _)| &it.folder);
+        let latest = of_crd().rfind(|(it, _)| Some(&it.folder) == newest).filter(|_| live.is_none() && recreates);
+        let (saved, missing_crd) =
+            (backup.definition(part)?, latest.map(|(it, part)| it.definition(part)).transpose()?);
         let spec = match live {
             Some(live) if live.terminating => Err(Obstacle::Terminating),
             Some(live) => Ok(live.spec()),
-            None if recreates => Ok(&saved.spec),
-            None => Err(Obstacle::NoCrd),
+            None => missing_crd.as_ref().map(|it| &it.spec).ok_or(Obstacle::NoCrd),
         };
         let destination = spec.and_then(|spec| {
             let (version, namespace) = (part.version(), options.namespace.as_deref());
@@ -93,10 +96,23 @@ pub(super) async fn find<'a>(
         });
         // A part with nothing to put back is no reason to refuse.
         if destination.is_ok() || recreates || live.is_none() || !part.lost_paths.is_empty() {
-            sources.push(Source { backup, part, recreates, destination, missing_crd: live.is_none().then_some(saved) });
+            sources.push(Source { backup, part, recreates, destination, missing_crd });
         }
     }
     Ok(sources)
+}
+
+/// One folder may serve several clusters. If none of its backups is ours, all stay, and are refused.
+fn of_cluster<'a>(backups: &'a [Backup], id: Option<&str>) -> Vec<&'a Backup> {
+    let is_foreign = |it: &&Backup| it.index.cluster.as_deref().zip(id).is_some_and(|(saved, ours)| saved != ours);
+    let (foreign, ours): (Vec<_>, Vec<_>) = backups.iter().partition(is_foreign);
+    if ours.is_empty() {
+        return foreign;
+    }
+    for backup in foreign {
+        tracing::warn!("skipping {}, which is from another cluster", backup.folder.display());
+    }
+    ours
 }
 
 fn check_cluster(
@@ -116,71 +132,4 @@ fn check_cluster(
         _ => return Ok(()),
     };
     Err(BackupError::new(&backup.folder, format!("{message}. Check the kubeconfig and its context")))
-}
-
-#[derive(Default)]
-pub(super) struct Order {
-    /// The uids of the owners of each object that may be recreated and has any.
-    owners: HashMap<String, Vec<String>>,
-    /// Those objects that may be recreated, and the ones among them that own another.
-    saved: HashSet<String>,
-    owning: HashSet<String>,
-    depths: HashMap<String, usize>,
-    /// By source and line: the copies that a later one of the same part replaces.
-    outdated: HashSet<(usize, usize)>,
-    /// Objects whose name another has too, under the CRD's present scope.
-    colliding: HashSet<String>,
-}
-
-impl Order {
-    pub fn of(sources: &[Source<'_>]) -> Result<Self, BackupError> {
-        let mut order = Self::default();
-        for (index, source) in sources.iter().enumerate() {
-            let (mut lines, mut names) = (HashMap::new(), HashMap::new());
-            for (line, object) in source.backup.objects(source.part)?.enumerate() {
-                let object = object?;
-                let uid = object.uid().to_owned();
-                order.outdated.extend(lines.insert(uid.clone(), line).map(|earlier| (index, earlier)));
-                let Some(destination) = source.destination.as_ref().ok().filter(|_| source.recreates) else { continue };
-                if let Some(name) = destination.name_of(&object).filter(|name| *name != object.name())
-                    && names.insert(name, uid.clone()).is_some_and(|other| other != uid)
-                {
-                    order.colliding.insert(uid.clone());
-                }
-                let owners: Vec<String> =
-                    object.owner_references().iter().filter_map(|it| Some(it["uid"].as_str()?.to_owned())).collect();
-                order.owning.extend(owners.clone());
-                order.owners.extend(Some((uid.clone(), owners)).filter(|(_, owners)| !owners.is_empty()));
-                order.saved.insert(uid);
-            }
-        }
-        for _ in 0..MAX_DEPTH {
-            let depth = |owners: &[String]| {
-                owners.iter().filter(|it| order.saved.contains(*it)).map(|it| order.depth(it) + 1).max()
-            };
-            order.depths =
-                order.owners.iter().filter_map(|(uid, owners)| Some((uid.clone(), depth(owners)?))).collect();
-        }
-        Ok(order)
-    }
-
-    fn depth(&self, uid: &str) -> usize {
-        self.depths.get(uid).copied().unwrap_or(0)
-    }
-
-    pub fn deepest(&self) -> usize {
-        self.depths.values().copied().max().unwrap_or(0)
-    }
-
-    pub fn is_due(&self, source: usize, line: usize, object: &Object, depth: usize) -> bool {
-        self.depth(object.uid()) == depth && !self.outdated.contains(&(source, line))
-    }
-
-    pub fn is_owner(&self, object: &Object) -> bool {
-        self.owning.contains(object.uid())
-    }
-
-    pub fn collides(&self, object: &Object) -> bool {
-        self.colliding.contains(object.uid())
-    }
 }

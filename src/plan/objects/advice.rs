@@ -44,8 +44,19 @@ impl Inspection {
         let allow = |rule| self.allow_field(rule, risk);
         let (rule, message) = match (&change.effect, impact) {
             (_, Impact::NotEvaluated) => {
-                (Rule::SchemaNarrowed, format!("{what}. That was not evaluated on {whom}, and they may fail it."))
+                let cost = if risk.detector.is_never_ratcheted() { " One that does would take no write." } else { "" };
+                (Rule::SchemaNarrowed, format!("{what}. That was not evaluated on {whom}, and they may fail it.{cost}"))
             }
+            (Effect::ChangesDefault { .. }, _) if change.path.is_in_status() => {
+                return Finding::new(Rule::DefaultChanged, format!("{what}, which {whom} leave unset.")).minor();
+            }
+            (Effect::Loses(_), _) if risk.is_only_served => (
+                Rule::SchemaNarrowed,
+                format!(
+                    "{what}, which hits {whom}. A write through that version would lose those values, or the objects' \
+                     managedFields. Keep its clients away from them."
+                ),
+            ),
             (Effect::ChangesDefault { .. }, _) => (
                 Rule::DefaultChanged,
                 format!("{what}, which {whom} leave unset. Set the field where the old behaviour must stay."),
@@ -208,6 +219,15 @@ fn for_rejection(risk: &Risk, for_new_field: &'static str) -> &'static str {
             "Set it in those objects first"
         }
         Effect::Rejects(Constraint::Required(_)) => for_new_field,
+        Effect::Rejects(Constraint::Cel { ref rule, .. })
+            if risk.detector.schemas.reads_new_field(&change.path, rule) =>
+        {
+            "The rule reads a new field, so apply first a release that has the field and not the rule, and set it"
+        }
+        Effect::Rejects(Constraint::UniqueBy(_)) => {
+            "So would a server-side apply of the same list. Remove the duplicates first"
+        }
+        _ if change.path.text() == ".metadata.name" => "Create them again under other names first",
         _ => "Correct them first",
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     bundle::{ApiVersion, Spec},
     plan::{
         Live, Policy, Rule, Update,
-        schema::{Change, Detector, Effect, Impact, Path, Schemas, Side, cel_rules, compare},
+        schema::{Change, Detector, Effect, Impact, Path, Schemas, Side, cel_rules, compare, retrials},
     },
 };
 
@@ -34,7 +34,7 @@ impl Risk {
     /// Whether it could cost a stored object a value outside `.status`.
     pub fn could_lose(&self) -> bool {
         let change = &self.detector.change;
-        change.is_loss() && !change.path.is_in_status() && !self.stored.is_empty()
+        change.is_loss() && !change.path.is_in_status() && !self.stored.is_empty() && !self.is_only_served
     }
 
     /// The rule that refuses it, if it could destroy values or managedFields.
@@ -79,12 +79,14 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
         // Behind a webhook, objects are converted on their way into a new storage version that is served already.
         let receives_objects = new.has_webhook() && new.storage() == Some(version) && old.serves(version);
         if stored.contains(version) || receives_objects {
-            add(&mut risks, compare(from, to), route);
+            let changes = compare(from, to);
+            add_retrials(&mut risks, &changes, route);
+            add(&mut risks, changes, route);
         } else if new.serves(version) {
-            let (rejections, others) =
-                compare(from, to).into_iter().partition(|it| matches!(it.effect, Effect::Rejects(_)));
+            let is_seen = |it: &Change| matches!(it.effect, Effect::Rejects(_)) || it.is_loss() && !new.has_webhook();
+            let (seen, others) = compare(from, to).into_iter().partition(is_seen);
             let seen_in = if new.has_webhook() { itself } else { stored };
-            add(&mut risks, rejections, Route { stored: seen_in, is_only_served: true, ..route });
+            add(&mut risks, seen, Route { stored: seen_in, is_only_served: true, ..route });
             add(&mut risks, others, Route { stored: &[], is_only_served: true, ..route });
         }
         if receives_objects && is_moving_to(version, live, update, stored) {
@@ -109,8 +111,39 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
             let stored = std::slice::from_ref(source);
             add(&mut risks, changes, Route { from, to, stored, is_between_versions: true, is_only_served: false });
         }
+        for version in update.target.spec.served().filter(|it| *it != source && !destinations.contains(it)) {
+            add_served_losses(
+                &mut risks,
+                old,
+                Side(new, version),
+                source,
+                update.target.spec.preferred() == Some(version),
+            );
+        }
     }
     risks
+}
+
+/// With no webhook, a write through any version prunes by its schema. Most writes go through the preferred one.
+fn add_served_losses(risks: &mut Vec<Risk>, old: &Spec, to: Side<'_>, source: &ApiVersion, is_preferred: bool) {
+    let (from, version) = (Side(old, source), to.1);
+    let was_so =
+        !old.has_webhook() && if is_preferred { old.preferred() == Some(version) } else { old.serves(version) };
+    let existing = if was_so { compare(from, Side(old, version)) } else { Vec::new() };
+    let mut losses = compare(from, to);
+    losses.retain(|it| it.is_loss() && !existing.contains(it));
+    let stored = std::slice::from_ref(source);
+    add(risks, losses, Route { from, to, stored, is_between_versions: true, is_only_served: !is_preferred });
+}
+
+/// Validation that stays as it is, over values that `changes` alter.
+fn add_retrials(risks: &mut Vec<Risk>, changes: &[Change], route: Route<'_>) {
+    let schemas = |to| LazyCell::new(move || Arc::new(Schemas::of(route.from, to)));
+    let (before, after) = (schemas(route.from), schemas(route.to));
+    for change in retrials(changes, || &after) {
+        let detector = Detector::new(change, Arc::clone(&after)).unless_so_under(Arc::clone(&before));
+        add_detector(risks, detector, Route { is_between_versions: true, ..route });
+    }
 }
 
 fn is_moving_to(version: &ApiVersion, live: &Live, update: &Update, stored: &[ApiVersion]) -> bool {
@@ -127,27 +160,37 @@ fn existing_differences(old: &Spec, from: &ApiVersion, migrates: bool) -> Vec<Ch
 }
 
 fn add(risks: &mut Vec<Risk>, changes: Vec<Change>, route: Route<'_>) {
-    let (schemas, Side(new, version)) = (LazyCell::new(|| Arc::new(Schemas::of(route.from, route.to))), route.to);
+    let schemas = LazyCell::new(|| Arc::new(Schemas::of(route.from, route.to)));
     for change in changes {
-        let detector = Arc::new(Detector::new(change, Arc::clone(&schemas)));
-        let index = risks.iter().position(|risk| risk.detector.change == detector.change).unwrap_or_else(|| {
-            let (detector, versions, stored, impacts) =
-                (detector.clone(), BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
-            risks.push(Risk { detector, versions, stored, is_between_versions: true, is_only_served: true, impacts });
-            risks.len() - 1
-        });
-        let risk = &mut risks[index];
-        // The schemas around a change may differ between versions. Those that objects end up in count most.
-        if !route.is_only_served
-            && (risk.is_only_served || new.storage() == Some(version) && !risk.versions.contains(version))
-        {
-            risk.detector = detector;
-        }
-        risk.versions.insert(version.clone());
-        risk.stored.extend(route.stored.iter().cloned());
-        risk.is_between_versions &= route.is_between_versions;
-        risk.is_only_served &= route.is_only_served;
+        add_detector(risks, Detector::new(change, Arc::clone(&schemas)), route);
     }
+}
+
+fn add_detector(risks: &mut Vec<Risk>, detector: Detector, route: Route<'_>) {
+    let (detector, Side(new, version)) = (Arc::new(detector), route.to);
+    let index = risks.iter().position(|risk| risk.detector.change == detector.change).unwrap_or_else(|| {
+        let (detector, versions, stored, impacts) =
+            (detector.clone(), BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
+        risks.push(Risk { detector, versions, stored, is_between_versions: true, is_only_served: true, impacts });
+        risks.len() - 1
+    });
+    let risk = &mut risks[index];
+    // The schemas around a change may differ between versions. Those that objects end up in count most.
+    if !route.is_only_served
+        && (risk.is_only_served || new.storage() == Some(version) && !risk.versions.contains(version))
+    {
+        risk.detector = detector;
+    }
+    risk.versions.insert(version.clone());
+    // What only some clients meet must not widen the search for a loss that refuses.
+    if risk.is_only_served && !route.is_only_served && risk.detector.change.is_loss() {
+        risk.stored.clear();
+    }
+    if risk.is_only_served || !route.is_only_served || !risk.detector.change.is_loss() {
+        risk.stored.extend(route.stored.iter().cloned());
+    }
+    risk.is_between_versions &= route.is_between_versions;
+    risk.is_only_served &= route.is_only_served;
 }
 
 /// The served version that shows what objects stored in `stored` hold at each of `paths`.

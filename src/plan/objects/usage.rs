@@ -41,7 +41,7 @@ impl Usage {
 
     pub fn record_watches(&mut self, open: usize, live: &Spec) {
         // One watch of the preferred version is the garbage collector's.
-        let is_preferred = live.served().max_by_key(|version| version.priority()) == Some(&self.version);
+        let is_preferred = live.preferred() == Some(&self.version);
         self.watches = open.saturating_sub(is_preferred.into());
     }
 

@@ -16,6 +16,10 @@ pub(crate) enum Event {
     Rejected(Harm),
     /// The value at this path has no place left.
     Unplaced(String),
+    /// The value at this path is absent, and nothing shows that it was lost.
+    Doubtful(String),
+    /// It nests deeper than the parser goes.
+    TooDeep,
     Gone,
     /// Another object has its name.
     Replaced,
@@ -34,8 +38,11 @@ pub(crate) struct Ledger<'a> {
     /// About the CRD as a whole.
     pub refusal: Option<Finding>,
     pub creates_crd: bool,
-    /// Whether the backup says which values were lost. Without that, a lost value looks like a later edit.
-    pub knows_losses: bool,
+    pub has_created_crd: bool,
+    /// Whether a backup has all of the CRD's objects, and not only those that lost a value.
+    pub is_whole: bool,
+    /// Whether its events are of writes, and not of dry runs.
+    is_written: bool,
     pub error: Option<String>,
 }
 
@@ -47,9 +54,16 @@ impl<'a> Ledger<'a> {
             events: BTreeMap::new(),
             refusal: None,
             creates_crd: false,
-            knows_losses: false,
+            has_created_crd: false,
+            is_whole: false,
+            is_written: false,
             error: None,
         }
+    }
+
+    /// Forgets the dry runs, before another pass over the objects.
+    pub fn restart(&mut self, is_written: bool) {
+        (self.events, self.is_written) = (BTreeMap::new(), is_written);
     }
 
     pub fn add(&mut self, object: &ObjectName, events: Vec<Event>) {
@@ -68,8 +82,8 @@ impl<'a> Ledger<'a> {
             .then(Permit::for_restore)
     }
 
-    /// `is_written` is false for the dry runs.
-    pub fn report(&self, is_written: bool, is_held: bool) -> CrdReport {
+    /// `is_held` if some CRD has refused.
+    pub fn report(&self, is_held: bool) -> CrdReport {
         let objects = |event| self.events.get(&event).map_or(0, Tally::len);
         let (restored, recreated) = (objects(Event::Restored), objects(Event::Recreated));
         let work = [
@@ -84,30 +98,33 @@ impl<'a> Ledger<'a> {
             () if is_held => Action::Held,
             () => Action::Restored,
         };
-        let has_unplaced = self.events.keys().any(|event| matches!(event, Event::Unplaced(_)));
-        let unplaced = has_unplaced.then(|| {
-            "some values have no place left. Put them back by hand, from the backup's objects.json".to_owned()
-        });
+        let has_unplaced = self.events.keys().any(|event| matches!(event, Event::Unplaced(_) | Event::TooDeep));
+        let unplaced = (has_unplaced && self.is_written)
+            .then(|| "some values were not restored. Put them back by hand, from the backup's objects.json".to_owned());
         let reason = match action {
-            Action::Restored | Action::Held => Some(work.join(", ")),
-            Action::Unchanged if !self.knows_losses => {
-                Some("the backup names no lost field, so objects that exist are left as they are".into())
-            }
-            _ => None,
+            _ if work.is_empty() => None,
+            Action::Refused if self.is_written => Some(format!("after restoring {}", work.join(", "))),
+            _ if self.has_created_crd && !self.is_written => Some("the CRD is back, but none of its objects".into()),
+            Action::Refused => None,
+            _ => Some(work.join(", ")),
         };
         CrdReport {
             reason,
             findings,
             object_count: Some(restored + recreated),
-            error: self.error.as_deref().map(printable).or(unplaced.filter(|_| is_written)),
-            ..CrdReport::new(&self.crd, action, is_written && !work.is_empty())
+            error: self.error.as_deref().map(printable).or(unplaced),
+            ..CrdReport::new(&self.crd, action, self.has_created_crd || self.is_written && !work.is_empty())
         }
     }
 
     fn findings(&self) -> Vec<Finding> {
-        let found = self.events.iter().filter_map(|(event, objects)| self.finding(event, objects));
-        let mut findings: Vec<_> =
-            self.refusal.clone().into_iter().chain(found).map(|it| self.policy.judge(it, &self.crd)).collect();
+        let incomplete = (self.creates_crd && !self.is_whole).then(|| {
+            let message = "the backup has only the objects that were to lose a value, so the others do not come back.";
+            Finding::new(Rule::NotRestored, message)
+        });
+        let of_objects = self.events.iter().filter_map(|(event, objects)| self.finding(event, objects));
+        let found = self.refusal.clone().into_iter().chain(incomplete).chain(of_objects);
+        let mut findings: Vec<_> = found.map(|it| self.policy.judge(it, &self.crd)).collect();
         findings.sort_by_key(|finding| finding.severity);
         findings
     }
@@ -157,6 +174,14 @@ impl<'a> Ledger<'a> {
                     "{path} cannot be placed in {objects}: its list item, or the field around it, has been changed or removed since."
                 ),
             ),
+            Event::Doubtful(path) => (
+                Rule::NotRestored,
+                format!(
+                    "{path} has gone from {objects}, and may have been removed on purpose. If not, take it from the \
+                     backup's objects.json."
+                ),
+            ),
+            Event::TooDeep => (Rule::NotRestored, format!("the nesting of {objects} is too deep to be parsed.")),
             Event::Gone => (
                 Rule::NotRestored,
                 format!("{objects} went since the backup. {} brings that back.", wording.restore_option("recreate")),
@@ -175,6 +200,9 @@ impl<'a> Ledger<'a> {
             ),
         };
         let finding = objects.finding(rule, message);
-        Some(if let Event::NotHeld(path) | Event::Unplaced(path) = event { finding.at(path) } else { finding })
+        Some(match event {
+            Event::NotHeld(path) | Event::Unplaced(path) | Event::Doubtful(path) => finding.at(path),
+            _ => finding,
+        })
     }
 }

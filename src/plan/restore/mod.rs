@@ -2,14 +2,16 @@
 
 mod ledger;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 pub(crate) use self::ledger::{Event, Ledger};
 pub(crate) use super::schema::LostPath;
 use super::{
-    Object, ObjectName, managed_fields,
+    FIELD_MANAGER, Object, ObjectName, managed_fields,
     migration::{Damage, Harm},
-    schema::{self, Merged},
+    schema::{self, Change, Merged, Side},
 };
 use crate::bundle::{ApiVersion, Spec, to_json};
 
@@ -22,6 +24,8 @@ pub(crate) struct Destination {
     pub spec: Spec,
     pub version: ApiVersion,
     schema: Value,
+    /// If it is another version's, and prunes what is written too.
+    storage_schema: Option<Value>,
     lost: Vec<LostPath>,
     /// For objects that were cluster-scoped, and no longer are.
     namespace: Option<String>,
@@ -31,6 +35,8 @@ pub(crate) struct Destination {
 pub(crate) struct Repair {
     pub wanted: Value,
     pub unplaced: Vec<String>,
+    /// The paths of values that may have been lost, and may have been removed on purpose.
+    pub doubtful: Vec<String>,
     /// The top-level fields that differ from the cluster's.
     changed: Vec<String>,
 }
@@ -45,14 +51,26 @@ impl Destination {
         namespace: Option<&str>,
     ) -> Option<Self> {
         // With no webhook, fields mean the same in every version.
-        let others =
-            spec.access_version().into_iter().chain(spec.served()).filter(|_| !had_webhook && !spec.has_webhook());
-        let candidates =
-            Some(saved).filter(|it| spec.serves(it)).into_iter().chain(others).filter_map(|it| spec.version(it));
+        let is_free = !spec.has_webhook() && (!had_webhook || spec.serves(saved));
+        let others = spec.access_version().into_iter().chain(spec.served()).filter(|_| is_free);
+        let storage = spec.storage().filter(|_| !spec.has_webhook());
+        // A write through a version that lacks some of the stored fields would prune them.
+        let is_narrower = |version: &ApiVersion| {
+            storage.is_some_and(|it| schema::compare(Side(spec, it), Side(spec, version)).iter().any(Change::is_loss))
+        };
+        let schema_of = |version: &ApiVersion| spec.version(version).map(|it| it.open_api_schema());
+        let candidates = Some(saved).filter(|it| spec.serves(it)).into_iter().chain(others);
         let (version, schema) = candidates
-            .map(|it| (it.name.clone(), it.open_api_schema()))
-            .min_by_key(|(_, it)| !schema::holds(it, lost))?;
-        Some(Self { spec: spec.clone(), version, schema, lost: lost.to_vec(), namespace: namespace.map(str::to_owned) })
+            .filter_map(|version| Some((version.clone(), schema_of(version)?)))
+            .min_by_key(|(version, schema)| (is_narrower(version), !schema::holds(schema, lost)))?;
+        Some(Self {
+            storage_schema: storage.filter(|it| **it != version).and_then(schema_of),
+            spec: spec.clone(),
+            version,
+            schema,
+            lost: lost.to_vec(),
+            namespace: namespace.map(str::to_owned),
+        })
     }
 
     pub fn has_lost_paths(&self) -> bool {
@@ -71,12 +89,21 @@ impl Destination {
     }
 
     pub fn repair(&self, saved: &Object, live: &Object) -> Repair {
-        let (before, mut wanted) = (live.to_value(), live.to_value());
-        let Merged { unplaced, .. } = schema::merge(&saved.to_value(), &mut wanted, &self.schema, &self.lost);
+        let (was, before, mut wanted) = (saved.to_value(), live.to_value(), live.to_value());
+        let (lost, doubtful) = if self.has_lost_paths() {
+            // A manager that has taken the field since has chosen its value, though that may be the default.
+            let is_chosen = |path: &LostPath| !owners_of(path, live).is_subset(&owners_of(path, saved));
+            (self.lost.iter().filter(|path| !is_chosen(path)).cloned().collect(), Vec::new())
+        } else {
+            // Removing a field ends its ownership. Pruning it does not.
+            schema::absent(&was, &before).into_iter().partition(|path| !owners_of(path, live).is_empty())
+        };
+        let Merged { unplaced, .. } = schema::merge(&was, &mut wanted, &self.schema, &lost);
         let changed = wanted.as_object().into_iter().flatten().filter(|(key, it)| before.get(key) != Some(it));
         Repair {
             changed: changed.map(|(key, _)| key.clone()).collect(),
             unplaced: unplaced.into_iter().collect(),
+            doubtful: doubtful.into_iter().map(|it| it.path).collect(),
             wanted,
         }
     }
@@ -100,6 +127,14 @@ impl Destination {
             .into_iter()
             .filter_map(|harm| if let Harm::Lost { path, .. } = harm { Some(path) } else { None })
             .collect()
+    }
+
+    /// The paths of `saved` that the schemas prune. No dry run shows that for a new object's status.
+    pub fn pruned_from(&self, saved: &Object) -> Vec<String> {
+        let (sent, schemas) = (saved.to_value(), [&self.schema].into_iter().chain(&self.storage_schema));
+        let pruning = schemas.filter(|_| !self.spec.preserves_unknown_fields());
+        let kept = pruning.fold(sent.clone(), |object, schema| schema::pruned(&object, schema));
+        Object::of(&kept).map(|kept| self.not_held(&sent, &kept)).unwrap_or_default()
     }
 
     pub fn has_status_subresource(&self) -> bool {
@@ -132,6 +167,18 @@ impl Destination {
         let entries = managed_fields::restored(before.managed_fields(), now.managed_fields());
         managed_fields::relabelled(entries, is_stale, &self.api_version())
     }
+}
+
+fn owners_of(path: &LostPath, object: &Object) -> BTreeSet<String> {
+    let entries = object.managed_fields().into_iter().filter(|entry| path.is_owned(&entry["fieldsV1"]));
+    entries.filter_map(|entry| Some(entry["manager"].as_str()?.to_owned())).filter(|it| it != FIELD_MANAGER).collect()
+}
+
+/// Whether `other`, which has the name of `saved` and another uid, has all that `saved` had outside its status.
+pub(crate) fn stands_in_for(saved: &Object, other: &Object) -> bool {
+    let mut saved = saved.to_value();
+    (saved["metadata"], saved["status"]) = (json!({}), Value::Null);
+    Object::of(&saved).is_some_and(|saved| !Damage::between(&saved, other).has_lost_values())
 }
 
 /// A JSON patch that sets each of `fields`, by its path, if the object is still `read`.

@@ -10,7 +10,7 @@ use super::{
     *,
 };
 use crate::plan::{
-    Change, Live, probe,
+    BackupScope, Change, Live, probe,
     testing::{bundle, crd, installed, served},
 };
 
@@ -110,7 +110,8 @@ fn run_with(seed: u64) -> BTreeSet<Phase> {
         Mode::Observe,
         Mode::Lead(lead),
     ];
-    let (mode, policy) = (rng.choice(modes).unwrap(), Policy { migrate: rng.u8(..4) > 0, ..Policy::default() });
+    let backup = rng.choice([BackupScope::Nothing, BackupScope::Rewrites]).unwrap();
+    let (mode, policy) = (rng.choice(modes).unwrap(), Policy { migrate: rng.u8(..4) > 0, backup, ..Policy::default() });
     let plurals = if matches!(mode, Mode::Prune) { &["others"][..] } else { &PLURALS };
     let bundle = bundle("2.0.0", &plurals.iter().map(|plural| random_crd(&mut rng, plural)).collect::<Vec<_>>());
     let names = PLURALS.map(|plural| format!("{plural}.example.com"));

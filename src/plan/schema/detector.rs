@@ -20,6 +20,8 @@ pub(crate) struct Detector {
     pub schemas: Arc<Schemas>,
     /// Compiled when the first value is met, which most changes never do.
     check: OnceLock<Check>,
+    /// The same validation under the installed schema. What fails that is not this change's doing.
+    before: Option<Box<Detector>>,
 }
 
 /// Takes a value, and what the object may still cost.
@@ -62,7 +64,11 @@ impl Candidate {
 
 impl Detector {
     pub fn new(change: Change, schemas: Arc<Schemas>) -> Self {
-        Self { change, schemas, check: OnceLock::new() }
+        Self { change, schemas, check: OnceLock::new(), before: None }
+    }
+
+    pub fn unless_so_under(self, installed: Arc<Schemas>) -> Self {
+        Self { before: Some(Box::new(Self::new(self.change.clone(), installed))), ..self }
     }
 
     /// Whether a look at the objects can tell anything.
@@ -86,9 +92,7 @@ impl Detector {
     pub fn is_never_ratcheted(&self) -> bool {
         match &self.change.effect {
             Effect::Rejects(Constraint::Cel { rule, .. }) if rule.contains("oldSelf") => true,
-            Effect::Rejects(constraint) => {
-                *constraint == Constraint::EmbeddedResource || self.change.path == Path::default()
-            }
+            Effect::Rejects(constraint) => *constraint == Constraint::EmbeddedResource || self.is_at_top(),
             _ => false,
         }
     }
@@ -105,7 +109,8 @@ impl Detector {
             Effect::Rejects(constraint) => {
                 let found = ratchet::find(path, &self.schemas.new, object.under(&self.schemas));
                 let mut budget = MAX_COST_OF_AN_OBJECT;
-                return found.iter().filter_map(|found| self.judge(constraint, found, &mut budget)).max();
+                let impact = found.iter().filter_map(|found| self.judge(constraint, found, &mut budget)).max();
+                return impact.filter(|it| self.before.as_ref().and_then(|before| before.impact(object)) < Some(*it));
             }
             Effect::ChangesDefault { old } => leaves_to_default(stored, path, old),
             Effect::AddsDefault | Effect::Unknown => false,
@@ -119,7 +124,8 @@ impl Detector {
         let fails = match constraint {
             Constraint::UniqueBy(keys) => return list_impact(value, keys),
             Constraint::EmbeddedResource => {
-                return (lacks("apiVersion") || lacks("kind")).then_some(Impact::TakesNoWrite);
+                let metadata = has_keys(&value["metadata"]).then_some(Impact::NotEvaluated);
+                return (lacks("apiVersion") || lacks("kind")).then_some(Impact::TakesNoWrite).or(metadata);
             }
             Constraint::Int32 => {
                 return value.as_i64().filter(|it| i32::try_from(*it).is_err()).map(|_| Impact::NotEvaluated);
@@ -135,10 +141,12 @@ impl Detector {
                 }
             }
         };
-        // Inside `anyOf` and its like, each field is ratcheted by itself, so a write may well pass.
-        let reaches_fields =
-            || matches!(constraint, Constraint::Schema(it) if it.to_string().contains("\"properties\":"));
-        fails.then(|| if found.is_excused() || reaches_fields() { Impact::Hit } else { Impact::TakesNoWrite })
+        fails.then(|| if found.is_excused() && !self.is_at_top() { Impact::Hit } else { Impact::TakesNoWrite })
+    }
+
+    /// The server pairs none of these with the stored value.
+    fn is_at_top(&self) -> bool {
+        [".", ".apiVersion", ".kind"].contains(&self.change.path.text().as_str())
     }
 }
 

@@ -1,9 +1,9 @@
 //! Puts the values that a saved object had at lost paths back into the object as it is now, and keeps later edits.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Node, Path, defaulted, path::Segment, schemas::pruned};
 
@@ -35,6 +35,12 @@ struct Cursor<'a> {
 impl LostPath {
     pub(in crate::plan) fn new(path: &Path, is_partial: bool) -> Self {
         Self { path: path.text(), segments: path.clone(), is_partial }
+    }
+
+    /// Whether the `fieldsV1` of a managedFields entry name this one value.
+    pub fn is_owned(&self, fields: &Value) -> bool {
+        let is_one_value = self.segments.segments().iter().all(|it| matches!(it, Segment::Field(_)));
+        is_one_value && !self.is_partial && self.segments.is_owned(fields, false)
     }
 
     /// For what a webhook drops, as a finding names it.
@@ -106,8 +112,11 @@ impl Merged {
             let item = node.map_or_else(|| item.clone(), |node| defaulted(pruned(item, node), node.schema()));
             Some(without(&item, cursors).unwrap_or_default())
         };
-        let by_name = |item: &Value| item.get("name").filter(|_| keys.is_none()).cloned();
-        for (saved, partner) in saved.iter().zip(pair(saved, live, [&by_keys, &by_content, &by_name])) {
+        let shared: HashSet<Value> = [saved, live].into_iter().flat_map(repeated_names).cloned().collect();
+        let by_name = |item: &Value| item.get("name").filter(|it| keys.is_none() && !shared.contains(it)).cloned();
+        // An item that has its values back already needs nothing, however it has been edited.
+        let by_values = |item: &Value| Some(at(item, cursors)).filter(|it| !it.is_empty()).map(Value::from);
+        for (saved, partner) in saved.iter().zip(pair(saved, live, &[&by_keys, &by_content, &by_name, &by_values])) {
             match partner {
                 Some(index) => self.value(saved, &mut live[index], node, cursors),
                 None => self.lose_track(saved, cursors),
@@ -124,7 +133,7 @@ type Identity<'a> = &'a dyn Fn(&Value) -> Option<Value>;
 
 /// Each saved item's place in `live`, by the first identity that tells. Alike items pair in order, and only if there are
 /// as many as there were: a guess would give an item another's value.
-fn pair(saved: &[Value], live: &[Value], identities: [Identity<'_>; 3]) -> Vec<Option<usize>> {
+fn pair(saved: &[Value], live: &[Value], identities: &[Identity<'_>]) -> Vec<Option<usize>> {
     let (mut partners, mut is_taken) = (vec![None; saved.len()], vec![false; live.len()]);
     for identity in identities {
         let mut groups: HashMap<Value, [Vec<usize>; 2]> = HashMap::new();
@@ -142,6 +151,11 @@ fn pair(saved: &[Value], live: &[Value], identities: [Identity<'_>; 3]) -> Vec<O
         }
     }
     partners
+}
+
+fn repeated_names(items: &[Value]) -> impl Iterator<Item = &Value> {
+    let mut seen = HashSet::new();
+    items.iter().filter_map(|item| item.get("name")).filter(move |name| !seen.insert(*name))
 }
 
 fn advance<'a>(cursors: &[Cursor<'a>], is_taken: impl Fn(&Segment) -> bool) -> Vec<Cursor<'a>> {
@@ -176,18 +190,28 @@ fn without(value: &Value, cursors: &[Cursor<'_>]) -> Option<Value> {
     })
 }
 
-/// The paths at which `value` has something.
-fn held(value: &Value, cursors: &[Cursor<'_>]) -> Vec<String> {
-    let holding = cursors.iter().filter(|cursor| without(value, &[**cursor]).as_ref() != Some(value));
-    holding.map(|cursor| cursor.lost.path.clone()).collect()
+/// What `value` has at the cursors, each with its path.
+fn at(value: &Value, cursors: &[Cursor<'_>]) -> Vec<Value> {
+    match (value, cursors.iter().find(|it| it.rest.is_empty())) {
+        (_, Some(cursor)) => vec![json!([cursor.lost.path, value])],
+        _ if cursors.is_empty() => Vec::new(),
+        (Value::Object(fields), _) => fields.iter().flat_map(|(name, it)| at(it, &into_field(cursors, name))).collect(),
+        (Value::Array(items), _) => items.iter().flat_map(|item| at(item, &into_items(cursors))).collect(),
+        _ => Vec::new(),
+    }
 }
 
-fn is_hollow(value: &Value) -> bool {
+/// The paths at which `value` has something.
+fn held(value: &Value, cursors: &[Cursor<'_>]) -> Vec<String> {
+    cursors.iter().filter(|cursor| !at(value, &[**cursor]).is_empty()).map(|it| it.lost.path.clone()).collect()
+}
+
+pub(super) fn is_hollow(value: &Value) -> bool {
     value.as_object().is_some_and(|fields| fields.values().all(is_hollow))
 }
 
 /// Whether `part` is `whole` with some fields or items taken out.
-fn is_part_of(part: &Value, whole: &Value) -> bool {
+pub(super) fn is_part_of(part: &Value, whole: &Value) -> bool {
     match (part, whole) {
         (Value::Object(part), Value::Object(whole)) => {
             part.iter().all(|(key, part)| whole.get(key).is_some_and(|it| is_part_of(part, it)))

@@ -1,5 +1,6 @@
 //! Compares two schemas, and says which changes could hurt an object.
 
+mod absent;
 #[cfg(feature = "cel")]
 mod cel;
 mod change;
@@ -10,6 +11,7 @@ mod merge;
 mod node;
 mod path;
 mod ratchet;
+mod retrial;
 mod schemas;
 mod structure;
 #[cfg(test)]
@@ -18,12 +20,14 @@ mod types;
 mod validation;
 mod widen;
 
+pub(super) use absent::absent;
 pub(super) use change::{Change, Constraint, Effect, Loss};
 pub(super) use detector::{Candidate, Detector, Impact};
 pub(crate) use merge::LostPath;
 pub(super) use merge::{Merged, holds, merge};
 use node::Node;
 pub(super) use path::Path;
+pub(super) use retrial::retrials;
 pub(super) use schemas::Schemas;
 pub(super) use structure::defaulted;
 pub(super) use widen::{rules, strip, widened, without_defaults};
@@ -45,6 +49,11 @@ pub(super) fn compare(old: Side<'_>, new: Side<'_>) -> Vec<Change> {
     let schemas = Schemas::of(old, new);
     let [old, new] = schemas.roots();
     structure::changes(old, new)
+}
+
+/// `object` without the fields that `schema` does not declare.
+pub(super) fn pruned(object: &serde_json::Value, schema: &serde_json::Value) -> serde_json::Value {
+    schemas::pruned(object, Node::root(schema, true))
 }
 
 /// Each CEL rule of a version, as the change that would add it.

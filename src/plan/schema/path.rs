@@ -58,6 +58,10 @@ impl Path {
         Self([&self.0[..], &[segment]].concat())
     }
 
+    pub(super) fn with_ancestors(&self) -> impl Iterator<Item = Self> {
+        (0..=self.0.len()).map(|length| Self(self.0[..length].to_vec()))
+    }
+
     pub(super) fn ends_in_items(&self) -> bool {
         self.0.last() == Some(&Segment::Items)
     }

@@ -8,13 +8,16 @@ pub(crate) struct Schemas {
     pub(super) old: Value,
     pub(super) new: Value,
     pub(super) prunes: [bool; 2],
+    /// That of the new one.
+    pub(super) api_version: String,
 }
 
 impl Schemas {
     pub(in crate::plan) fn of(old: Side<'_>, new: Side<'_>) -> Self {
         let prunes = [old, new].map(|side| !side.0.preserves_unknown_fields());
+        let api_version = format!("{}/{}", new.0.group(), new.1);
         let [old, new] = [old, new].map(|it| it.0.version(it.1).map(|it| it.open_api_schema()).unwrap_or_default());
-        Self { old, new, prunes }
+        Self { old, new, prunes, api_version }
     }
 
     pub(super) fn roots(&self) -> [Node<'_>; 2] {
@@ -31,6 +34,9 @@ impl Schemas {
         if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
             metadata.remove("managedFields");
         }
+        if let Some(api_version) = object.get_mut("apiVersion") {
+            *api_version = self.api_version.as_str().into();
+        }
         defaulted(object, &self.new)
     }
 
@@ -45,6 +51,14 @@ impl Schemas {
         required.is_some_and(|names| names.iter().any(|it| it == name))
     }
 
+    /// Whether `rule`, which is at `path`, names a field that cannot be stored today.
+    pub fn reads_new_field(&self, path: &Path, rule: &str) -> bool {
+        let ([old, new], mut added) = (self.roots().map(|root| root.at(path)), Vec::new());
+        new.into_iter().for_each(|new| find_added(path, old, new, &mut added));
+        let words: Vec<&str> = rule.split(|it: char| !it.is_alphanumeric()).collect();
+        added.iter().filter_map(|(path, _)| path.split_field()).any(|(_, name)| words.contains(&name))
+    }
+
     /// Whether a value of the new type can be stored at `path` today.
     pub fn took_new_type(&self, path: &Path) -> bool {
         let [old, new] = self.roots().map(|root| root.at(path).map(Type::of));
@@ -52,7 +66,7 @@ impl Schemas {
     }
 
     /// The new field that a dropped one has probably become: one beside it with a similar name, or the only one
-    /// elsewhere with the same name. Either has the same type.
+    /// with the same name in a map around or inside its own. Either has the same type.
     pub fn successor(&self, dropped: &Path) -> Option<Path> {
         let ([old, new], (parent, name)) = (self.roots(), dropped.split_field()?);
         let mut added = Vec::new();
@@ -62,7 +76,10 @@ impl Schemas {
         let named = || added.iter().filter_map(|(path, _)| Some((path, path.split_field()?)));
         let siblings = named().filter(|(_, (theirs, _))| *theirs == parent);
         let renamed = siblings.filter_map(|(path, (_, theirs))| Some((distance(name, theirs)?, path))).min();
-        let moved: Vec<&Path> = named().filter(|(_, (_, theirs))| *theirs == name).map(|(path, _)| path).collect();
+        let lists = |path: &Path| path.segments().iter().filter(|it| **it == Segment::Items).count();
+        let is_near = |theirs: &Path| theirs.overlaps(&parent) && lists(theirs) == lists(&parent);
+        let moved = named().filter(|(_, (around, theirs))| *theirs == name && is_near(around));
+        let moved: Vec<&Path> = moved.map(|(path, _)| path).collect();
         renamed.map(|(_, path)| path).or(moved.first().copied().filter(|_| moved.len() == 1)).cloned()
     }
 }

@@ -8,7 +8,7 @@ use super::{Candidate, Change, Detector, Effect, Impact, Node, Path, Schemas, st
 
 fn schemas(old: &Value, new: &Value) -> Schemas {
     let [old, new] = [old, new].map(|field| json!({"type": "object", "properties": {"f": field}}));
-    Schemas { old, new, prunes: [true; 2] }
+    Schemas { old, new, prunes: [true; 2], api_version: "example.com/v1".into() }
 }
 
 fn changes(old: &Value, new: &Value) -> Vec<Change> {

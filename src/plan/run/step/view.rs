@@ -12,7 +12,7 @@ impl Step {
     #[cfg_attr(not(feature = "cli"), expect(unused_variables, reason = "only the command shows diffs"))]
     pub fn report(&self, mode: &Mode) -> CrdReport {
         let mut findings = self.decision.findings.clone();
-        findings.sort_by_key(|finding| (finding.severity, finding.rule));
+        findings.sort_by_key(|finding| (finding.severity, finding.rule, finding.is_minor));
         let live = self.live.as_ref();
         CrdReport {
             name: self.name.clone(),
@@ -45,6 +45,7 @@ impl Step {
             bundle: live.and_then(|live| Stamps::of(&live.definition).bundle).map(str::to_owned),
             is_established: live.is_some_and(|live| live.unready.is_none()),
             is_repair: self.decision.is_repair,
+            is_overwritten: live.is_some_and(|live| !live.overwriters().is_empty()),
             is_upgrade: self.is_upgrade(),
             has_tried: self
                 .planned

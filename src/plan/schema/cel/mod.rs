@@ -32,6 +32,7 @@ static ENV: LazyLock<Option<Arc<Env>>> = LazyLock::new(|| {
 });
 
 pub(super) struct Program {
+    rule: String,
     expression: IdedExpr,
     patterns: Arc<Patterns>,
     uses_old_self: bool,
@@ -47,7 +48,7 @@ impl Program {
         let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES);
         let expression = thread::scope(|scope| parser.spawn_scoped(scope, parse).ok()?.join().ok()?)?;
         let (patterns, uses_old_self) = (Arc::new(rewriter.patterns), rewriter.uses_old_self);
-        Some(Self { expression, patterns, uses_old_self, is_old_self_optional })
+        Some(Self { rule: rule.to_owned(), expression, patterns, uses_old_self, is_old_self_optional })
     }
 
     /// Takes its cost from `budget`.
@@ -71,8 +72,8 @@ impl Program {
     fn context(&self, place: Place<'_>, old: Option<&Value>, meter: &Meter) -> Option<Context<'static, 'static>> {
         let mut context = Context::with_env(ENV.clone()?);
         context.add_variable_as_val(meter::VARIABLE, Box::new(meter.clone()));
-        context.add_variable_as_val("self", values::typed(place.value, place.schema)?);
-        match old.map_or(Some(None), |old| values::typed(old, place.schema).map(Some))? {
+        context.add_variable_as_val("self", values::typed(place.value, place.schema, &self.rule)?);
+        match old.map_or(Some(None), |old| values::typed(old, place.schema, &self.rule).map(Some))? {
             old if self.is_old_self_optional => {
                 context.add_variable_as_val("oldSelf", Box::new(CelOptional::from(old)))
             }

@@ -31,14 +31,16 @@ pub(super) enum Scalar {
     Quantity(i128),
     Ip(IpAddr),
     Cidr(IpAddr, u8),
+    /// In place of a field that the rule does not name. Only a comparison of the whole can reach it.
+    Unread,
 }
 
 /// A set or a map list, which equals any list with the same items.
 #[derive(Clone, Debug)]
 pub(super) struct Unordered(CelList<'static>);
 
-/// `None` if something in `value` does not fit its schema, or has a form that is not read here.
-pub(super) fn typed(value: &Value, schema: &Value) -> Option<Box<dyn Val>> {
+/// `None` if something in `value` that `rule` may read does not fit its schema, or has a form that is not read here.
+pub(super) fn typed(value: &Value, schema: &Value, rule: &str) -> Option<Box<dyn Val>> {
     if !types::Type::named(schema["type"].as_str()).accepts(value) {
         return None;
     }
@@ -57,7 +59,7 @@ pub(super) fn typed(value: &Value, schema: &Value) -> Option<Box<dyn Val>> {
             _ => Box::new(CelString::from(text.clone())),
         },
         Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(|item| typed(item, &schema["items"])).collect::<Option<_>>()?;
+            let items: Vec<_> = items.iter().map(|item| typed(item, &schema["items"], rule)).collect::<Option<_>>()?;
             match schema["x-kubernetes-list-type"].as_str() {
                 Some("set" | "map") => Box::new(Unordered(items.into())),
                 _ => Box::new(CelList::from(items)),
@@ -67,8 +69,11 @@ pub(super) fn typed(value: &Value, schema: &Value) -> Option<Box<dyn Val>> {
             let mut map = HashMap::new();
             // A field that is null counts as absent. A map's value does not.
             for (key, field) in fields.iter().filter(|(_, it)| !it.is_null() || schema["properties"].is_null()) {
-                let schema = schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]);
-                map.insert(CelMapKey::from(key.clone()), typed(field, schema)?);
+                let declared = schema["properties"].get(key);
+                let is_unnamed = declared.is_some() && key.chars().all(char::is_alphanumeric) && !rule.contains(key);
+                let field = typed(field, declared.unwrap_or(&schema["additionalProperties"]), rule);
+                let unread = || is_unnamed.then(|| -> Box<dyn Val> { Box::new(Scalar::Unread) });
+                map.insert(CelMapKey::from(key.clone()), field.or_else(unread)?);
             }
             Box::new(CelMap::from(map))
         }
@@ -106,9 +111,11 @@ pub(super) fn weight(value: &dyn Val) -> usize {
     }
 }
 
-/// As in the server, the left side decides whether order counts. `None` once `budget` comparisons are spent.
+/// As in the server, the left side decides whether order counts. `None` once `budget` comparisons are spent,
+/// or if it depends on a value that was not read.
 pub(super) fn equal(one: &dyn Val, other: &dyn Val, budget: &mut usize) -> Option<bool> {
-    *budget = budget.checked_sub(1)?;
+    let is_read = [one, other].iter().all(|it| it.downcast_ref::<Scalar>() != Some(&Scalar::Unread));
+    *budget = budget.checked_sub(1).filter(|_| is_read)?;
     if let (Some(ours), Some(theirs)) = (items(one), items(other)) {
         let is_ordered = one.downcast_ref::<Unordered>().is_none();
         for (index, theirs) in theirs.iter().enumerate().filter(|_| ours.len() == theirs.len()) {
