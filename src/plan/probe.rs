@@ -73,15 +73,16 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
     let next = update.next_spec();
     let storage = next.versions.iter().find(|version| version.storage).filter(|_| !update.is_in_place)?;
     let (mut probe, mut before) = (as_it_was(live), Before::adding(&storage.name, live));
+    let needs_rules = |old: &Version| update.migrates && has_other_rules(old, storage);
+    let has_conversion = before.conversion == *next.field("conversion") && live.probing.is_none();
+    let is_as_wanted = |old: &Version| old.served && has_conversion && !needs_rules(old);
     match live.spec().version(&storage.name) {
         None => probe.spec.versions.push(Version { served: true, storage: false, ..storage.clone() }),
-        Some(old) if update.migrates && has_other_rules(old, storage) => {
+        Some(old) if is_as_wanted(old) => return None,
+        // A probe that is about the storage version is taken for one that storage has overtaken, so it names a spare.
+        Some(old) if old.storage || needs_rules(old) => {
             before.replace(&mut probe.spec, &Version { served: true, storage: old.storage, ..widened(storage, [old]) });
-            // Format 1 sees no probe in one that is about the storage version.
             before.version = spare(&old.name);
-        }
-        Some(old) if old.served && before.conversion == *next.field("conversion") && live.probing.is_none() => {
-            return None;
         }
         Some(old) => {
             before.served = Some(old.served);

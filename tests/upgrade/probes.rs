@@ -120,6 +120,18 @@ fn killed_probe_that_has_made_objects_unreadable_is_ended_by_the_next_run_of_eit
 }
 
 #[test]
+fn webhook_of_a_refused_migration_goes_again_though_storage_was_not_to_move() {
+    let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
+    before_a_dead_webhook(&scene, &webhook);
+    let next = scene.widgets("v1beta1*").field("unused").set("spec/conversion", webhook.conversion());
+    let before = definition(&scene);
+
+    scene.release("apply --migrate", "2.0.0", &[&next]).run().exits(1).says("Start the webhook");
+
+    assert_eq!(definition(&scene), before);
+}
+
+#[test]
 fn sigterm_during_a_probe_puts_the_crd_back() {
     let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
     let next = before_a_dead_webhook(&scene, &webhook);

@@ -228,6 +228,10 @@ fn what_cannot_be_evaluated_is_said_to_be_and_never_guessed() {
     for keywords in [rule, json!({"format": "email"}), json!({"pattern": "("})] {
         assert_eq!(impact(&text, &typed("string", keywords), json!("x")), Some(Impact::NotEvaluated));
     }
+    let free = typed("object", json!({"x-kubernetes-preserve-unknown-fields": true}));
+    let embedded = with(free.clone(), json!({"x-kubernetes-embedded-resource": true}));
+    let resource = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"labels": {"a b": "c"}}});
+    assert_eq!(impact(&free, &embedded, resource), Some(Impact::NotEvaluated));
     let [long, short] = ["int64", "int32"].map(|format| typed("integer", json!({"format": format})));
     assert_eq!([1, 1_i64 << 31].map(|it| impact(&long, &short, json!(it))), [None, Some(Impact::NotEvaluated)]);
     let cases = [
@@ -281,6 +285,7 @@ fn successor_of_a_dropped_field_is_a_new_one_of_its_type_with_a_like_name() {
         ("colour", json!({"color": text}), Some(".f.color")),
         ("host", json!({"server": object(json!({"host": text}))}), Some(".f.server.host")),
         ("host", json!({"port": text}), None),
+        ("host", json!({"others": {"type": "array", "items": object(json!({"host": text}))}}), None),
         ("size", json!({"Size": int}), None),
     ];
     for (dropped, new, expected) in cases {
