@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    object,
+    is_old_server, object,
     oracle::{Case, Verdict, assert_agreement},
     with,
 };
@@ -89,8 +89,6 @@ fn text_is_counted_cut_and_matched_as_in_the_server() {
         "self.size() <= 2",
         "self.substring(1, 2) == 'ß'",
         "self.charAt(1) == 'ß'",
-        "self.indexOf('ß') == 1",
-        "self.lastIndexOf('a') > 0",
         "self.upperAscii() == 'Aß' || self.lowerAscii() == '12'",
         "self.trim() == self",
         "self.split(',').size() == 2",
@@ -105,7 +103,10 @@ fn text_is_counted_cut_and_matched_as_in_the_server() {
         "self + '!' < 'b'",
         "self in ['a,b', '12']",
     ];
-    assert_all_agree([cases(&text(), &rules, &json!(["", "aß", "a,b", "12", "٣٣", " a "]))]);
+    let texts = ["", "aß", "a,b", "12", "٣٣", " a "];
+    let searches = ["self.indexOf('ß') == 1", "self.lastIndexOf('a') > 0"];
+    let searched = &texts[usize::from(is_old_server())..];
+    assert_all_agree([cases(&text(), &rules, &json!(texts)), cases(&text(), &searches, &json!(searched))]);
 }
 
 #[test]
@@ -185,6 +186,6 @@ fn durations_quantities_and_addresses_are_read_as_in_the_server() {
             ],
             &quantities,
         ),
-        cases(&text(), &address_rules, &addresses),
+        cases(&text(), if is_old_server() { &[] } else { &address_rules }, &addresses),
     ]);
 }

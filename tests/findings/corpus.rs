@@ -11,7 +11,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    object,
+    is_old_server, object,
     oracle::{Verdict, ours, try_objects},
     support::*,
 };
@@ -195,11 +195,6 @@ fn try_releases(releases: &[&str]) -> Score {
         "too one-sided to prove anything: {score:?}"
     );
     score
-}
-
-/// An old server cannot compile the rules of the newest releases.
-fn is_old_server() -> bool {
-    std::env::var("KUBERNETES_VERSION").is_ok_and(|version| version.starts_with("1.30"))
 }
 
 #[test]

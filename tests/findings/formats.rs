@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
+    is_old_server,
     oracle::{Case, Verdict, assert_agreement},
     with,
 };
@@ -31,7 +32,7 @@ fn formats_are_as_lax_and_as_strict_as_the_servers() {
         "::1",
         "::ffff:1.2.3.4",
         "::ffff:01.2.3.4",
-        "00001::",
+        if is_old_server() { "1::" } else { "00001::" },
         "fe80::1%eth0",
         "1:2:3:4:5:6:7::",
         "1:2:3:4:5:6:7:8:9",

@@ -25,6 +25,11 @@ fn begin(case: &str) -> Scene<'static> {
     scene
 }
 
+/// It cannot compile the newest rules, and judges a few values otherwise than 1.34, which we follow.
+fn is_old_server() -> bool {
+    std::env::var("KUBERNETES_VERSION").is_ok_and(|version| version.starts_with("1.30"))
+}
+
 /// The widgets with `spec` as the schema of their spec.
 fn widgets(scene: &Scene, spec: Value) -> Crd {
     scene.widgets("v1*").set("spec/versions/0/schema/openAPIV3Schema/properties/spec", spec)
