@@ -23,7 +23,7 @@ pub(super) fn render(view: &View<'_>) -> String {
         text += &section(crd, shown.chain(others).collect());
     }
     if left_out > 0 {
-        text += &format!("\n{} did not fit in a comment. The text output has all.\n", count(left_out, "more finding"));
+        text += &format!("\n{} did not fit in a comment. JSON output has all.\n", count(left_out, "more finding"));
     }
     let mut table = Table::new(["Action", "CRD", "Note"]);
     let changed: Vec<_> = crds.iter().filter(|crd| action(crd) != Some(Action::Unchanged)).collect();
