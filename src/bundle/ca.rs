@@ -7,21 +7,19 @@ use x509_parser::pem::Pem;
 
 use super::Spec;
 
-const CLIENT_CONFIG: &str = "/webhook/clientConfig";
-
 /// The server rejects a placeholder such as `Cg==`, and an empty bundle would wipe the injected one.
 pub(super) fn drop_placeholder(spec: &mut Spec) {
     let holds_certificate =
         |bundle: &Value| String::from_utf8_lossy(&decode(bundle)).contains("-----BEGIN CERTIFICATE-----");
     let conversion = spec.fields.get_mut("conversion");
-    if let Some(Value::Object(client)) = conversion.and_then(|it| it.pointer_mut(CLIENT_CONFIG)) {
+    if let Some(Value::Object(client)) = conversion.and_then(|it| it.pointer_mut("/webhook/clientConfig")) {
         client.retain(|field, value| field != "caBundle" || holds_certificate(value));
     }
 }
 
 /// The day on which its last certificate expired, if that has passed.
 pub(super) fn expired_on(spec: &Spec) -> Option<Date> {
-    let pem = decode(spec.field("conversion").pointer(CLIENT_CONFIG)?.get("caBundle")?);
+    let pem = decode(spec.ca_bundle()?);
     let expiry = |block: Pem| Some(block.parse_x509().ok()?.validity().not_after.timestamp());
     let last = Pem::iter_from_buffer(&pem).map_while(Result::ok).filter_map(expiry).max()?;
     let last = Timestamp::from_second(last).ok().filter(|last| *last < Timestamp::now())?;

@@ -97,6 +97,11 @@ impl Spec {
         self.storage().filter(|storage| self.serves(storage)).or_else(|| self.served().next())
     }
 
+    /// That of the conversion webhook.
+    pub fn ca_bundle(&self) -> Option<&Value> {
+        self.field("conversion").pointer("/webhook/clientConfig/caBundle")
+    }
+
     /// The version that kubectl and the garbage collector use.
     pub fn preferred(&self) -> Option<&ApiVersion> {
         self.served().max_by_key(|version| version.priority())
@@ -124,6 +129,10 @@ impl Spec {
 }
 
 impl Version {
+    pub fn has_subresource(&self, name: &str) -> bool {
+        self.fields.get("subresources").is_some_and(|it| it.get(name).is_some())
+    }
+
     fn from_json(version: Value) -> Result<Self, String> {
         let Value::Object(mut fields) = version else { return Err("each of spec.versions must be a map".into()) };
         let Some(Value::String(name)) = fields.remove("name") else {

@@ -72,8 +72,9 @@ pub(super) fn crd_rule() -> NamedRuleWithOperations {
 pub(super) fn crds_of(bundle: &Bundle, rule: NamedRuleWithOperations) -> MatchResources {
     let labels = [(BUNDLE_LABEL.to_owned(), bundle.id().name.clone())];
     // A CRD that someone else installs may still have our label from before.
+    let selection = bundle.selection();
     let others: Vec<&str> =
-        bundle.all_crd_names().filter(|name| !bundle.own_crd_names().any(|own| own == *name)).collect();
+        bundle.all_crd_names().filter(|name| !selection.chooses(name) || selection.only_verifies(name)).collect();
     let exempt = NamedRuleWithOperations { resource_names: Some(strings(others.iter().copied())), ..rule.clone() };
     MatchResources {
         resource_rules: Some(vec![rule]),

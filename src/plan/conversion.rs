@@ -21,7 +21,7 @@ pub(super) fn resolve(manifest: &Manifest, live: &Live, manifest_changed: bool) 
             let theirs = live.actual_spec().field("conversion").pointer(CLIENT_CONFIG).and_then(Value::as_object);
             if let (Some(ours), Some(theirs)) = (ours, theirs) {
                 keep_what_others_wrote(ours, theirs, &live.ownership(), manifest_changed);
-                if let Some(ca) = live_ca(live).filter(|_| manifest.ca_expired_on.is_some()) {
+                if let Some(ca) = live.actual_spec().ca_bundle().filter(|_| manifest.ca_expired_on.is_some()) {
                     ours.insert("caBundle".into(), ca.clone());
                 }
             }
@@ -37,7 +37,7 @@ pub(super) fn kept(manifest: &Spec, resolved: &Spec) -> Option<Finding> {
 }
 
 pub(super) fn expired_ca(manifest: &Manifest, live: Option<&Live>) -> Option<Finding> {
-    let effect = match live.and_then(live_ca) {
+    let effect = match live.and_then(|live| live.actual_spec().ca_bundle()) {
         Some(_) => "The cluster's stays",
         None => "The API server would not trust the webhook with it, and it never replaces one in the cluster",
     };
@@ -46,10 +46,6 @@ pub(super) fn expired_ca(manifest: &Manifest, live: Option<&Live>) -> Option<Fin
         manifest.ca_expired_on?
     );
     Some(Finding::new(Rule::ExpiredCa, message))
-}
-
-fn live_ca(live: &Live) -> Option<&Value> {
-    live.actual_spec().field("conversion").pointer(CLIENT_CONFIG)?.get("caBundle")
 }
 
 fn keep_what_others_wrote(

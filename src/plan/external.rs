@@ -7,7 +7,7 @@ use super::{
     schema::{Side, compare},
 };
 use crate::{
-    bundle::{KEY_PREFIX, Manifest, Spec, Version},
+    bundle::{KEY_PREFIX, Manifest, Spec},
     text::list,
 };
 
@@ -50,10 +50,8 @@ fn missing(ours: &Spec, live: &Spec) -> BTreeSet<String> {
             let losses = compare(Side(ours, name), Side(live, through)).into_iter().filter(|it| it.is_loss());
             missing.extend(losses.map(|it| format!("{} in {through}", it.path)));
         }
-        let has = |version: &Version, subresource: &str| {
-            version.fields.get("subresources").is_some_and(|it| it.get(subresource).is_some())
-        };
-        let subresources = ["status", "scale"].into_iter().filter(|it| has(version, it) && !has(theirs, it));
+        let subresources =
+            ["status", "scale"].into_iter().filter(|it| version.has_subresource(it) && !theirs.has_subresource(it));
         missing.extend(subresources.map(|it| format!("the {it} subresource in {name}")));
     }
     missing

@@ -138,8 +138,7 @@ impl Destination {
     }
 
     pub fn has_status_subresource(&self) -> bool {
-        let subresources = self.spec.version(&self.version).and_then(|version| version.fields.get("subresources"));
-        subresources.is_some_and(|it| it.get("status").is_some())
+        self.spec.version(&self.version).is_some_and(|version| version.has_subresource("status"))
     }
 
     pub fn api_version(&self) -> String {
