@@ -23,6 +23,8 @@ pub mod cli;
 mod cluster;
 #[cfg(feature = "cli")]
 mod controller;
+#[cfg(feature = "fetch")]
+mod fetch;
 mod install;
 #[cfg(feature = "cli")]
 mod manifests;

@@ -20,7 +20,7 @@ use crate::{
 
 pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
     let (BundleCommand::List(args) | BundleCommand::Export(args) | BundleCommand::Lint { inspect: args, .. }) = command;
-    let bundle = args.bundle.load(context.embedded)?;
+    let bundle = args.bundle.load(context)?;
     let definitions = || bundle.manifests().iter().map(|manifest| &manifest.definition);
     match (command, args.output.format) {
         (BundleCommand::List(_), format @ (Format::Text | Format::Markdown)) => output::print(&table(&bundle, format))?,

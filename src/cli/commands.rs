@@ -9,6 +9,7 @@ use super::{
     exit::{BadArguments, Exit},
     flags::{DetailFlags, Format, WORDING},
     runtime,
+    sources::SourceFlags,
     views::{Occasion, View},
 };
 use crate::{
@@ -37,7 +38,7 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
         let wording = Wording { is_read_only: args.read_only, ..WORDING };
         install(context, options, plan)?.map_err(|error| anyhow!(error.with_advice(wording)))?
     } else {
-        let old = args.against.iter().fold(Bundle::builder(), |builder, path| builder.path(path)).build()?;
+        let old = SourceFlags::default().build(Bundle::builder(), &args.against, context)?;
         offline::against(&old, &bundle, &options.policy)
     };
     let diffs = if args.diff { diff::of(&report)? } else { Vec::new() };
@@ -47,7 +48,7 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
 }
 
 pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
-    let bundle = args.bundle.load(context.embedded)?;
+    let bundle = args.bundle.load(context)?;
     let look = async |it: Installer| {
         if args.wait { it.await_status(&bundle, args.current).await } else { it.status(&bundle).await }
     };
@@ -69,17 +70,8 @@ pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub(super) fn migrate(args: &args::Migrate, context: &Context) -> Result<Exit> {
-    let bundle = args.bundle.load(context.embedded)?;
-    let names = chosen(&args.crds, &bundle)?;
-    let mut options = args.policy.options(&args.pace, bundle.all_crd_names().chain(names.iter().copied()))?;
-    args.backup.apply_to(&mut options);
-    let migrate = async |it: Installer| it.all_objects(args.detail.all_objects).migrate_objects(&bundle, &names).await;
-    conclude(install(context, options, migrate)?, Occasion::Done, args.output.format, args.detail)
-}
-
 pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
-    let (bundle, names) = (args.bundle.load(context.embedded)?, borrowed(&args.crds));
+    let (bundle, names) = (args.bundle.load(context)?, borrowed(&args.crds));
     conclude(
         install(context, args.pace.options(), async |it| it.prune(&bundle, &names).await)?,
         Occasion::Done,
@@ -89,7 +81,7 @@ pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
 }
 
 fn load(args: &args::Apply, context: &Context) -> Result<(Bundle, Options)> {
-    let bundle = args.bundle.load(context.embedded)?;
+    let bundle = args.bundle.load(context)?;
     let mut options = args.policy.options(&args.pace, bundle.all_crd_names())?;
     options.policy.names_all_objects = args.detail.all_objects;
     args.backup.apply_to(&mut options);

@@ -3,9 +3,8 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum};
-use include_dir::Dir;
 
-use super::{allow, exit::BadArguments};
+use super::{allow, context::Context, exit::BadArguments, sources::SourceFlags};
 use crate::{
     bundle::{Bundle, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
@@ -93,6 +92,8 @@ pub(super) struct BundleFlags {
     /// Never write the CRDs that match, and check that the cluster's serve our versions and fields; repeatable
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     verify_only: Vec<String>,
+    #[command(flatten)]
+    pub sources: SourceFlags,
 }
 
 #[derive(Args)]
@@ -106,17 +107,17 @@ pub(super) struct GlobFlags {
 }
 
 impl BundleFlags {
-    pub fn load(&self, embedded: &'static Dir<'static>) -> anyhow::Result<Bundle> {
+    pub fn load(&self, context: &Context) -> anyhow::Result<Bundle> {
         let mut builder = Bundle::builder();
         if self.from.is_empty() || self.with_embedded {
-            builder = builder.embedded(embedded);
+            builder = builder.embedded(context.embedded);
         }
-        builder = self.from.iter().fold(builder, |builder, path| builder.path(path));
         builder = self.bundle_name.iter().fold(builder, |builder, name| builder.name(name));
         builder = self.globs.include.iter().fold(builder, |builder, glob| builder.include(glob));
         builder = self.globs.exclude.iter().fold(builder, |builder, glob| builder.exclude(glob));
         builder = self.verify_only.iter().fold(builder, |builder, glob| builder.verify_only(glob));
-        let bundle = self.bundle_version.iter().fold(builder, |builder, version| builder.version(version)).build()?;
+        builder = self.bundle_version.iter().fold(builder, |builder, version| builder.version(version));
+        let bundle = self.sources.build(builder, &self.from, context)?;
         bundle.notes().iter().for_each(|note| tracing::info!("{note}"));
         Ok(bundle)
     }

@@ -3,6 +3,7 @@
 mod allow;
 mod args;
 mod bundle;
+mod bundles;
 mod commands;
 mod context;
 mod diff;
@@ -10,10 +11,12 @@ mod exit;
 mod flags;
 mod log;
 mod manifests;
+mod migrate;
 mod output;
 mod progress;
 mod run;
 mod runtime;
+mod sources;
 mod table;
 mod undo;
 mod views;
@@ -52,7 +55,7 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
         Command::Apply(args) => commands::apply(&args, context),
         Command::Plan(args) => commands::plan(&args, context),
         Command::Status(args) => commands::status(&args, context),
-        Command::Migrate(args) => commands::migrate(&args, context),
+        Command::Migrate(args) => migrate::migrate(&args, context),
         Command::Prune(args) => commands::prune(&args, context),
         Command::Backup(args) => undo::backup(&args, context),
         Command::Restore(args) => undo::restore(&args, context),

@@ -17,7 +17,7 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     let flags = &args.election;
     let timings = Timings::new(flags.lease_duration, flags.renew_deadline, flags.retry_period);
     let timings = timings.map_err(|why| BadArguments(why.into()))?;
-    let bundle = args.bundle.load(context.embedded)?;
+    let bundle = args.bundle.load(context)?;
     let options = args.policy.options(&args.pace, bundle.all_crd_names())?;
     if options.policy.allowances.iter().any(|allowance| allowance.rule == Rule::Downgrade) {
         let why = "run does not accept --allow downgrade, because replicas would undo each other's releases; \

@@ -58,7 +58,7 @@ pub(super) struct Restore {
 }
 
 pub(super) fn backup(args: &Backup, context: &Context) -> Result<Exit> {
-    let bundle = args.bundle.load(context.embedded)?;
+    let bundle = args.bundle.load(context)?;
     let names = chosen(&args.crds, &bundle)?;
     let result = install(context, args.pace.options(), async |it| it.backup(&bundle, &names, &args.to).await)?;
     conclude(result, Occasion::BackedUp, args.output.format, DetailFlags::default())

@@ -16,6 +16,8 @@ mod rewriter;
 mod saver;
 mod scan;
 mod teardown;
+#[cfg(feature = "cli")]
+mod together;
 mod undo;
 mod usable;
 

@@ -46,14 +46,14 @@ pub(super) fn run(command: &Command, context: &Context) -> Result<Exit> {
         Command::Job(args) => emit_workload(&args.pod, context, |workload| {
             Ok(job::render(workload, args.host_network, args.hook, args.backup_claim.as_deref()))
         }),
-        Command::Rbac(args) => emit_rbac(args, &args.common.bundle.load(context.embedded)?),
+        Command::Rbac(args) => emit_rbac(args, &args.common.bundle.load(context)?),
         Command::Guard(args) => {
-            let bundle = args.common.bundle.load(context.embedded)?;
+            let bundle = args.common.bundle.load(context)?;
             let writes = if args.writes { write_guard::render(&bundle, &args.writer) } else { Vec::new() };
             let comment = format!("Guards the CRDs of the bundle {}", bundle.id().name);
             emit(&args.common, &comment, &[guard::render(&bundle), writes].concat())
         }
-        Command::Gate(args) => emit_gate(args, &args.bundle.load(context.embedded)?),
+        Command::Gate(args) => emit_gate(args, &args.bundle.load(context)?),
     }?;
     Ok(Exit::Done)
 }
@@ -64,7 +64,7 @@ fn emit_workload(
     render: impl FnOnce(&Workload<'_>) -> Result<Vec<Value>, BadArguments>,
 ) -> Result<()> {
     let flags = &args.common.bundle;
-    let bundle = flags.load(context.embedded)?;
+    let bundle = flags.load(context)?;
     let origin = match (flags.from.is_empty(), flags.with_embedded) {
         (true, _) => Origin::Embedded,
         (false, false) => Origin::Folder,

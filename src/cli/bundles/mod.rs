@@ -1,0 +1,1 @@
+//! `--bundles`: several bundles from one file.

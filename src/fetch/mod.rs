@@ -1,0 +1,1 @@
+//! Archives, URLs and registries in, bytes for a bundle out.

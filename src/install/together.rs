@@ -1,0 +1,1 @@
+//! Several bundles in one call: all are checked before any is written.
