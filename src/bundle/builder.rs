@@ -132,7 +132,15 @@ impl BundleBuilder {
         let selection = self.selection;
         selection.check(&manifests.keys().map(String::as_str).collect::<Vec<_>>())?;
         let left_out = manifests.extract_if(.., |name, _| !selection.chooses(name)).map(|(name, _)| name).collect();
-        Ok(Bundle { id, manifests: manifests.into_values().collect(), selection, left_out, notes })
+        Ok(Bundle {
+            id,
+            manifests: manifests.into_values().collect(),
+            selection,
+            left_out,
+            notes,
+            #[cfg(feature = "cli")]
+            source_digest: None,
+        })
     }
 
     fn with(mut self, input: Input) -> Self {

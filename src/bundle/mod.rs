@@ -41,6 +41,8 @@ pub struct Bundle {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only flags and manifests name them"))]
     left_out: Vec<String>,
     notes: Vec<String>,
+    #[cfg(feature = "cli")]
+    source_digest: Option<String>,
 }
 
 impl Bundle {
@@ -82,6 +84,13 @@ impl Bundle {
     /// What was skipped while loading, for showing to the user.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// What `--digest` must be. Known if the only source is pinned, a URL, in a registry or compressed.
+    #[cfg(feature = "cli")]
+    #[allow(dead_code)]
+    pub(crate) fn source_digest(&self) -> Option<&str> {
+        self.source_digest.as_deref()
     }
 
     #[cfg(feature = "cli")]
