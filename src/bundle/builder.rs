@@ -2,24 +2,25 @@
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
-    path::PathBuf,
-    sync::atomic::{AtomicUsize, Ordering},
-    thread,
+    fmt::Display,
+    path::{Path, PathBuf},
 };
 
 use include_dir::Dir;
 use serde::Serialize;
 
 use super::{
-    Bundle, BundleError, BundleId, Manifest, Selection,
-    contents::{Contents, Fragment},
+    Bundle, BundleError, BundleId, BundleVersion, Manifest, Selection,
+    chart::Chart,
+    contents::{Fragment, read_all},
+    folder::Folder,
+    gather::Gathered,
     identity,
+    packing::is_packed,
+    pin::{check_pin, digest_of},
     source::Source,
-    tree::AliasBudget,
 };
 use crate::text::{first_few, list};
-
-const MAX_THREADS: usize = 4;
 
 /// Says where a [`Bundle`]'s CRDs come from. Nothing is read until [`build`](Self::build).
 #[derive(Clone, Debug, Default)]
@@ -29,6 +30,8 @@ pub struct BundleBuilder {
     name: Option<String>,
     version: Option<String>,
     selection: Selection,
+    /// The digest that a file given by its path must have.
+    pin: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,12 +57,13 @@ impl BundleBuilder {
         self.with(Input::Embedded(folder))
     }
 
-    /// Adds a file, a folder with all below it, or `-` for standard input.
+    /// Adds a file, a folder with all below it, or `-` for standard input. A folder may be a Helm chart. With the
+    /// `fetch` feature, a file may be a packaged chart, a tar archive or gzipped.
     pub fn path(self, path: impl Into<PathBuf>) -> Self {
         self.with(Input::Path(path.into()))
     }
 
-    /// Adds YAML or JSON. Errors call it `origin`.
+    /// Adds YAML or JSON, or whatever else a file given to [`path`](Self::path) may hold. Errors call it `origin`.
     pub fn yaml(self, origin: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
         self.with(Input::Given(Ok(Source::bytes(origin.into(), text.into()))))
     }
@@ -97,19 +101,42 @@ impl BundleBuilder {
     /// # Errors
     /// The first fault found, with its file and line.
     pub fn build(self) -> Result<Bundle, BundleError> {
-        let mut name = self.name.as_deref().map(identity::check_name).transpose()?;
-        let mut version = self.version.as_deref().map(str::parse).transpose()?;
-        let sources = self.sources()?;
+        let name = self.name.as_deref().map(identity::check_name).transpose()?;
+        let version = self.version.as_deref().map(str::parse).transpose()?;
+        let (mut gathered, source_digest) = self.gather()?;
+        let advice = gathered.advice.take();
+        match self.assemble(gathered, name, version) {
+            Ok(mut bundle) => {
+                bundle.notes.extend(advice);
+                Ok(Bundle { source_digest, ..bundle })
+            }
+            Err(mut error) => {
+                error.message.extend(advice.map(|advice| format!(". Also, {advice}")));
+                Err(error)
+            }
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn pin(self, digest: Option<String>) -> Self {
+        Self { pin: digest, ..self }
+    }
+
+    fn assemble(
+        self,
+        Gathered { sources, charts, mut notes, .. }: Gathered,
+        mut name: Option<String>,
+        mut version: Option<BundleVersion>,
+    ) -> Result<Bundle, BundleError> {
         let files = read_all(&sources)?;
         let has_kustomization = files.iter().any(|contents| contents.is_kustomization);
-        let (mut manifests, mut fragments, mut notes) = (BTreeMap::new(), Vec::new(), Vec::new());
-        let mut patches = Vec::new();
+        let (mut manifests, mut fragments, mut patches) = (BTreeMap::new(), Vec::new(), Vec::new());
         for (source, contents) in sources.iter().zip(files) {
             if self.name.is_none() {
-                agree(&mut name, contents.name, "name", source)?;
+                agree(&mut name, contents.name, "name", &source.name, "bundle.yaml")?;
             }
             if self.version.is_none() {
-                agree(&mut version, contents.version, "version", source)?;
+                agree(&mut version, contents.version, "version", &source.name, "bundle.yaml")?;
             }
             notes.extend(contents.notes);
             fragments.extend(contents.fragments);
@@ -128,19 +155,17 @@ impl BundleBuilder {
         if manifests.is_empty() {
             return Err(self.found_nothing(&notes));
         }
+        if name.is_none() {
+            name = agreed_by(&charts, "name", |chart| Some(identity::check_name(&chart.name)))?;
+        }
+        if version.is_none() {
+            version = agreed_by(&charts, "version", |chart| chart.version.as_deref().map(str::parse))?;
+        }
         let id = BundleId { name: name.unwrap_or_else(|| "default".into()), version };
         let selection = self.selection;
         selection.check(&manifests.keys().map(String::as_str).collect::<Vec<_>>())?;
         let left_out = manifests.extract_if(.., |name, _| !selection.chooses(name)).map(|(name, _)| name).collect();
-        Ok(Bundle {
-            id,
-            manifests: manifests.into_values().collect(),
-            selection,
-            left_out,
-            notes,
-            #[cfg(feature = "cli")]
-            source_digest: None,
-        })
+        Ok(Bundle { id, manifests: manifests.into_values().collect(), selection, left_out, notes, source_digest: None })
     }
 
     fn with(mut self, input: Input) -> Self {
@@ -148,20 +173,42 @@ impl BundleBuilder {
         self
     }
 
-    fn sources(&self) -> Result<Vec<Source>, BundleError> {
-        let has_embedded = self.inputs.iter().any(|input| matches!(input, Input::Embedded(_)));
-        let mut sources = Vec::new();
+    /// With the digest of the only input, if that is pinned or packed.
+    fn gather(&self) -> Result<(Gathered, Option<String>), BundleError> {
+        let (mut gathered, mut embedded, mut digest) = (Gathered::default(), Vec::new(), None);
+        let is_embedded = |input: &&Input| matches!(input, Input::Embedded(_));
+        let others = self.inputs.len() - self.inputs.iter().filter(is_embedded).count();
         for input in &self.inputs {
             match input {
-                Input::Embedded(folder) => sources.extend(Source::embedded(folder)),
-                Input::Given(source) => sources.push(source.clone()?),
-                Input::Path(path) => sources.extend(Source::find(path)?.into_iter().map(|mut source| {
-                    source.names_bundle &= !has_embedded;
-                    source
-                })),
+                Input::Embedded(folder) => embedded.extend(Folder::embedded(folder).manifests()),
+                Input::Given(source) => gathered.add_file(&source.clone()?)?,
+                Input::Path(path) if is_url(path) => {
+                    let error = BundleError::new("URLs are not fetched; download it, and give its bytes");
+                    return Err(error.in_file(&path.display().to_string()));
+                }
+                Input::Path(path) if path.is_dir() && path != Path::new("-") => {
+                    let name = path.display().to_string();
+                    if self.pin.is_some() {
+                        return Err(BundleError::new("a folder has no digest; pin an archive of it").in_file(&name));
+                    }
+                    gathered.add_folder(Folder::on_disk(path)?, &name)?;
+                }
+                Input::Path(path) => {
+                    let source = Source::named_outright(path)?;
+                    let bytes = source.read_bytes()?;
+                    if self.pin.is_some() || others == 1 && is_packed(&bytes) {
+                        check_pin(&source.name, digest.insert(digest_of(&bytes)), self.pin.as_deref())?;
+                    }
+                    gathered.add_file(&source)?;
+                }
             }
         }
-        Ok(sources)
+        if others < self.inputs.len() {
+            gathered.sources.iter_mut().for_each(|source| source.names_bundle = false);
+            gathered.charts.clear();
+            gathered.sources.splice(..0, embedded);
+        }
+        Ok((gathered, digest))
     }
 
     fn found_nothing(&self, notes: &[String]) -> BundleError {
@@ -181,38 +228,40 @@ impl BundleBuilder {
     }
 }
 
-/// Parses files side by side, and returns their contents in order, or the fault in the earliest.
-fn read_all(sources: &[Source]) -> Result<Vec<Contents>, BundleError> {
-    let (next, aliases) = (AtomicUsize::new(0), AliasBudget::default());
-    let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < sources.len());
-    let give_up = |_: &BundleError| next.store(sources.len(), Ordering::Relaxed);
-    let parse = |index: usize| (index, Contents::of(&sources[index], &aliases).inspect_err(give_up));
-    let work = || std::iter::from_fn(claim).map(parse).collect::<Vec<_>>();
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(sources.len());
-    let mut read = thread::scope(|scope| {
-        // A thread that cannot start leaves its share to the others.
-        let helpers: Vec<_> = (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
-        let mut read = work();
-        for helper in helpers {
-            read.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        read
-    });
-    read.sort_by_key(|(index, _)| *index);
-    read.into_iter().map(|(_, contents)| contents).collect()
+fn is_url(path: &Path) -> bool {
+    path.to_str().is_some_and(|it| ["https://", "http://", "oci://"].iter().any(|scheme| it.starts_with(scheme)))
 }
 
-fn agree<T: PartialEq + std::fmt::Display>(
+fn agreed_by<T: PartialEq + Display>(
+    charts: &[Chart],
+    what: &str,
+    read: impl Fn(&Chart) -> Option<Result<T, BundleError>>,
+) -> Result<Option<T>, BundleError> {
+    let mut agreed = None;
+    for chart in charts {
+        let found = read(chart).transpose().map_err(|mut error| {
+            error.message += &format!(", or give --bundle-{what}");
+            error.in_file(&chart.file)
+        })?;
+        agree(&mut agreed, found, what, &chart.file, "chart")?;
+    }
+    Ok(agreed)
+}
+
+/// `file` is one `kind` of thing that names a bundle.
+fn agree<T: PartialEq + Display>(
     known: &mut Option<T>,
     found: Option<T>,
     what: &str,
-    source: &Source,
+    file: &str,
+    kind: &str,
 ) -> Result<(), BundleError> {
     match (&*known, found) {
         (Some(known), Some(found)) if *known != found => Err(BundleError::new(format!(
-            "gives the bundle {what} {found}, and another bundle.yaml gives {known}; choose with --bundle-{what}"
+            "gives the bundle {what} {found}, and another {kind} gives {known}; choose with --bundle-{what}, or keep \
+             them apart with --bundles"
         ))
-        .in_file(&source.name)),
+        .in_file(file)),
         (None, found) => {
             *known = found;
             Ok(())

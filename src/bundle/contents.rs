@@ -1,6 +1,10 @@
 //! Sorts the documents of one file into CRDs, the bundle's name and version, and things to skip.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
 
 use super::{
     BundleError, BundleVersion, Manifest, identity,
@@ -10,6 +14,8 @@ use super::{
     tree::{AliasBudget, Documents, Node},
 };
 use crate::text::{count, list, printable};
+
+const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Contents {
@@ -31,7 +37,7 @@ pub(super) struct Fragment {
 }
 
 impl Contents {
-    pub fn of(source: &Source, aliases: &AliasBudget) -> Result<Self, BundleError> {
+    fn of(source: &Source, aliases: &AliasBudget) -> Result<Self, BundleError> {
         let read = || {
             let text = source.read()?;
             Self::parse(source, &text, aliases).map_err(|error| explain(error, &text))
@@ -114,6 +120,27 @@ impl Contents {
     fn note(&mut self, source: &Source, note: &str) {
         self.notes.push(printable(&format!("{}: {note}", source.name)));
     }
+}
+
+/// Parses files side by side, and returns their contents in order, or the fault in the earliest.
+pub(super) fn read_all(sources: &[Source]) -> Result<Vec<Contents>, BundleError> {
+    let (next, aliases) = (AtomicUsize::new(0), AliasBudget::default());
+    let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < sources.len());
+    let give_up = |_: &BundleError| next.store(sources.len(), Ordering::Relaxed);
+    let parse = |index: usize| (index, Contents::of(&sources[index], &aliases).inspect_err(give_up));
+    let work = || std::iter::from_fn(claim).map(parse).collect::<Vec<_>>();
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(sources.len());
+    let mut read = thread::scope(|scope| {
+        // A thread that cannot start leaves its share to the others.
+        let helpers: Vec<_> = (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
+        let mut read = work();
+        for helper in helpers {
+            read.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        read
+    });
+    read.sort_by_key(|(index, _)| *index);
+    read.into_iter().map(|(_, contents)| contents).collect()
 }
 
 fn is_kustomization(kind: Option<&str>, source: &Source) -> bool {

@@ -1,18 +1,26 @@
 //! Files in, a validated [`Bundle`] out.
 
 mod api_version;
+#[cfg(feature = "fetch")]
+mod archive;
 mod builder;
 mod ca;
+mod chart;
 mod contents;
 mod definition;
 mod encoding;
 mod error;
+mod folder;
+mod gather;
 mod identity;
 mod kustomize;
 mod manifest;
 mod normalise;
+mod packing;
+mod pin;
 mod scalars;
 mod selection;
+mod size;
 mod source;
 mod spec;
 mod tokens;
@@ -41,7 +49,7 @@ pub struct Bundle {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only flags and manifests name them"))]
     left_out: Vec<String>,
     notes: Vec<String>,
-    #[cfg(feature = "cli")]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line shows it"))]
     source_digest: Option<String>,
 }
 

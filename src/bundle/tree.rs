@@ -11,6 +11,7 @@ use std::{
 
 use super::{
     BundleError,
+    source::Source,
     tokens::{Kind, Token, Tokens},
 };
 
@@ -194,6 +195,15 @@ impl<'a> Documents<'a> {
         merge(&mut entries, &merged)?;
         Ok((extent, Content::Map(entries.into())))
     }
+}
+
+/// `None` if the file has no document.
+pub(super) fn with_first_document<T>(
+    source: &Source,
+    read: impl FnOnce(&Node<'_>) -> T,
+) -> Result<Option<T>, BundleError> {
+    let first = || Ok(Documents::new(&source.read()?, &AliasBudget::default())?.next_document()?.as_ref().map(read));
+    first().map_err(|error: BundleError| error.in_file(&source.name))
 }
 
 /// Of two equal keys, the earlier stays first.

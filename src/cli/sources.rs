@@ -23,9 +23,15 @@ pub(super) struct SourceFlags {
 impl SourceFlags {
     /// Adds `from` to `builder`, and builds the bundle.
     pub fn build(&self, builder: BundleBuilder, from: &[PathBuf], _context: &Context) -> Result<Bundle> {
-        if self.digest.is_some() && !from.iter().any(|it| is_remote(it)) {
-            return Err(BadArguments("--digest needs a URL in --from".into()).into());
+        if self.digest.is_some() && from.len() != 1 {
+            return Err(BadArguments("--digest pins one source; give exactly one --from".into()).into());
         }
+        if from.iter().any(|it| is_remote(it)) {
+            return Err(
+                BadArguments("URLs are not fetched; run: curl -fsSL URL | crd-bootstrap apply -f -".into()).into()
+            );
+        }
+        let builder = builder.pin(self.digest.clone());
         Ok(from.iter().fold(builder, |builder, path| builder.path(path)).build()?)
     }
 }

@@ -123,7 +123,7 @@ fn no_crd_at_all() {
 #[test]
 fn a_missing_path_or_a_url() {
     Folder::new().join("absent").is_refused("absent: cannot be read: No such file");
-    Path::new("http://127.0.0.1:1/a.yaml").is_refused("a.yaml: URLs are not fetched; run: curl");
+    Path::new("http://127.0.0.1:1/a.yaml").is_refused("URLs are not fetched; run: curl");
 }
 
 #[test]
