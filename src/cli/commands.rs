@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 
 use super::{
-    args,
+    args, bundles,
     context::Context,
     diff,
     exit::{BadArguments, Exit},
@@ -20,6 +20,9 @@ use crate::{
 };
 
 pub(super) fn apply(args: &args::Apply, context: &Context) -> Result<Exit> {
+    if let Some(bundles) = args.bundle.load_all(context)? {
+        return bundles::commands::apply(args, &bundles, context);
+    }
     let (bundle, options) = load(args, context)?;
     conclude(
         install(context, options, async |it| it.apply(&bundle).await)?,
@@ -30,6 +33,9 @@ pub(super) fn apply(args: &args::Apply, context: &Context) -> Result<Exit> {
 }
 
 pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
+    if let Some(bundles) = args.apply.bundle.load_all(context)? {
+        return bundles::commands::plan(args, &bundles, context);
+    }
     let (bundle, options) = load(&args.apply, context)?;
     let report = if args.against.is_empty() {
         let plan = async |it: Installer| {
@@ -38,7 +44,8 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
         let wording = Wording { is_read_only: args.read_only, ..WORDING };
         install(context, options, plan)?.map_err(|error| anyhow!(error.with_advice(wording)))?
     } else {
-        let old = SourceFlags::default().build(Bundle::builder(), &args.against, context)?;
+        let sources = SourceFlags { digest: None, ..args.apply.bundle.sources.clone() };
+        let old = sources.build(Bundle::builder(), &args.against, context)?;
         offline::against(&old, &bundle, &options.policy)
     };
     let diffs = if args.diff { diff::of(&report)? } else { Vec::new() };
@@ -48,22 +55,30 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
 }
 
 pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
+    if let Some(bundles) = args.bundle.load_all(context)? {
+        return bundles::commands::status(args, &bundles, context);
+    }
     let bundle = args.bundle.load(context)?;
     let look = async |it: Installer| {
         if args.wait { it.await_status(&bundle, args.current).await } else { it.status(&bundle).await }
     };
     let report = install(context, args.pace.options(), look)?.map_err(advise)?;
     View::new(&report, Occasion::Status).print(args.output.format)?;
+    unless_ready(&report.crds.iter().collect::<Vec<_>>(), args.current)
+}
+
+/// The end of `status`: an error that names the worst fault, if there is any.
+pub(super) fn unless_ready(crds: &[&CrdReport], current: bool) -> Result<Exit> {
     let fault = |crd: &CrdReport| match crd.action {
-        _ if crd.is_ready(args.current) => None,
+        _ if crd.is_ready(current) => None,
         _ if crd.is_unmet() => Some(("not as this release needs", "ask its owner to upgrade it")),
         _ if !crd.is_ready(false) => Some(("not usable", "install with: crd-bootstrap apply")),
         Action::Newer => Some(("overwritten since a newer release", "apply that release again")),
         _ => Some(("not at this release", "install with: crd-bootstrap apply")),
     };
-    let worst = report.crds.iter().filter(|crd| fault(crd).is_some()).min_by_key(|crd| crd.is_ready(false));
+    let worst = crds.iter().copied().filter(|crd| fault(crd).is_some()).min_by_key(|crd| crd.is_ready(false));
     if let Some(worst @ (what, advice)) = worst.and_then(fault) {
-        let alike = report.crds.iter().filter(|crd| fault(crd) == Some(worst));
+        let alike = crds.iter().filter(|crd| fault(crd) == Some(worst));
         let names: Vec<&str> = alike.map(|crd| crd.name.as_str()).collect();
         bail!("{what}: {}; {advice}", first_few(&names, names.len()));
     }
@@ -82,11 +97,17 @@ pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
 
 fn load(args: &args::Apply, context: &Context) -> Result<(Bundle, Options)> {
     let bundle = args.bundle.load(context)?;
-    let mut options = args.policy.options(&args.pace, bundle.all_crd_names())?;
-    options.policy.names_all_objects = args.detail.all_objects;
-    args.backup.apply_to(&mut options);
+    let options = shared_options(args, bundle.all_crd_names())?;
     let lease = Some(args.lease.lease(&bundle));
     Ok((bundle, Options { lease, ..options }))
+}
+
+/// Those that are the same for every bundle.
+pub(super) fn shared_options<'a>(args: &args::Apply, crds: impl Iterator<Item = &'a str>) -> Result<Options> {
+    let mut options = args.policy.options(&args.pace, crds)?;
+    options.policy.names_all_objects = args.detail.all_objects;
+    args.backup.apply_to(&mut options);
+    Ok(options)
 }
 
 pub(super) fn chosen<'a>(names: &'a [String], bundle: &Bundle) -> Result<Vec<&'a str>, BadArguments> {
@@ -132,7 +153,7 @@ pub(super) fn conclude(
     exit_code(result)
 }
 
-fn exit_code(result: Result<Report, Error>) -> Result<Exit> {
+pub(super) fn exit_code(result: Result<Report, Error>) -> Result<Exit> {
     match result {
         Ok(_) => Ok(Exit::Done),
         Err(Error::Refused(_)) => Ok(Exit::Refused),
@@ -140,6 +161,6 @@ fn exit_code(result: Result<Report, Error>) -> Result<Exit> {
     }
 }
 
-fn advise(error: Error) -> anyhow::Error {
+pub(super) fn advise(error: Error) -> anyhow::Error {
     anyhow!(error.with_advice(WORDING))
 }

@@ -4,9 +4,9 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum};
 
-use super::{allow, context::Context, exit::BadArguments, sources::SourceFlags};
+use super::{allow, bundles::Bundles, context::Context, exit::BadArguments, sources::SourceFlags};
 use crate::{
-    bundle::{Bundle, is_dns_label, is_dns_subdomain},
+    bundle::{Bundle, BundleBuilder, Selection, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
     install::{BackupFolder, DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
     plan::{Allowance, BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
@@ -78,6 +78,9 @@ pub(super) struct BundleFlags {
     /// Use the CRDs in this file or folder, or - for stdin, in place of the embedded ones; repeatable
     #[arg(short, long, value_name = "PATH")]
     pub from: Vec<PathBuf>,
+    /// Use the bundles that this file lists, or only that of --bundle-name
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["from", "with_embedded", "bundle_version", "include", "exclude", "verify_only", "digest"])]
+    pub bundles: Option<PathBuf>,
     /// Add --from to the embedded CRDs, under their name and version
     #[arg(long)]
     pub with_embedded: bool,
@@ -96,7 +99,7 @@ pub(super) struct BundleFlags {
     pub sources: SourceFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(super) struct GlobFlags {
     /// Take only the CRDs whose names match; repeatable
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
@@ -107,20 +110,43 @@ pub(super) struct GlobFlags {
 }
 
 impl BundleFlags {
+    /// With `--bundles`, the one that `--bundle-name` chooses.
     pub fn load(&self, context: &Context) -> anyhow::Result<Bundle> {
+        if let Some(file) = &self.bundles {
+            return Bundles::load_one(file, self.bundle_name.as_deref(), &self.sources, context);
+        }
         let mut builder = Bundle::builder();
         if self.from.is_empty() || self.with_embedded {
             builder = builder.embedded(context.embedded);
         }
         builder = self.bundle_name.iter().fold(builder, |builder, name| builder.name(name));
-        builder = self.globs.include.iter().fold(builder, |builder, glob| builder.include(glob));
-        builder = self.globs.exclude.iter().fold(builder, |builder, glob| builder.exclude(glob));
-        builder = self.verify_only.iter().fold(builder, |builder, glob| builder.verify_only(glob));
         builder = self.bundle_version.iter().fold(builder, |builder, version| builder.version(version));
-        let bundle = self.sources.build(builder, &self.from, context)?;
-        bundle.notes().iter().for_each(|note| tracing::info!("{note}"));
-        Ok(bundle)
+        let GlobFlags { include, exclude } = self.globs.clone();
+        let selection = Selection { include, exclude, verify_only: self.verify_only.clone() };
+        build(builder, &selection, &self.sources, &self.from, context)
     }
+
+    /// `None` without `--bundles`.
+    pub fn load_all(&self, context: &Context) -> anyhow::Result<Option<Bundles>> {
+        let load = |file: &PathBuf| Bundles::load(file, self.bundle_name.as_deref(), &self.sources, context);
+        self.bundles.as_ref().map(load).transpose()
+    }
+}
+
+/// Loads one bundle, for the flags or for an entry of `--bundles`.
+pub(super) fn build(
+    mut builder: BundleBuilder,
+    selection: &Selection,
+    sources: &SourceFlags,
+    from: &[PathBuf],
+    context: &Context,
+) -> anyhow::Result<Bundle> {
+    builder = selection.include.iter().fold(builder, |builder, glob| builder.include(glob));
+    builder = selection.exclude.iter().fold(builder, |builder, glob| builder.exclude(glob));
+    builder = selection.verify_only.iter().fold(builder, |builder, glob| builder.verify_only(glob));
+    let bundle = sources.build(builder, from, context)?;
+    bundle.notes().iter().for_each(|note| tracing::info!("{note}"));
+    Ok(bundle)
 }
 
 #[derive(Args)]

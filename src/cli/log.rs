@@ -28,7 +28,7 @@ pub(super) fn start(flags: &LogFlags, is_controller: bool, bar: Bar) {
         .with_target(false)
         .log_internal_errors(false);
     let layer = match flags.log_format {
-        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
         LogFormat::Text if is_controller => layer.boxed(),
         LogFormat::Text => layer.event_format(Remark).boxed(),
     };

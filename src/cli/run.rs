@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     controller::{self, Settings, Timings},
+    install::Options,
     plan::Rule,
 };
 
@@ -17,26 +18,35 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     let flags = &args.election;
     let timings = Timings::new(flags.lease_duration, flags.renew_deadline, flags.retry_period);
     let timings = timings.map_err(|why| BadArguments(why.into()))?;
-    let bundle = args.bundle.load(context)?;
-    let options = args.policy.options(&args.pace, bundle.all_crd_names())?;
-    if options.policy.allowances.iter().any(|allowance| allowance.rule == Rule::Downgrade) {
+    let bundles = match args.bundle.load_all(context)? {
+        Some(all) => all.with_options(&args.policy.options(&args.pace, all.all_crd_names())?, &flags.lease)?,
+        None => {
+            let bundle = args.bundle.load(context)?;
+            let options = args.policy.options(&args.pace, bundle.all_crd_names())?;
+            let lease = Some(flags.lease.lease(&bundle));
+            vec![(bundle, Options { lease, ..options })]
+        }
+    };
+    let mut allowances = bundles.iter().flat_map(|(_, options)| &options.policy.allowances);
+    if let Some(allowance) = allowances.find(|allowance| allowance.rule == Rule::Downgrade) {
+        let origin = allowance.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
         let why = "run does not accept --allow downgrade, because replicas would undo each other's releases; \
                    roll back once with: crd-bootstrap apply --allow downgrade";
-        return Err(BadArguments(why.into()).into());
+        return Err(BadArguments(origin + why).into());
     }
     let settings = Settings {
         target: context.target.clone(),
-        options,
-        election: flags.leader_elect.then(|| (flags.lease.lease(&bundle), timings)),
+        election: flags.leader_elect.then_some(timings),
         resync_period: args.resync_period,
         listen: args.listen,
         gate_listen: args.gate_listen,
+        names_bundles: args.bundle.bundles.is_some(),
     };
     runtime::block_on(
-        runtime::for_controller(),
+        runtime::for_controller(bundles.len()),
         "stopped at once by a second signal; the Lease will expire",
         async |mut stop| {
-            controller::run(bundle, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
+            controller::run(bundles, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
             Ok(Exit::Done)
         },
     )

@@ -14,10 +14,10 @@ pub(super) fn for_command() -> Builder {
     Builder::new_current_thread()
 }
 
-/// One thread for parsing and one for the election and the endpoints, however many cores the node has.
-pub(super) fn for_controller() -> Builder {
+/// One thread for each bundle's parsing and one for the endpoints, however many cores the node has.
+pub(super) fn for_controller(bundles: usize) -> Builder {
     let mut runtime = Builder::new_multi_thread();
-    runtime.worker_threads(2);
+    runtime.worker_threads(bundles + 1);
     runtime
 }
 

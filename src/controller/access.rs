@@ -13,9 +13,7 @@ const PERIOD_IN_TROUBLE: Duration = Duration::from_secs(3);
 const TIME_LIMIT: TimeLimit = TimeLimit::PerStep(Duration::from_secs(5));
 
 pub(super) async fn keep_checking(replica: Arc<Replica>) {
-    let settings = &replica.settings;
-    let lease = settings.election.as_ref().map(|(lease, _)| lease);
-    let needed = permissions::to_run(&replica.bundle, settings.options.policy.migrate, lease);
+    let needed = permissions::to_run(&replica.bundle, replica.options.policy.migrate, replica.lease().as_ref());
     loop {
         let cluster = replica.cluster().await.with_limit(TIME_LIMIT);
         let started = Instant::now();

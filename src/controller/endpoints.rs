@@ -1,4 +1,4 @@
-//! `/livez`, `/healthz`, `/readyz` and `/metrics`. They only read what the replica already knows.
+//! `/livez`, `/healthz`, `/readyz` and `/metrics`. They only read what the process already knows.
 
 use std::{future, sync::Arc};
 
@@ -6,34 +6,36 @@ use http::{Method, StatusCode};
 use tokio::net::TcpListener;
 
 use super::{
-    Replica,
+    Replica, Replicas,
     http::{Response, only_methods, respond, text},
-    metrics,
+    metrics::{self, Counters},
 };
 
-pub(super) async fn serve(replica: Arc<Replica>, listener: TcpListener) {
+pub(super) async fn serve(replicas: Replicas, counters: Counters, listener: TcpListener) {
     super::http::serve(listener, move |request| {
-        future::ready(answer(&replica, request.method(), request.uri().path()))
+        future::ready(answer(&replicas, &counters, request.method(), request.uri().path()))
     })
     .await;
 }
 
-fn answer(replica: &Replica, method: &Method, path: &str) -> Response {
+fn answer(replicas: &[Arc<Replica>], counters: &Counters, method: &Method, path: &str) -> Response {
     if !matches!(*method, Method::GET | Method::HEAD) {
         return only_methods("GET, HEAD");
     }
     match path {
         // A restart mends neither an outage nor a refusal. If a task dies, the process exits by itself.
         "/livez" | "/healthz" => text(StatusCode::OK, "ok"),
-        "/readyz" => match replica.health().complaints().as_slice() {
+        "/readyz" => match replicas.iter().flat_map(|it| complaints(it)).collect::<Vec<_>>().as_slice() {
             [] => text(StatusCode::OK, "ok"),
             complaints => text(StatusCode::SERVICE_UNAVAILABLE, &complaints.join("\n")),
         },
-        "/metrics" => respond(
-            StatusCode::OK,
-            metrics::CONTENT_TYPE,
-            replica.metrics.render(&replica.health(), replica.leadership.is_held()),
-        ),
+        "/metrics" => respond(StatusCode::OK, metrics::CONTENT_TYPE, counters.render(replicas)),
         _ => text(StatusCode::NOT_FOUND, "try /livez, /healthz, /readyz or /metrics"),
     }
+}
+
+fn complaints(replica: &Replica) -> Vec<String> {
+    let prefix =
+        if replica.settings.names_bundles { format!("bundle {}: ", replica.bundle.id().name) } else { String::new() };
+    replica.health().complaints().into_iter().map(|complaint| format!("{prefix}{complaint}")).collect()
 }

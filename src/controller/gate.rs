@@ -1,11 +1,11 @@
-//! An authorization webhook that denies requests until the bundle's CRDs are usable. It never allows anything.
+//! An authorization webhook that denies requests until every bundle's CRDs are usable. It never allows anything.
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
-    sync::Arc,
     time::Duration,
 };
 
+use futures::future::join_all;
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use super::{
-    Replica,
+    Replica, Replicas,
     http::{Response, only_methods, respond, text},
 };
 use crate::{
@@ -37,16 +37,18 @@ const POLL_PERIOD: Duration = Duration::from_millis(250);
 /// working cluster denies nobody. It is within the webhook's timeout.
 const FIRST_LOOK: Duration = Duration::from_secs(1);
 
+/// A bundle, and those of its CRDs that have not been seen usable.
+type Waiting<'a> = (&'a Replica, Vec<&'a str>);
+
 struct Position {
     has_looked: bool,
     /// The reason for denying; `None` once the gate is open, which is for good.
     closed: Option<String>,
 }
 
-pub(super) async fn serve(replica: Arc<Replica>, listener: TcpListener) {
-    let waiting: Vec<&str> = replica.bundle.crd_names().collect();
-    let (position, positions) =
-        watch::channel(Position { has_looked: false, closed: Some(reason(&replica, &waiting)) });
+pub(super) async fn serve(replicas: Replicas, listener: TcpListener) {
+    let waiting: Vec<Waiting<'_>> = replicas.iter().map(|it| (&**it, it.bundle.crd_names().collect())).collect();
+    let (position, positions) = watch::channel(Position { has_looked: false, closed: waiting.first().map(reason) });
     let first_look_due = Instant::now() + FIRST_LOOK;
     let serving = super::http::serve(listener, move |request| {
         let mut positions = positions.clone();
@@ -55,18 +57,15 @@ pub(super) async fn serve(replica: Arc<Replica>, listener: TcpListener) {
             positions.borrow().closed.clone()
         })
     });
-    tokio::join!(serving, open_when_usable(&replica, waiting, &position));
+    tokio::join!(serving, open_when_usable(waiting, &position));
 }
 
 /// Apart from the reconciler, so that no election, refusal or migration can keep a working cluster shut.
-async fn open_when_usable<'a>(replica: &'a Replica, mut waiting: Vec<&'a str>, position: &watch::Sender<Position>) {
+async fn open_when_usable(mut waiting: Vec<Waiting<'_>>, position: &watch::Sender<Position>) {
     loop {
-        let installer = Installer::with_options(replica.cluster().await, replica.settings.options.clone());
-        // The other tasks report why the server cannot be asked.
-        let (report, _) = installer.reconcile(&replica.bundle, &waiting, Mode::Look, Duration::from_secs(3)).await;
-        waiting.retain(|name| !report.crds.iter().any(|crd| crd.name == *name && crd.state == Some(State::Usable)));
-        let closed = (!waiting.is_empty()).then(|| reason(replica, &waiting));
-        position.send_replace(Position { has_looked: true, closed });
+        join_all(waiting.iter_mut().map(strike_off_usable)).await;
+        waiting.retain(|(_, crds)| !crds.is_empty());
+        position.send_replace(Position { has_looked: true, closed: waiting.first().map(reason) });
         if waiting.is_empty() {
             tracing::info!("the gate is open");
             return;
@@ -75,8 +74,15 @@ async fn open_when_usable<'a>(replica: &'a Replica, mut waiting: Vec<&'a str>, p
     }
 }
 
-fn reason(replica: &Replica, waiting: &[&str]) -> String {
-    let (bundle, crds) = (&replica.bundle.id().name, first_few(waiting, waiting.len()));
+async fn strike_off_usable((replica, crds): &mut Waiting<'_>) {
+    let installer = Installer::with_options(replica.cluster().await, replica.options.clone());
+    // The other tasks report why the server cannot be asked.
+    let (report, _) = installer.reconcile(&replica.bundle, crds, Mode::Look, Duration::from_secs(3)).await;
+    crds.retain(|name| !report.crds.iter().any(|crd| crd.name == *name && crd.state == Some(State::Usable)));
+}
+
+fn reason((replica, crds): &Waiting<'_>) -> String {
+    let (bundle, crds) = (&replica.bundle.id().name, first_few(crds, crds.len()));
     format!("the cluster is starting: it is waiting for the CRDs of the bundle {bundle} ({crds}); try again shortly")
 }
 

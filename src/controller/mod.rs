@@ -21,36 +21,40 @@ use std::{
 };
 
 pub(crate) use election::Timings;
+use futures::future::join_all;
 use tokio::{
     net::TcpListener,
     sync::{Notify, watch},
     task::JoinSet,
 };
+use tracing::{Instrument, Span};
 
 use self::{
     connection::Connection,
     election::Election,
     health::{Activity, Health},
     leadership::Leadership,
-    metrics::Metrics,
+    metrics::{Counters, Metrics},
 };
 use crate::{
     bundle::Bundle,
-    cluster::{Cluster, ClusterError, ConnectError, Target},
+    cluster::{Cluster, ClusterError, ConnectError, Stop, Target},
     install::Options,
     plan::permissions::LeaseName,
+    text::list,
 };
 
 pub(crate) const DEFAULT_PORT: u16 = 10270;
 
 pub(crate) struct Settings {
     pub target: Target,
-    pub options: Options,
     /// `None` without leader election.
-    pub election: Option<(LeaseName, Timings)>,
+    pub election: Option<Timings>,
     pub resync_period: Duration,
     pub listen: SocketAddr,
     pub gate_listen: Option<SocketAddr>,
+    /// Whether metrics, logs and `/readyz` say which bundle they are about.
+    pub names_bundles: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,10 +67,12 @@ pub(crate) enum RunError {
     TaskStopped,
 }
 
-/// What the controller's tasks share.
+/// What the tasks of one bundle share. The bundles of a process have only the connection and the endpoints in common,
+/// so that none waits for another.
 struct Replica {
     bundle: Bundle,
-    settings: Settings,
+    options: Options,
+    settings: Arc<Settings>,
     identity: String,
     /// The connection, once there are credentials. It is replaced when they are.
     cluster: watch::Sender<Option<Cluster>>,
@@ -75,60 +81,104 @@ struct Replica {
     metrics: Metrics,
     /// Asks for a new watch, and with it a fresh look at every CRD.
     rewatch: Notify,
+    span: Span,
 }
 
-/// Runs until `shutdown`, then stops work and releases the Lease.
+/// One for each bundle of the process.
+type Replicas = Arc<[Arc<Replica>]>;
+
+/// Runs until `shutdown`, then stops work and releases the Leases.
 pub(crate) async fn run(
-    bundle: Bundle,
+    bundles: Vec<(Bundle, Options)>,
     settings: Settings,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), RunError> {
-    let replica = Arc::new(Replica {
-        identity: identity(),
-        cluster: watch::Sender::new(None),
-        leadership: Leadership::new(),
-        health: Mutex::new(Health::new(&bundle)),
-        metrics: Metrics::new(bundle.id()),
-        rewatch: Notify::new(),
-        bundle,
-        settings,
-    });
-    tracing::info!(identity = replica.identity, "starting with {}", replica.bundle.id());
+    let (settings, identity, counters) = (Arc::new(settings), identity(), Counters::new());
+    let replicas: Replicas =
+        bundles.into_iter().map(|it| Arc::new(Replica::new(it, &settings, &identity, &counters))).collect();
+    tracing::info!(identity, "starting with {}", list(replicas.iter().map(|replica| replica.bundle.id())));
 
     let mut tasks = JoinSet::new();
-    if let Some(address) = replica.settings.gate_listen {
-        tasks.spawn(gate::serve(replica.clone(), listen(address, "--gate-listen").await?));
+    if let Some(address) = settings.gate_listen {
+        tasks.spawn(gate::serve(replicas.clone(), listen(address, "--gate-listen").await?));
     }
-    tasks.spawn(endpoints::serve(replica.clone(), listen(replica.settings.listen, "--listen").await?));
-    tasks.spawn(Connection::open(replica.clone()).await?.keep_fresh());
-    tasks.spawn(access::keep_checking(replica.clone()));
-    let (inbox, announcements) = (Arc::new(watcher::Inbox::default()), announce::start(replica.clone(), &mut tasks));
-    tasks.spawn(watcher::keep_watching(replica.clone(), inbox.clone()));
-    tasks.spawn(reconciler::keep_reconciling(replica.clone(), inbox, announcements));
+    tasks.spawn(endpoints::serve(replicas.clone(), counters, listen(settings.listen, "--listen").await?));
+    tasks.spawn(Connection::open(settings.target.clone(), replicas.clone()).await?.keep_fresh());
+    replicas.iter().for_each(|replica| replica.start(&mut tasks));
 
-    let mut election =
-        replica.settings.election.clone().map(|(lease, timings)| Election::new(&replica, lease, timings));
-    let campaign = async {
-        match &mut election {
-            Some(election) => election.campaign().await,
-            None => replica.leadership.hold_for_ever().await,
-        }
+    // The elections stay on this thread, which no work on a CRD can occupy.
+    let (stop, is_stopped) = watch::channel(false);
+    let campaigns = replicas.iter().map(|it| it.campaign(is_stopped.clone()).instrument(it.span.clone()));
+    let supervision = async {
+        let outcome = tokio::select! {
+            () = shutdown => Ok(()),
+            // None of them ends by itself.
+            _ = tasks.join_next() => Err(RunError::TaskStopped),
+        };
+        stop.send_replace(true);
+        outcome
     };
-    let outcome = tokio::select! {
-        () = shutdown => Ok(()),
-        // None of these ends by itself.
-        () = campaign => Err(RunError::TaskStopped),
-        _ = tasks.join_next() => Err(RunError::TaskStopped),
-    };
-    replica.leadership.resign().await;
-    if let Some(election) = &mut election {
-        election.release().await;
-    }
+    let (outcome, _) = tokio::join!(supervision, join_all(campaigns));
     tracing::info!("stopped");
     outcome
 }
 
 impl Replica {
+    fn new(
+        (bundle, options): (Bundle, Options),
+        settings: &Arc<Settings>,
+        identity: &str,
+        counters: &Counters,
+    ) -> Self {
+        let label = settings.names_bundles.then_some(bundle.id().name.as_str());
+        Self {
+            settings: settings.clone(),
+            identity: identity.to_owned(),
+            cluster: watch::Sender::new(None),
+            leadership: Leadership::new(),
+            health: Mutex::new(Health::new(&bundle)),
+            metrics: Metrics::new(counters, label),
+            rewatch: Notify::new(),
+            span: label.map_or_else(Span::none, |bundle| tracing::info_span!("run", bundle)),
+            bundle,
+            options,
+        }
+    }
+
+    fn start(self: &Arc<Self>, tasks: &mut JoinSet<()>) {
+        let (inbox, announcer) = (Arc::new(watcher::Inbox::default()), announce::start(self.clone(), tasks));
+        tasks.spawn(access::keep_checking(self.clone()).instrument(self.span.clone()));
+        tasks.spawn(watcher::keep_watching(self.clone(), inbox.clone()).instrument(self.span.clone()));
+        tasks.spawn(reconciler::keep_reconciling(self.clone(), inbox, announcer).instrument(self.span.clone()));
+    }
+
+    /// Seeks and holds the Lease until `stop`, then ends the work and releases it.
+    async fn campaign(&self, mut stop: Stop) {
+        let election = self.lease().zip(self.settings.election);
+        let mut election = election.map(|(lease, timings)| Election::new(self, lease, timings));
+        let campaign = async {
+            match &mut election {
+                Some(election) => election.campaign().await,
+                None => self.leadership.hold_for_ever().await,
+            }
+        };
+        tokio::select! {
+            _ = stop.wait_for(|is_set| *is_set) => {}
+            () = campaign => {}
+        }
+        self.leadership.resign().await;
+        if let Some(election) = &mut election {
+            election.release().await;
+        }
+    }
+
+    /// `None` without leader election.
+    fn lease(&self) -> Option<LeaseName> {
+        self.settings
+            .election
+            .map(|_| self.options.lease.clone().unwrap_or_else(|| LeaseName::default_for(&self.bundle)))
+    }
+
     /// The current connection. Waits for the first.
     async fn cluster(&self) -> Cluster {
         let mut connections = self.cluster.subscribe();

@@ -48,7 +48,7 @@ pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, a
         announcer,
         schedule,
         unlabelled: BTreeSet::new(),
-        options: replica.settings.options.clone(),
+        options: replica.options.clone(),
     };
     let (mut last_role, mut backoff) = (Role::Follower, RETRY);
     loop {
@@ -95,10 +95,10 @@ impl Reconciler {
 
     /// `None` if the role changed meanwhile. What was due then stays due.
     async fn round(&self, names: &[String], role: Role, lead: Lead) -> Option<(Report, Option<Error>)> {
-        let Replica { bundle, settings, leadership, metrics, .. } = &*self.replica;
+        let Replica { bundle, leadership, metrics, .. } = &*self.replica;
         let installer = Installer::with_options(self.replica.cluster().await, self.options.clone());
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let (limit, started) = (settings.options.timeout.unwrap_or(DEFAULT_STEP_LIMIT), Instant::now());
+        let (limit, started) = (self.options.timeout.unwrap_or(DEFAULT_STEP_LIMIT), Instant::now());
         let result = match role {
             Role::Leader => {
                 let installer = installer.stopping_on(leadership.resignation());

@@ -1,6 +1,7 @@
 //! The one loop: ask the run for a batch, do it, and record the facts.
 
 use std::{
+    slice,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -73,20 +74,15 @@ impl<'a> Operation<'a> {
     pub async fn run(&self, mode: Mode, crds: &[&str]) -> Ended {
         let (mut run, mut abort) = (Run::new(self.bundle, self.policy, mode, crds), None);
         while let Some(batch) = run.next() {
-            let (topic, facts) = (batch.topic(), Box::pin(self.perform(batch, &run)).await);
-            let fatal = self.fatal().take();
+            let (topic, facts) = (batch.topic(), Box::pin(self.perform(batch, slice::from_ref(&run))).await);
+            let fatal = self.take_fatal();
             run.record(topic, facts, fatal.as_ref().map(|error| self.explain(error)).as_deref());
             abort = abort.or(fatal);
         }
-        Ended {
-            report: Report { backup: self.backup.folder(), ..run.report() },
-            abort,
-            has_changed_cluster: run.has_changed_cluster(),
-        }
+        Ended { report: self.report_of(&run), abort, has_changed_cluster: run.has_changed_cluster() }
     }
 
-    /// Once something has been written, the report matters more than the error that cut the run short. After a 403,
-    /// the error names all that is missing of `needed`, so that the user is not told one at a time.
+    /// Once something has been written, the report matters more than the error that cut the run short.
     pub async fn report(
         &self,
         mode: Mode,
@@ -96,21 +92,35 @@ impl<'a> Operation<'a> {
         let Ended { report, abort, has_changed_cluster } = self.run(mode, crds).await;
         match abort.filter(|_| !has_changed_cluster) {
             None => Ok(report),
-            Some(Error::Cluster(denial)) if denial.kind() == ClusterErrorKind::Forbidden => {
-                let cluster = self.cluster.with_limit(TimeLimit::PerStep(Duration::from_secs(5)));
-                match cluster.missing_permissions(&needed()).await {
-                    Ok(missing) if !missing.is_empty() => Err(Error::forbidden(&missing)),
-                    _ => Err(Error::Forbidden { missing: vec![denial.to_string()] }),
-                }
-            }
-            Some(error) => Err(error),
+            Some(error) => Err(self.with_missing_permissions(error, needed).await),
         }
     }
 
-    async fn perform(&self, batch: Batch<'_>, run: &Run<'_>) -> Vec<Fact> {
+    pub fn report_of(&self, run: &Run<'_>) -> Report {
+        Report { backup: self.backup.folder(), ..run.report() }
+    }
+
+    /// After a 403, the error names all that is missing of `needed`, so that the user is not told one at a time.
+    pub async fn with_missing_permissions(&self, error: Error, needed: impl FnOnce() -> Vec<Permission>) -> Error {
+        match error {
+            Error::Cluster(denial) if denial.kind() == ClusterErrorKind::Forbidden => {
+                let cluster = self.cluster.with_limit(TimeLimit::PerStep(Duration::from_secs(5)));
+                match cluster.missing_permissions(&needed()).await {
+                    Ok(missing) if !missing.is_empty() => Error::forbidden(&missing),
+                    _ => Error::Forbidden { missing: vec![denial.to_string()] },
+                }
+            }
+            error => error,
+        }
+    }
+
+    /// `runs` are those of the call: the one that asked for `batch`, and any that go in step with it.
+    pub async fn perform(&self, batch: Batch<'_>, runs: &[Run<'_>]) -> Vec<Fact> {
         match batch {
-            Batch::Read { crds, with_orphans, attempt } => self.read(&crds, with_orphans, attempt, run.mode()).await,
-            Batch::Check(check, proposals) => self.check(check, &proposals, run).await,
+            Batch::Read { crds, with_orphans, attempt } => {
+                self.read(&crds, with_orphans, attempt, runs[0].mode()).await
+            }
+            Batch::Check(check, proposals) => self.check(check, &proposals, runs).await,
             Batch::Write(phase, changes) => self.write(phase, &changes).await,
             Batch::Undo(undos) => self.undo(&undos).await,
             Batch::End(ending, subjects) => self.find_states(ending, &subjects).await,
@@ -159,7 +169,11 @@ impl<'a> Operation<'a> {
         self.options.lease.clone().unwrap_or_else(|| LeaseName::default_for(self.bundle))
     }
 
-    fn explain(&self, error: &Error) -> String {
+    pub fn take_fatal(&self) -> Option<Error> {
+        self.fatal().take()
+    }
+
+    pub fn explain(&self, error: &Error) -> String {
         error.with_advice(self.policy.wording).replace("\n  ", " ").replace('\n', ". ")
     }
 

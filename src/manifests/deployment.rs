@@ -25,8 +25,9 @@ pub(crate) fn render(
     let metadata = component.metadata(&component.object_name(), Some(workload.namespace));
     let address = if host_network { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED };
     let container = workload.controller(listen.unwrap_or((address, DEFAULT_PORT).into()));
-    let pod =
+    let mut pod =
         PodSpec { topology_spread_constraints: Some(vec![spread(component)]), ..pod::spec(container, host_network) };
+    let config_maps = workload.mount_crds(component, &mut pod);
     let deployment = DeploymentSpec {
         replicas: Some(replicas.into()),
         selector: component.selector(),
@@ -42,6 +43,7 @@ pub(crate) fn render(
         ..Default::default()
     };
     let mut documents = rbac::with_account(component, workload.namespace, &workload.invocation.permissions_to_run());
+    documents.extend(config_maps);
     documents.push(json!(Deployment { metadata: metadata.clone(), spec: Some(deployment), status: None }));
     documents.push(json!(PodDisruptionBudget { metadata, spec: Some(budget), status: None }));
     documents

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub(crate) fn render(bundle: &Bundle) -> Vec<Value> {
-    let (component, guarded) = (Component { bundle, name: "guard" }, crds_of(bundle, crd_rule()));
+    let (component, guarded) = (Component { owner: &bundle.id().name, name: "guard" }, crds_of(bundle, crd_rule()));
     let bundle = &bundle.id().name;
     // Only the stored CRD counts: a request cannot confirm itself. The value is the CRD's name so that a
     // confirmation copied from another CRD confirms nothing.

@@ -1,9 +1,11 @@
-//! The arguments that make a pod do what was asked of `manifests`.
+//! The arguments that make a pod do what was asked of `manifests`, and the permissions that it then needs.
 
 use std::net::SocketAddr;
 
 use humantime::format_duration;
+use serde_json::{Value, json};
 
+use super::rbac;
 use crate::{
     bundle::Bundle,
     install::Options,
@@ -13,41 +15,25 @@ use crate::{
     },
 };
 
-/// Where an image holds the CRDs that were given with `--from`.
-pub(crate) const CRD_FOLDER: &str = "/crds";
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Origin {
-    Embedded,
-    Folder,
-    Both,
-}
-
 pub(crate) struct Invocation<'a> {
-    pub bundle: &'a Bundle,
-    pub origin: Origin,
-    /// Only what the user gave is repeated, so that a newer image brings its own version with it.
-    pub given_name: Option<&'a str>,
-    pub given_version: Option<&'a str>,
-    pub options: Options,
-    pub lease: LeaseName,
+    /// The name of a file of bundles. `None` for one bundle that the flags describe.
+    pub file_name: Option<&'a str>,
+    /// Never empty.
+    pub bundles: &'a [(Bundle, Options)],
+    /// What the flags give every bundle.
+    pub shared: &'a Options,
+    /// The flags with which the pod finds the bundles.
+    pub bundle_flags: &'a [String],
 }
 
 impl Invocation<'_> {
-    pub fn rolls_back(&self) -> bool {
-        self.options.policy.allowances.iter().any(|allowance| allowance.rule == Rule::Downgrade)
+    /// What the objects are named after.
+    pub fn name(&self) -> &str {
+        self.file_name.unwrap_or(&self.bundles[0].0.id().name)
     }
 
-    pub fn bundle_flags(&self) -> Vec<String> {
-        let flags = [
-            (self.origin != Origin::Embedded).then(|| format!("--from={CRD_FOLDER}")),
-            (self.origin == Origin::Both).then(|| "--with-embedded".to_owned()),
-            self.given_name.map(|name| format!("--bundle-name={name}")),
-            self.given_version.map(|version| format!("--bundle-version={version}")),
-        ];
-        let lists = self.bundle.selection().lists().into_iter();
-        let globs = lists.flat_map(|(flag, globs)| globs.iter().map(move |glob| format!("--{flag}={glob}")));
-        flags.into_iter().flatten().chain(globs).collect()
+    pub fn rolls_back(&self) -> bool {
+        self.bundles.iter().any(|(_, options)| rolls_back(options))
     }
 
     pub(super) fn to_apply(&self) -> Vec<String> {
@@ -59,24 +45,56 @@ impl Invocation<'_> {
     }
 
     pub(super) fn permissions_to_apply(&self) -> Vec<Permission> {
-        let mut needed = permissions::to_apply(self.bundle, self.options.policy.migrate);
-        needed.extend(self.rolls_back().then(|| permissions::to_roll_back(&self.lease)));
-        [needed, permissions::to_watch_objects(self.bundle)].concat()
+        self.permissions(|bundle, options| {
+            let mut needed = permissions::to_apply(bundle, options.policy.migrate);
+            needed.extend(rolls_back(options).then(|| permissions::to_roll_back(&lease(bundle, options))));
+            needed
+        })
     }
 
     pub(super) fn permissions_to_run(&self) -> Vec<Permission> {
-        let needed = permissions::to_run(self.bundle, self.options.policy.migrate, Some(&self.lease));
-        [needed, permissions::to_watch_objects(self.bundle)].concat()
+        self.permissions(|bundle, options| {
+            permissions::to_run(bundle, options.policy.migrate, Some(&lease(bundle, options)))
+        })
+    }
+
+    /// All that the pod reads from its files, to tell one release of them from another.
+    pub(super) fn content(&self) -> Vec<Value> {
+        let content = |(bundle, Options { policy, .. }): &(Bundle, Options)| {
+            let allowances: Vec<String> = policy.allowances.iter().map(ToString::to_string).collect();
+            json!([bundle.id(), digests(bundle), bundle.selection().lists(), allowances, policy.migrate])
+        };
+        self.bundles.iter().map(content).collect()
+    }
+
+    fn permissions(&self, needed: impl Fn(&Bundle, &Options) -> Vec<Permission>) -> Vec<Permission> {
+        let of_each = self.bundles.iter().map(|(it, options)| [needed(it, options), permissions::to_watch_objects(it)]);
+        rbac::distinct(of_each.flatten().flatten())
     }
 
     fn arguments(&self, command: &str) -> Vec<String> {
         // A file may name other bundles' CRDs, and a flag may not.
-        let is_ours = |it: &&Allowance| it.crd.as_deref().is_none_or(|crd| self.bundle.manifest(crd).is_some());
-        let allowances = self.options.policy.allowances.iter().filter(is_ours).map(|it| format!("--allow={it}"));
-        let defaults = flags(&Options::default(), &LeaseName::default_for(self.bundle));
-        let changed = flags(&self.options, &self.lease).into_iter().filter(|flag| !defaults.contains(flag));
-        [command.to_owned()].into_iter().chain(self.bundle_flags()).chain(allowances).chain(changed).collect()
+        let is_known = |crd: &str| self.bundles.iter().any(|(bundle, _)| bundle.manifest(crd).is_some());
+        let is_ours = |it: &&Allowance| it.crd.as_deref().is_none_or(is_known);
+        let allowances = self.shared.policy.allowances.iter().filter(is_ours).map(|it| format!("--allow={it}"));
+        // Only one bundle's Lease can be given another name, and the namespace is the same for all.
+        let (bundle, options) = &self.bundles[0];
+        let defaults = flags(&Options::default(), &LeaseName::default_for(bundle));
+        let changed = flags(self.shared, &lease(bundle, options)).into_iter().filter(|flag| !defaults.contains(flag));
+        [command.to_owned()].into_iter().chain(self.bundle_flags.to_vec()).chain(allowances).chain(changed).collect()
     }
+}
+
+pub(super) fn digests(bundle: &Bundle) -> Vec<&str> {
+    bundle.manifests().iter().map(|manifest| manifest.digest.as_str()).collect()
+}
+
+fn rolls_back(options: &Options) -> bool {
+    options.policy.allowances.iter().any(|allowance| allowance.rule == Rule::Downgrade)
+}
+
+fn lease(bundle: &Bundle, options: &Options) -> LeaseName {
+    options.lease.clone().unwrap_or_else(|| LeaseName::default_for(bundle))
 }
 
 fn flags(options: &Options, lease: &LeaseName) -> Vec<String> {

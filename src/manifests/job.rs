@@ -5,11 +5,11 @@ use k8s_openapi::api::{
         Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyOnPodConditionsPattern,
         PodFailurePolicyRule,
     },
-    core::v1::{PersistentVolumeClaimVolumeSource, PodSpec, Volume, VolumeMount},
+    core::v1::{PersistentVolumeClaimVolumeSource, PodSpec, Volume},
 };
 use serde_json::{Value, json};
 
-use super::{Workload, pod, rbac};
+use super::{Workload, invocation::digests, pod, rbac};
 use crate::plan::permissions;
 
 const BACKUP_FOLDER: &str = "/backup";
@@ -20,7 +20,7 @@ const RETRIES: i32 = 4;
 /// Each release has a Job of its own. A week is time enough to read its log.
 const KEPT_SECONDS: i32 = 7 * 24 * 60 * 60;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Hook {
     Helm,
     #[value(name = "argocd")]
@@ -36,6 +36,7 @@ pub(crate) fn render(
     let (component, invocation) = (workload.component("job"), &workload.invocation);
     let container = workload.container(invocation.to_apply());
     let mut pod = PodSpec { restart_policy: Some("Never".into()), ..pod::spec(container, host_network) };
+    let config_maps = workload.mount_crds(component, &mut pod);
     let mut permissions = invocation.permissions_to_apply();
     if let Some(claim) = backup_claim {
         back_up_to(claim, &mut pod);
@@ -49,26 +50,27 @@ pub(crate) fn render(
         ..Default::default()
     };
     // A Job runs once and cannot be edited, so other CRDs, another image or other flags need another name.
-    let digests: Vec<_> = invocation.bundle.manifests().iter().map(|manifest| &manifest.digest).collect();
-    let metadata = component.metadata(&component.release_name(&(digests, &spec)), Some(workload.namespace));
+    let name = match (invocation.file_name, invocation.bundles) {
+        (None, [(bundle, _)]) => component.release_name(bundle.id(), &(digests(bundle), &spec)),
+        _ => component.content_name(&(invocation.content(), &spec)),
+    };
+    let metadata = component.metadata(&name, Some(workload.namespace));
 
-    let mut access = rbac::with_account(component, workload.namespace, &permissions);
+    let mut means = [rbac::with_account(component, workload.namespace, &permissions), config_maps].concat();
     let mut job = json!(Job { metadata, spec: Some(spec), status: None });
     if let Some(hook) = hook {
-        access.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_access());
+        means.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_means());
         job["metadata"]["annotations"] = hook.for_job();
     }
-    [access, vec![job]].concat()
+    [means, vec![job]].concat()
 }
 
 fn back_up_to(claim: &str, pod: &mut PodSpec) {
     let source = PersistentVolumeClaimVolumeSource { claim_name: claim.into(), read_only: None };
-    pod.volumes =
-        Some(vec![Volume { name: "backup".into(), persistent_volume_claim: Some(source), ..Default::default() }]);
+    let volume = Volume { persistent_volume_claim: Some(source), ..Default::default() };
+    pod::mount(pod, "backup", volume, BACKUP_FOLDER, false);
     for container in &mut pod.containers {
         container.args.get_or_insert_default().push(format!("--backup={BACKUP_FOLDER}"));
-        container.volume_mounts =
-            Some(vec![VolumeMount { name: "backup".into(), mount_path: BACKUP_FOLDER.into(), ..Default::default() }]);
     }
     let security = pod.security_context.get_or_insert_default();
     // Otherwise kubelet would open earlier backups to the group at each mount.
@@ -94,8 +96,8 @@ fn failure_policy() -> PodFailurePolicy {
 }
 
 impl Hook {
-    /// Made first, and removed on success, so that the right to write CRDs does not outlast the upgrade.
-    fn for_access(self) -> Value {
+    /// Made first, and removed on success, so that neither the right to write CRDs nor a ConfigMap outlasts the upgrade.
+    fn for_means(self) -> Value {
         match self {
             Self::Helm => helm("-20", "before-hook-creation,hook-succeeded"),
             Self::ArgoCd => argo_cd("-20", "BeforeHookCreation,HookSucceeded"),

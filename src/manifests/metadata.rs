@@ -7,7 +7,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    bundle::{Bundle, hex, is_dns_label, to_json},
+    bundle::{BundleId, hex, is_dns_label, to_json},
     plan::BUNDLE_LABEL,
 };
 
@@ -18,7 +18,8 @@ const MAX_VERSION_IN_NAME: usize = 24;
 /// One of the things that `manifests` prints for a bundle. Its objects share their labels.
 #[derive(Clone, Copy)]
 pub(super) struct Component<'a> {
-    pub bundle: &'a Bundle,
+    /// The name of the bundle, or of a file of them.
+    pub owner: &'a str,
     pub name: &'static str,
 }
 
@@ -28,7 +29,7 @@ impl Component<'_> {
         let labels = [
             ("app.kubernetes.io/name", "crd-bootstrap"),
             ("app.kubernetes.io/component", self.name),
-            (BUNDLE_LABEL, &self.bundle.id().name),
+            (BUNDLE_LABEL, self.owner),
         ];
         labels.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
     }
@@ -48,20 +49,25 @@ impl Component<'_> {
 
     /// The same for every release.
     pub fn object_name(&self) -> String {
-        dns_label(&format!("crd-bootstrap-{}", self.bundle.id().name))
+        dns_label(&format!("crd-bootstrap-{}", self.owner))
     }
 
     /// The component comes first, so that no bundle's name can pass for another component's.
     pub fn account_name(&self) -> String {
-        dns_label(&format!("crd-bootstrap-{}-{}", self.name, self.bundle.id().name))
+        dns_label(&format!("crd-bootstrap-{}-{}", self.name, self.owner))
     }
 
     /// Shows the version, and changes whenever `content` does.
-    pub fn release_name(&self, content: &impl Serialize) -> String {
-        let id = self.bundle.id();
+    pub fn release_name(&self, id: &BundleId, content: &impl Serialize) -> String {
         let version = id.version.as_ref().map_or_else(|| "unversioned".into(), ToString::to_string);
         let suffix = format!("{}-{}", slug(&version, MAX_VERSION_IN_NAME), fingerprint(&(id, content)));
         with_suffix(&format!("crd-bootstrap-{}", id.name), &suffix)
+    }
+
+    /// Changes whenever `content` does.
+    pub fn content_name(&self, content: &impl Serialize) -> String {
+        let hash = Sha256::digest(to_json(&(self.owner, content)));
+        with_suffix(&format!("crd-bootstrap-{}-{}", self.name, self.owner), &hex(&hash[..8]))
     }
 }
 
@@ -80,6 +86,6 @@ fn slug(text: &str, limit: usize) -> String {
     text.chars().map(plain).take(limit).collect::<String>().trim_matches('-').to_owned()
 }
 
-fn fingerprint(content: &impl Serialize) -> String {
+pub(super) fn fingerprint(content: &impl Serialize) -> String {
     hex(&Sha256::digest(to_json(content))[..4])
 }

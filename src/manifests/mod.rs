@@ -1,17 +1,21 @@
-//! Renders the static pod, Deployment, Job, RBAC, guard and gate from a bundle.
+//! Renders the static pod, Deployment, Job, RBAC, guard and gate from a bundle, or from several.
 
 pub(crate) mod deployment;
 pub(crate) mod gate;
 pub(crate) mod guard;
+pub(crate) mod helm;
+pub(crate) mod inline;
 mod invocation;
 pub(crate) mod job;
 mod metadata;
+mod mount;
 mod pod;
 pub(crate) mod rbac;
 pub(crate) mod static_pod;
 pub(crate) mod write_guard;
 
-pub(crate) use invocation::{CRD_FOLDER, Invocation, Origin};
+pub(crate) use invocation::Invocation;
+pub(crate) use mount::{CRD_FOLDER, Mount};
 pub(crate) use pod::Workload;
 
 /// The name in the static pod's client certificate, unless the user chooses another.

@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 use k8s_openapi::{
     api::core::v1::{
         Capabilities, Container, ContainerPort, HTTPGetAction, PodSecurityContext, PodSpec, PodTemplateSpec, Probe,
-        ResourceRequirements, SeccompProfile, SecurityContext, Toleration,
+        ResourceRequirements, SeccompProfile, SecurityContext, Toleration, Volume, VolumeMount,
     },
     apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
 
-use super::{Invocation, metadata::Component, strings};
+use super::{Invocation, Mount, metadata::Component, strings};
 
 pub(super) const CONTAINER_NAME: &str = "crd-bootstrap";
 
@@ -27,13 +27,14 @@ const TOLERATED_TAINTS: [&str; 4] = [
 
 pub(crate) struct Workload<'a> {
     pub invocation: Invocation<'a>,
+    pub mount: &'a Mount,
     pub image: &'a str,
     pub namespace: &'a str,
 }
 
 impl Workload<'_> {
     pub(super) fn component(&self, name: &'static str) -> Component<'_> {
-        Component { bundle: self.invocation.bundle, name }
+        Component { owner: self.invocation.name(), name }
     }
 
     pub(super) fn container(&self, args: Vec<String>) -> Container {
@@ -113,6 +114,18 @@ pub(super) fn spec(container: Container, host_network: bool) -> PodSpec {
             ..Default::default()
         }),
         ..Default::default()
+    }
+}
+
+pub(super) fn mount(pod: &mut PodSpec, name: &str, volume: Volume, path: &str, is_read_only: bool) {
+    pod.volumes.get_or_insert_default().push(Volume { name: name.into(), ..volume });
+    for container in &mut pod.containers {
+        container.volume_mounts.get_or_insert_default().push(VolumeMount {
+            name: name.into(),
+            mount_path: path.into(),
+            read_only: is_read_only.then_some(true),
+            ..Default::default()
+        });
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     metadata::{Component, dns_label},
     strings,
 };
-use crate::{bundle::Bundle, plan::permissions::Permission};
+use crate::plan::permissions::Permission;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -31,8 +31,19 @@ pub(crate) enum Access {
 }
 
 /// Each grantee has roles of its own, so that granting to one never changes what another may do.
-pub(crate) fn render(bundle: &Bundle, grantee: &Grantee<'_>, access: Access, permissions: &[Permission]) -> Vec<Value> {
-    grant(Component { bundle, name: "rbac" }, grantee, access, permissions)
+pub(crate) fn render(owner: &str, grantee: &Grantee<'_>, access: Access, permissions: &[Permission]) -> Vec<Value> {
+    grant(Component { owner, name: "rbac" }, grantee, access, permissions)
+}
+
+/// Several bundles need some of the same.
+pub(crate) fn distinct(permissions: impl IntoIterator<Item = Permission>) -> Vec<Permission> {
+    let mut distinct = Vec::new();
+    for permission in permissions {
+        if !distinct.contains(&permission) {
+            distinct.push(permission);
+        }
+    }
+    distinct
 }
 
 /// The component's ServiceAccount, and its roles.
@@ -45,7 +56,7 @@ pub(super) fn with_account(component: Component<'_>, namespace: &str, permission
 
 fn grant(component: Component<'_>, grantee: &Grantee<'_>, access: Access, permissions: &[Permission]) -> Vec<Value> {
     let suffix = if access == Access::ReadOnly { ":read-only" } else { "" };
-    let name = format!("crd-bootstrap:{}:{}{suffix}", component.bundle.id().name, grantee.in_role_name());
+    let name = format!("crd-bootstrap:{}:{}{suffix}", component.owner, grantee.in_role_name());
     let mut rules: BTreeMap<Option<&str>, Vec<PolicyRule>> = BTreeMap::new();
     for permission in permissions {
         rules.entry(permission.namespace.as_deref()).or_default().push(rule(permission));

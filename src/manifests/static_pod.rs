@@ -2,16 +2,16 @@
 
 use std::net::SocketAddr;
 
-use k8s_openapi::api::core::v1::{HostPathVolumeSource, Pod, PodSpec, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{HostPathVolumeSource, Pod, PodSpec, Volume};
 use serde_json::{Value, json};
 
-use super::{Workload, pod};
+use super::{Mount, Workload, metadata::fingerprint, pod};
 
 pub(crate) const DEFAULT_KUBECONFIG: &str = "/etc/kubernetes/crd-bootstrap/kubeconfig";
 
 /// The value of `system-node-critical`. Kubelet cannot look a class up.
 const NODE_CRITICAL: i32 = 2_000_001_000;
-const VOLUME: &str = "kubeconfig";
+const CONTENT_ANNOTATION: &str = "crd-bootstrap/content";
 
 /// A file on the node. Its whole folder is mounted, because a mounted file would stay stale after a rename.
 #[derive(Clone)]
@@ -33,20 +33,19 @@ pub(crate) fn render(
         container.args.get_or_insert_default().push(format!("--gate-listen={address}"));
         container.ports.get_or_insert_default().push(pod::port("gate", address));
     }
-    container.volume_mounts = Some(vec![VolumeMount {
-        name: VOLUME.into(),
-        mount_path: folder.clone(),
-        read_only: Some(true),
-        ..Default::default()
-    }]);
-    // The pod may start before `kubeadm init` has made a CA to sign its kubeconfig with, and waits for it.
-    let host_path = HostPathVolumeSource { path: folder.clone(), type_: Some("DirectoryOrCreate".into()) };
-    let spec = PodSpec {
+    let mut spec = PodSpec {
         priority_class_name: Some("system-node-critical".into()),
         priority: Some(NODE_CRITICAL),
-        volumes: Some(vec![Volume { name: VOLUME.into(), host_path: Some(host_path), ..Default::default() }]),
         ..pod::spec(container, true)
     };
-    let metadata = component.metadata(&component.object_name(), Some(workload.namespace));
+    // The pod may start before `kubeadm init` has made a CA to sign its kubeconfig with, and waits for it.
+    let host_path = HostPathVolumeSource { path: folder.clone(), type_: Some("DirectoryOrCreate".into()) };
+    pod::mount(&mut spec, "kubeconfig", Volume { host_path: Some(host_path), ..Default::default() }, folder, true);
+    workload.mount_crds(component, &mut spec);
+    let mut metadata = component.metadata(&component.object_name(), Some(workload.namespace));
+    if matches!(workload.mount, Mount::HostPath(_)) {
+        // The pod reads the folder once. Kubelet starts it afresh when anything in this file changes.
+        metadata.annotations = Some([(CONTENT_ANNOTATION.into(), fingerprint(&workload.invocation.content()))].into());
+    }
     vec![json!(Pod { metadata, spec: Some(spec), status: None })]
 }

@@ -10,7 +10,7 @@ use crate::{bundle::Bundle, plan::FIELD_MANAGER, text::list};
 
 /// With no `writers`, a request is ours if it names our field manager.
 pub(crate) fn render(bundle: &Bundle, writers: &[String]) -> Vec<Value> {
-    let (component, bundle_name) = (Component { bundle, name: "write-guard" }, &bundle.id().name);
+    let (component, bundle_name) = (Component { owner: &bundle.id().name, name: "write-guard" }, &bundle.id().name);
     let name = component.account_name();
     let (is_ours, who) = match writers {
         [] => (format!("request.options.?fieldManager.orValue('') == '{FIELD_MANAGER}'"), "crd-bootstrap".to_owned()),

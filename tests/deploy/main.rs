@@ -3,6 +3,7 @@
 
 mod gate;
 mod guard;
+mod inline;
 mod out;
 mod printed;
 mod rbac;

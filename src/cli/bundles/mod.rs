@@ -1,1 +1,131 @@
 //! `--bundles`: several bundles from one file.
+
+pub(super) mod commands;
+mod conflicts;
+mod file;
+pub(super) mod view;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use self::file::Entry;
+use super::{
+    context::Context,
+    exit::BadArguments,
+    flags::{LeaseFlags, build},
+    sources::SourceFlags,
+};
+use crate::{
+    bundle::Bundle,
+    install::Options,
+    plan::{Allowance, Policy, Report, Rule},
+    text::{first_few, printable},
+};
+
+pub(super) struct Bundles {
+    /// What `manifests` names its objects after.
+    pub name: String,
+    /// In the file's order, and never empty.
+    pub members: Vec<Member>,
+}
+
+pub(super) struct Member {
+    pub entry: Entry,
+    pub bundle: Bundle,
+}
+
+impl Bundles {
+    /// Loads every bundle that `path` lists, or `only` one.
+    pub fn load(path: &Path, only: Option<&str>, sources: &SourceFlags, context: &Context) -> Result<Self> {
+        let mut file = file::read(path)?;
+        if let Some(name) = only {
+            if !file.entries.iter().any(|entry| entry.name == name) {
+                return Err(no_choice(&format!("has no bundle {name:?}"), path, &file.entries).into());
+            }
+            file.entries.retain(|entry| entry.name == name);
+            file.name = name.to_owned();
+        }
+        let members = file.entries.into_iter().map(|entry| Member::load(entry, sources, context));
+        let members: Vec<Member> = members.collect::<Result<_>>()?;
+        conflicts::check(&members)?;
+        Ok(Self { name: file.name, members })
+    }
+
+    /// For a command that takes one bundle.
+    pub fn load_one(path: &Path, name: Option<&str>, sources: &SourceFlags, context: &Context) -> Result<Bundle> {
+        let entries = file::read(path)?.entries;
+        let is_chosen = |entry: &Entry| name.map_or(entries.len() == 1, |name| entry.name == name);
+        let Some(index) = entries.iter().position(is_chosen) else {
+            let why = name
+                .map_or("has several bundles, and this command takes one".into(), |it| format!("has no bundle {it:?}"));
+            return Err(no_choice(&why, path, &entries).into());
+        };
+        let mut entries = entries;
+        Ok(Member::load(entries.swap_remove(index), sources, context)?.bundle)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Bundle> {
+        self.members.iter().map(|member| &member.bundle)
+    }
+
+    /// With those that are left out.
+    pub fn all_crd_names(&self) -> impl Iterator<Item = &str> {
+        self.iter().flat_map(Bundle::all_crd_names)
+    }
+
+    /// Each bundle with the `shared` options of the flags, what its entry adds to them, and its own Lease.
+    pub fn with_options(&self, shared: &Options, lease: &LeaseFlags) -> Result<Vec<(Bundle, Options)>, BadArguments> {
+        if lease.lease_name.is_some() && self.members.len() > 1 {
+            let why = "each bundle has a Lease of its own, crd-bootstrap-<bundle>; drop --leader-elect-resource-name";
+            return Err(BadArguments(why.into()));
+        }
+        let with_options = |member: &Member| {
+            let (policy, lease) = (member.policy(&shared.policy), Some(lease.lease(&member.bundle)));
+            (member.bundle.clone(), Options { policy, lease, ..shared.clone() })
+        };
+        Ok(self.members.iter().map(with_options).collect())
+    }
+}
+
+impl Member {
+    fn load(entry: Entry, sources: &SourceFlags, context: &Context) -> Result<Self> {
+        let builder = entry.version.iter().fold(Bundle::builder().name(&entry.name), |it, version| it.version(version));
+        let sources = SourceFlags { digest: entry.digest.clone(), ..sources.clone() };
+        // The error keeps its type, which decides the exit code.
+        let bundle = build(builder, &entry.selection, &sources, &entry.from, context).map_err(|error| {
+            let message = format!("{}: the bundle {}: {error}", entry.origin, entry.name);
+            error.context(message)
+        })?;
+        for allowance in &entry.allowances {
+            if let Some(crd) = allowance.crd.as_ref().filter(|crd| !bundle.all_crd_names().any(|it| it == *crd)) {
+                let (origin, name) = (allowance.origin.as_deref().unwrap_or_default(), &entry.name);
+                let why = format!("{origin}: {crd} is not in the bundle {name}; move this to the bundle that has it");
+                return Err(BadArguments(why).into());
+            }
+        }
+        Ok(Self { entry, bundle })
+    }
+
+    /// A report with no cluster, which can say nothing of the CRDs that someone else installs.
+    pub fn judge_offline(&self, shared: &Policy, judge: impl FnOnce(&Bundle, &Policy) -> Report) -> Report {
+        let mut policy = self.policy(shared);
+        policy.allowances.push(Allowance::new(Rule::RequirementUnmet, None, None));
+        let mut report = judge(&self.bundle, &policy);
+        report.crds.iter_mut().for_each(|crd| crd.findings.retain(|it| it.rule != Rule::RequirementUnmet));
+        report
+    }
+
+    fn policy(&self, shared: &Policy) -> Policy {
+        Policy {
+            allowances: [&shared.allowances[..], &self.entry.allowances].concat(),
+            migrate: shared.migrate || self.entry.migrate,
+            ..shared.clone()
+        }
+    }
+}
+
+fn no_choice(why: &str, path: &Path, entries: &[Entry]) -> BadArguments {
+    let names = first_few(entries.iter().map(|entry| &entry.name), entries.len());
+    BadArguments(printable(&format!("{} {why}; choose among {names} with --bundle-name", path.display())))
+}

@@ -21,19 +21,22 @@ pub(in crate::cli) enum Command {
     #[command(after_help = "\
 Examples:
   crd-bootstrap manifests static-pod --image example.com/crds:1.2.0 --out /etc/kubernetes/manifests/crd-bootstrap.yaml
-  crd-bootstrap manifests static-pod --image example.com/crds:1.2.0 --gate")]
+  crd-bootstrap manifests static-pod --image example.com/crds:1.2.0 --gate
+  crd-bootstrap manifests static-pod --bundles /etc/crds/bundles.yaml --host-path /etc/crds --image example.com/crd-bootstrap:0.1.0")]
     StaticPod(StaticPod),
     /// The controller as an addon, with its ServiceAccount, RBAC and PodDisruptionBudget
     #[command(after_help = "\
 Examples:
   crd-bootstrap manifests deployment --image example.com/crds:1.2.0 | kubectl apply -f -
-  crd-bootstrap manifests deployment -f crds/ --image example.com/crds:1.2.0 --host-network")]
+  crd-bootstrap manifests deployment -f crds/ --image example.com/crds:1.2.0 --host-network
+  crd-bootstrap manifests deployment --bundles bundles.yaml --inline --image example.com/crd-bootstrap:0.1.0")]
     Deployment(Deployment),
     /// A Job that applies the bundle once, with its ServiceAccount and RBAC
     #[command(after_help = "\
 Examples:
   crd-bootstrap manifests job --image example.com/crds:1.2.0 | kubectl apply -f -
-  crd-bootstrap manifests job --image example.com/crds:1.2.0 --hook helm --out chart/templates/crds.yaml")]
+  crd-bootstrap manifests job --image example.com/crds:1.2.0 --hook helm --out chart/templates/crds.yaml
+  crd-bootstrap manifests job -f crds/ --inline --hook helm --image example.com/crd-bootstrap:0.1.0")]
     Job(Job),
     /// The least that a user, group or ServiceAccount needs to install the bundle; never delete
     #[command(after_help = "\
@@ -67,7 +70,7 @@ pub(in crate::cli) struct Common {
 /// The flags below `--namespace` are passed on to the pod.
 #[derive(Args)]
 pub(in crate::cli) struct Pod {
-    /// The image, which must hold the bundle: in /crds if --from is given, and otherwise embedded
+    /// The image. Unless the CRDs are mounted or downloaded, it must hold them: embedded, or in /crds
     #[arg(long, value_name = "IMAGE", default_value = DEFAULT_IMAGE, value_parser = image)]
     pub image: String,
     /// The namespace to run in, which must exist
@@ -91,6 +94,9 @@ pub(in crate::cli) struct StaticPod {
     /// Where the pod serves its probes and metrics
     #[arg(long, value_name = "ADDR", default_value_t = SocketAddr::from(([127, 0, 0, 1], DEFAULT_PORT)), value_parser = fixed_address)]
     pub listen: SocketAddr,
+    /// Mount this folder of the node, which holds --from or --bundles, so that the stock image will do
+    #[arg(long, value_name = "FOLDER", value_parser = node_folder)]
+    pub host_path: Option<String>,
     /// Serve the startup gate; see: manifests gate
     #[arg(long)]
     pub gate: bool,
@@ -106,6 +112,9 @@ pub(in crate::cli) struct Deployment {
     /// For a cluster with no pod network yet. Each replica then needs a node of its own
     #[arg(long)]
     pub host_network: bool,
+    /// Print the CRDs too, as ConfigMaps, so that the stock image will do
+    #[arg(long)]
+    pub inline: bool,
     /// How many replicas
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
     pub replicas: u8,
@@ -121,6 +130,9 @@ pub(in crate::cli) struct Job {
     /// For a cluster with no pod network yet
     #[arg(long)]
     pub host_network: bool,
+    /// Print the CRDs too, as ConfigMaps, so that the stock image will do
+    #[arg(long)]
+    pub inline: bool,
     /// Mark it as this tool's hook, to run before each install and upgrade
     #[arg(long, value_name = "TOOL")]
     pub hook: Option<Hook>,
@@ -254,9 +266,20 @@ fn absolute_path(text: &str) -> Result<String, String> {
         .ok_or_else(|| "expected an absolute path on the node, without '..', ':' or '$'".into())
 }
 
+/// They hold the node's credentials.
+const PRIVATE_FOLDERS: [&str; 4] = ["", "/etc", "/etc/kubernetes", "/etc/kubernetes/pki"];
+
+fn node_folder(text: &str) -> Result<String, String> {
+    let folder = absolute_path(text)?;
+    match PRIVATE_FOLDERS.contains(&folder.trim_end_matches('/')) {
+        true => Err("the pod would see all else in that folder; use one of its own, such as /etc/crds".into()),
+        false => Ok(folder),
+    }
+}
+
 fn node_file(text: &str) -> Result<NodeFile, String> {
     match absolute_path(text)?.rsplit_once('/') {
-        Some((folder, name)) if !["", "/etc", "/etc/kubernetes", "/etc/kubernetes/pki"].contains(&folder) => {
+        Some((folder, name)) if !PRIVATE_FOLDERS.contains(&folder) => {
             Ok(NodeFile { folder: folder.into(), name: name.into() })
         }
         _ => Err(format!("the pod would see all else in that folder; use one of its own, as in {DEFAULT_KUBECONFIG}")),

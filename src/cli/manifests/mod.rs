@@ -2,6 +2,9 @@
 
 mod args;
 mod file;
+mod subject;
+mod supply;
+mod workloads;
 
 use std::{collections::BTreeSet, fs};
 
@@ -9,123 +12,72 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub(super) use self::args::Command;
-use self::args::Purpose;
+use self::{args::Purpose, subject::Subject};
 use super::{
     context::Context,
     exit::{BadArguments, Exit},
+    flags::BundleFlags,
     output,
 };
 use crate::{
     bundle::Bundle,
+    install::Options,
     manifests::{
-        CRD_FOLDER, DEFAULT_USER, Invocation, Origin, Workload, deployment,
+        DEFAULT_USER,
         gate::{CONFIGURATION_FILE, Gate, KUBECONFIG_FILE},
-        guard, job,
+        guard,
         rbac::{self, Access, Grantee},
-        static_pod, write_guard,
+        write_guard,
     },
-    plan::permissions,
+    plan::{Policy, permissions},
+    text::list,
 };
 
 pub(super) fn run(command: &Command, context: &Context) -> Result<Exit> {
     match command {
-        Command::StaticPod(args) => emit_workload(&args.pod, context, |workload| {
-            if args.gate && args.gate_listen.port() == args.listen.port() {
-                return Err(BadArguments("--listen and --gate-listen have the same port; change one".into()));
-            }
-            let gate = args.gate.then_some(args.gate_listen);
-            Ok(static_pod::render(forward_only(workload)?, &args.node_kubeconfig, args.listen, gate))
-        }),
-        Command::Deployment(args) => emit_workload(&args.pod, context, |workload| {
-            if !args.host_network && args.listen.is_some_and(|address| !address.ip().is_unspecified()) {
-                let why = "kubelet could not probe that --listen address; use 0.0.0.0 or [::], or add --host-network";
-                return Err(BadArguments(why.into()));
-            }
-            Ok(deployment::render(forward_only(workload)?, args.replicas, args.host_network, args.listen))
-        }),
-        Command::Job(args) => emit_workload(&args.pod, context, |workload| {
-            Ok(job::render(workload, args.host_network, args.hook, args.backup_claim.as_deref()))
-        }),
-        Command::Rbac(args) => emit_rbac(args, &args.common.bundle.load(context)?),
-        Command::Guard(args) => {
-            let bundle = args.common.bundle.load(context)?;
-            let writes = if args.writes { write_guard::render(&bundle, &args.writer) } else { Vec::new() };
-            let comment = format!("Guards the CRDs of the bundle {}", bundle.id().name);
-            emit(&args.common, &comment, &[guard::render(&bundle), writes].concat())
-        }
-        Command::Gate(args) => emit_gate(args, &args.bundle.load(context)?),
+        Command::StaticPod(args) => workloads::static_pod(args, context),
+        Command::Deployment(args) => workloads::deployment(args, context),
+        Command::Job(args) => workloads::job(args, context),
+        Command::Rbac(args) => emit_rbac(args, context),
+        Command::Guard(args) => emit_guards(args, &load(&args.common.bundle, context)?),
+        Command::Gate(args) => emit_gate(args, &load(&args.bundle, context)?),
     }?;
     Ok(Exit::Done)
 }
 
-fn emit_workload(
-    args: &args::Pod,
-    context: &Context,
-    render: impl FnOnce(&Workload<'_>) -> Result<Vec<Value>, BadArguments>,
-) -> Result<()> {
-    let flags = &args.common.bundle;
-    let bundle = flags.load(context)?;
-    let origin = match (flags.from.is_empty(), flags.with_embedded) {
-        (true, _) => Origin::Embedded,
-        (false, false) => Origin::Folder,
-        (false, true) => Origin::Both,
-    };
-    let invocation = Invocation {
-        bundle: &bundle,
-        origin,
-        given_name: flags.bundle_name.as_deref(),
-        given_version: flags.bundle_version.as_deref(),
-        options: args.policy.options(&args.pace, bundle.all_crd_names())?,
-        lease: args.lease.lease(&bundle),
-    };
-    let workload = Workload { invocation, image: &args.image, namespace: &args.namespace };
-    let (documents, requirement) = (render(&workload)?, image_requirement(&workload));
-    if origin != Origin::Embedded {
-        tracing::info!("{}", requirement.replace('\n', " "));
-    }
-    emit(&args.common, &requirement, &documents)
+fn load(flags: &BundleFlags, context: &Context) -> Result<Vec<Bundle>> {
+    Ok(match flags.load_all(context)? {
+        Some(bundles) => bundles.members.into_iter().map(|member| member.bundle).collect(),
+        None => vec![flags.load(context)?],
+    })
 }
 
-/// The pod reads its CRDs from its image, which cannot be looked into from here.
-fn image_requirement(Workload { invocation, image, .. }: &Workload<'_>) -> String {
-    let content = match invocation.origin {
-        Origin::Embedded => "the same embedded CRDs as this binary".to_owned(),
-        Origin::Folder => format!("the files of --from in {CRD_FOLDER}"),
-        Origin::Both => format!("the same embedded CRDs as this binary, and the files of --from in {CRD_FOLDER}"),
+fn emit_guards(args: &args::Guard, bundles: &[Bundle]) -> Result<()> {
+    let guards = |bundle| {
+        let writes = if args.writes { write_guard::render(bundle, &args.writer) } else { Vec::new() };
+        [guard::render(bundle), writes].concat()
     };
-    let flags: String = invocation
-        .bundle_flags()
-        .iter()
-        .map(|flag| if flag.contains(['*', '?', '[']) { format!(" '{flag}'") } else { format!(" {flag}") })
-        .collect();
-    format!(
-        "To install {}, the image must hold {content}.\nCheck with: podman run --rm {image} bundle list{flags}",
-        invocation.bundle.id()
-    )
+    let documents: Vec<Value> = bundles.iter().flat_map(guards).collect();
+    emit(&args.common, &stream(&format!("Guards the CRDs of {}", names(bundles)), &documents)?)
 }
 
-/// `run` would reject the flag, and the pod would never start.
-fn forward_only<'a>(workload: &'a Workload<'a>) -> Result<&'a Workload<'a>, BadArguments> {
-    if workload.invocation.rolls_back() {
-        let why = "the controller does not accept --allow downgrade; \
-                   roll back once with: crd-bootstrap manifests job --allow downgrade";
-        return Err(BadArguments(why.into()));
-    }
-    Ok(workload)
-}
-
-fn emit_rbac(args: &args::Rbac, bundle: &Bundle) -> Result<()> {
-    let lease = args.lease.lease(bundle);
-    let needed = match args.purpose {
-        Purpose::Run => permissions::to_run(bundle, args.migrate, Some(&lease)),
-        Purpose::Apply => {
-            [permissions::to_apply(bundle, args.migrate), vec![permissions::to_roll_back(&lease)]].concat()
-        }
+fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
+    let policy = Policy { migrate: args.migrate, ..Policy::default() };
+    let subject =
+        Subject::load(&args.common.bundle, &args.lease, context, |_| Ok(Options { policy, ..Options::default() }))?;
+    let needed = |(bundle, options): &(Bundle, Options)| {
+        let (lease, migrate) = (args.lease.lease(bundle), options.policy.migrate);
+        let needed = match args.purpose {
+            _ if args.read_only => return permissions::to_review(bundle),
+            Purpose::Run => permissions::to_run(bundle, migrate, Some(&lease)),
+            Purpose::Apply => {
+                [permissions::to_apply(bundle, migrate), vec![permissions::to_roll_back(&lease)]].concat()
+            }
+        };
+        [needed, permissions::to_watch_objects(bundle)].concat()
     };
-    let (access, verb, needed) = match args.read_only {
-        true => (Access::ReadOnly, "review", permissions::to_review(bundle)),
-        false => (Access::Install, "install", [needed, permissions::to_watch_objects(bundle)].concat()),
-    };
+    let needed = rbac::distinct(subject.bundles.iter().flat_map(needed));
+    let (access, verb) = if args.read_only { (Access::ReadOnly, "review") } else { (Access::Install, "install") };
     let accounts = args.service_account.iter().map(|account| Grantee::ServiceAccount {
         namespace: account.namespace.as_ref().unwrap_or(&args.namespace),
         name: &account.name,
@@ -138,11 +90,11 @@ fn emit_rbac(args: &args::Rbac, bundle: &Bundle) -> Result<()> {
         grantees.insert(Grantee::User(DEFAULT_USER));
     }
     let documents: Vec<Value> =
-        grantees.iter().flat_map(|grantee| rbac::render(bundle, grantee, access, &needed)).collect();
-    emit(&args.common, &format!("The permissions to {verb} {}", bundle.id()), &documents)
+        grantees.iter().flat_map(|grantee| rbac::render(subject.name(), grantee, access, &needed)).collect();
+    emit(&args.common, &stream(&format!("The permissions to {verb} {}", subject.releases()), &documents)?)
 }
 
-fn emit_gate(args: &args::Gate, bundle: &Bundle) -> Result<()> {
+fn emit_gate(args: &args::Gate, bundles: &[Bundle]) -> Result<()> {
     let gate = Gate {
         address: args.gate_listen,
         folder: &args.config_dir,
@@ -151,7 +103,7 @@ fn emit_gate(args: &args::Gate, bundle: &Bundle) -> Result<()> {
         exempt_groups: &args.exempt_group,
     };
     let text = |name: &str, document: Value| {
-        stream(&format!("{}/{name}, for the gate of the bundle {}", gate.folder, bundle.id().name), &[document])
+        stream(&format!("{}/{name}, for the gate of {}", gate.folder, names(bundles)), &[document])
     };
     let configuration = text(CONFIGURATION_FILE, gate.configuration())?;
     let kubeconfig = text(KUBECONFIG_FILE, gate.kubeconfig())?;
@@ -163,9 +115,13 @@ fn emit_gate(args: &args::Gate, bundle: &Bundle) -> Result<()> {
     file::replace(&folder.join(CONFIGURATION_FILE), &configuration)
 }
 
-fn emit(args: &args::Common, comment: &str, documents: &[Value]) -> Result<()> {
-    let text = stream(comment, documents)?;
-    args.out.as_ref().map_or_else(|| output::print(&text), |path| file::replace(path, &text))
+fn names(bundles: &[Bundle]) -> String {
+    let noun = if bundles.len() == 1 { "bundle" } else { "bundles" };
+    format!("the {noun} {}", list(bundles.iter().map(|bundle| &bundle.id().name)))
+}
+
+fn emit(args: &args::Common, text: &str) -> Result<()> {
+    args.out.as_ref().map_or_else(|| output::print(text), |path| file::replace(path, text))
 }
 
 /// No `---` comes first: kubelet and the API server read only a file's first document.

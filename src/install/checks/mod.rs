@@ -14,14 +14,14 @@ use crate::plan::{
 };
 
 impl Operation<'_> {
-    pub async fn check(&self, check: Check, proposals: &[Proposal<'_>], run: &Run<'_>) -> Vec<Fact> {
+    pub async fn check(&self, check: Check, proposals: &[Proposal<'_>], runs: &[Run<'_>]) -> Vec<Fact> {
         self.progress.begin(if check == Check::Wait { "waiting" } else { "checking" }, proposals.len());
         let all = proposals.iter();
         match check {
             Check::Definition => {
                 self.check_each(self.width(), all.map(|it| (it, self.check_definition(it))).collect()).await
             }
-            Check::Names => self.counted(self.check_names(proposals, run).await),
+            Check::Names => self.counted(self.check_names(proposals, runs).await),
             Check::Lease => match self.check_lease().await {
                 Ok(refusal) => {
                     self.counted(all.map(|it| Fact::new(it.crd, Outcome::Vetoed(refusal.clone()))).collect())

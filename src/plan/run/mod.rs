@@ -8,6 +8,8 @@ mod properties;
 mod step;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "cli")]
+mod together;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +20,8 @@ pub(crate) use mode::Lead;
 pub(crate) use mode::{Ending, Mode};
 pub(crate) use phase::{Check, Phase};
 use step::{Cleanup, Stage, Step};
+#[cfg(feature = "cli")]
+pub(crate) use together::Runs;
 
 use super::{Action, Policy, Report, names::Claimant};
 use crate::bundle::Bundle;
@@ -29,15 +33,17 @@ pub(crate) struct Run<'a> {
     steps: BTreeMap<String, Step>,
     wants_orphans: bool,
     is_aborted: bool,
+    /// Whether a CRD of another bundle in the same call is stopped.
+    is_held: bool,
 }
 
-/// What a batch's facts are about.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What a batch's facts are about, the most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Topic {
+    Undo,
     Read,
     Check(Check),
     Write(Phase),
-    Undo,
     End,
 }
 
@@ -45,7 +51,7 @@ impl<'a> Run<'a> {
     pub fn new(bundle: &'a Bundle, policy: &'a Policy, mode: Mode, crds: &[&str]) -> Self {
         let wants_orphans = mode.traits().lists_orphans;
         let steps = crds.iter().map(|&crd| (crd.to_owned(), Step::new(crd))).collect();
-        Self { bundle, policy, mode, steps, wants_orphans, is_aborted: false }
+        Self { bundle, policy, mode, steps, wants_orphans, is_aborted: false, is_held: false }
     }
 
     pub fn mode(&self) -> &Mode {
@@ -134,10 +140,8 @@ impl<'a> Run<'a> {
     fn ending(&self) -> Option<Batch<'_>> {
         let ending = self.mode.traits().ending.filter(|_| !self.is_aborted)?;
         let awaits = ending == Ending::AwaitUsable;
-        let is_stopped = |step: &Step| {
-            step.is_refused() || matches!(step.stage(), Stage::Held | Stage::Refused | Stage::Failed { .. })
-        };
-        if awaits && self.steps.values().any(is_stopped) && !self.steps.values().any(Step::is_written) {
+        if awaits && (self.is_held || self.steps.values().any(is_stopped)) && !self.steps.values().any(Step::is_written)
+        {
             return None;
         }
         let is_due = |step: &&Step| !(step.has_state() || awaits && (is_stopped(step) || step.is_not_awaited()));
@@ -151,15 +155,11 @@ impl<'a> Run<'a> {
             step.find_next_check(&self.mode, has_upgrades, self.policy);
             step.spare_foreign_probe(&self.mode);
         }
-        if self.steps.values().any(Step::awaits_verdict) {
+        if self.awaits_verdict() {
             return;
         }
         let traits = self.mode.traits();
-        let stops_others = |step: &Step| match step.stage() {
-            Stage::Failed { holds_others } => *holds_others && traits.writes || step.is_refused(),
-            _ => step.is_refused(),
-        };
-        if self.steps.values().any(stops_others) || self.mode.lead().is_some_and(|lead| lead.hold_upgrades) {
+        if self.is_held || self.stops_others() || self.mode.lead().is_some_and(|lead| lead.hold_upgrades) {
             let is_held = |step: &&mut Step| match traits.holds {
                 Holds::Nothing => false,
                 Holds::Upgrades => step.is_upgrade(),
@@ -170,6 +170,17 @@ impl<'a> Run<'a> {
                 step.spare_foreign_probe(&self.mode);
             }
         }
+    }
+
+    fn awaits_verdict(&self) -> bool {
+        self.steps.values().any(Step::awaits_verdict)
+    }
+
+    fn stops_others(&self) -> bool {
+        self.steps.values().any(|step| match step.stage() {
+            Stage::Failed { holds_others } => *holds_others && self.mode.traits().writes || step.is_refused(),
+            _ => step.is_refused(),
+        })
     }
 }
 
@@ -183,6 +194,10 @@ impl Batch<'_> {
             Self::End(..) => Topic::End,
         }
     }
+}
+
+fn is_stopped(step: &Step) -> bool {
+    step.is_refused() || matches!(step.stage(), Stage::Held | Stage::Refused | Stage::Failed { .. })
 }
 
 fn non_empty<T>(items: impl Iterator<Item = T>) -> Option<Vec<T>> {

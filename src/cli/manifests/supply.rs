@@ -1,0 +1,186 @@
+//! How a pod comes by its CRDs: from its image, a URL, ConfigMaps or a folder of the node.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::subject::Subject;
+use crate::{
+    bundle::Bundle,
+    cli::{bundles::Member, exit::BadArguments, flags::BundleFlags, output, sources::is_remote},
+    manifests::{
+        CRD_FOLDER, Mount,
+        inline::{self, Content, MAX_PART_BYTES, PART_BYTES, Part},
+    },
+    text::{list, printable},
+};
+
+const INDEX_FILE: &str = "bundles.yaml";
+
+pub(super) struct Supply {
+    pub flags: Vec<String>,
+    pub mount: Mount,
+    /// What the image must hold, if anything.
+    pub in_image: Option<String>,
+}
+
+/// The pod reads its CRDs from its image, which cannot be looked into from here, or downloads them.
+pub(super) fn from_image(subject: &Subject, flags: &BundleFlags) -> Result<Supply, BadArguments> {
+    let downloads = download_flags(subject, flags)?;
+    let embedded = "the same embedded CRDs as this binary";
+    let (source, in_image) = match (&flags.bundles, &flags.from[..]) {
+        (Some(file), _) => {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let content = printable(&format!("{name} in {CRD_FOLDER}, and the paths that it names"));
+            (vec![format!("--bundles={CRD_FOLDER}/{name}")], Some(content))
+        }
+        (None, []) => (Vec::new(), Some(embedded.to_owned())),
+        (None, [url]) if is_remote(url) => {
+            // The roles name the CRDs that were downloaded here, so the pod must get the same.
+            let digest = subject.bundles[0].0.source_digest().map(|digest| format!("--digest={digest}"));
+            let source = [format!("--from={}", url.display())].into_iter().chain(digest).collect();
+            (source, flags.with_embedded.then(|| embedded.to_owned()))
+        }
+        (None, from) => {
+            if let Some(path) = from.iter().find(|it| is_remote(it) || is_archive(it)) {
+                let what =
+                    if is_remote(path) { "a URL among other sources".into() } else { path.display().to_string() };
+                return Err(BadArguments(printable(&format!(
+                    "the pod reads the folder {CRD_FOLDER}, where it would not find {what}; add --inline, or give \
+                     --from a folder of plain manifests"
+                ))));
+            }
+            let files = format!("the files of --from in {CRD_FOLDER}");
+            let content = if flags.with_embedded { format!("{embedded}, and {files}") } else { files };
+            (vec![format!("--from={CRD_FOLDER}")], Some(content))
+        }
+    };
+    Ok(Supply { flags: [source, downloads, given_flags(subject, flags)].concat(), mount: Mount::None, in_image })
+}
+
+/// The pod sees `folder` under the same path, so that it reads just what was read here.
+pub(super) fn from_host(subject: &Subject, flags: &BundleFlags, folder: &str) -> Result<Supply, BadArguments> {
+    let inside = |path: &Path| if is_remote(path) { Ok(path.to_owned()) } else { within(folder, path) };
+    sources(subject, flags).try_for_each(|path| inside(path).map(drop))?;
+    let mut source = Vec::new();
+    for (flag, path) in flags.bundles.iter().map(|it| ("bundles", it)).chain(flags.from.iter().map(|it| ("from", it))) {
+        source.push(format!("--{flag}={}", inside(path)?.display()));
+    }
+    if source.is_empty() {
+        return Err(BadArguments("--host-path needs --from or --bundles, with a path in that folder".into()));
+    }
+    source.extend(flags.sources.digest.iter().map(|digest| format!("--digest={digest}")));
+    Ok(Supply {
+        flags: [source, download_flags(subject, flags)?, given_flags(subject, flags)].concat(),
+        mount: Mount::HostPath(folder.to_owned()),
+        in_image: flags.with_embedded.then(|| "the same embedded CRDs as this binary".to_owned()),
+    })
+}
+
+/// `path` as the pod would name it. A link counts as what it leads to.
+fn within(folder: &str, path: &Path) -> Result<PathBuf, BadArguments> {
+    let real = path.canonicalize().ok().zip(Path::new(folder).canonicalize().ok());
+    let rest = real.as_ref().and_then(|(path, folder)| path.strip_prefix(folder).ok()).ok_or_else(|| {
+        let advice = "move it there, or give --host-path a folder above it";
+        BadArguments(printable(&format!(
+            "{} is not in {folder}, so the pod would not see it; {advice}",
+            path.display()
+        )))
+    })?;
+    Ok(Path::new(folder).components().chain(rest.components()).collect())
+}
+
+/// The pod is given just the chosen CRDs, with their names and versions spelt out.
+pub(super) fn inline(subject: &Subject) -> Result<Supply> {
+    let parts: Vec<Vec<Part>> = subject.bundles.iter().map(|(bundle, _)| inline::split(bundle)).collect();
+    parts.iter().flatten().try_for_each(check_size)?;
+    let (flags, index) = match &subject.file {
+        Some(file) => {
+            let entries: Vec<Value> = file.members.iter().zip(&parts).map(|(it, parts)| entry(it, parts)).collect();
+            let index =
+                Part { file: INDEX_FILE.into(), content: Content::Text(output::yaml(&json!({"bundles": entries}))?) };
+            (vec![format!("--bundles={CRD_FOLDER}/{INDEX_FILE}")], Some(index))
+        }
+        None => {
+            let (bundle, id) = (&subject.bundles[0].0, subject.bundles[0].0.id());
+            let mut flags: Vec<String> = parts[0].iter().map(|it| format!("--from={CRD_FOLDER}/{}", it.file)).collect();
+            flags.push(format!("--bundle-name={}", id.name));
+            flags.extend(id.version.iter().map(|version| format!("--bundle-version={version}")));
+            flags.extend(verified(bundle).map(|crd| format!("--verify-only={crd}")));
+            (flags, None)
+        }
+    };
+    Ok(Supply { flags, mount: Mount::Inline(parts.into_iter().flatten().chain(index).collect()), in_image: None })
+}
+
+fn entry(Member { entry, bundle }: &Member, parts: &[Part]) -> Value {
+    let allowances =
+        entry.allowances.iter().filter(|it| it.crd.as_ref().is_none_or(|crd| bundle.manifest(crd).is_some()));
+    let fields = [
+        ("name", json!(bundle.id().name)),
+        ("version", json!(bundle.id().version)),
+        ("from", parts.iter().map(|part| part.file.as_str()).collect()),
+        ("verifyOnly", verified(bundle).collect()),
+        ("allow", allowances.map(ToString::to_string).collect()),
+        ("migrate", json!(entry.migrate)),
+    ];
+    fields.into_iter().filter(|(_, value)| ![Value::Null, json!([]), json!(false)].contains(value)).collect()
+}
+
+/// By name, because a glob that matches only CRDs that are left out would be an error.
+fn verified(bundle: &Bundle) -> impl Iterator<Item = &str> {
+    bundle.crd_names().filter(|crd| bundle.selection().only_verifies(crd))
+}
+
+fn check_size(part: &Part) -> Result<(), BadArguments> {
+    let Content::Compressed { bytes, crds } = &part.content else { return Ok(()) };
+    let size = format!("{} takes {} KiB compressed", list(crds), bytes.len() >> 10);
+    if bytes.len() > MAX_PART_BYTES {
+        return Err(BadArguments(format!("{size}, and a ConfigMap holds 1024; drop --inline, and put it in an image")));
+    }
+    if bytes.len() > PART_BYTES {
+        tracing::warn!("{size}, too much for a plain kubectl apply; use: kubectl apply --server-side");
+    }
+    Ok(())
+}
+
+/// Only what the user gave is repeated, so that newer files bring their own version with them.
+fn given_flags(subject: &Subject, flags: &BundleFlags) -> Vec<String> {
+    let mut given = Vec::new();
+    given.extend((flags.with_embedded && !flags.from.is_empty()).then(|| "--with-embedded".to_owned()));
+    given.extend(flags.bundle_name.iter().map(|name| format!("--bundle-name={name}")));
+    given.extend(flags.bundle_version.iter().map(|version| format!("--bundle-version={version}")));
+    if subject.file.is_none() {
+        let lists = subject.bundles[0].0.selection().lists().into_iter();
+        given.extend(lists.flat_map(|(flag, globs)| globs.iter().map(move |glob| format!("--{flag}={glob}"))));
+    }
+    given
+}
+
+fn download_flags(subject: &Subject, flags: &BundleFlags) -> Result<Vec<String>, BadArguments> {
+    if !sources(subject, flags).any(|it| is_remote(it)) {
+        return Ok(Vec::new());
+    }
+    if flags.sources.ca_file.is_some() || flags.from.iter().any(|it| may_hold_secret(it)) {
+        let why = "the pod would download the CRDs, and is given no --ca-file and no URL with a password or a query; \
+                   add --inline, or download them first";
+        return Err(BadArguments(why.into()));
+    }
+    tracing::warn!("the pod will download CRDs at each start, with no credentials, and cannot start while that fails");
+    Ok(flags.sources.plain_http.then(|| "--plain-http".to_owned()).into_iter().collect())
+}
+
+fn sources<'a>(subject: &'a Subject, flags: &'a BundleFlags) -> impl Iterator<Item = &'a PathBuf> {
+    subject.file.iter().flat_map(|file| &file.members).flat_map(|member| &member.entry.from).chain(&flags.from)
+}
+
+fn may_hold_secret(from: &Path) -> bool {
+    let url = from.to_string_lossy();
+    is_remote(from) && (url.contains('?') || url.split('/').nth(2).is_some_and(|host| host.contains('@')))
+}
+
+fn is_archive(path: &Path) -> bool {
+    path.extension().is_some_and(|it| ["gz", "tgz", "tar"].iter().any(|known| it.eq_ignore_ascii_case(known)))
+        && !path.is_dir()
+}

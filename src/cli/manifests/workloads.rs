@@ -1,0 +1,149 @@
+//! `manifests static-pod`, `deployment` and `job`.
+
+use std::path::{Path, absolute};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{
+    args, emit, stream,
+    subject::Subject,
+    supply::{self, Supply},
+};
+use crate::{
+    cli::{context::Context, exit::BadArguments},
+    manifests::{
+        Invocation, Workload, deployment,
+        helm::{self, MAX_RELEASE_BYTES},
+        job::{self, Hook},
+        static_pod,
+    },
+};
+
+enum Way<'a> {
+    Image,
+    Inline,
+    HostPath(&'a str),
+}
+
+pub(super) fn static_pod(args: &args::StaticPod, context: &Context) -> Result<()> {
+    let text = render(&args.pod, args.host_path.as_deref().map_or(Way::Image, Way::HostPath), context, |workload| {
+        if args.gate && args.gate_listen.port() == args.listen.port() {
+            return Err(BadArguments("--listen and --gate-listen have the same port; change one".into()));
+        }
+        let kubeconfig = Path::new(&args.node_kubeconfig.folder);
+        if args
+            .host_path
+            .as_deref()
+            .map(Path::new)
+            .is_some_and(|it| it.starts_with(kubeconfig) || kubeconfig.starts_with(it))
+        {
+            return Err(BadArguments(
+                "--host-path overlaps the folder of --node-kubeconfig; keep the two apart".into(),
+            ));
+        }
+        let gate = args.gate.then_some(args.gate_listen);
+        Ok(static_pod::render(forward_only(workload)?, &args.node_kubeconfig, args.listen, gate))
+    })?;
+    emit(&args.pod.common, &text)
+}
+
+pub(super) fn deployment(args: &args::Deployment, context: &Context) -> Result<()> {
+    let text = render(&args.pod, if args.inline { Way::Inline } else { Way::Image }, context, |workload| {
+        if !args.host_network && args.listen.is_some_and(|address| !address.ip().is_unspecified()) {
+            let why = "kubelet could not probe that --listen address; use 0.0.0.0 or [::], or add --host-network";
+            return Err(BadArguments(why.into()));
+        }
+        Ok(deployment::render(forward_only(workload)?, args.replicas, args.host_network, args.listen))
+    })?;
+    emit(&args.pod.common, &text)
+}
+
+pub(super) fn job(args: &args::Job, context: &Context) -> Result<()> {
+    let text = render(&args.pod, if args.inline { Way::Inline } else { Way::Image }, context, |workload| {
+        Ok(job::render(workload, args.host_network, args.hook, args.backup_claim.as_deref()))
+    })?;
+    if args.inline && args.hook == Some(Hook::Helm) {
+        check_release_size(&text, args.pod.common.out.as_deref())?;
+    }
+    emit(&args.pod.common, &text)
+}
+
+fn render(
+    args: &args::Pod,
+    way: Way<'_>,
+    context: &Context,
+    objects: impl FnOnce(&Workload<'_>) -> Result<Vec<Value>, BadArguments>,
+) -> Result<String> {
+    let flags = &args.common.bundle;
+    let subject = Subject::load(flags, &args.lease, context, |crds| args.policy.options(&args.pace, crds.into_iter()))?;
+    let supply = match way {
+        Way::Image => supply::from_image(&subject, flags)?,
+        Way::Inline => supply::inline(&subject)?,
+        Way::HostPath(folder) => supply::from_host(&subject, flags, folder)?,
+    };
+    let invocation = Invocation {
+        file_name: subject.file.as_ref().map(|file| file.name.as_str()),
+        bundles: &subject.bundles,
+        shared: &subject.shared,
+        bundle_flags: &supply.flags,
+    };
+    let objects =
+        objects(&Workload { invocation, mount: &supply.mount, image: &args.image, namespace: &args.namespace })?;
+    let comment = comment(&subject, &supply, &args.image);
+    if matches!(way, Way::Image) && supply.in_image.is_some() && (flags.bundles.is_some() || !flags.from.is_empty()) {
+        tracing::info!("{}", comment.replace('\n', " "));
+    }
+    stream(&comment, &objects)
+}
+
+fn comment(subject: &Subject, supply: &Supply, image: &str) -> String {
+    let releases = subject.releases();
+    let Some(content) = &supply.in_image else { return format!("Installs {releases}, with the stock image.") };
+    let quoted = |flag: &String| if flag.contains(['*', '?', '[']) { format!(" '{flag}'") } else { format!(" {flag}") };
+    let flags: String = supply.flags.iter().map(quoted).collect();
+    format!(
+        "To install {releases}, the image must hold {content}.\nCheck with: podman run --rm {image} bundle list{flags}"
+    )
+}
+
+/// `run` would reject the flag, and the pod would never start.
+fn forward_only<'a>(workload: &'a Workload<'a>) -> Result<&'a Workload<'a>, BadArguments> {
+    if workload.invocation.rolls_back() {
+        let why = "the controller does not accept --allow downgrade; \
+                   roll back once with: crd-bootstrap manifests job --allow downgrade";
+        return Err(BadArguments(why.into()));
+    }
+    Ok(workload)
+}
+
+/// Helm would fail with "Too long", and name neither the cause nor a way out.
+fn check_release_size(text: &str, out: Option<&Path>) -> Result<(), BadArguments> {
+    let (share, is_in_subchart) = (helm::share(text), out.is_some_and(is_in_subchart));
+    let bytes = if is_in_subchart { share.in_subchart } else { share.in_chart };
+    let advice = match is_in_subchart || share.in_subchart > MAX_RELEASE_BYTES {
+        true => "drop --inline and put the CRDs in an image, or run apply before Helm".to_owned(),
+        false => format!(
+            "in a subchart it takes {} KiB: use --out CHART/charts/crds/templates/crd-bootstrap.yaml",
+            share.in_subchart >> 10
+        ),
+    };
+    let size = format!("about {} KiB of the {} KiB that a Helm release holds", bytes >> 10, MAX_RELEASE_BYTES >> 10);
+    if bytes > MAX_RELEASE_BYTES {
+        return Err(BadArguments(format!("the hook would take {size}; {advice}")));
+    }
+    if bytes > MAX_RELEASE_BYTES / 2 {
+        tracing::warn!("the hook takes {size}. If the rest of the chart does not fit, {advice}");
+    }
+    Ok(())
+}
+
+fn is_in_subchart(file: &Path) -> bool {
+    let is_subchart = |folder: &Path| {
+        let charts = folder.parent().filter(|it| it.ends_with("charts"));
+        [Some(folder), charts.and_then(Path::parent)]
+            .iter()
+            .all(|it| it.is_some_and(|it| it.join("Chart.yaml").is_file()))
+    };
+    absolute(file).is_ok_and(|file| file.ancestors().any(is_subchart))
+}
