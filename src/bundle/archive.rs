@@ -12,7 +12,7 @@ use tar::{Archive, EntryType};
 use super::{
     BundleError,
     folder::Folder,
-    packing::{Unpacked, inner_path, is_gzip, is_tar},
+    packing::{Unpacked, inner_path, is_gzip, is_packed, is_tar},
     size::{SizeBudget, read_limited},
     source::{Source, is_hidden},
 };
@@ -37,6 +37,9 @@ pub(super) fn unpack(source: &Source, budget: &mut SizeBudget) -> Result<Unpacke
     if is_tar(&head) {
         let entries = read_tar(whole, &source.name)?;
         return follow_links(&entries, &source.name, budget).map(Unpacked::Folder);
+    }
+    if is_packed(&head) {
+        return Err(BundleError::new("is packed twice; unpack it once"));
     }
     let mut file = Source::bytes(source.name.clone(), read_limited(whole, 0, damaged)?);
     file.names_bundle = source.names_bundle;
@@ -115,6 +118,9 @@ fn follow_links(
         let mut file = file.clone();
         file.name = name;
         folder.files.insert(path.clone(), file);
+    }
+    if folder.files.is_empty() {
+        return Err(BundleError::new("holds no file that is not hidden; pack a folder whose name starts with no dot"));
     }
     Ok(folder)
 }

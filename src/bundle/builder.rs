@@ -39,6 +39,8 @@ enum Input {
     Path(PathBuf),
     Embedded(&'static Dir<'static>),
     Given(Result<Source, BundleError>),
+    #[cfg(feature = "cli")]
+    Download(super::Download),
 }
 
 impl BundleBuilder {
@@ -100,7 +102,7 @@ impl BundleBuilder {
     ///
     /// # Errors
     /// The first fault found, with its file and line.
-    pub fn build(self) -> Result<Bundle, BundleError> {
+    pub fn build(mut self) -> Result<Bundle, BundleError> {
         let name = self.name.as_deref().map(identity::check_name).transpose()?;
         let version = self.version.as_deref().map(str::parse).transpose()?;
         let (mut gathered, source_digest) = self.gather()?;
@@ -120,6 +122,11 @@ impl BundleBuilder {
     #[cfg(feature = "cli")]
     pub(crate) fn pin(self, digest: Option<String>) -> Self {
         Self { pin: digest, ..self }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn download(self, download: super::Download) -> Self {
+        self.with(Input::Download(download))
     }
 
     fn assemble(
@@ -173,20 +180,25 @@ impl BundleBuilder {
         self
     }
 
-    /// With the digest of the only input, if that is pinned or packed.
-    fn gather(&self) -> Result<(Gathered, Option<String>), BundleError> {
+    /// With the digest of the only input, if that is pinned, packed or fetched.
+    fn gather(&mut self) -> Result<(Gathered, Option<String>), BundleError> {
         let (mut gathered, mut embedded, mut digest) = (Gathered::default(), Vec::new(), None);
         let is_embedded = |input: &&Input| matches!(input, Input::Embedded(_));
         let others = self.inputs.len() - self.inputs.iter().filter(is_embedded).count();
-        for input in &self.inputs {
+        for input in &mut self.inputs {
             match input {
+                #[cfg(feature = "cli")]
+                Input::Download(download) => {
+                    digest = Some(download.digest.clone()).filter(|_| others == 1);
+                    download.move_to(&mut gathered)?;
+                }
                 Input::Embedded(folder) => embedded.extend(Folder::embedded(folder).manifests()),
                 Input::Given(source) => gathered.add_file(&source.clone()?)?,
                 Input::Path(path) if is_url(path) => {
                     let error = BundleError::new("URLs are not fetched; download it, and give its bytes");
                     return Err(error.in_file(&path.display().to_string()));
                 }
-                Input::Path(path) if path.is_dir() && path != Path::new("-") => {
+                Input::Path(path) if path.is_dir() && path.as_os_str() != "-" => {
                     let name = path.display().to_string();
                     if self.pin.is_some() {
                         return Err(BundleError::new("a folder has no digest; pin an archive of it").in_file(&name));
@@ -197,7 +209,8 @@ impl BundleBuilder {
                     let source = Source::named_outright(path)?;
                     let bytes = source.read_bytes()?;
                     if self.pin.is_some() || others == 1 && is_packed(&bytes) {
-                        check_pin(&source.name, digest.insert(digest_of(&bytes)), self.pin.as_deref())?;
+                        let checked = check_pin(digest.insert(digest_of(&bytes)), self.pin.as_deref());
+                        checked.map_err(|error| error.in_file(&source.name))?;
                     }
                     gathered.add_file(&source)?;
                 }
@@ -215,6 +228,8 @@ impl BundleBuilder {
         let places = self.inputs.iter().map(|input| match input {
             Input::Path(path) if path.as_os_str() == "-" => "standard input".to_owned(),
             Input::Path(path) => path.display().to_string(),
+            #[cfg(feature = "cli")]
+            Input::Download(download) => download.name.clone(),
             Input::Embedded(_) => "the embedded folder".to_owned(),
             Input::Given(source) => source.as_ref().map(|source| source.name.clone()).unwrap_or_default(),
         });

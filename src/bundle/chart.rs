@@ -170,7 +170,7 @@ fn may_be_rendered(path: &Path) -> bool {
 }
 
 /// A template is no YAML until it is rendered, so this goes by its text.
-fn find_crd(source: &Source) -> Option<Gap> {
+pub(super) fn find_crd(source: &Source) -> Option<Gap> {
     static SIGN: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r#"(?-u)\b(kind["': \t]+CustomResourceDefinition|apiVersion["': \t]+apiextensions\.k8s\.io/)"#).ok()
     });

@@ -17,7 +17,7 @@ pub struct BundleError {
 }
 
 impl BundleError {
-    pub(super) fn new(message: impl Into<String>) -> Self {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { file: None, line: None, message: printable(&message.into()) }
     }
 
@@ -29,7 +29,7 @@ impl BundleError {
         Self { line: Some(line), ..self }
     }
 
-    pub(super) fn in_file(self, file: &str) -> Self {
+    pub(crate) fn in_file(self, file: &str) -> Self {
         Self { file: Some(printable(file)), ..self }
     }
 }

@@ -15,7 +15,7 @@ use super::{
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Folder {
-    /// By their paths within it. None is hidden.
+    /// By their paths within it.
     pub files: BTreeMap<PathBuf, Source>,
 }
 

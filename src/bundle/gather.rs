@@ -31,14 +31,18 @@ pub(super) struct Gathered {
 impl Gathered {
     /// A file that was named by itself, packed or not.
     pub fn add_file(&mut self, source: &Source) -> Result<(), BundleError> {
-        match packing::open(source, &mut self.budget)? {
+        match self.open(source)? {
             Unpacked::File(file) => self.sources.push(file),
             Unpacked::Folder(files) => self.add_archive(files, &source.name)?,
         }
         Ok(())
     }
 
-    fn add_archive(&mut self, files: Folder, origin: &str) -> Result<(), BundleError> {
+    pub fn open(&mut self, source: &Source) -> Result<Unpacked, BundleError> {
+        packing::open(source, &mut self.budget)
+    }
+
+    pub fn add_archive(&mut self, files: Folder, origin: &str) -> Result<(), BundleError> {
         let files = files.unwrapped();
         if !files.files.contains_key(Path::new(CHART_FILE)) {
             return self.add_folder(files, origin);
@@ -116,7 +120,7 @@ impl Gathered {
         })
     }
 
-    fn note(&mut self, note: String) {
+    pub fn note(&mut self, note: String) {
         self.notes.push(printable(&note));
     }
 }

@@ -8,6 +8,8 @@ mod ca;
 mod chart;
 mod contents;
 mod definition;
+#[cfg(feature = "cli")]
+mod download;
 mod encoding;
 mod error;
 mod folder;
@@ -37,6 +39,12 @@ pub use identity::{BundleId, BundleVersion};
 pub(crate) use manifest::Manifest;
 pub(crate) use selection::Selection;
 pub(crate) use spec::{Spec, Version};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    download::{Download, Part},
+    pin::{check_pin, digest_of},
+    size::{MAX_BUNDLE_BYTES, MAX_FILE_BYTES},
+};
 
 /// A named, versioned set of CRDs.
 #[derive(Clone, Debug)]
@@ -96,7 +104,6 @@ impl Bundle {
 
     /// What `--digest` must be. Known if the only source is pinned, a URL, in a registry or compressed.
     #[cfg(feature = "cli")]
-    #[allow(dead_code)]
     pub(crate) fn source_digest(&self) -> Option<&str> {
         self.source_digest.as_deref()
     }

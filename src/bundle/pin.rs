@@ -8,13 +8,11 @@ pub(crate) fn digest_of(bytes: &[u8]) -> String {
     format!("sha256:{}", hex(&Sha256::digest(bytes)))
 }
 
-/// Errors call the source `name`.
-pub(crate) fn check_pin(name: &str, digest: &str, pin: Option<&str>) -> Result<(), BundleError> {
+pub(crate) fn check_pin(digest: &str, pin: Option<&str>) -> Result<(), BundleError> {
     match pin {
         Some(pin) if pin != digest => Err(BundleError::new(format!(
             "its digest is {digest}, and {pin} was expected; if this is the release that you want, pin that digest"
-        ))
-        .in_file(name)),
+        ))),
         _ => Ok(()),
     }
 }

@@ -12,11 +12,34 @@ impl Bar {
     pub fn new(is_wanted: bool) -> Self {
         let is_shown = is_wanted && is_fancy(&std::io::stderr());
         let target = if is_shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        let style = ProgressStyle::with_template("{msg:10} {bar:30.green/dim} {pos}/{len} {elapsed}");
-        Self(
-            ProgressBar::with_draw_target(None, target)
-                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
-        )
+        Self(ProgressBar::with_draw_target(None, target))
+    }
+
+    /// Shows a download until the bar is cleared.
+    pub fn downloaded(&self, bytes: u64, size: Option<u64>) {
+        if bytes == 0 {
+            let template = match size {
+                Some(_) => "{msg:10} {bar:30.green/dim} {bytes}/{total_bytes} {elapsed}",
+                None => "{msg:10} {bytes} {elapsed}",
+            };
+            self.start(template, "fetching", size.unwrap_or(0));
+        }
+        self.0.set_position(bytes);
+    }
+
+    fn start(&self, template: &str, stage: &'static str, total: u64) {
+        self.0.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        self.0.update(|state| {
+            state.set_pos(0);
+            state.set_len(total);
+        });
+        self.0.set_message(stage);
+        if self.0.is_finished() {
+            self.0.reset();
+        }
+        if !self.0.is_hidden() {
+            self.0.enable_steady_tick(std::time::Duration::from_millis(200));
+        }
     }
 
     pub fn clear(&self) {
@@ -31,14 +54,7 @@ impl Bar {
 
 impl Progress for Bar {
     fn begin(&self, stage: &'static str, total: usize) {
-        self.0.update(|state| {
-            state.set_pos(0);
-            state.set_len(total as u64);
-        });
-        self.0.set_message(stage);
-        if !self.0.is_hidden() {
-            self.0.enable_steady_tick(std::time::Duration::from_millis(200));
-        }
+        self.start("{msg:10} {bar:30.green/dim} {pos}/{len} {elapsed}", stage, total as u64);
     }
 
     fn extend(&self, units: usize) {

@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::{context::Context, exit::BadArguments};
-use crate::bundle::{Bundle, BundleBuilder};
+use crate::{
+    bundle::{Bundle, BundleBuilder, Download},
+    fetch::{FetchError, Location, Settings, fetch},
+};
 
 #[derive(Clone, Default, clap::Args)]
 pub(super) struct SourceFlags {
@@ -21,19 +24,58 @@ pub(super) struct SourceFlags {
 }
 
 impl SourceFlags {
-    /// Adds `from` to `builder`, and builds the bundle.
-    pub fn build(&self, builder: BundleBuilder, from: &[PathBuf], _context: &Context) -> Result<Bundle> {
+    /// Adds `from` to `builder`, and builds the bundle. It blocks, so call it before a runtime starts.
+    pub fn build(&self, mut builder: BundleBuilder, from: &[PathBuf], context: &Context) -> Result<Bundle> {
         if self.digest.is_some() && from.len() != 1 {
             return Err(BadArguments("--digest pins one source; give exactly one --from".into()).into());
         }
-        if from.iter().any(|it| is_remote(it)) {
-            return Err(
-                BadArguments("URLs are not fetched; run: curl -fsSL URL | crd-bootstrap apply -f -".into()).into()
-            );
+        let locations = from.iter().map(|path| self.locate(path)).collect::<Result<Vec<_>, _>>()?;
+        for (path, location) in from.iter().zip(locations) {
+            builder = match location {
+                Some(location) => builder.download(self.download(&location, context)?),
+                None => builder.path(path).pin(self.digest.clone()),
+            };
         }
-        let builder = builder.pin(self.digest.clone());
-        Ok(from.iter().fold(builder, |builder, path| builder.path(path)).build()?)
+        Ok(builder.build()?)
     }
+
+    /// `None` for a local path. An error does not quote `from`, which may hold a password.
+    fn locate(&self, from: &Path) -> Result<Option<Location>, BadArguments> {
+        let text = from.to_string_lossy();
+        if !is_remote(from) {
+            return match text.contains("://") && !from.exists() {
+                true => Err(BadArguments("--from: of URLs, only https:// and oci:// are read; pipe others in".into())),
+                false => Ok(None),
+            };
+        }
+        let location = Location::parse(&text).map_err(|cause| BadArguments(format!("--from: {cause}")))?;
+        if location.digest().zip(self.digest.as_deref()).is_some_and(|(own, given)| own != given) {
+            return Err(BadArguments(format!("{location} and --digest name two digests; keep one")));
+        }
+        Ok(Some(location))
+    }
+
+    fn download(&self, location: &Location, context: &Context) -> Result<Download> {
+        let settings = Settings {
+            ca_file: self.ca_file.as_deref(),
+            allows_plain_http: self.plain_http,
+            cache: cache_folder(),
+            meter: &|bytes, size| context.bar.downloaded(bytes, size),
+        };
+        let fetched = fetch(location, self.digest.as_deref(), &settings);
+        context.bar.clear();
+        fetched.map_err(|error| match error {
+            FetchError::BadInput(error) => error.into(),
+            FetchError::Unfinished(message) => anyhow!(message),
+        })
+    }
+}
+
+/// A container's user often has a home that does not exist, or that is `/`.
+fn cache_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let usual = std::env::home_dir().filter(|home| home.is_dir() && home.parent().is_some());
+    chosen.or(usual.map(|home| home.join(".cache"))).map(|cache| cache.join("crd-bootstrap/downloads"))
 }
 
 /// Whether `from` is a URL or names something in a registry.

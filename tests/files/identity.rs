@@ -67,3 +67,16 @@ fn two_folders_must_agree() {
     (|cli: Cli| cli.from(one.path()).from(other.path()))
         .is_refused("bundle.yaml: gives the bundle version 2.0.0, and another bundle.yaml gives 1.0.0");
 }
+
+#[test]
+fn a_folder_of_bundle_folders_points_to_the_flag_for_them() {
+    const ADVICE: &str = "holds the bundles one and two, and -f takes them for one; to keep them apart, list them in a \
+                          file for --bundles";
+    let folder = |second: &str| {
+        let first = Folder::new().with("a/bundle.yaml", "name: one").with("a/a.yaml", CLEAN);
+        first.with("b/bundle.yaml", second).with("b/a.yaml", CLEAN)
+    };
+    folder("name: two").is_clean().says(ADVICE);
+    folder("name: two").with("b/a.yaml", edited("420", "1")).is_refused("is defined differently").says(ADVICE);
+    folder("name: one").is_clean().never_says("--bundles");
+}

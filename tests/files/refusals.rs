@@ -121,9 +121,8 @@ fn no_crd_at_all() {
 }
 
 #[test]
-fn a_missing_path_or_a_url() {
+fn a_missing_path() {
     Folder::new().join("absent").is_refused("absent: cannot be read: No such file");
-    Path::new("http://127.0.0.1:1/a.yaml").is_refused("URLs are not fetched; run: curl");
 }
 
 #[test]

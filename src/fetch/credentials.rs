@@ -1,0 +1,46 @@
+//! Finds what `docker login` or `helm registry login` has stored for a registry.
+
+use std::{env, fs::File, io::BufReader, path::PathBuf, sync::mpsc, thread, time::Duration};
+
+use docker_credential::{CredentialRetrievalError as Error, DockerCredential, get_credential_from_reader};
+
+/// A helper may wait for a keychain that nobody is there to unlock.
+const HELPER_DEADLINE: Duration = Duration::from_secs(60);
+
+/// The error says why there are none. It never quotes a helper, whose output may hold a secret.
+pub(super) fn find(registry: &str) -> Result<DockerCredential, String> {
+    // Docker files its own registry under this name.
+    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry }.to_owned();
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || sender.send(search(&server))).map_err(|error| error.to_string())?;
+    receiver.recv_timeout(HELPER_DEADLINE).unwrap_or_else(|_| Err("the credential helper did not answer".into()))
+}
+
+fn search(server: &str) -> Result<DockerCredential, String> {
+    let mut trouble = None;
+    for path in files() {
+        let cause = match File::open(&path).map(|file| get_credential_from_reader(BufReader::new(file), server)) {
+            Ok(Ok(credential)) => return Ok(credential),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
+            Ok(Err(Error::NoCredentialConfigured)) => continue,
+            Ok(Err(Error::HelperFailure { stdout, .. })) if stdout.contains("credentials not found") => continue,
+            Ok(Err(Error::HelperFailure { helper, .. })) => format!("names {helper}, which failed"),
+            Ok(Err(Error::HelperCommunicationError)) => "names a credential helper that cannot be run".into(),
+            Ok(Err(Error::MalformedHelperResponse)) => "names a credential helper whose answer is not valid".into(),
+            Ok(Err(_)) => "is not valid".into(),
+            Err(error) => format!("cannot be read: {error}"),
+        };
+        trouble.get_or_insert(format!("{} {cause}", path.display()));
+    }
+    Err(trouble.unwrap_or_else(|| "no credentials are stored for it".into()))
+}
+
+fn files() -> impl Iterator<Item = PathBuf> {
+    let set = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let in_home = |path| Some(env::home_dir()?.join(path));
+    let docker = set("DOCKER_CONFIG").or_else(|| in_home(".docker")).map(|folder| folder.join("config.json"));
+    let preferences = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
+    let helm = set("HELM_CONFIG_HOME").or_else(|| Some(set("XDG_CONFIG_HOME").or(in_home(preferences))?.join("helm")));
+    let helm = set("HELM_REGISTRY_CONFIG").or(helm.map(|folder| folder.join("registry/config.json")));
+    docker.into_iter().chain(helm)
+}

@@ -1,0 +1,84 @@
+//! How long a download may take, and which failures get another attempt.
+
+use std::{error::Error, thread, time::Duration};
+
+use super::{error::Fault, tls};
+use crate::text::{printable, shorten};
+
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    pub connect: Duration,
+    /// For the headers, and then for each next bytes.
+    pub silence: Duration,
+    /// For one file's bytes, however steadily they come.
+    pub file: Duration,
+    /// Before the second attempt. It doubles with each.
+    pub pause: Duration,
+}
+
+impl Patience {
+    pub const DEFAULT: Self = Self {
+        connect: Duration::from_secs(10),
+        silence: Duration::from_secs(30),
+        file: Duration::from_secs(600),
+        pause: Duration::from_millis(500),
+    };
+    const ATTEMPTS: u32 = 4;
+    const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+    /// Warnings call the source `name`.
+    pub fn retry<T>(&self, name: &str, mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Fault> {
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            match attempt() {
+                Ok(value) => return Ok(value),
+                Err(Failure::Lasting(fault)) => return Err(fault),
+                Err(Failure::Passing { cause, .. }) if attempts == Self::ATTEMPTS => {
+                    return Err(Fault::Unfinished(format!(
+                        "{cause}, after {attempts} attempts; check the address, the network and HTTPS_PROXY"
+                    )));
+                }
+                Err(Failure::Passing { cause, retry_after }) => {
+                    tracing::warn!("{}", printable(&format!("{name}: {cause}; trying again")));
+                    thread::sleep(retry_after.unwrap_or(self.pause * (1 << (attempts - 1))).min(Self::LONGEST_PAUSE));
+                }
+            }
+        }
+    }
+}
+
+pub(super) enum Failure {
+    Passing { cause: String, retry_after: Option<Duration> },
+    Lasting(Fault),
+}
+
+impl Failure {
+    /// For an exchange with `origin` that broke off.
+    pub fn of(error: &(dyn Error + 'static), origin: &str) -> Self {
+        let advice = match tls::fault_in(error) {
+            Some(fault @ rustls::Error::InvalidCertificate(_)) => {
+                format!("is not trusted ({fault}); if its authority is a private one, give that with --ca-file")
+            }
+            Some(rustls::Error::InvalidMessage(_)) => {
+                "does not speak TLS; check the port and the scheme. A registry on plain HTTP needs --plain-http".into()
+            }
+            _ => {
+                // The outer errors quote the URL, with its query.
+                let innermost = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+                let cause = match innermost.downcast_ref::<reqwest::Error>() {
+                    Some(_) => "the request failed".into(),
+                    None => shorten(&innermost.to_string(), 200),
+                };
+                return Self::Passing { cause: format!("no answer from {origin}: {cause}"), retry_after: None };
+            }
+        };
+        Self::Lasting(Fault::Unfinished(format!("{origin} {advice}")))
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Lasting(fault)
+    }
+}

@@ -1,0 +1,67 @@
+//! The certificate authorities that downloads trust.
+
+use std::{env, error::Error, io, path::Path};
+
+use rustls::{
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+
+use super::error::Fault;
+
+pub(super) fn config(ca_file: Option<&Path>) -> Result<ClientConfig, Fault> {
+    let is_chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| env::var_os(name).is_some());
+    let mut roots = system_or_public(rustls_native_certs::load_native_certs().certs, is_chosen);
+    if let Some(path) = ca_file {
+        add_file(&mut roots, path).map_err(|cause| {
+            Fault::BadInput(format!("--ca-file {}: {cause}; give a file of PEM certificates", path.display()))
+        })?;
+    }
+    #[allow(deprecated, reason = "ring is what the connection to the cluster uses")]
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder =
+        builder.with_safe_default_protocol_versions().map_err(|error| Fault::Unfinished(error.to_string()))?;
+    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}
+
+/// The image has no system roots. Whoever has chosen some gets no others, even if theirs cannot be read.
+fn system_or_public(system: Vec<CertificateDer<'static>>, is_chosen: bool) -> RootCertStore {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(system);
+    if roots.is_empty() && !is_chosen {
+        roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
+        tracing::debug!("the system has no root certificates; trusting {} public ones", roots.len());
+    }
+    roots
+}
+
+fn add_file(roots: &mut RootCertStore, path: &Path) -> Result<(), Box<dyn Error>> {
+    let certificates = CertificateDer::pem_file_iter(path)?.collect::<Result<Vec<_>, _>>()?;
+    if certificates.is_empty() {
+        return Err("it holds no certificate".into());
+    }
+    Ok(certificates.into_iter().try_for_each(|certificate| roots.add(certificate))?)
+}
+
+/// The fault of TLS that lies under `error`, if one does.
+pub(super) fn fault_in<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {
+    // An I/O error's `source` skips the error that it wraps.
+    let inner = |&error: &&'a (dyn Error + 'static)| match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => error.source(),
+    };
+    std::iter::successors(Some(error), inner).find_map(|error| error.downcast_ref())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn public_roots_stand_in_only_where_the_system_has_none_and_none_were_chosen() {
+        let own = rcgen::generate_simple_self_signed(["example.com".to_owned()]).unwrap().cert.der().clone();
+        assert!(system_or_public(Vec::new(), false).len() > 50);
+        assert_eq!(system_or_public(Vec::new(), true).len(), 0);
+        assert_eq!(system_or_public(vec![own], false).len(), 1);
+    }
+}
