@@ -1,7 +1,5 @@
 //! Input that exits 2 before any request, with its file, line and cause.
 
-use std::path::Path;
-
 use crate::{helpers::*, support::*};
 
 /// Beside a good file, which must not be installed either.
