@@ -35,4 +35,7 @@ pub use backup::BackupError;
 pub use bundle::{Bundle, BundleBuilder, BundleError, BundleId, BundleVersion};
 pub use cluster::{ClusterError, ClusterErrorKind};
 pub use install::{Error, Installer, Progress, RestoreOptions};
-pub use plan::{Action, CrdReport, Finding, Report, Rule, Severity, State, UnknownRule};
+pub use plan::{
+    Action, CrdReport, Finding, Report, Rule, Severity, State, UnknownRule,
+    doctor::{CrdHealth, Diagnosis, Health},
+};

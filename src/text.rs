@@ -36,6 +36,11 @@ pub(crate) fn contrast(one: &str, other: &str, limit: usize) -> [String; 2] {
     })
 }
 
+/// A key, as one segment of a JSON pointer.
+pub(crate) fn pointer_key(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
 /// "1 object", "2 objects".
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

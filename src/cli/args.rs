@@ -18,11 +18,12 @@ use crate::controller::DEFAULT_PORT;
     max_term_width = 110,
     after_help = "\
 Examples:
+  crd-bootstrap doctor                         Check the health of every CRD in the cluster
   crd-bootstrap apply                          Install the CRDs that this binary carries
   crd-bootstrap plan -f config/crd --diff      See what a folder of CRDs would change
   crd-bootstrap run                            Keep the CRDs installed, as a controller
 
-Exit codes: 0 done (also when the cluster is newer), 1 could not finish, 2 bad arguments or manifests, 3 refused"
+Exit codes: 0 done (also when the cluster is newer), 1 could not finish, 2 bad arguments or manifests, 3 refused or broken"
 )]
 pub(super) struct Arguments {
     #[command(subcommand)]
@@ -35,6 +36,13 @@ pub(super) struct Arguments {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Check the health of the cluster's CRDs, with no bundle and no write; exit 3 if something is broken
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap doctor
+  crd-bootstrap doctor '*.cert-manager.io' --all-findings
+  crd-bootstrap doctor --strict -o markdown    In CI")]
+    Doctor(super::doctor::Doctor),
     /// Check every CRD, apply those that need it, and wait until all are usable
     #[command(after_help = "\
 Examples:
@@ -67,8 +75,9 @@ Examples:
     #[command(after_help = "\
 Examples:
   crd-bootstrap migrate                        Every CRD of the bundle
-  crd-bootstrap migrate widgets.example.com    Any CRD in the cluster")]
-    Migrate(Migrate),
+  crd-bootstrap migrate widgets.example.com    Any CRD in the cluster
+  crd-bootstrap migrate --all --dry-run        Show the work on every CRD that needs it")]
+    Migrate(super::migrate::Migrate),
     /// Delete CRDs that this bundle has dropped, if they have no objects
     #[command(after_help = "\
 Examples:
@@ -203,25 +212,6 @@ pub(super) struct Election {
     pub retry_period: Duration,
     #[command(flatten)]
     pub lease: LeaseFlags,
-}
-
-#[derive(Args)]
-pub(super) struct Migrate {
-    /// The CRDs to migrate [default: all in the bundle]
-    #[arg(value_name = "CRD", value_parser = crd_name)]
-    pub crds: Vec<String>,
-    #[command(flatten)]
-    pub detail: DetailFlags,
-    #[command(flatten)]
-    pub output: OutputFlag,
-    #[command(flatten)]
-    pub pace: PaceFlags,
-    #[command(flatten)]
-    pub bundle: BundleFlags,
-    #[command(flatten)]
-    pub policy: PolicyFlags,
-    #[command(flatten)]
-    pub backup: BackupFlags,
 }
 
 #[derive(Args)]

@@ -3,10 +3,18 @@
 use include_dir::Dir;
 
 use super::progress::Bar;
-use crate::cluster::Target;
+use crate::{cluster::Target, plan::Shell};
 
 pub(super) struct Context {
     pub embedded: &'static Dir<'static>,
     pub target: Target,
     pub bar: Bar,
+}
+
+impl Context {
+    /// For commands that the user will paste, which must reach the same cluster.
+    pub fn shell(&self) -> Shell {
+        let kubeconfig = self.target.kubeconfig.iter().map(|file| format!("--kubeconfig={}", file.display()));
+        Shell { connection: kubeconfig.chain(self.target.context.iter().map(|it| format!("--context={it}"))).collect() }
+    }
 }

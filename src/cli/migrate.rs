@@ -1,21 +1,63 @@
 //! The `migrate` command.
 
 use anyhow::Result;
+use clap::Args;
 
 use super::{
-    args,
     commands::{chosen, conclude, install},
     context::Context,
     exit::Exit,
+    flags::{BackupFlags, BundleFlags, DetailFlags, OutputFlag, PaceFlags, PolicyFlags, crd_name},
     views::Occasion,
 };
-use crate::install::Installer;
+use crate::{
+    install::{Error, Installer},
+    plan::run::Mode,
+};
 
-pub(super) fn migrate(args: &args::Migrate, context: &Context) -> Result<Exit> {
+#[derive(Args)]
+pub(super) struct Migrate {
+    /// The CRDs to migrate [default: all in the bundle]
+    #[arg(value_name = "CRD", value_parser = crd_name)]
+    crds: Vec<String>,
+    /// Take every CRD in the cluster that needs it. One that is refused holds back no other
+    #[arg(long, conflicts_with_all = ["crds", "include", "exclude", "verify_only"])]
+    all: bool,
+    /// Show the work, rehearse what needs no write, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    detail: DetailFlags,
+    #[command(flatten)]
+    output: OutputFlag,
+    #[command(flatten)]
+    pace: PaceFlags,
+    #[command(flatten)]
+    bundle: BundleFlags,
+    #[command(flatten)]
+    policy: PolicyFlags,
+    #[command(flatten)]
+    backup: BackupFlags,
+}
+
+pub(super) fn migrate(args: &Migrate, context: &Context) -> Result<Exit> {
     let bundle = args.bundle.load(context)?;
-    let names = chosen(&args.crds, &bundle)?;
+    let mut names = chosen(&args.crds, &bundle)?;
     let mut options = args.policy.options(&args.pace, bundle.all_crd_names().chain(names.iter().copied()))?;
+    options.policy.names_all_objects = args.detail.all_objects;
     args.backup.apply_to(&mut options);
-    let migrate = async |it: Installer| it.all_objects(args.detail.all_objects).migrate_objects(&bundle, &names).await;
-    conclude(install(context, options, migrate)?, Occasion::Done, args.output.format, args.detail)
+    if names.is_empty() {
+        names.extend(bundle.crd_names());
+    }
+    let mode = match (args.dry_run, args.all) {
+        (true, _) => Mode::PlanMigration,
+        (false, true) => Mode::MigrateEach,
+        (false, false) => Mode::Migrate,
+    };
+    let migrate = async |it: Installer| match args.all {
+        true => it.migrate_all(mode, &bundle).await,
+        false => it.migrate_in(mode, &bundle, &names).await,
+    };
+    let result = install(context, options, migrate)?.and_then(Error::unless_complete);
+    conclude(result, Occasion::Migrated { is_dry_run: args.dry_run }, args.output.format, args.detail)
 }

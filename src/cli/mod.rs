@@ -7,6 +7,7 @@ mod bundles;
 mod commands;
 mod context;
 mod diff;
+mod doctor;
 mod exit;
 mod flags;
 mod log;
@@ -52,6 +53,7 @@ pub fn main(embedded: &'static Dir<'static>) -> ExitCode {
 
 fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
     match command {
+        Command::Doctor(args) => doctor::doctor(&args, context),
         Command::Apply(args) => commands::apply(&args, context),
         Command::Plan(args) => commands::plan(&args, context),
         Command::Status(args) => commands::status(&args, context),

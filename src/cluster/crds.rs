@@ -39,10 +39,17 @@ impl Cluster {
         self.names(|request| request.query("limit", "500")).await
     }
 
-    /// From the server's cache, which spares it decoding every schema in etcd. Good enough for a report.
     pub async fn crd_names_in_bundle(&self, bundle: &str) -> Result<Vec<String>, ClusterError> {
-        let selector = format!("{BUNDLE_LABEL}={bundle}");
-        self.names(|request| request.query("labelSelector", &selector).query("resourceVersion", "0")).await
+        self.cached_crd_names(&format!("{BUNDLE_LABEL}={bundle}")).await
+    }
+
+    pub async fn crd_names_in_no_bundle(&self) -> Result<Vec<String>, ClusterError> {
+        self.cached_crd_names(&format!("!{BUNDLE_LABEL}")).await
+    }
+
+    /// From the server's cache, which spares it decoding every schema in etcd. Good enough for a report.
+    pub async fn cached_crd_names(&self, selector: &str) -> Result<Vec<String>, ClusterError> {
+        self.names(|request| request.query("labelSelector", selector).query("resourceVersion", "0")).await
     }
 
     /// Server-side apply, with force.

@@ -3,6 +3,7 @@
 use kube::core::{Status, response::StatusCause};
 
 use crate::{
+    bundle::ApiVersion,
     plan::migration::Harm,
     text::{first_few, printable, shorten},
 };
@@ -41,6 +42,8 @@ enum Circumstance {
     Interrupted,
     /// The run's time ran out between requests.
     OutOfTime,
+    /// The server took the request, and said nothing in time.
+    Unanswered,
     /// The answer was dropped for its size.
     Oversized,
     /// An earlier attempt got no clear answer, and may have been carried out.
@@ -127,6 +130,11 @@ impl ClusterError {
         Self { circumstance: Circumstance::OutOfTime, ..Self::new(ClusterErrorKind::Unavailable, "the time ran out") }
     }
 
+    pub(super) fn unanswered(server: &str) -> Self {
+        let message = format!("{server} did not answer in time");
+        Self { circumstance: Circumstance::Unanswered, ..Self::new(ClusterErrorKind::Unavailable, message) }
+    }
+
     pub(super) fn oversized_answer() -> Self {
         Self { circumstance: Circumstance::Oversized, ..Self::new(ClusterErrorKind::Other, "the answer is too large") }
     }
@@ -144,13 +152,17 @@ impl ClusterError {
         self.circumstance == Circumstance::OutOfTime
     }
 
+    pub(crate) fn is_unanswered(&self) -> bool {
+        self.circumstance == Circumstance::Unanswered
+    }
+
     pub(super) fn is_oversized_answer(&self) -> bool {
         self.circumstance == Circumstance::Oversized
     }
 
     /// Whether an earlier attempt of the same request may have been carried out.
     pub(crate) fn may_have_landed(&self) -> bool {
-        self.circumstance == Circumstance::Repeated
+        matches!(self.circumstance, Circumstance::Repeated | Circumstance::Unanswered)
     }
 
     /// The object is no longer as the request supposed. A replaced CRD gives 422, about its uid.
@@ -181,6 +193,14 @@ impl ClusterError {
     /// An object is stored in a version that its CRD no longer defines.
     pub(crate) fn is_undefined_version(&self) -> bool {
         self.mentions(&["request to convert CR"])
+    }
+
+    /// That version, if it is one of `group`.
+    pub(crate) fn undefined_version(&self, group: &str) -> Option<ApiVersion> {
+        let (_, named) = self.status.as_ref()?.message.split_once("from an invalid group/version: ")?;
+        let version = named.strip_prefix(group)?.strip_prefix('/')?;
+        let is_in_name = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
+        version.split(|it| !is_in_name(it)).next().filter(|name| !name.is_empty()).map(ApiVersion::from)
     }
 
     pub(super) fn is_bad_token(&self) -> bool {

@@ -41,7 +41,7 @@ impl Cluster {
         Ok(self.find(format!("{root}{scope}/{plural}/{}", escape(name))).await?.as_ref().and_then(uid))
     }
 
-    async fn find(&self, path: String) -> Result<Option<Value>, ClusterError> {
+    pub(super) async fn find(&self, path: String) -> Result<Option<Value>, ClusterError> {
         match self.fetch(&Request::get(path)).await {
             Err(error) if error.status_code() == Some(404) => Ok(None),
             other => other.map(Some),

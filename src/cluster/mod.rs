@@ -14,6 +14,7 @@ mod objects;
 mod pages;
 mod request;
 mod stream;
+mod surroundings;
 mod time;
 #[cfg(feature = "cli")]
 mod transport;
@@ -59,6 +60,7 @@ pub(crate) struct Cluster {
     in_flight: Arc<Semaphore>,
     /// What has been logged already, so that each warning is shown once.
     logged: Arc<Mutex<HashSet<String>>>,
+    is_quiet: bool,
     /// The latest `Date` header, and when it came.
     date: Arc<Mutex<Option<(http::HeaderValue, Instant)>>>,
 }
@@ -75,6 +77,7 @@ impl Cluster {
             concurrency: DEFAULT_CONCURRENCY,
             in_flight: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
             logged: Arc::default(),
+            is_quiet: false,
             date: Arc::default(),
         }
     }
@@ -94,9 +97,14 @@ impl Cluster {
         Self { conversion_grace: grace, ..self.clone() }
     }
 
+    /// A handle that logs no warnings, for a caller that reports them better.
+    pub fn quiet(&self) -> Self {
+        Self { is_quiet: true, ..self.clone() }
+    }
+
     fn warn_once(&self, message: &str) {
         const MAX_REMEMBERED: usize = 256;
-        let Ok(mut logged) = self.logged.lock() else { return };
+        let Some(mut logged) = self.logged.lock().ok().filter(|_| !self.is_quiet) else { return };
         if logged.len() >= MAX_REMEMBERED {
             logged.clear();
         }

@@ -128,6 +128,7 @@ impl Cluster {
         let mut attempt_limit = ((deadline - started) / 3).clamp(Duration::from_secs(1), FIRST_ATTEMPT_LIMIT);
         let mut poll = self.poll_with(Backoff::new(Duration::from_millis(50), Duration::from_secs(2)));
         let (mut answered_since, mut may_have_landed, mut was_ready) = (started, false, false);
+        let mut last_answer = None;
         loop {
             let Failed { error, retry_after } = match self.attempt_within(request, deadline, attempt_limit).await {
                 Some(Ok(body)) => return Ok(body),
@@ -135,8 +136,7 @@ impl Cluster {
                 None if self.is_stopped() => return Err(ClusterError::interrupted()),
                 None => {
                     attempt_limit *= 2;
-                    let message = format!("{} did not answer in time", self.server);
-                    ClusterError::new(ClusterErrorKind::Unavailable, message).into()
+                    ClusterError::unanswered(&self.server).into()
                 }
             };
             let waited = answered_since.elapsed();
@@ -158,8 +158,11 @@ impl Cluster {
                 self.warn_once(&format!("still trying: {error}"));
             }
             if !may_pass || !poll.again_after(retry_after).await? {
+                // An answer says more than an attempt that the deadline has cut short.
+                let error = last_answer.filter(|_| error.is_unanswered()).unwrap_or(error);
                 return Err(error.after_attempt(may_have_landed));
             }
+            last_answer = Some(error).filter(|error| error.status_code().is_some());
         }
     }
 

@@ -53,6 +53,15 @@ impl Cluster {
         self.with_limit(TimeLimit::Until(self.deadline().min(Instant::now() + limit)))
     }
 
+    /// A handle that gives each request `limit`, unless there is a limit on the whole run.
+    pub fn retrying_for(&self, limit: Duration) -> Self {
+        if matches!(self.limit, TimeLimit::PerStep(_)) {
+            self.with_limit(TimeLimit::PerStep(limit))
+        } else {
+            self.clone()
+        }
+    }
+
     /// For work that must be done even if the time is up or the run has been stopped.
     pub fn regardless(&self, limit: Duration) -> Self {
         self.with_stop(None).with_limit(TimeLimit::PerStep(limit))

@@ -59,6 +59,13 @@ impl Crd {
         self.replace(earlier, &Spec { fields: serde_json::Map::new(), versions: Vec::new() }).await
     }
 
+    /// A merge patch.
+    pub async fn patch(&mut self, body: Vec<u8>) -> Result<(), Failure> {
+        let written = self.cluster.merge_into_crd(self.live.name(), body, self.permit).await;
+        self.live = written.map_err(|error| Failure::of_write(error, self.live.name()))?;
+        Ok(())
+    }
+
     /// After a change of spec, the server fills its cache only when asked for objects. Asking early lets it do that
     /// while we wait for the old definition to drain.
     pub async fn warm_up(&self) {

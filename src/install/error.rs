@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::{
     backup::BackupError,
+    bundle::BundleError,
     cluster::{ClusterError, ClusterErrorKind},
     plan::{Finding, Report, Rule, Wording, permissions::Permission},
     text::list,
@@ -32,6 +33,9 @@ pub enum Error {
     /// A backup cannot be written, is damaged, or is from another cluster.
     #[error(transparent)]
     Backup(#[from] BackupError),
+    /// A glob is not valid, or matches no CRD in the cluster.
+    #[error(transparent)]
+    Globs(BundleError),
 }
 
 fn failures(report: &Report) -> String {

@@ -2,8 +2,11 @@
 
 mod checks;
 mod crd;
+mod doctor;
 mod error;
 mod follower;
+#[cfg(feature = "cli")]
+mod migrate_all;
 mod operation;
 mod options;
 mod pass;
@@ -21,12 +24,12 @@ mod together;
 mod undo;
 mod usable;
 
-#[cfg(feature = "cli")]
-use std::time::Duration;
 use std::{
+    collections::BTreeSet,
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 pub use error::Error;
@@ -43,7 +46,7 @@ use tokio::time::Instant;
 use crate::{
     bundle::Bundle,
     cluster::{Cluster, DEFAULT_TIMEOUT, Stop, TimeLimit},
-    plan::{Report, Rule, permissions, run::Mode},
+    plan::{Action, Report, Rule, doctor::Diagnosis, names::group, permissions, run::Mode},
 };
 
 /// Installs bundles in one cluster, with the checks of the `crd-bootstrap` command.
@@ -98,18 +101,27 @@ impl Installer {
     /// # Errors
     /// Only if the cluster cannot be asked.
     pub async fn status(&self, bundle: &Bundle) -> Result<Report, Error> {
-        Operation::new(self, bundle).report(Mode::Status, &all(bundle), permissions::to_read).await
+        let report = Operation::new(self, bundle).report(Mode::Status, &all(bundle), permissions::to_read).await?;
+        Ok(self.with_unmanaged(report, bundle).await)
     }
 
-    /// Rewrites the objects of `crds` in their storage version, and trims `storedVersions`. The definitions stay as
-    /// they are, and need not be in the bundle. With no names, it takes the bundle's CRDs.
+    /// The health of every CRD in the cluster whose name matches one of `globs`, or of all. It only gets and lists.
+    ///
+    /// # Errors
+    /// If the CRDs cannot be listed, or a glob matches none. For what it finds, see [`Diagnosis::has_errors`].
+    pub async fn doctor(&self, globs: &[&str]) -> Result<Diagnosis, Error> {
+        doctor::run(self, globs).await
+    }
+
+    /// Rewrites the objects of `crds` in their storage version, and trims `storedVersions`. That includes objects that
+    /// are stranded in a removed version. The definitions end as they were, and need not be in the bundle. With no
+    /// names, it takes the bundle's CRDs.
     ///
     /// # Errors
     /// As for [`apply`](Self::apply).
     pub async fn migrate_objects(&self, bundle: &Bundle, crds: &[&str]) -> Result<Report, Error> {
-        let (installer, crds) = (self.clone().migrate(true), if crds.is_empty() { all(bundle) } else { crds.to_vec() });
-        let operation = Operation::new(&installer, bundle);
-        Error::unless_complete(operation.report(Mode::Migrate, &crds, || permissions::to_migrate(&crds)).await?)
+        let crds = if crds.is_empty() { all(bundle) } else { crds.to_vec() };
+        Error::unless_complete(self.migrate_in(Mode::Migrate, bundle, &crds).await?)
     }
 
     /// Deletes `crds`, which must be leftovers of an earlier release of `bundle` and have no objects.
@@ -149,6 +161,20 @@ impl Installer {
         self.cluster.with_limit(limit).with_concurrency(self.options.concurrency).with_stop(self.stop.clone())
     }
 
+    pub(crate) async fn migrate_in(&self, mode: Mode, bundle: &Bundle, crds: &[&str]) -> Result<Report, Error> {
+        let installer = self.clone().migrate(true);
+        Operation::new(&installer, bundle).report(mode, crds, || permissions::to_migrate(crds)).await
+    }
+
+    /// Adds the CRDs that a takeover may have left behind. They only inform, so an error adds none.
+    async fn with_unmanaged(&self, report: Report, bundle: &Bundle) -> Report {
+        let groups: BTreeSet<&str> = bundle.own_crd_names().map(group).collect();
+        let cluster = self.cluster_for_a_call().within(Duration::from_secs(5));
+        let mut unmanaged = cluster.crd_names_in_no_bundle().await.unwrap_or_default();
+        unmanaged.retain(|name| groups.contains(group(name)) && bundle.has_dropped(name));
+        Report { unmanaged, ..report }
+    }
+
     async fn upgrade(&self, mode: Mode, bundle: &Bundle) -> Result<Report, Error> {
         let (operation, policy) = (Operation::new(self, bundle), &self.options.policy);
         let needed = || {
@@ -157,7 +183,9 @@ impl Installer {
             needed.extend(rolls_back.then(|| permissions::to_roll_back(&operation.lease())));
             needed
         };
-        operation.report(mode, &all(bundle), needed).await
+        let report = operation.report(mode, &all(bundle), needed).await?;
+        let may_take_over = report.crds.iter().any(|crd| crd.action == Action::Update);
+        Ok(if may_take_over { self.with_unmanaged(report, bundle).await } else { report })
     }
 }
 

@@ -33,9 +33,7 @@ impl Operation<'_> {
 
     /// A CRD without its schemas, for one that is not ours to compare.
     pub async fn outline(&self, name: &str) -> Result<Option<Live>, ClusterError> {
-        let mut live = self.cluster.crd(name).await?;
-        live.iter_mut().flat_map(|live| &mut live.definition.spec.versions).for_each(|version| version.schema = None);
-        Ok(live)
+        Ok(self.cluster.crd(name).await?.map(Live::without_schemas))
     }
 
     /// The results of `tasks`. Any error ends the run.

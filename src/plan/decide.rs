@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::{
     Action, Change, CrdReport, Decision, Finding, Live, Policy, Resume, Rule, Stamps, Update, Wording, clients,
     conversion, foreign_owner,
-    migration::Milestone,
+    migration::{Milestone, rescue},
     precedence::{Precedence, newer_stamp},
     size,
     stamps::stamp,
@@ -39,10 +39,23 @@ pub(super) fn decide(
 
 /// For `migrate`, which keeps the definition that the cluster has.
 pub(super) fn decide_migration(bundle: &BundleId, live: &Live) -> Decision {
-    match newer_stamp(bundle, live) {
-        Some(reason) => Decision::nothing(Action::Newer).because(reason),
-        None => Decision::to(Change::Update(Box::new(Update::in_place(live)))).because("migrating objects"),
+    if let Some(reason) = newer_stamp(bundle, live) {
+        return Decision::nothing(Action::Newer).because(reason);
     }
+    let redefined = list(rescue::redefined(live).into_iter().map(|version| &version.name));
+    if redefined.is_empty() {
+        return Decision::to(Change::Update(Box::new(Update::in_place(live)))).because("migrating objects");
+    }
+    let (spec, is_restored) = rescue::final_spec(live);
+    let edited = "the schemas were edited during the rescue, so they stay as they are, and prune nothing. \
+                  Apply the CRD's manifest again afterwards.";
+    let findings = (!is_restored).then(|| Finding::new(Rule::Drifted, edited)).into_iter().collect();
+    Decision { findings, ..Decision::to(Change::Update(Box::new(Update::rescue(spec, live)))) }
+        .because(rescuing(&redefined))
+}
+
+pub(super) fn rescuing(versions: &impl std::fmt::Display) -> String {
+    format!("rescuing objects from {versions}")
 }
 
 fn create(bundle: &BundleId, manifest: &Manifest) -> Decision {

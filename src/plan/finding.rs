@@ -42,6 +42,9 @@ pub struct Finding {
     /// Whether it was accepted with `allow`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allowed: bool,
+    /// From `doctor`: a shell command that mends it, where one is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
     /// Whether no object or client is known to be hit, so that people need not read it.
     #[serde(skip)]
     pub(crate) is_minor: bool,
@@ -62,6 +65,7 @@ impl Finding {
             object_count,
             not_evaluated: false,
             allowed: false,
+            fix: None,
             is_minor: false,
         }
     }
@@ -73,6 +77,14 @@ impl Finding {
 
     pub(crate) fn at(self, path: &str) -> Self {
         Self { path: Some(printable(path)), ..self }
+    }
+
+    pub(crate) fn with_severity(self, is_error: bool) -> Self {
+        Self { severity: if is_error { Severity::Error } else { Severity::Warning }, ..self }
+    }
+
+    pub(crate) fn fixed_by(self, command: impl Into<Option<String>>) -> Self {
+        Self { fix: command.into().as_deref().map(printable), ..self }
     }
 
     pub(crate) fn minor(self) -> Self {

@@ -3,21 +3,28 @@
 use super::{Finding, Live, Rule};
 use crate::text::list;
 
-const KEEP: &str = "helm.sh/resource-policy";
+pub(super) const KEEP: &str = "helm.sh/resource-policy";
+pub(super) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 
 pub(super) fn finding(live: &Live) -> Option<Finding> {
     deleter(live).or_else(|| reconciler(live)).map(|message| Finding::new(Rule::ForeignOwner, message))
 }
 
-fn deleter(live: &Live) -> Option<String> {
-    let (name, annotation) = (live.name(), |key: &str| live.definition.annotations.get(key).map(String::as_str));
+/// The Helm release whose uninstall would delete the CRD.
+pub(super) fn helm_release(live: &Live) -> Option<&str> {
+    let annotation = |key: &str| live.definition.annotations.get(key).map(String::as_str);
     // Helm reads the policy from the release's own manifest, so it counts only if Helm wrote it.
     let is_kept = || {
         let is_helm = |manager: &str| manager.to_lowercase().contains("helm");
         annotation(KEEP) == Some("keep") && live.ownership().others(&["metadata", "annotations", KEEP]).any(is_helm)
     };
-    Some(match annotation("meta.helm.sh/release-name") {
-        Some(release) if !is_kept() => format!(
+    annotation(RELEASE_NAME).filter(|_| !is_kept())
+}
+
+fn deleter(live: &Live) -> Option<String> {
+    let name = live.name();
+    Some(match helm_release(live) {
+        Some(release) => format!(
             "the Helm release {release} owns this CRD. Uninstalling it would delete the CRD and every object, whatever \
              the live annotations say. Put {KEEP}: keep on the CRD in the chart, and upgrade the release. If \
              `helm get manifest {release}` no longer shows the CRD, run: kubectl annotate crd {name} meta.helm.sh/release-name-"
@@ -32,7 +39,7 @@ fn deleter(live: &Live) -> Option<String> {
 }
 
 /// Each tool is known by the label or annotation with which it tracks what it applies.
-fn reconciler(live: &Live) -> Option<String> {
+pub(super) fn reconciler(live: &Live) -> Option<String> {
     let (labels, annotations) = (&live.definition.labels, &live.definition.annotations);
     let says = |key: &str, value: &str| {
         labels.get(key).or(annotations.get(key)).is_some_and(|it| it.eq_ignore_ascii_case(value))

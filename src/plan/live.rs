@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -19,7 +20,9 @@ pub(crate) struct Live {
     pub uid: String,
     pub resource_version: String,
     pub generation: i64,
+    pub created_at: Option<Timestamp>,
     pub terminating: bool,
+    pub finalizers: Vec<String>,
     /// Each ownerReference, as `Kind name`.
     pub owners: Vec<String>,
     pub stored_versions: Vec<ApiVersion>,
@@ -27,6 +30,8 @@ pub(crate) struct Live {
     pub is_storage_migrating: bool,
     pub accepted_names: Value,
     pub is_established: bool,
+    /// Whether the server has found nothing against establishing it, and has not yet.
+    pub is_installing: bool,
     /// Why it is not both established and named, if it is not.
     pub unready: Option<String>,
     managed_fields: Option<Box<RawValue>>,
@@ -56,7 +61,9 @@ struct Metadata {
     uid: String,
     resource_version: String,
     generation: i64,
+    creation_timestamp: Option<String>,
     deletion_timestamp: Option<String>,
+    finalizers: Vec<String>,
     labels: BTreeMap<String, String>,
     annotations: BTreeMap<String, String>,
     owner_references: Vec<Owner>,
@@ -82,6 +89,7 @@ struct Status {
 struct Condition {
     r#type: String,
     status: String,
+    reason: String,
     message: String,
 }
 
@@ -104,11 +112,17 @@ impl Live {
             uid: metadata.uid,
             resource_version: metadata.resource_version,
             generation: metadata.generation,
+            created_at: metadata.creation_timestamp.and_then(|time| time.parse().ok()),
             terminating: metadata.deletion_timestamp.is_some(),
+            finalizers: metadata.finalizers,
             owners: metadata.owner_references.iter().map(|owner| format!("{} {}", owner.kind, owner.name)).collect(),
             stored_versions: status.stored_versions.unwrap_or_default(),
             accepted_names: status.accepted_names,
             is_established: unmet("Established").is_none(),
+            is_installing: conditions
+                .iter()
+                .filter(|it| it.r#type == "Established")
+                .all(|it| it.reason == "Installing"),
             unready: unmet("NamesAccepted").or_else(|| unmet("Established")),
             managed_fields: metadata.managed_fields,
         })
@@ -128,9 +142,12 @@ impl Live {
             uid: String::new(),
             resource_version: String::new(),
             generation: 1,
+            created_at: None,
             terminating: false,
+            finalizers: Vec::new(),
             owners: Vec::new(),
             is_established: true,
+            is_installing: false,
             unready: None,
             managed_fields: None,
         }
@@ -153,6 +170,12 @@ impl Live {
     pub fn as_probed(&self) -> Self {
         let definition = Definition { spec: self.actual_spec().clone(), ..self.definition.clone() };
         Self { definition, probing: None, ..self.clone() }
+    }
+
+    /// For a CRD that is not ours to compare. Its schemas are nearly all of its size.
+    pub fn without_schemas(mut self) -> Self {
+        self.definition.spec.versions.iter_mut().for_each(|version| version.schema = None);
+        self
     }
 
     /// Whether `later` is this CRD still, with at most its status or other people's metadata changed.

@@ -41,7 +41,7 @@ pub(super) fn relabelled(all: Vec<Value>, is_stale: impl Fn(&ApiVersion) -> bool
 }
 
 /// An apply has one entry whichever version it went through. Other writes have one for each version.
-fn is_twin(one: &Value, other: &Value) -> bool {
+pub(super) fn is_twin(one: &Value, other: &Value) -> bool {
     ["manager", "operation", "subresource"].iter().all(|key| one[key] == other[key])
         && (one["operation"] == "Apply" || one["apiVersion"] == other["apiVersion"])
 }

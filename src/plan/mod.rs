@@ -5,6 +5,7 @@ mod change;
 mod clients;
 mod conversion;
 mod decide;
+pub(crate) mod doctor;
 mod external;
 mod finding;
 mod foreign_owner;
@@ -31,6 +32,7 @@ pub(crate) mod revert;
 mod rule;
 pub(crate) mod run;
 mod schema;
+mod shell;
 mod size;
 mod stamps;
 #[cfg(test)]
@@ -59,6 +61,7 @@ pub(crate) use report::{Delay, Detail};
 #[cfg(feature = "cli")]
 pub(crate) use rule::Kind as RuleKind;
 pub use rule::{Rule, UnknownRule};
+pub(crate) use shell::Shell;
 pub(crate) use stamps::{BUNDLE_LABEL, Stamps, VERSION_ANNOTATION};
 pub(crate) use update::{Resume, Update};
 pub(crate) use wording::Wording;

@@ -18,6 +18,13 @@ pub(crate) struct Claimant<'a> {
     pub live: Option<&'a Live>,
 }
 
+/// A name that a CRD asks for in one field of `spec.names`, and who has it.
+pub(super) struct Conflict<'a> {
+    pub name: &'a str,
+    pub field: &'static str,
+    pub holder: &'a str,
+}
+
 /// Who holds or claims each name, by group and pool.
 pub(crate) struct Registry<'a>(HashMap<(&'a str, usize, &'a str), Vec<&'a str>>);
 
@@ -34,19 +41,25 @@ impl<'a> Registry<'a> {
 
     /// A finding for each name that `claimant` asks for and another CRD holds or asks for too.
     pub fn conflicts(&self, claimant: Claimant<'_>) -> Vec<Finding> {
-        let conflict = |(pool, field, name): (usize, &str, &str)| {
+        let finding = |Conflict { name, field, holder }| {
+            let message = format!(
+                "{name:?} in spec.names.{field} is taken by {holder}. The server would accept the CRD and never serve it \
+                 under these names. Choose another name."
+            );
+            Finding::new(Rule::NameConflict, message)
+        };
+        self.taken(claimant).into_iter().map(finding).collect()
+    }
+
+    pub(super) fn taken<'c>(&'c self, claimant: Claimant<'c>) -> Vec<Conflict<'c>> {
+        let conflict = |(pool, field, name)| {
             let holders = self.0.get(&(group(claimant.crd), pool, name))?;
             let other = holders.iter().find(|holder| **holder != claimant.crd);
             // The server also counts the names that the CRD itself holds in another role.
             let itself = names(claimant.held())
                 .any(|held| (held.0, held.2) == (pool, name))
                 .then_some("this CRD, in another role");
-            let message = format!(
-                "{name:?} in spec.names.{field} is taken by {}. The server would accept the CRD and never serve it \
-                 under these names. Choose another name.",
-                other.copied().or(itself)?
-            );
-            Some(Finding::new(Rule::NameConflict, message))
+            Some(Conflict { name, field, holder: other.copied().or(itself)? })
         };
         claimant.claims().filter_map(conflict).collect()
     }

@@ -1,6 +1,9 @@
 //! Who owns which field of a CRD, by its managedFields.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
+
+use super::{managed_fields::is_twin, stamps::DIGEST_ANNOTATION};
 
 pub(crate) const FIELD_MANAGER: &str = "crd-bootstrap";
 /// Owns `status.storedVersions` after a migration. Format 1 takes any apply by `FIELD_MANAGER` for one of the spec.
@@ -11,6 +14,16 @@ pub(super) type FieldPath = Vec<String>;
 
 pub(super) struct Ownership {
     entries: Vec<Value>,
+}
+
+/// Who owned `spec.versions` before we borrowed it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Owners {
+    /// Their entries, without the fields.
+    owners: Vec<Value>,
+    /// Whether we had applied the CRD before.
+    was_applied: bool,
 }
 
 impl Ownership {
@@ -59,6 +72,37 @@ impl Ownership {
         }
         self.entries.into()
     }
+
+    pub fn of_versions(self) -> Owners {
+        let was_applied = self.entries.iter().any(is_our_entry);
+        let mut owners: Vec<Value> = self.entries.into_iter().filter(|it| owns(it, &["spec", "versions"])).collect();
+        owners.iter_mut().for_each(|entry| entry["fieldsV1"] = Map::new().into());
+        Owners { owners, was_applied }
+    }
+
+    /// The managedFields in which `spec.versions` is theirs again. `None` if an installer has taken it meanwhile.
+    pub fn after_returning(mut self, Owners { owners, was_applied }: &Owners) -> Option<Value> {
+        let versions = ["spec", "versions"].map(String::from);
+        self.entries.iter().find(|entry| entry["manager"] == FIELD_MANAGER && owns(entry, &versions))?;
+        if !was_applied && self.is_ours(&["metadata", "annotations", DIGEST_ANNOTATION]) {
+            return None;
+        }
+        self.entries.retain(|entry| *was_applied || !is_our_entry(entry));
+        self.entries.iter_mut().for_each(|entry| remove(&mut entry["fieldsV1"], &versions));
+        for owner in owners {
+            let index = self.entries.iter().position(|entry| is_twin(entry, owner)).unwrap_or_else(|| {
+                self.entries.push(owner.clone());
+                self.entries.len() - 1
+            });
+            insert(&mut self.entries[index]["fieldsV1"], &versions);
+        }
+        Some(self.entries.into())
+    }
+}
+
+/// Whether a field manager is a person at a terminal.
+pub(super) fn is_by_hand(manager: &str) -> bool {
+    ["kubectl", "curl"].iter().any(|tool| manager.starts_with(tool))
 }
 
 fn is_our_entry(entry: &Value) -> bool {

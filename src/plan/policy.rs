@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Allowance, CrdReport, Finding, Rule, Severity, Wording, rule::Kind};
+use super::{Allowance, CrdReport, Finding, Rule, Severity, Shell, Wording, rule::Kind};
 use crate::text::printable;
 
 /// Etcd's default `--max-request-bytes`.
@@ -20,6 +20,7 @@ pub(crate) struct Policy {
     pub is_read_only: bool,
     pub backup: BackupScope,
     pub wording: Wording,
+    pub shell: Shell,
     /// What earlier attempts to move a CRD's storage have found. Each attempt lets clients' writes lose values.
     pub lossy_conversions: BTreeMap<String, Vec<Finding>>,
 }
@@ -46,6 +47,7 @@ impl Default for Policy {
             is_read_only: false,
             backup: BackupScope::Nothing,
             wording: Wording::default(),
+            shell: Shell::default(),
             lossy_conversions: BTreeMap::new(),
         }
     }

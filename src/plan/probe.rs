@@ -71,7 +71,8 @@ impl Before {
 /// definition can be tried as it stands.
 pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
     let next = update.next_spec();
-    let storage = next.versions.iter().find(|version| version.storage).filter(|_| !update.is_in_place)?;
+    let storage =
+        next.versions.iter().find(|version| version.storage).filter(|_| !update.is_in_place && !update.is_rescue)?;
     let (mut probe, mut before) = (as_it_was(live), Before::adding(&storage.name, live));
     let needs_rules = |old: &Version| update.migrates && has_other_rules(old, storage);
     let has_conversion = before.conversion == *next.field("conversion") && live.probing.is_none();

@@ -30,11 +30,14 @@ pub struct Report {
     /// The folder of the backup that this call made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<String>,
+    /// The CRDs of the bundle's groups that no bundle has stamped. The project may have dropped them before a takeover.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unmanaged: Vec<String>,
 }
 
 impl Report {
     pub(crate) fn new(bundle: BundleId, crds: Vec<CrdReport>) -> Self {
-        Self { bundle, crds, read_only: false, unused_allowances: Vec::new(), backup: None }
+        Self { bundle, crds, read_only: false, unused_allowances: Vec::new(), backup: None, unmanaged: Vec::new() }
     }
 
     /// Whether any CRD was refused.

@@ -103,6 +103,18 @@ rules! {
     RequirementUnmet = "requirement-unmet", Allowable;
     /// Something in a backup was not put back.
     NotRestored = "not-restored", Warning;
+    /// Objects may still be stored in a version other than the storage version.
+    StaleStoredVersions = "stale-stored-versions", Warning;
+    /// The API server cannot list the objects.
+    UnreadableObjects = "unreadable-objects", Absolute;
+    /// Another field manager has changed the definition.
+    Drifted = "drifted", Warning;
+    /// The CRD is being deleted.
+    Terminating = "terminating", Absolute;
+    /// The CRD has never been served.
+    NotEstablished = "not-established", Absolute;
+    /// A bundle has taken over the CRD's group, and not the CRD.
+    Unmanaged = "unmanaged", Notice;
 }
 
 impl Rule {

@@ -27,6 +27,13 @@ pub(super) fn check(change: &Change, live: Option<&Live>, policy: &Policy) -> Op
     })
 }
 
+/// How much `crd` takes in etcd, if that is within a tenth of the limit. More proves that the limit has been raised.
+pub(super) fn near_limit(crd: &Definition, policy: &Policy) -> Option<usize> {
+    let near = policy.max_crd_bytes / 10 * 9..=policy.max_crd_bytes + SERVER_METADATA_BYTES;
+    // Comparing schemas is slow, and can only make the size smaller.
+    (json_size(crd) >= *near.start()).then(|| stored_size(crd.clone())).filter(|size| near.contains(size))
+}
+
 /// The server stores CRDs as v1beta1 JSON, where a schema that all versions share appears once.
 fn stored_size(mut crd: Definition) -> usize {
     if let Some((first, others)) = crd.spec.versions.split_first_mut()
@@ -34,7 +41,11 @@ fn stored_size(mut crd: Definition) -> usize {
     {
         others.iter_mut().for_each(|version| version.schema = None);
     }
-    let json = to_json(&crd);
+    json_size(&crd)
+}
+
+fn json_size(crd: &Definition) -> usize {
+    let json = to_json(crd);
     // Go writes each of these as six bytes, such as \u003c.
     let escaped = json.iter().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count();
     json.len() + 5 * escaped + SERVER_METADATA_BYTES

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Live, Object, Policy, Update, stamps::stamp};
+use super::{Live, Object, Policy, Update, migration::rescue, stamps::stamp};
 use crate::bundle::{ApiVersion, Bundle, Definition, Spec};
 
 /// `versions` is like `"v1alpha1- v1beta1 v1*"`: `*` marks the storage version and `-` one that is not served. Each has
@@ -78,6 +78,17 @@ pub fn served(definition: &Definition, stored: &[ApiVersion], generation: i64, m
     (crd["metadata"]["uid"], crd["metadata"]["generation"]) = ("uid".into(), generation.into());
     crd["metadata"]["managedFields"] = managed_fields;
     Live::parse(crd.to_string().as_bytes()).unwrap()
+}
+
+/// `live` once a rescue has defined `stranded` again.
+pub fn redefined(live: &Live, stranded: &str) -> Live {
+    let patch: Value = serde_json::from_slice(&rescue::redefinition(live, &stranded.into())).unwrap();
+    let (mut definition, mut spec) = (live.definition.clone(), json!(live.spec()));
+    spec["versions"] = patch["spec"]["versions"].clone();
+    definition.spec = Spec::from_json(spec).unwrap();
+    let annotations = patch["metadata"]["annotations"].as_object().unwrap().iter();
+    definition.annotations.extend(annotations.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))));
+    served(&definition, &[&[stranded.into()], &live.stored_versions[..]].concat(), live.generation + 1, json!([]))
 }
 
 pub fn live_with(live: &Live, managed_fields: Value) -> Live {

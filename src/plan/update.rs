@@ -2,7 +2,8 @@
 
 use super::{
     BackupScope, Finding, Live, Policy, Rule, Stamps, Wording, conversion,
-    migration::{self, Checkpoint, Milestone},
+    migration::{self, Checkpoint, Milestone, rescue},
+    probe,
     schema::{Side, compare},
     stamps::{DIGEST_ANNOTATION, stamp},
 };
@@ -34,6 +35,10 @@ pub(crate) struct Update {
     /// Others who have replaced the schemas under our stamps, unless this update puts the stamped ones back. Etcd may
     /// hold values that their schemas hide.
     pub overwritten_by: Vec<String>,
+    /// Whether it retires versions that `migrate` has defined again. The stamps stay as they are.
+    pub is_rescue: bool,
+    /// A version that holds objects and must be defined again before anything else can be done.
+    pub stranded: Option<ApiVersion>,
     /// What the objects have shown, once they have been inspected.
     pub objects: Needs,
 }
@@ -108,6 +113,8 @@ impl Update {
             restores: false,
             is_partial: false,
             overwritten_by: Vec::new(),
+            is_rescue: false,
+            stranded: None,
             objects: Needs::default(),
         }
     }
@@ -116,6 +123,24 @@ impl Update {
     pub(super) fn in_place(live: &Live) -> Self {
         let overwritten_by = live.overwriters();
         Self { migrates: true, is_in_place: true, overwritten_by, ..Self::to(live.definition.clone(), live) }
+    }
+
+    /// A migration to `spec`, from a definition that a rescue has widened.
+    pub(super) fn rescue(spec: Spec, live: &Live) -> Self {
+        // An earlier run has ended between two of its writes.
+        let is_half_defined = |it: &&Version| !it.served || !live.stored_versions.contains(&it.name);
+        Self {
+            stated: Spec { fields: <_>::default(), versions: Vec::new() },
+            migrates: true,
+            is_rescue: true,
+            stranded: rescue::redefined(live).into_iter().find(is_half_defined).map(|it| it.name.clone()),
+            ..Self::to(Definition { spec, ..probe::as_it_was(live) }, live)
+        }
+    }
+
+    /// Whether it is the work of `migrate`, which has no manifest.
+    pub fn keeps_release(&self) -> bool {
+        self.migrates && self.release.is_empty()
     }
 
     fn find_resume(&self, live: &Live) -> Resume {
@@ -140,6 +165,9 @@ impl Update {
         let ours = Stamps::of(&self.target);
         let bundle = ours.bundle.unwrap_or_default();
         let mut interim = Definition { spec, ..self.target.clone() };
+        if self.is_rescue {
+            return interim;
+        }
         interim.annotations.remove(super::VERSION_ANNOTATION);
         // The digest differs from the final one even if the spec does not, so an interrupted run is never `unchanged`.
         let digest = interim.digest();
@@ -254,7 +282,7 @@ impl Live {
 
     /// The definition without other people's labels and annotations, which applying `wanted` would leave as they are.
     pub fn as_compared_with(&self, wanted: &Definition) -> Definition {
-        let (mut compared, ours) = (self.definition.clone(), super::probe::as_it_was(self));
+        let (mut compared, ours) = (self.definition.clone(), probe::as_it_was(self));
         compared.labels.retain(|key, _| wanted.labels.contains_key(key) || ours.labels.contains_key(key));
         compared
             .annotations

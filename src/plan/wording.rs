@@ -1,6 +1,6 @@
 //! Names a setting as its reader would set it: by a flag of the command, or by a method of the library.
 
-use super::Rule;
+use super::{Rule, shell::quote};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Wording {
@@ -19,11 +19,9 @@ impl Wording {
 
     /// `--allow data-loss=widgets.example.com:.spec.tint`, quoted for a shell where that is needed.
     pub fn allow_field(self, rule: Rule, crd: &str, path: &str) -> String {
-        let is_plain = path.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it));
-        match (self.has_flags, is_plain) {
-            (true, true) => format!("--allow {rule}={crd}:{path}"),
-            (true, false) => format!("--allow '{rule}={crd}:{}'", path.replace('\'', r"'\''")),
-            (false, _) => format!("allow_field(Rule::{rule:?}, {crd:?}, {path:?})"),
+        match self.has_flags {
+            true => format!("--allow {}", quote(&format!("{rule}={crd}:{path}"))),
+            false => format!("allow_field(Rule::{rule:?}, {crd:?}, {path:?})"),
         }
     }
 

@@ -162,6 +162,13 @@ fn try_rules(cluster: &ControlPlane, crd: &Value, examples: &[Value], score: &mu
 
     let name = &crd["metadata"]["name"];
     assert!(trials.iter().flatten().count() * 2 > objects.len(), "{name} rejects most mutations");
+    for (object, trial) in objects.iter().zip(&trials).filter_map(|(object, it)| Some((object, it.as_ref()?))) {
+        let (ours, servers) = (ours(&trial.diagnosis), trial.servers(|_| true));
+        assert!(
+            ours == servers || ours == Verdict::NotEvaluated,
+            "{name}: doctor says {ours:?}, the server {servers:?} of {object}"
+        );
+    }
     for (id, rule) in &rules {
         let is_about = |it: &Value| it["message"].as_str().unwrap().contains(id);
         let mut is_evaluated = mutator.reached.contains(id);

@@ -7,6 +7,8 @@ use crate::{object, support::*};
 pub struct Trial {
     /// The findings that name the object.
     pub findings: Vec<Value>,
+    /// Those of `doctor`, afterwards.
+    pub diagnosis: Vec<Value>,
     /// The causes for which the server rejects a copy of it, and a write that changes nothing.
     pub on_create: Vec<Value>,
     pub on_rewrite: Vec<Value>,
@@ -48,6 +50,8 @@ pub fn try_objects(scene: &Scene, loose: &Value, strict: &Value, objects: &[Valu
         scene.api.items(&format!("{widgets}?limit=1")).iter().all(|it| it["marker"] == true)
     });
 
+    let diagnosis = scene.cluster.cli("doctor --all-objects").arg(&scene.name).report().findings();
+
     let causes = |(code, answer): &(u16, Value)| {
         assert!([200, 201, 422].contains(code), "{code} {answer}");
         answer["details"]["causes"].as_array().cloned().unwrap_or_default()
@@ -60,6 +64,7 @@ pub fn try_objects(scene: &Scene, loose: &Value, strict: &Value, objects: &[Valu
         let rewrite = scene.api.call("PATCH", &path, "application/merge-patch+json", Some(&json!({})));
         Trial {
             findings: findings.iter().filter(is_named).cloned().collect(),
+            diagnosis: diagnosis.iter().filter(is_named).cloned().collect(),
             on_create: causes(&copy),
             on_rewrite: causes(&rewrite),
             loses_managed_fields: rewrite.0 == 200 && rewrite.1["metadata"]["managedFields"].is_null(),
@@ -69,11 +74,11 @@ pub fn try_objects(scene: &Scene, loose: &Value, strict: &Value, objects: &[Valu
 }
 
 pub fn ours<'a>(findings: impl IntoIterator<Item = &'a Value> + Clone) -> Verdict {
-    let has = |key: &str, value: Value| findings.clone().into_iter().any(|finding| finding[key] == value);
+    let has = |rule: &str| findings.clone().into_iter().any(|it| it["rule"] == rule && it["notEvaluated"] != true);
     match () {
-        () if has("rule", "unwritable-objects".into()) => Verdict::Unwritable,
-        () if has("rule", "invalid-objects".into()) => Verdict::Invalid,
-        () if has("notEvaluated", true.into()) => Verdict::NotEvaluated,
+        () if has("unwritable-objects") => Verdict::Unwritable,
+        () if has("invalid-objects") => Verdict::Invalid,
+        () if findings.clone().into_iter().any(|it| it["notEvaluated"] == true) => Verdict::NotEvaluated,
         () => Verdict::Valid,
     }
 }
@@ -118,10 +123,13 @@ pub fn assert_agreement(cases: &[Case]) -> Vec<Verdict> {
     let (mut verdicts, mut disagreements) = (Vec::new(), Vec::new());
     for ((index, value), trial) in values.iter().zip(trials) {
         let trial = trial.unwrap_or_else(|| panic!("{} rejects {value}", cases[*index].loose));
-        let (ours, servers) = (ours(&trial.findings), trial.servers(|_| true));
-        if ours != servers {
-            let (strict, causes) = (&cases[*index].strict, json!(trial.on_create));
-            disagreements.push(format!("{value} under {strict}: we say {ours:?}, the server {servers:?} {causes}"));
+        let servers = trial.servers(|_| true);
+        for (who, ours) in [("apply", ours(&trial.findings)), ("doctor", ours(&trial.diagnosis))] {
+            if ours != servers {
+                let (strict, causes) = (&cases[*index].strict, json!(trial.on_create));
+                disagreements
+                    .push(format!("{value} under {strict}: {who} says {ours:?}, the server {servers:?} {causes}"));
+            }
         }
         verdicts.push(servers);
     }

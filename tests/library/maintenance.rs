@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use crd_bootstrap::{Action, Bundle, Error, Installer, Progress, Rule};
+use crd_bootstrap::{Action, Bundle, Error, Health, Installer, Progress, Rule};
 use serde_json::json;
 
 use crate::{helpers::*, support::*};
@@ -99,4 +99,24 @@ async fn errors_recommend_methods_and_never_flags() {
         let error = installer.apply(bundle).await.unwrap_err().to_string();
         assert!(error.contains(advice) && !error.contains("--") && !error.contains("manifests rbac"), "{error}");
     }
+}
+
+#[tokio::test]
+async fn doctor_runs_on_any_task_and_counts_each_crd_as_progress() {
+    let scene = Scene::new();
+    scene.api.install("installer", &scene.widgets("v1beta1*").0);
+    scene.api.install("installer", &scene.widgets("v1beta1 v1*").0);
+    let (stages, name) = (Stages::default(), scene.name.clone());
+    let installer = installer(&scene).await.progress(stages.clone());
+    assert!(matches!(installer.doctor(&["nothing.*"]).await, Err(Error::Globs(_))));
+
+    let diagnosis = tokio::spawn(async move { installer.doctor(&[&name]).await }).await.unwrap().unwrap();
+
+    let crd = &diagnosis.crds[0];
+    assert_eq!(
+        (crd.health, crd.findings[0].rule, diagnosis.has_errors()),
+        (Health::Warning, Rule::StaleStoredVersions, false)
+    );
+    assert_eq!(crd.findings[0].fix, Some(format!("crd-bootstrap migrate {}", scene.name)));
+    assert_eq!(*stages.0.lock().unwrap(), [("examining", 1, 1)]);
 }

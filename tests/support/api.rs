@@ -75,6 +75,14 @@ impl Api {
         self.expect("GET", path, "", None)
     }
 
+    /// The body of a GET, unparsed.
+    pub fn text(&self, path: &str) -> String {
+        let request = self.agent.get(format!("{}{path}", self.url));
+        let mut response = request.header("Authorization", format!("Bearer {ADMIN_TOKEN}")).call().unwrap();
+        assert!(response.status().is_success(), "{path}: {}", response.status());
+        response.body_mut().with_config().limit(u64::MAX).read_to_string().unwrap()
+    }
+
     pub fn find(&self, path: &str) -> Option<Value> {
         Some(self.call("GET", path, "", None)).filter(|(code, _)| *code == 200).map(|(_, answer)| answer)
     }

@@ -1,5 +1,6 @@
 //! A report, as people read it. This decides what is said and in which order, and the formats lay it out.
 
+mod checkup;
 mod markdown;
 mod status;
 mod text;
@@ -7,6 +8,7 @@ mod text;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+pub(super) use checkup::Checkup;
 
 use super::{
     diff::{self, Diff},
@@ -14,8 +16,8 @@ use super::{
     output,
 };
 use crate::{
-    plan::{Action, CrdReport, Finding, Report},
-    text::{count, printable},
+    plan::{Action, CrdReport, Finding, Report, Shell, prune},
+    text::{count, first_few, printable},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +26,7 @@ pub(super) enum Occasion {
     Planned,
     Linted,
     Status,
+    Migrated { is_dry_run: bool },
     BackedUp,
     Restored { is_dry_run: bool },
 }
@@ -44,7 +47,10 @@ impl<'a> View<'a> {
         match (format, self.occasion) {
             (Format::Json, _) if self.diffs.is_empty() => output::print_json(self.report),
             (Format::Json, _) => output::print_json(&diff::attach(self.report, self.diffs)?),
-            (_, Occasion::Status) => output::print(&status::table(self.report).render_as(format)),
+            (_, Occasion::Status) => {
+                let unmanaged = self.unmanaged().map(|remark| format!("\n{remark}\n")).unwrap_or_default();
+                output::print(&(status::table(self.report).render_as(format) + &unmanaged))
+            }
             (Format::Text, _) => output::print(&text::render(self)),
             (Format::Markdown, _) => output::print(&markdown::render(self)),
         }
@@ -92,7 +98,9 @@ impl<'a> View<'a> {
     fn note_on(&self, crd: &CrdReport) -> String {
         let objects = crd.object_count.map(|objects| count(objects, "object"));
         let migrated = objects.and_then(|objects| match self.occasion {
-            Occasion::Done => Some(format!("{objects} stored as {}", crd.stored_versions.join(","))),
+            Occasion::Done | Occasion::Migrated { is_dry_run: false } => {
+                Some(format!("{objects} stored as {}", crd.stored_versions.join(",")))
+            }
             Occasion::BackedUp => Some(objects),
             Occasion::Restored { .. } => None,
             _ => Some(format!("{objects} to rewrite")),
@@ -105,7 +113,21 @@ impl<'a> View<'a> {
         let unused = self.report.unused_allowances.iter().map(|it| format!("This allowance matched nothing: {it}"));
         let read_only = "Read-only: no dry run was made, so the API server may still reject a change.";
         let backup = self.report.backup.iter().map(|folder| format!("The backup is in {}", printable(folder)));
-        unused.chain(backup).chain(self.report.read_only.then(|| read_only.to_owned()))
+        self.unmanaged()
+            .into_iter()
+            .chain(unused)
+            .chain(backup)
+            .chain(self.report.read_only.then(|| read_only.to_owned()))
+    }
+
+    fn unmanaged(&self) -> Option<String> {
+        let names = &self.report.unmanaged;
+        let one = if names.len() > 1 { "NAME" } else { names.first()? };
+        Some(format!(
+            "In this bundle's groups, and in no bundle: {}. To remove what the project has dropped, with its objects: {}",
+            first_few(names, names.len()),
+            prune::deleting_by_hand(one, &Shell::default())
+        ))
     }
 
     fn verdict(&self) -> String {
@@ -120,13 +142,16 @@ impl<'a> View<'a> {
                 };
                 return format!("{bundle}: {}, {faults}.", count(crds.len(), "CRD"));
             }
-            (Occasion::Restored { is_dry_run: true }, _) => "A dry run, so nothing was changed".to_owned(),
+            (Occasion::Migrated { .. }, _) if crds.is_empty() => return "No CRD needs a migration.".to_owned(),
+            (Occasion::Migrated { is_dry_run: true } | Occasion::Restored { is_dry_run: true }, _) => {
+                "A dry run, so nothing was changed".to_owned()
+            }
             (Occasion::BackedUp, _) if self.report.backup.is_some() => "Backed up".to_owned(),
             (Occasion::BackedUp, _) => "No backup was made".to_owned(),
             (Occasion::Planned, true) => "Nothing would be changed".to_owned(),
             (Occasion::Planned, false) => format!("Plan for {bundle}"),
             (_, is_refused) if has_failures || has_writes && is_refused => "Not finished".to_owned(),
-            (Occasion::Restored { .. }, _) if has_writes => "Done".to_owned(),
+            (Occasion::Migrated { .. } | Occasion::Restored { .. }, _) if has_writes => "Done".to_owned(),
             _ if has_writes => format!("Done with {bundle}"),
             _ => "Nothing was changed".to_owned(),
         };

@@ -40,6 +40,9 @@ impl Operation<'_> {
     }
 
     async fn check_update(&self, live: &Live, update: &Update) -> Result<Outcome, Failure> {
+        if let Some(version) = &update.stranded {
+            return Ok(Outcome::Stranded(version.clone()));
+        }
         // The verdict says more about an immutable field than the server's rejection would.
         let is_dry_run =
             !self.policy.is_read_only && !update.is_in_place && !immutable::is_changed(live, &update.target.spec);
@@ -58,7 +61,12 @@ impl Operation<'_> {
         {
             return Ok(Outcome::Same);
         }
-        let mut verdict = self.inspect(live, update).await?.verdict();
+        let mut verdict = match self.inspect(live, update).await {
+            Err(error) if let Some(version) = error.undefined_version(live.spec().group()) => {
+                return Ok(Outcome::Stranded(version));
+            }
+            inspection => inspection?.verdict(),
+        };
         if self.policy.is_read_only {
             verdict.findings.extend(lint::findings(&update.target.spec));
         }
@@ -83,14 +91,19 @@ impl Operation<'_> {
         })
     }
 
-    /// Reads the objects only if the update could hurt any.
-    async fn inspect(&self, live: &Live, update: &Update) -> Result<Inspection, Failure> {
+    /// Reads the objects only if the update could hurt any. For `migrate`, one that is stranded is an error.
+    async fn inspect(&self, live: &Live, update: &Update) -> Result<Inspection, ClusterError> {
         let mut inspection = Inspection::new(live, update, self.policy);
         for (version, depth) in inspection.reads() {
             match self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await {
                 Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
                     let grant = self.policy.wording.grant(self.policy.migrate);
                     inspection.list_failed(&version, &format!("{error} ({grant})"));
+                }
+                Err(error) if error.is_undefined_version() && update.keeps_release() => return Err(error),
+                Err(error) if error.is_undefined_version() => {
+                    let rescue = format!("rescue them with: crd-bootstrap migrate {}", live.name());
+                    inspection.list_failed(&version, &format!("{error} ({rescue})"));
                 }
                 Err(error) if error.kind() == ClusterErrorKind::Other => {
                     inspection.list_failed(&version, &error.to_string());

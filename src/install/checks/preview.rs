@@ -17,6 +17,10 @@ impl Operation<'_> {
         let (Some(live), Some(update)) = (proposal.live, proposal.change.update()) else {
             return Ok(Outcome::passed());
         };
+        if let Some(version) = &update.stranded {
+            let left_out = format!("the check for loss and the rewrites, until {version} is defined again");
+            return Ok(Outcome::Done(Done { not_rehearsed: Some(left_out), ..Done::default() }));
+        }
         if !update.objects.may_exist {
             return Ok(Outcome::Done(Done { objects: Some(0), ..Done::default() }));
         }

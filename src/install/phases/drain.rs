@@ -21,7 +21,7 @@ impl Operation<'_> {
     }
 
     /// Counted from the last change of the versions, so a rerun waits only for the rest.
-    fn time_left_to_drain(&self, live: &Live) -> Duration {
+    pub(super) fn time_left_to_drain(&self, live: &Live) -> Duration {
         let age = live.versions_changed_at().and_then(|time| self.cluster.age_of(&time));
         self.options.drain_time.saturating_sub(age.unwrap_or_default())
     }

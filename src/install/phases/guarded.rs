@@ -63,7 +63,8 @@ impl Job<'_> {
     pub(super) async fn finish(&mut self, migration: &Update) -> Result<Outcome, Failure> {
         self.crd.refresh().await?;
         let live = &self.crd.live;
-        let update = Update { stated: migration.stated.clone(), ..Update::to(migration.target.clone(), live) };
+        let (stated, is_rescue) = (migration.stated.clone(), migration.is_rescue);
+        let update = Update { stated, is_rescue, ..Update::to(migration.target.clone(), live) };
         let way = WayBack {
             definition: serving_outgoing(live, migration, true),
             stored_versions: live.stored_versions.clone(),

@@ -9,6 +9,7 @@ mod narrow;
 mod probe;
 mod rehearse;
 mod relocate;
+mod rescue;
 mod round_trip;
 mod widen;
 
@@ -47,8 +48,8 @@ impl Operation<'_> {
             Phase::Widen | Phase::Drain => ("draining", WAITING_AT_ONCE),
             Phase::RoundTrip | Phase::Verify | Phase::Confirm => ("verifying", PASSES_AT_ONCE),
             Phase::Move | Phase::Relabel => ("migrating", PASSES_AT_ONCE),
-            Phase::GuardedUpdate | Phase::Narrow | Phase::Finish => ("applying", WAITING_AT_ONCE),
-            Phase::Update | Phase::Create | Phase::Trim => ("applying", self.width()),
+            Phase::Redefine | Phase::GuardedUpdate | Phase::Narrow | Phase::Finish => ("applying", WAITING_AT_ONCE),
+            Phase::Update | Phase::Create | Phase::Trim | Phase::HandBack => ("applying", self.width()),
             Phase::Delete | Phase::AwaitDeletion => ("deleting", self.width()),
         };
         self.progress.begin(stage, changes.len());
@@ -94,6 +95,7 @@ impl<'a> Job<'a> {
     async fn run(&mut self, phase: Phase, update: Option<&Update>) -> Result<Outcome, Failure> {
         let update = update.ok_or(Failure::Stale);
         match phase {
+            Phase::Redefine => self.redefine(update?).await,
             Phase::Backup => self.back_up(update?).await,
             Phase::Probe => self.probe(update?).await,
             Phase::Rehearse => self.rehearse(update?).await,
@@ -109,6 +111,7 @@ impl<'a> Job<'a> {
             Phase::Relabel => self.relabel(update?).await,
             Phase::Trim => self.trim(update?).await,
             Phase::Finish => self.finish(update?).await,
+            Phase::HandBack => self.hand_back().await,
             Phase::Confirm => self.confirm().await,
             Phase::Delete => self.delete().await,
             Phase::AwaitDeletion => self.await_deletion().await,

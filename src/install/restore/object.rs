@@ -188,7 +188,7 @@ impl<'a> Restorer<'a> {
         is_status: bool,
         events: &mut Vec<Event>,
     ) -> Result<Object, ClusterError> {
-        let pointer = |key: &str| format!("/{}", key.replace('~', "~0").replace('/', "~1"));
+        let pointer = |key: &str| format!("/{}", crate::text::pointer_key(key));
         let sets = fields.as_object().into_iter().flatten().map(|(key, value)| (pointer(key), value.clone()));
         let patch = (restore::patch(live, sets), is_status);
         let answer = self.cluster.edit_object(&self.collection, &live.name(), patch, self.mode).await?;

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod harm;
 mod loss;
+pub(crate) mod rescue;
 mod rewrite;
 
 pub(crate) use checkpoint::{CHECKPOINT_ANNOTATION, Checkpoint, Milestone, Position};

@@ -7,7 +7,7 @@ use crate::{
         Finding, Rule,
         schema::{Constraint, Effect, Impact, Loss},
     },
-    text::list,
+    text::{first_few, list},
 };
 
 const BREAKS_APPLY: &str =
@@ -18,7 +18,10 @@ impl Inspection {
     pub(super) fn schema_findings(&self, risk: &Risk) -> Vec<Finding> {
         let change = &risk.detector.change;
         let versions: Vec<&str> = risk.versions.iter().map(ApiVersion::as_str).collect();
-        let what = format!("{} {}", versions.join("/"), change.summary);
+        let what = match first_few(&risk.undeclared, risk.undeclared.len()) {
+            fields if fields.is_empty() => format!("{} {}", versions.join("/"), change.summary),
+            fields => format!("{} drops {fields}", versions.join("/")),
+        };
         let mut findings: Vec<Finding> = risk
             .impacts
             .iter()
@@ -30,7 +33,7 @@ impl Inspection {
             findings
                 .extend((change.is_loss() || risk.damage().is_some()).then(|| self.impact(risk, &what, impact, None)));
         }
-        if findings.is_empty() && !risk.is_between_versions {
+        if findings.is_empty() && !risk.is_between_versions && !self.update.is_rescue {
             findings.push(self.no_impact(risk, &what));
         }
         let path = change.field().text();
@@ -60,6 +63,14 @@ impl Inspection {
             (Effect::ChangesDefault { .. }, _) => (
                 Rule::DefaultChanged,
                 format!("{what}, which {whom} leave unset. Set the field where the old behaviour must stay."),
+            ),
+            (Effect::Loses(_), _) if self.update.is_rescue && risk.could_lose() => (
+                Rule::DataLoss,
+                format!(
+                    "{what}, which hits {whom}. They can be read again, and no version prunes until the rescue is \
+                     finished. Move those values to fields that the schema has, or accept the loss with {}",
+                    allow(Rule::DataLoss)
+                ),
             ),
             (Effect::Loses(_), _) if self.update.restores && risk.could_lose() => (
                 Rule::DataLoss,

@@ -22,17 +22,18 @@ pub(crate) use object::{Object, ObjectName};
 use risks::Risk;
 use serde_json::Value;
 pub(crate) use tally::Tally;
-use usage::Usage;
+pub(super) use usage::Usage;
 pub(crate) use verdict::Verdict;
 
 use super::{
     Live, Policy, Resume, Update, managed_fields,
+    migration::rescue,
+    ownership::is_by_hand,
     schema::{Candidate, Detector, Impact},
 };
 use crate::bundle::ApiVersion;
 
-/// The field managers of people at a terminal. A program that trims `storedVersions` has moved the objects first.
-const BY_HAND: [&str; 2] = ["kubectl", "curl"];
+const MAX_FIELDS_NAMED: usize = 10;
 
 /// How much of the objects is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +90,8 @@ impl Matcher {
 
 impl Inspection {
     pub fn new(live: &Live, update: &Update, policy: &Policy) -> Self {
-        let unserved = live.spec().served().filter(|it| !update.target.spec.serves(it) && update.resume == Resume::No);
+        let had_clients = update.resume == Resume::No && !update.is_rescue;
+        let unserved = live.spec().served().filter(|it| had_clients && !update.target.spec.serves(it));
         let usage = unserved.map(|version| Usage::new(version, policy)).collect();
         Self { usage, ..Self::with_risks(live, update, policy, |_| true) }
     }
@@ -101,8 +103,8 @@ impl Inspection {
     }
 
     fn with_risks(live: &Live, update: &Update, policy: &Policy, is_wanted: impl Fn(&Risk) -> bool) -> Self {
-        let is_by_hand = |manager: String| BY_HAND.iter().any(|tool| manager.starts_with(tool));
-        let distrusts = update.migrates || live.trimmed_by().is_some_and(is_by_hand);
+        // A program that trims `storedVersions` has moved the objects first.
+        let distrusts = update.migrates || live.trimmed_by().is_some_and(|manager| is_by_hand(&manager));
         let stored = if distrusts { live.possibly_stored() } else { live.stored_versions.clone() };
         // That run made these checks while the outgoing versions could still be read.
         let mut risks = if update.resume == Resume::Format1 { Vec::new() } else { risks::find(live, update, &stored) };
@@ -180,8 +182,13 @@ impl Inspection {
             known.extend(object.managed_fields().iter().map(|entry| fingerprint(object, entry)));
         }
         let Some(hits) = hits else { return self.unreadable(&format!("{name} nests too deeply")) };
+        let is_rescue = self.update.is_rescue;
         for (index, impact) in hits {
-            self.risks[index].impacts.entry(impact).or_insert_with(|| Tally::new(&self.policy)).add(&name);
+            let risk = &mut self.risks[index];
+            risk.impacts.entry(impact).or_insert_with(|| Tally::new(&self.policy)).add(&name);
+            if risk.detector.change.is_pruning() && risk.undeclared.len() < MAX_FIELDS_NAMED && is_rescue {
+                risk.undeclared.extend(risk.detector.change.path.other_keys_in(&object.to_value()));
+            }
         }
     }
 
@@ -229,7 +236,7 @@ impl Inspection {
 
     /// Whether only managedFields could give a migration work to do.
     fn only_relabels(&self) -> bool {
-        self.update.is_in_place && !self.update.leaves_old_versions(&self.live)
+        self.update.is_in_place && !self.update.leaves_old_versions(&self.live) && !rescue::is_unfinished(&self.live)
     }
 
     /// Whether a migration could destroy values that no read can show.

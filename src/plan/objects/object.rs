@@ -1,9 +1,9 @@
 //! A user's object, kept as text: as values it would take many times its size.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Deserializer, de::Error};
-use serde_json::{Value, value::RawValue};
+use serde_json::{Map, Value, value::RawValue};
 
 use crate::{bundle::ApiVersion, plan::FIELD_MANAGER};
 
@@ -30,9 +30,11 @@ struct Envelope<T> {
 struct Metadata {
     namespace: String,
     name: String,
+    generate_name: String,
     uid: String,
     resource_version: String,
     deletion_timestamp: Option<String>,
+    finalizers: Vec<String>,
     owner_references: Vec<Value>,
     managed_fields: Vec<Manager>,
 }
@@ -92,6 +94,26 @@ impl Object {
 
     pub fn to_value(&self) -> Value {
         self.try_value().unwrap_or_default()
+    }
+
+    /// As `try_value`, with only the metadata that a schema can speak of. The rest is often most of an object.
+    pub fn try_content(&self) -> Option<Value> {
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(self.text()).ok()?;
+        let parse = |(key, text): (String, &RawValue)| {
+            if key != "metadata" {
+                return Some((key, serde_json::from_str(text.get()).ok()?));
+            }
+            let names = [("name", &self.metadata.name), ("generateName", &self.metadata.generate_name)];
+            Some((
+                key,
+                names.into_iter().filter(|(_, it)| !it.is_empty()).map(|(key, it)| (key, it.as_str())).collect(),
+            ))
+        };
+        fields.into_iter().map(parse).collect::<Option<Map<String, Value>>>().map(Value::Object)
+    }
+
+    pub fn finalizers(&self) -> &[String] {
+        &self.metadata.finalizers
     }
 
     pub fn managed_fields(&self) -> Vec<Value> {

@@ -15,7 +15,8 @@ impl Inspection {
             return reads;
         }
         let needs_names = !self.usage.is_empty() || immutable::is_changed(&self.live, &self.update.target.spec);
-        let depth = if self.strands_versions() || self.removes_conversion() || self.only_relabels() || needs_names {
+        // Only a whole list shows an object that is stranded.
+        let depth = if self.strands_versions() || self.removes_conversion() || self.update.is_in_place || needs_names {
             Depth::Metadata
         } else if !self.hidden.is_empty() || self.update.migrates || self.moves_storage_behind_webhook() {
             Depth::Existence

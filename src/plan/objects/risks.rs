@@ -28,6 +28,8 @@ pub(super) struct Risk {
     pub is_only_served: bool,
     /// The objects that it has hit.
     pub impacts: BTreeMap<Impact, Tally>,
+    /// In a rescue, where no schema knows them: the first few fields that it prunes.
+    pub undeclared: BTreeSet<String>,
 }
 
 impl Risk {
@@ -169,9 +171,15 @@ fn add(risks: &mut Vec<Risk>, changes: Vec<Change>, route: Route<'_>) {
 fn add_detector(risks: &mut Vec<Risk>, detector: Detector, route: Route<'_>) {
     let (detector, Side(new, version)) = (Arc::new(detector), route.to);
     let index = risks.iter().position(|risk| risk.detector.change == detector.change).unwrap_or_else(|| {
-        let (detector, versions, stored, impacts) =
-            (detector.clone(), BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
-        risks.push(Risk { detector, versions, stored, is_between_versions: true, is_only_served: true, impacts });
+        risks.push(Risk {
+            detector: detector.clone(),
+            versions: BTreeSet::new(),
+            stored: BTreeSet::new(),
+            is_between_versions: true,
+            is_only_served: true,
+            impacts: BTreeMap::new(),
+            undeclared: BTreeSet::new(),
+        });
         risks.len() - 1
     });
     let risk = &mut risks[index];

@@ -42,6 +42,11 @@ impl Tally {
         self.seen.is_empty()
     }
 
+    /// Those that it remembers, as `namespace/name`.
+    pub fn names(&self) -> &[String] {
+        &self.first
+    }
+
     pub fn finding(&self, rule: Rule, message: impl AsRef<str>) -> Finding {
         Finding { objects: self.first.clone(), object_count: self.len(), ..Finding::new(rule, message) }
     }

@@ -13,11 +13,11 @@ use crate::{
 const FOLLOW_DISCOVERY: [&str; 2] = [FIELD_MANAGER, "kube-controller-manager"];
 const MANAGERS_NAMED: usize = 10;
 
-pub(super) struct Usage {
+pub(in crate::plan) struct Usage {
     pub version: ApiVersion,
     /// Each field manager's last write through the version.
     managers: BTreeMap<String, String>,
-    objects: Tally,
+    pub objects: Tally,
     watches: usize,
 }
 
@@ -27,8 +27,13 @@ impl Usage {
     }
 
     pub fn record(&mut self, object: &Object) {
-        let is_evidence = |(manager, version, _): &(&str, &str, &str)| {
-            *version == self.version.as_str() && !FOLLOW_DISCOVERY.contains(manager)
+        let has_moved_on = |manager: &str, since: &str| {
+            object
+                .writes()
+                .any(|(who, version, time)| who == manager && version != self.version.as_str() && time > since)
+        };
+        let is_evidence = |(manager, version, time): &(&str, &str, &str)| {
+            *version == self.version.as_str() && !FOLLOW_DISCOVERY.contains(manager) && !has_moved_on(manager, time)
         };
         for (manager, _, time) in object.writes().filter(is_evidence) {
             let last = self.managers.entry(manager.to_owned()).or_default();
@@ -46,6 +51,17 @@ impl Usage {
     }
 
     pub fn finding(&self, target: &Spec) -> Option<Finding> {
+        let message = format!(
+            "{} is in use: {}. Those clients would get 404. Move them to {}, unless this upgrade replaces them.",
+            self.version,
+            self.evidence()?,
+            target.preferred().map_or("another API", ApiVersion::as_str)
+        );
+        Some(self.objects.finding(Rule::VersionInUse, message))
+    }
+
+    /// Who uses it, if anyone does.
+    pub fn evidence(&self) -> Option<String> {
         let mut managers: Vec<(&String, &String)> = self.managers.iter().collect();
         managers.sort_by_key(|(_, time)| std::cmp::Reverse(*time));
         let describe = |(name, time): &(&String, &String)| {
@@ -58,13 +74,6 @@ impl Usage {
             let open = if self.watches == 1 { "1 open watch".into() } else { format!("{} open watches", self.watches) };
             format!("this API server has {open} of it")
         });
-        let evidence = writes.into_iter().chain(watches).reduce(|one, other| format!("{one}, and {other}"))?;
-        let served = target.served().max_by_key(|version| version.priority());
-        let message = format!(
-            "{} is in use: {evidence}. Those clients would get 404. Move them to {}, unless this upgrade replaces them.",
-            self.version,
-            served.map_or("another API", ApiVersion::as_str)
-        );
-        Some(self.objects.finding(Rule::VersionInUse, message))
+        writes.into_iter().chain(watches).reduce(|one, other| format!("{one}, and {other}"))
     }
 }

@@ -1,7 +1,10 @@
 //! What a run asks for, and the facts that it takes back.
 
 use super::{Check, Ending, Phase};
-use crate::plan::{Change, Finding, Live, ObjectName, State, Verdict, names::Claimant};
+use crate::{
+    bundle::ApiVersion,
+    plan::{Change, Finding, Live, ObjectName, State, Verdict, names::Claimant},
+};
 
 /// Work on several CRDs that can be done at once.
 pub(crate) enum Batch<'a> {
@@ -102,6 +105,8 @@ pub(crate) enum Outcome {
         by: String,
     },
     Inspected(Verdict),
+    /// An object is stored in this version, which is no longer defined.
+    Stranded(ApiVersion),
     Done(Done),
     /// A check has ended, with a refusal that no allowance lifts if it has one.
     Vetoed(Option<Finding>),

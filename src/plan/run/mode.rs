@@ -11,6 +11,9 @@ pub(crate) enum Mode {
     Plan,
     Apply,
     Migrate,
+    /// As `Migrate`, for CRDs that have nothing to do with each other.
+    MigrateEach,
+    PlanMigration,
     Prune,
     /// A follower: what state are the CRDs in, and would our upgrade be refused?
     Observe,
@@ -75,6 +78,8 @@ impl Mode {
             Self::Plan => (Checks::All, false, Holds::Everything, None, true),
             Self::Apply => (Checks::All, true, Holds::Everything, Some(Ending::AwaitUsable), true),
             Self::Migrate | Self::Prune => (Checks::All, true, Holds::Everything, None, false),
+            Self::MigrateEach => (Checks::All, true, Holds::Nothing, None, false),
+            Self::PlanMigration => (Checks::All, false, Holds::Nothing, None, false),
             Self::Observe => (Checks::Upgrades, false, Holds::Nothing, Some(Ending::Look), false),
             Self::Lead(_) => (Checks::Updates, true, Holds::Upgrades, Some(Ending::FollowCreates), false),
         };
@@ -83,6 +88,11 @@ impl Mode {
 
     pub(super) fn lead(&self) -> Option<&Lead> {
         if let Self::Lead(lead) = self { Some(lead) } else { None }
+    }
+
+    /// Whether it is about the objects alone, so that no manifest counts.
+    pub(super) fn only_migrates(&self) -> bool {
+        matches!(self, Self::Migrate | Self::MigrateEach | Self::PlanMigration)
     }
 
     /// Whether it is a round of the controller, which never waits long and keeps up what it can.

@@ -3,7 +3,7 @@
 use super::{Mode, mode::Checks, step::Step};
 use crate::plan::{
     BackupScope, Change, Live, Policy, Rule, Update,
-    migration::{Checkpoint, Milestone},
+    migration::{Checkpoint, Milestone, rescue},
     probe,
 };
 
@@ -39,6 +39,8 @@ ordered! {
 ordered! {
     /// A step that may write. Every CRD finishes one phase before any begins the next.
     Phase {
+        /// Defines a removed version again. The CRD is then planned anew.
+        Redefine,
         /// Saves the objects that would lose values, or be rewritten.
         Backup,
         /// Serves the next storage version, with storage unmoved, and tries the conversion webhook.
@@ -67,6 +69,8 @@ ordered! {
         Trim,
         /// Writes the final definition, as `GuardedUpdate` does.
         Finish,
+        /// Removes the last traces of a rescue.
+        HandBack,
         /// Makes the checks that an earlier run still owed after its write.
         Confirm,
         Delete,
@@ -92,7 +96,7 @@ impl Check {
             },
             Self::Names => {
                 let is_checked = traits.checks != Checks::None && (traits.checks != Checks::Upgrades || has_upgrades);
-                is_checked && !matches!(mode, Mode::Migrate) && step.claimant().has_claims()
+                is_checked && !mode.only_migrates() && step.claimant().has_claims()
             }
             Self::Lease => {
                 matches!(mode, Mode::Plan | Mode::Apply)
@@ -102,7 +106,7 @@ impl Check {
             }
             Self::Wait => traits.writes && !mode.is_round() && step.must_wait(),
             Self::Preflight => traits.writes && !step.must_wait() && update.is_some_and(|it| it.migrates),
-            Self::Preview => matches!(mode, Mode::Plan) && update.is_some_and(|it| it.migrates),
+            Self::Preview => matches!(mode, Mode::Plan | Mode::PlanMigration) && update.is_some_and(|it| it.migrates),
         }
     }
 }
@@ -111,6 +115,7 @@ impl Phase {
     /// The phases of `change`, in order.
     pub(super) fn route(change: &Change, live: Option<&Live>, policy: &Policy) -> Vec<Self> {
         match (change, live) {
+            (Change::Update(update), Some(_)) if update.stranded.is_some() => vec![Self::Redefine],
             (Change::Update(update), Some(live)) => {
                 Self::ALL.iter().copied().filter(|phase| phase.applies(update, live, policy)).collect()
             }
@@ -142,7 +147,8 @@ impl Phase {
             Self::Narrow => redefines && update.outgoing(live).next().is_some(),
             Self::Relabel | Self::Trim => update.migrates,
             Self::Finish => redefines,
-            Self::Create | Self::Confirm | Self::Delete | Self::AwaitDeletion => false,
+            Self::HandBack => update.migrates && rescue::is_unfinished(live),
+            Self::Redefine | Self::Create | Self::Confirm | Self::Delete | Self::AwaitDeletion => false,
         }
     }
 

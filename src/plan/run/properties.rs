@@ -10,8 +10,8 @@ use super::{
     *,
 };
 use crate::plan::{
-    BackupScope, Change, Live, probe,
-    testing::{bundle, crd, installed, served},
+    BackupScope, Change, Live, Update, probe,
+    testing::{bundle, crd, installed, redefined, served},
 };
 
 const SEEDS: u64 = 3000;
@@ -83,8 +83,14 @@ impl Witness {
             (Batch::Write(Phase::Widen | Phase::GuardedUpdate | Phase::Update, _), _) if fault.is_none() => {
                 self.end_probe()
             }
+            (Batch::Write(Phase::Redefine, _), Some(live)) => self.live = Some(redefined(live, "v0")),
             (Batch::Undo(_), _) => self.end_probe(),
             _ => {}
+        }
+        if let (Batch::Check(Check::Definition, proposals), None, 0) = (batch, &fault, rng.u8(..4))
+            && proposals.iter().any(|it| it.crd == crd && it.change.update().is_some_and(Update::keeps_release))
+        {
+            return Fact::new(crd, Outcome::Stranded("v0".into()));
         }
         self.is_stopped |= fault.is_some();
         fault.map_or_else(|| success(batch, crd, self.live.as_ref(), policy), |outcome| Fact::new(crd, outcome))
@@ -106,6 +112,8 @@ fn run_with(seed: u64) -> BTreeSet<Phase> {
         Mode::Apply,
         Mode::Apply,
         Mode::Migrate,
+        Mode::MigrateEach,
+        Mode::PlanMigration,
         Mode::Prune,
         Mode::Observe,
         Mode::Lead(lead),
@@ -131,7 +139,8 @@ fn run_with(seed: u64) -> BTreeSet<Phase> {
         if let Batch::Write(phase, changes) = &batch {
             phases.insert(*phase);
             changes.iter().for_each(|approved| witnesses[approved.crd].assert_checked(approved, &mode));
-            assert!(mode.is_round() || !phase.can_hold() || !run.report().is_refused(), "a refusal holds nothing");
+            let holds = !mode.is_round() && !matches!(mode, Mode::MigrateEach);
+            assert!(!holds || !phase.can_hold() || !run.report().is_refused(), "a refusal holds nothing");
         }
         let mut crds = members(&batch);
         let abort = (batch.topic() != Topic::Undo && rng.u8(..60) == 0).then_some("outage");

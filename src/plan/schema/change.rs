@@ -67,6 +67,11 @@ impl Change {
         matches!(self.effect, Effect::Loses(Loss::Pruned { .. } | Loss::Emptied | Loss::Null))
     }
 
+    /// Whether the new schema lacks the field altogether.
+    pub fn drops_field(&self) -> bool {
+        matches!(self.effect, Effect::Loses(Loss::Pruned { .. }))
+    }
+
     pub fn is_cel(&self) -> bool {
         matches!(self.effect, Effect::Rejects(Constraint::Cel { .. }))
     }

@@ -46,7 +46,7 @@ pub(crate) struct Candidate {
 }
 
 /// The server's limit on all the CEL rules of one object, given here to each.
-const MAX_COST_OF_AN_OBJECT: u64 = 10_000_000;
+pub(super) const MAX_COST_OF_AN_OBJECT: u64 = 10_000_000;
 
 impl Candidate {
     pub fn new(stored: Value) -> Self {
@@ -118,7 +118,7 @@ impl Detector {
         is_hit.then_some(Impact::Hit)
     }
 
-    fn judge(&self, constraint: &Constraint, found: &Found<'_>, budget: &mut u64) -> Option<Impact> {
+    pub(super) fn judge(&self, constraint: &Constraint, found: &Found<'_>, budget: &mut u64) -> Option<Impact> {
         let value = found.place.value;
         let lacks = |name: &str| value.is_object() && value.get(name).is_none();
         let fails = match constraint {

@@ -18,6 +18,7 @@ mod structure;
 mod tests;
 mod types;
 mod validation;
+mod validator;
 mod widen;
 
 pub(super) use absent::absent;
@@ -30,7 +31,8 @@ pub(super) use path::Path;
 pub(super) use retrial::retrials;
 pub(super) use schemas::Schemas;
 pub(super) use structure::defaulted;
-pub(super) use widen::{rules, strip, widened, without_defaults};
+pub(super) use validator::{Validator, Violation};
+pub(super) use widen::{preserving_only, preserving_places, rules, strip, widened, without_defaults};
 
 use crate::bundle::{ApiVersion, Spec};
 

@@ -1,9 +1,11 @@
 //! A place in a schema, and the values that an object has there.
 
-use std::{collections::BTreeSet, fmt};
+use std::{cell::RefCell, collections::BTreeSet, fmt};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::text::pointer_key;
 
 /// Backups store it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -97,6 +99,28 @@ impl Path {
             })
         }
         walk(&self.0, fields, within_atomic)
+    }
+
+    /// If it ends in the undeclared keys of a map: the path of each that `object` has.
+    pub fn other_keys_in(&self, object: &Value) -> Vec<String> {
+        let Some((Segment::OtherKeys { declared }, parent)) = self.0.split_last() else { return Vec::new() };
+        let (parent, found) = (Self(parent.to_vec()), RefCell::new(Vec::new()));
+        parent.any(object, |map| {
+            let keys = map.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| !declared.contains(*key));
+            found.borrow_mut().extend(keys.map(|key| parent.join(Segment::Field(key.clone())).text()));
+            false
+        });
+        found.into_inner()
+    }
+
+    /// The JSON pointer of its schema, if it ends in a declared field.
+    pub fn schema_pointer(&self) -> Option<String> {
+        let step = |segment: &Segment| match segment {
+            Segment::Field(name) => format!("/properties/{}", pointer_key(name)),
+            Segment::OtherKeys { .. } => "/additionalProperties".to_owned(),
+            Segment::Items => "/items".to_owned(),
+        };
+        self.split_field().map(|_| self.0.iter().map(step).collect())
     }
 
     /// Whether `object` has a value here that `test` accepts.

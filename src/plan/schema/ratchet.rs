@@ -27,24 +27,39 @@ pub(super) struct Found<'a> {
 
 /// Every value that `object` has at `path`.
 pub(super) fn find<'a>(path: &Path, schema: &'a Value, object: &'a Value) -> Vec<Found<'a>> {
-    let root = Place { schema, value: object, old: Some(object) };
-    path.segments().iter().fold(vec![Found { place: root, nearest_paired: root }], |found, segment| {
+    path.segments().iter().fold(vec![Found::root(schema, object)], |found, segment| {
         let children = |parent: Found<'a>| {
             let places = match segment {
                 Segment::Field(name) => parent.place.field(name).into_iter().collect(),
                 Segment::OtherKeys { declared } => parent.place.fields(|key| !declared.contains(key)),
                 Segment::Items => parent.place.items(),
             };
-            let paired = move |place: Place<'a>| if place.old.is_some() { place } else { parent.nearest_paired };
-            places.into_iter().map(move |place| Found { place, nearest_paired: paired(place) })
+            places.into_iter().map(move |place| parent.child(place))
         };
         found.into_iter().flat_map(children).collect()
     })
 }
 
-impl Found<'_> {
+impl<'a> Found<'a> {
+    pub fn root(schema: &'a Value, object: &'a Value) -> Self {
+        let root = Place { schema, value: object, old: Some(object) };
+        Self { place: root, nearest_paired: root }
+    }
+
+    pub fn field(self, name: &str) -> Option<Self> {
+        Some(self.child(self.place.field(name)?))
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.place.items().into_iter().map(move |place| self.child(place))
+    }
+
     pub fn is_excused(&self) -> bool {
         self.nearest_paired.is_unchanged()
+    }
+
+    fn child(self, place: Place<'a>) -> Self {
+        Self { place, nearest_paired: if place.old.is_some() { place } else { self.nearest_paired } }
     }
 }
 

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Node, Path, Side, defaulted, path::Segment, types::Type};
+use crate::bundle::ApiVersion;
 
 pub(crate) struct Schemas {
     pub(super) old: Value,
@@ -18,6 +19,11 @@ impl Schemas {
         let api_version = format!("{}/{}", new.0.group(), new.1);
         let [old, new] = [old, new].map(|it| it.0.version(it.1).map(|it| it.open_api_schema()).unwrap_or_default());
         Self { old, new, prunes, api_version }
+    }
+
+    /// For validating objects, with nothing to compare.
+    pub(super) fn only(side: Side<'_>) -> Self {
+        Self::of(Side(side.0, &ApiVersion::from("")), side)
     }
 
     pub(super) fn roots(&self) -> [Node<'_>; 2] {

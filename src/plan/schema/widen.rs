@@ -1,8 +1,10 @@
 //! Makes a schema keep every value that other schemas keep.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use crate::bundle::Version;
+use crate::{bundle::Version, text::pointer_key};
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 
@@ -40,6 +42,31 @@ pub(in crate::plan) fn without_defaults(version: &Version) -> Version {
     let mut schema = version.open_api_schema();
     clear(&mut schema);
     version.clone().with_schema(schema)
+}
+
+/// The places in the schema of `version` that keep unknown fields, as JSON pointers.
+pub(in crate::plan) fn preserving_places(version: &Version) -> BTreeSet<String> {
+    fn find(schema: &Value, pointer: String, found: &mut BTreeSet<String>) {
+        for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+            find(field, format!("{pointer}/properties/{}", pointer_key(name)), found);
+        }
+        for keyword in ["items", "additionalProperties"].into_iter().filter(|it| schema[it].is_object()) {
+            find(&schema[keyword], format!("{pointer}/{keyword}"), found);
+        }
+        found.extend((schema[PRESERVE] == true).then_some(pointer));
+    }
+    let mut found = BTreeSet::new();
+    find(&version.open_api_schema(), String::new(), &mut found);
+    found
+}
+
+/// `version`, keeping unknown fields at none but `places`.
+pub(in crate::plan) fn preserving_only(version: &Version, places: &BTreeSet<String>) -> Version {
+    let (mut schema, others) = (version.open_api_schema(), &preserving_places(version) - places);
+    for pointer in &others {
+        schema.pointer_mut(pointer).and_then(Value::as_object_mut).map(|keywords| keywords.remove(PRESERVE));
+    }
+    if others.is_empty() { version.clone() } else { version.clone().with_schema(schema) }
 }
 
 /// Each CEL rule in `schema`, with its fixed message if it has one.

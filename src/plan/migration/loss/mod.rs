@@ -10,7 +10,7 @@ use super::Harm;
 use crate::{
     bundle::to_json,
     plan::{Object, managed_fields, schema::Path, units::is_same_amount},
-    text::first_few,
+    text::{first_few, pointer_key},
 };
 
 /// The server owns the rest of the metadata.
@@ -180,7 +180,7 @@ fn path(keys: &[String]) -> String {
 }
 
 fn pointer(keys: &[String]) -> String {
-    keys.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
+    keys.iter().map(|key| format!("/{}", pointer_key(key))).collect()
 }
 
 #[cfg(test)]

@@ -2,10 +2,10 @@
 
 use super::{Cleanup, Stage, Step};
 use crate::{
-    bundle::Bundle,
+    bundle::{ApiVersion, Bundle},
     plan::{
         Action, Change, Decision, Finding, Policy, Resume, Rule, State, Verdict, Work,
-        decide::{decide, decide_migration},
+        decide::{decide, decide_migration, rescuing},
         external, prune,
         report::Delay,
         run::{Check, Done, Fact, Mode, Notes, Outcome, Phase, Topic},
@@ -43,6 +43,7 @@ impl Step {
                 (self.stage, self.decision) = (Stage::Settled, Decision::nothing(Action::External).because(reason));
             }
             (_, Outcome::Inspected(verdict)) => self.inspected(verdict, mode, policy),
+            (_, Outcome::Stranded(version)) => self.stranded(version, mode, policy),
             (_, Outcome::Done(done)) => self.done(topic, done, mode, policy),
             (_, Outcome::Vetoed(refusal)) => {
                 self.decision.findings.extend(refusal);
@@ -133,11 +134,11 @@ impl Step {
     fn decide(&self, bundle: &Bundle, mode: &Mode, policy: &Policy) -> Option<Decision> {
         let live = self.live.as_ref();
         Some(match mode {
-            Mode::Migrate if bundle.selection().only_verifies(&self.name) => {
+            _ if mode.only_migrates() && bundle.selection().only_verifies(&self.name) => {
                 Decision::nothing(Action::External).because("only verified")
             }
-            Mode::Migrate => decide_migration(bundle.id(), live.filter(|live| !live.terminating)?),
-            Mode::Prune => prune::decide(bundle, &self.name, live),
+            _ if mode.only_migrates() => decide_migration(bundle.id(), live.filter(|live| !live.terminating)?),
+            Mode::Prune => prune::decide(bundle, &self.name, live, policy),
             _ if bundle.selection().only_verifies(&self.name) => {
                 external::decide(bundle.manifest(&self.name)?, live, policy)
             }
@@ -182,6 +183,14 @@ impl Step {
             let message = "storage would move, and the probe of the conversion webhook is still to be made: \
                            apply makes it first, and refuses if it fails.";
             self.decision.findings.push(Finding::warning(Rule::WebhookUnreachable, message));
+        }
+        self.pass(Check::Definition, mode, policy);
+    }
+
+    fn stranded(&mut self, version: ApiVersion, mode: &Mode, policy: &Policy) {
+        self.decision.reason = Some(rescuing(&version));
+        if let Work::Change(Change::Update(update)) = &mut self.decision.work {
+            update.stranded = Some(version);
         }
         self.pass(Check::Definition, mode, policy);
     }
@@ -243,6 +252,7 @@ impl Step {
             }
             // The write has replaced the probe.
             Phase::GuardedUpdate | Phase::Update => self.cleanup = None,
+            Phase::Redefine => return self.plan_again(1, CONTESTED),
             Phase::Delete => self.mark_written(),
             Phase::AwaitDeletion => self.state = Some(State::Missing),
             _ => {}

@@ -1,0 +1,60 @@
+//! The `doctor` command.
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+
+use super::{
+    allow,
+    commands::install,
+    context::Context,
+    exit::{BadArguments, Exit},
+    flags::{DetailFlags, OutputFlag, PaceFlags, WORDING},
+    views::Checkup,
+};
+use crate::{
+    install::Error,
+    plan::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy},
+};
+
+#[derive(Args)]
+pub(super) struct Doctor {
+    /// Examine only the CRDs whose whole names match [default: all]
+    #[arg(value_name = "GLOB")]
+    globs: Vec<String>,
+    /// Exit 3 on warnings too, and if anything could not be checked
+    #[arg(long)]
+    strict: bool,
+    /// Accept what a rule finds, in every CRD, in one, or in one field; repeatable
+    #[arg(long, value_name = "RULE[=CRD[:PATH]]", value_delimiter = ',', value_parser = allow::parse)]
+    allow: Vec<Allowance>,
+    /// Etcd's --max-request-bytes, if that has been raised
+    #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_CRD_BYTES)]
+    max_crd_bytes: usize,
+    #[command(flatten)]
+    output: OutputFlag,
+    #[command(flatten)]
+    detail: DetailFlags,
+    #[command(flatten)]
+    pace: PaceFlags,
+}
+
+pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
+    let mut options = args.pace.options();
+    options.policy = Policy {
+        allowances: args.allow.clone(),
+        strict: args.strict,
+        max_crd_bytes: args.max_crd_bytes,
+        names_all_objects: args.detail.all_objects,
+        shell: context.shell(),
+        ..options.policy
+    };
+    let globs: Vec<&str> = args.globs.iter().map(String::as_str).collect();
+    let diagnosis = install(context, options, async |it| it.doctor(&globs).await)?.map_err(|error| match error {
+        Error::Globs(error) => BadArguments(error.message.replacen("include glob", "glob", 1)).into(),
+        Error::Forbidden { .. } => anyhow!("{error}\nIt also needs to list each CRD's objects"),
+        _ => anyhow!(error.with_advice(WORDING)),
+    })?;
+    let migrate_all = context.shell().ours("migrate --all");
+    Checkup { diagnosis: &diagnosis, detail: args.detail, migrate_all }.print(args.output.format)?;
+    Ok(if diagnosis.has_errors() { Exit::Refused } else { Exit::Done })
+}

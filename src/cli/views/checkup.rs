@@ -1,0 +1,211 @@
+//! What `doctor` found, grouped by who installed each CRD, with the worst first.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use anyhow::Result;
+use console::Style;
+
+use crate::{
+    cli::{
+        flags::{DetailFlags, Format},
+        output::{self, escape_markdown as escape, paint},
+        table::Table,
+    },
+    plan::{
+        Finding,
+        doctor::{CrdHealth, Diagnosis, Health},
+    },
+    text::count,
+};
+
+/// An operator can install hundreds of CRDs with the same warning. What is broken is never cut.
+const CRDS_SHOWN_IN_A_GROUP: usize = 20;
+const FINDINGS_SHOWN_FOR_A_CRD: usize = 5;
+const HEALTHY_GROUPS_SHOWN: usize = 8;
+
+pub(in crate::cli) struct Checkup<'a> {
+    pub diagnosis: &'a Diagnosis,
+    pub detail: DetailFlags,
+    /// That command, for this cluster.
+    pub migrate_all: String,
+}
+
+/// The CRDs of one installer, the worst first.
+struct Group<'a> {
+    installer: &'a str,
+    crds: Vec<&'a CrdHealth>,
+}
+
+impl<'a> Checkup<'a> {
+    pub fn print(&self, format: Format) -> Result<()> {
+        match format {
+            Format::Json => output::print_json(self.diagnosis),
+            Format::Text => output::print(&self.text()),
+            Format::Markdown => output::print(&self.markdown()),
+        }
+    }
+
+    fn text(&self) -> String {
+        let ((ailing, healthy), mut text) = (self.groups(), String::new());
+        for group in ailing {
+            let (mut table, (shown, cut)) = (Table::without_headings(), self.crds_of(&group));
+            for crd in shown {
+                let (findings, cut) = self.findings_of(crd);
+                let beneath =
+                    findings.into_iter().map(|it| self.finding_as_text(it)).chain(cut.map(|it| format!("    {it}\n")));
+                let health = paint(&crd.health.to_string(), style(crd.health));
+                table.row_with([format!("  {health}"), crd.name.clone(), objects(&[crd])], beneath.collect());
+            }
+            let (installer, cut) = (paint(group.installer, Style::new().bold()), cut.map(|it| format!("  {it}\n")));
+            text += &format!("{installer}: {}\n{}{}\n", group.size(), table.render(), cut.unwrap_or_default());
+        }
+        let mut table = Table::without_headings();
+        for (installer, crds, objects) in healthy_rows(&healthy) {
+            table.row([paint("healthy", style(Health::Healthy)), installer, crds, objects]);
+        }
+        text += &(table.render() + if healthy.is_empty() { "" } else { "\n" });
+        self.remarks("").chain([self.verdict()]).fold(text, |text, line| text + &line + "\n")
+    }
+
+    fn finding_as_text(&self, finding: &Finding) -> String {
+        let colour = if finding.is_error() { Style::new().red() } else { Style::new().yellow() };
+        let objects: String = self.objects_of(finding).iter().map(|name| format!("      {name}\n")).collect();
+        let fix = finding.fix.as_ref().map(|fix| format!("      $ {}\n", paint(fix, Style::new().cyan())));
+        format!("    {}: {}\n{objects}{}", paint(&label(finding), colour), finding.message, fix.unwrap_or_default())
+    }
+
+    fn markdown(&self) -> String {
+        let ((ailing, healthy), mut text) = (self.groups(), format!("### {}\n", self.verdict().trim_end_matches('.')));
+        text.extend(self.remarks("`").map(|remark| format!("\n{}\n", escape(&remark))));
+        for group in ailing {
+            let (shown, cut) = self.crds_of(&group);
+            text += &format!("\n#### {}: {}\n\n", escape(group.installer), group.size());
+            for crd in shown {
+                let (findings, cut) = self.findings_of(crd);
+                let facts = [crd.health.to_string(), objects(&[crd])].join(", ");
+                text += &format!("- `{}`: {}\n", crd.name, facts.trim_end_matches(", "));
+                text.extend(findings.into_iter().map(|it| self.finding_as_markdown(it)));
+                text.extend(cut.map(|cut| format!("  - {cut}\n")));
+            }
+            text.extend(cut.map(|cut| format!("- {cut}\n")));
+        }
+        let mut table = Table::new(["Healthy", "CRDs", "Objects"]);
+        healthy_rows(&healthy).into_iter().for_each(|row| table.row(row.into()));
+        if healthy.is_empty() { text } else { format!("{text}\n{}", table.render_as(Format::Markdown)) }
+    }
+
+    fn finding_as_markdown(&self, finding: &Finding) -> String {
+        let objects: String = self.objects_of(finding).iter().map(|name| format!("    - {}\n", escape(name))).collect();
+        // A command is one line that starts with a word, so it cannot close the fence.
+        let fix = finding.fix.as_ref().map(|fix| format!("    ```sh\n    {fix}\n    ```\n")).unwrap_or_default();
+        format!("  - **{}**: {}\n{fix}{objects}", label(finding), escape(&finding.message))
+    }
+
+    /// Those with something to show, and the others.
+    fn groups(&self) -> (Vec<Group<'a>>, Vec<Group<'a>>) {
+        let mut by_installer: BTreeMap<&str, Vec<&CrdHealth>> = BTreeMap::new();
+        for crd in &self.diagnosis.crds {
+            by_installer.entry(crd.installed_by.as_deref().unwrap_or("unknown")).or_default().push(crd);
+        }
+        by_installer.values_mut().for_each(|crds| crds.sort_by_key(|crd| (crd.health, Reverse(crd.object_count))));
+        let mut groups: Vec<Group<'_>> =
+            by_installer.into_iter().map(|(installer, crds)| Group { installer, crds }).collect();
+        groups.sort_by_key(|group| (group.crds.first().map(|crd| crd.health), Reverse(object_count(&group.crds))));
+        groups.into_iter().partition(|group| group.crds.iter().any(|crd| self.is_listed(crd)))
+    }
+
+    fn is_listed(&self, crd: &CrdHealth) -> bool {
+        self.detail.all_findings || crd.findings.iter().any(|finding| !finding.is_folded())
+    }
+
+    /// Those to show, and a line about the rest.
+    fn crds_of(&self, group: &Group<'a>) -> (Vec<&'a CrdHealth>, Option<String>) {
+        let listed = group.crds.iter().copied().filter(|crd| self.is_listed(crd)).collect();
+        self.cut(listed, CRDS_SHOWN_IN_A_GROUP, |crd| crd.health == Health::Broken)
+    }
+
+    fn findings_of(&self, crd: &'a CrdHealth) -> (Vec<&'a Finding>, Option<String>) {
+        let shown = crd.findings.iter().filter(|finding| self.detail.all_findings || !finding.is_folded()).collect();
+        self.cut(shown, FINDINGS_SHOWN_FOR_A_CRD, |finding| finding.is_error())
+    }
+
+    /// `items` has those that must stay first.
+    fn cut<T>(&self, mut items: Vec<T>, limit: usize, must_stay: impl Fn(&T) -> bool) -> (Vec<T>, Option<String>) {
+        let kept = if self.detail.all_findings { items.len() } else { items.iter().filter(|it| must_stay(it)).count() };
+        let cut = items.split_off(kept.max(limit).min(items.len())).len();
+        (items, (cut > 0).then(|| format!("… and {cut} more: see --all-findings.")))
+    }
+
+    fn objects_of(&self, finding: &'a Finding) -> &'a [String] {
+        if self.detail.all_objects && finding.object_count > 3 { &finding.objects } else { &[] }
+    }
+
+    /// Commands stand between `quotes`.
+    fn remarks(&self, quotes: &str) -> impl Iterator<Item = String> {
+        let crds = &self.diagnosis.crds;
+        let folded = crds.iter().flat_map(|crd| &crd.findings).filter(|it| it.is_folded() && !self.detail.all_findings);
+        let folded = Some(folded.count()).filter(|folded| *folded > 0);
+        let stale = Some(crds.iter().filter(|crd| crd.notes.needs_migration).count()).filter(|stale| *stale > 1);
+        let folded = folded.map(|it| {
+            format!("{} with no known effect on stored objects: see --all-findings.", count(it, "more finding"))
+        });
+        let stale = stale.map(|it| format!("{it} CRDs need a migration: {quotes}{}{quotes}", self.migrate_all));
+        folded.into_iter().chain(stale)
+    }
+
+    fn verdict(&self) -> String {
+        let all = Group { installer: "", crds: self.diagnosis.crds.iter().collect() };
+        let mut totals: BTreeMap<Health, usize> = BTreeMap::new();
+        all.crds.iter().for_each(|crd| *totals.entry(crd.health).or_default() += 1);
+        let words = |(health, number)| match health {
+            Health::Warning => format!("{number} with warnings"),
+            Health::Healthy if number == all.crds.len() => "all healthy".to_owned(),
+            _ => format!("{number} {health}"),
+        };
+        match totals.is_empty() {
+            true => "The cluster has no CRDs.".to_owned(),
+            false => format!("{}: {}.", all.size(), totals.into_iter().map(words).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}
+
+impl Group<'_> {
+    fn size(&self) -> String {
+        [count(self.crds.len(), "CRD"), objects(&self.crds)].join(", ").trim_end_matches(", ").to_owned()
+    }
+}
+
+/// The installer, the CRDs and the objects of the largest groups, and of the rest together.
+fn healthy_rows(groups: &[Group<'_>]) -> Vec<(String, String, String)> {
+    let row = |installer: String, crds: &[&CrdHealth]| (installer, count(crds.len(), "CRD"), objects(crds));
+    let (largest, rest) =
+        groups.split_at(if groups.len() > HEALTHY_GROUPS_SHOWN + 1 { HEALTHY_GROUPS_SHOWN } else { groups.len() });
+    let others: Vec<&CrdHealth> = rest.iter().flat_map(|group| group.crds.iter().copied()).collect();
+    let rest = (!rest.is_empty()).then(|| row(count(rest.len(), "more installer"), &others));
+    largest.iter().map(|group| row(group.installer.to_owned(), &group.crds)).chain(rest).collect()
+}
+
+fn object_count(crds: &[&CrdHealth]) -> usize {
+    crds.iter().filter_map(|crd| crd.object_count).sum()
+}
+
+/// Empty if none could be counted.
+fn objects(crds: &[&CrdHealth]) -> String {
+    match (object_count(crds), crds.iter().all(|crd| crd.object_count.is_some())) {
+        (objects, true) => count(objects, "object"),
+        (0, false) => String::new(),
+        (objects, false) => format!("at least {}", count(objects, "object")),
+    }
+}
+
+fn label(finding: &Finding) -> String {
+    if finding.allowed { format!("allowed {}", finding.rule) } else { finding.rule.to_string() }
+}
+
+fn style(health: Health) -> Style {
+    match health {
+        Health::Broken => Style::new().red().bold(),
+        Health::Unchecked | Health::Warning => Style::new().yellow(),
+        Health::Healthy => Style::new().green(),
+    }
+}

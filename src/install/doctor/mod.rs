@@ -1,0 +1,141 @@
+//! Examines CRDs side by side. It only gets and lists.
+
+mod objects;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    pin::pin,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
+use tokio::{
+    sync::{OnceCell, Semaphore},
+    time::timeout,
+};
+
+use super::{Error, Installer};
+use crate::{
+    bundle::Selection,
+    cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches},
+    plan::{
+        Live,
+        doctor::{CrdHealth, Diagnosis, Examination, Service, ServiceName},
+        names::group,
+    },
+};
+
+/// A CRD with a conversion webhook gives up its turn after this long, and goes on beside the others.
+const TURN: Duration = Duration::from_millis(500);
+/// With those that have given up their turn. Each holds a definition and a page of objects.
+const MAX_UNDER_WAY: usize = 64;
+/// How often a CRD is examined that changes meanwhile.
+const MAX_ATTEMPTS: usize = 3;
+
+struct Doctor<'a> {
+    installer: &'a Installer,
+    cluster: Cluster,
+    all_crds: &'a [String],
+    turns: Semaphore,
+    /// Many CRDs can share one webhook.
+    services: Mutex<HashMap<ServiceName, Arc<OnceCell<Service>>>>,
+    open_watches: OnceCell<OpenWatches>,
+    guards: OnceCell<BTreeSet<String>>,
+}
+
+pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnosis, Error> {
+    let cluster = installer.cluster_for_a_call();
+    let all_crds = cluster.cached_crd_names("").await.map_err(|error| match error.kind() {
+        ClusterErrorKind::Forbidden => Error::forbidden(&crate::plan::permissions::to_read()),
+        _ => error.into(),
+    })?;
+    let selection = Selection { include: globs.iter().map(|&glob| glob.to_owned()).collect(), ..Selection::default() };
+    if !globs.is_empty() {
+        selection.check(&all_crds.iter().map(String::as_str).collect::<Vec<_>>()).map_err(Error::Globs)?;
+    }
+    let doctor = Doctor {
+        installer,
+        cluster: cluster.quiet(),
+        all_crds: &all_crds,
+        turns: Semaphore::new(installer.options.concurrency),
+        services: Mutex::default(),
+        open_watches: OnceCell::new(),
+        guards: OnceCell::new(),
+    };
+    let visits: Vec<_> = all_crds.iter().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();
+    installer.progress.begin("examining", visits.len());
+    let at_once = MAX_UNDER_WAY.max(installer.options.concurrency);
+    let crds: Vec<Option<CrdHealth>> = stream::iter(visits).buffer_unordered(at_once).try_collect().await?;
+    Ok(Diagnosis::new(crds.into_iter().flatten().collect(), &installer.options.policy))
+}
+
+impl Doctor<'_> {
+    /// `None` if the CRD has gone.
+    async fn visit(&self, name: &str) -> Result<Option<CrdHealth>, ClusterError> {
+        let health = match Box::pin(self.examine_until_still(name)).await {
+            Err(error) if matches!(error.kind(), ClusterErrorKind::Forbidden | ClusterErrorKind::Other) => {
+                Some(CrdHealth::unread(name, &error.to_string(), &self.installer.options.policy))
+            }
+            other => other?,
+        };
+        self.installer.progress.advance(1);
+        Ok(health)
+    }
+
+    async fn examine_until_still(&self, name: &str) -> Result<Option<CrdHealth>, ClusterError> {
+        // The semaphore is never closed.
+        let mut turn = Some(self.turns.acquire().await);
+        // With a queue of its own, its requests wait behind no other CRD's webhook.
+        let cluster = self.cluster.with_concurrency(1);
+        let (mut now, mut attempts) = (cluster.crd(name).await?, 1);
+        while let Some(live) = now {
+            let mut work = pin!(self.examine(&cluster, &live));
+            let examination = match timeout(TURN, &mut work).await {
+                Ok(examination) => examination?,
+                Err(_) => {
+                    turn.take_if(|_| live.actual_spec().has_webhook());
+                    work.await?
+                }
+            };
+            // A request may have failed only because someone changed the CRD meanwhile.
+            if !examination.has_met_failure() || attempts == MAX_ATTEMPTS {
+                return Ok(Some(examination.conclude()));
+            }
+            (now, attempts) = (cluster.crd(name).await?, attempts + 1);
+            if now.as_ref().is_some_and(|now| live.is_same_as(now)) {
+                return Ok(Some(examination.conclude()));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn examine(&self, cluster: &Cluster, live: &Live) -> Result<Examination<'_>, ClusterError> {
+        let mut examination = Examination::new(live, &self.installer.options.policy, Timestamp::now());
+        self.examine_objects(cluster, &mut examination).await?;
+        if let Some(name) = examination.service_name() {
+            examination.service = Some(self.service(cluster, name).await);
+        }
+        if examination.census.has_deprecated_versions() {
+            let watches = self.open_watches.get_or_init(|| cluster.open_watches()).await;
+            examination.census.record_watches(|version| watches.of(live.spec(), version));
+        }
+        if examination.could_be_deleted() {
+            examination.guards = self.guards.get_or_init(|| cluster.guards()).await.clone();
+        }
+        if examination.has_unaccepted_names() {
+            for other in self.all_crds.iter().filter(|it| *it != live.name() && group(it) == group(live.name())) {
+                examination.neighbours.extend(cluster.crd(other).await.ok().flatten().map(Live::without_schemas));
+            }
+        }
+        Ok(examination)
+    }
+
+    async fn service(&self, cluster: &Cluster, name: ServiceName) -> Service {
+        let cell =
+            self.services.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
+        let read = || cluster.service(&name).unwrap_or_else(|error| Service::Unread(error.to_string()));
+        cell.get_or_init(read).await.clone()
+    }
+}

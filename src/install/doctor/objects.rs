@@ -1,0 +1,152 @@
+//! Lists one CRD's objects for its examination, and makes the server convert one. Neither waits long for a webhook.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join;
+use tokio::time::{Instant, timeout};
+
+use super::Doctor;
+use crate::{
+    bundle::ApiVersion,
+    cluster::{Cluster, ClusterError, ClusterErrorKind, Collection},
+    plan::{
+        Depth, Object,
+        doctor::{Census, Examination, Lens, Obstacle, Trial},
+    },
+    text::count,
+};
+
+/// How long a request that takes a conversion may last, retries included. Others get twice that.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Behind a webhook, a list that has taken `PATIENCE` goes on only at this pace or better.
+const MIN_OBJECTS_A_SECOND: f64 = 50.0;
+
+enum Stop {
+    Failed(ClusterError),
+    /// Not even the first page came.
+    Silent,
+    Slow,
+    Panicked(String),
+}
+
+impl Doctor<'_> {
+    pub(super) async fn examine_objects(
+        &self,
+        cluster: &Cluster,
+        examination: &mut Examination<'_>,
+    ) -> Result<(), ClusterError> {
+        // A CRD that has never been served has no objects, and no path at which to ask.
+        let Some(main) = examination.live.spec().access_version().filter(|_| examination.live.is_established).cloned()
+        else {
+            return Ok(());
+        };
+        let mut result = self.list(cluster, examination, &main).await;
+        for version in examination.census.older_versions() {
+            if result.is_ok() {
+                result = self.list(cluster, examination, &version).await;
+            }
+        }
+        if let Err(stop) = result {
+            examination.obstacle = Some(self.obstacle(stop, examination)?);
+        }
+        if let Some(versions) = examination.versions_to_try().filter(|_| examination.trial == Trial::NotMade) {
+            examination.trial =
+                match cluster.retrying_for(PATIENCE).convert_one(examination.live.spec(), &versions).await {
+                    Ok(()) => Trial::Passed,
+                    Err(error) if error.is_interruption() => return Err(error),
+                    Err(error) if error.is_conversion_failure() => Trial::Failed(error.to_string()),
+                    Err(error) if is_silence(&error) && self.is_impatient() => Trial::Failed(silence()),
+                    Err(error) => Trial::Unfinished(error.to_string()),
+                };
+        }
+        Ok(())
+    }
+
+    /// The user's own limit says how long a slow webhook is worth waiting for.
+    fn is_impatient(&self) -> bool {
+        self.installer.options.timeout.is_none()
+    }
+
+    /// Each page is looked into while the next is on its way.
+    async fn list(
+        &self,
+        cluster: &Cluster,
+        examination: &mut Examination<'_>,
+        version: &ApiVersion,
+    ) -> Result<(), Stop> {
+        let (spec, census) = (examination.live.spec(), &mut examination.census);
+        let patience = if spec.has_webhook() { PATIENCE } else { 2 * PATIENCE };
+        let mut pages = cluster.retrying_for(patience).objects(&Collection::new(spec, version), Depth::Content);
+        let is_impatient = spec.has_webhook() && self.is_impatient();
+        if spec.has_webhook() {
+            pages = pages.starting_at(String::new(), 1);
+        }
+        let (lens, started, mut objects, mut listed) = (census.lens(version), Instant::now(), Vec::new(), 0);
+        loop {
+            let limit = if is_impatient { PATIENCE } else { Duration::MAX };
+            let (page, looked) =
+                join(timeout(limit, pages.next()), cluster.unless_ended(look(&lens, objects, census))).await;
+            looked.map_err(Stop::Failed)??;
+            objects = match page {
+                Ok(Ok(Some(page))) => page.items,
+                Ok(Ok(None)) => return Ok(()),
+                Ok(Err(error)) if !spec.has_webhook() || !is_silence(&error) => return Err(Stop::Failed(error)),
+                _ if listed == 0 && is_impatient => return Err(Stop::Silent),
+                _ => return Err(Stop::Slow),
+            };
+            listed += objects.len();
+            let is_slow = started.elapsed() > PATIENCE
+                && (listed as f64) < started.elapsed().as_secs_f64() * MIN_OBJECTS_A_SECOND;
+            if is_impatient && is_slow && pages.token().is_some() {
+                return Err(Stop::Slow);
+            }
+        }
+    }
+
+    fn obstacle(&self, stop: Stop, examination: &mut Examination<'_>) -> Result<Obstacle, ClusterError> {
+        let mut blame_webhook = |why| {
+            examination.trial = Trial::Failed(why);
+            Obstacle::Webhook
+        };
+        Ok(match stop {
+            Stop::Silent => blame_webhook(silence()),
+            Stop::Slow => Obstacle::Unchecked(format!(
+                "its conversion webhook is so slow that only {} came. Wait longer with {}",
+                count(examination.census.len(), "object"),
+                self.installer.options.policy.wording.setting("timeout")
+            )),
+            Stop::Panicked(why) => Obstacle::Unchecked(why),
+            Stop::Failed(error) if error.is_interruption() => return Err(error),
+            Stop::Failed(error) if error.is_conversion_failure() => blame_webhook(error.to_string()),
+            Stop::Failed(error) => match error.undefined_version(examination.live.spec().group()) {
+                Some(version) => Obstacle::Stranded(version),
+                None if error.status_code() == Some(500) => Obstacle::Failure(error.to_string()),
+                None if error.kind() == ClusterErrorKind::Forbidden => {
+                    Obstacle::Unchecked(format!("this user may not list {}", examination.live.name()))
+                }
+                None => Obstacle::Unchecked(error.to_string()),
+            },
+        })
+    }
+}
+
+/// One pattern can take a minute on one object, so this runs on a thread that the end of the run need not wait for.
+async fn look(lens: &Arc<Lens>, objects: Vec<Object>, census: &mut Census) -> Result<(), Stop> {
+    if objects.is_empty() {
+        return Ok(());
+    }
+    let lens = lens.clone();
+    let look = move || objects.into_iter().map(|object| (lens.look(&object), object)).collect::<Vec<_>>();
+    let sightings = tokio::task::spawn_blocking(look).await.map_err(|error| Stop::Panicked(error.to_string()))?;
+    sightings.into_iter().for_each(|(sighting, object)| census.record(&object, sighting));
+    Ok(())
+}
+
+/// The server holds a request for as long as the webhook does.
+fn is_silence(error: &ClusterError) -> bool {
+    error.is_unanswered() || error.is_out_of_time()
+}
+
+fn silence() -> String {
+    format!("no conversion came within {} s", PATIENCE.as_secs())
+}

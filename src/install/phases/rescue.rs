@@ -1,0 +1,58 @@
+//! The first and the last step of rescuing objects that are stranded in a removed version. Between them lies a migration.
+
+use super::Job;
+use crate::{
+    cluster::Collection,
+    install::error::Failure,
+    plan::{
+        Depth, Update,
+        migration::{Checkpoint, rescue},
+        run::Outcome,
+    },
+};
+
+impl Job<'_> {
+    pub(super) async fn redefine(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        let version = update.stranded.as_ref().ok_or(Failure::Stale)?;
+        let (cluster, name) = (self.crd.cluster.clone(), self.planned.name());
+        let is_drained = self.operation.time_left_to_drain(&self.crd.live).is_zero();
+        tracing::info!("{name}: defining {version} again, because objects are stored in it");
+        self.crd.patch(rescue::redefinition(&self.crd.live, version)).await?;
+        // While it is listed there, the server lets nobody remove it.
+        if !self.crd.live.stored_versions.contains(version) {
+            self.crd
+                .set_stored_versions(&[std::slice::from_ref(version), &self.crd.live.stored_versions].concat())
+                .await?;
+        }
+        self.await_discovery().await?;
+
+        // Requests follow a moment after discovery.
+        let (collection, mut poll) = (Collection::new(self.crd.live.spec(), version), cluster.poll());
+        let listed_at = loop {
+            match cluster.for_each_object(&collection, Depth::Metadata, |_| {}).await {
+                Err(error) if error.undefined_version(self.planned.spec().group()).as_ref() == Some(version) => {
+                    poll.again().await?.then_some(()).ok_or(error)?;
+                }
+                listed => break listed.ok(),
+            }
+        };
+        // Storage has not moved, so there is nothing more to wait for than before.
+        if is_drained && listed_at.is_some() {
+            let blank = Checkpoint::of(&self.crd.live, update);
+            self.crd.save(Some(&Checkpoint { drained_at: listed_at, ..blank })).await?;
+        }
+        Ok(Outcome::passed())
+    }
+
+    pub(super) async fn hand_back(&mut self) -> Result<Outcome, Failure> {
+        let cluster = self.crd.cluster.clone();
+        let mut poll = cluster.poll();
+        loop {
+            self.crd.refresh().await?;
+            match self.crd.patch(rescue::handing_back(&self.crd.live)).await {
+                Err(Failure::Stale) if poll.again().await? => {}
+                result => return result.map(|()| Outcome::passed()),
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Objects that fail their schema, hold what another version lacks, or are written through a deprecated one.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use serde_json::{Value, json};
+
+use crate::*;
+
+/// Runs a finding's `kubectl edit`, with a sed script for the user.
+fn edit(scene: &Scene, finding: &Value, script: &str) {
+    let editor = scene.cluster.scratch_file("editor");
+    fs::write(&editor, format!("#!/bin/sh\nsed -i '{script}' \"$1\"\n")).unwrap();
+    fs::set_permissions(&editor, fs::Permissions::from_mode(0o755)).unwrap();
+    mend(scene, finding, &[("KUBE_EDITOR", &format!("sh {}", editor.display()))]);
+}
+
+#[test]
+fn objects_that_fail_their_schema_are_named_with_the_field_and_never_their_values() {
+    let rule = |rule: &str| json!({"type": "integer", "x-kubernetes-validations": [{"rule": rule}]});
+    let cases = [
+        (json!({"type": "integer", "maximum": 10}), 0, "invalid-objects", "size: 1"),
+        (rule("self < 10"), 0, "invalid-objects", "size: 1"),
+        (rule("self < 10 || self < oldSelf"), 3, "unwritable-objects", "size: 1"),
+        (json!({"type": "string"}), 3, "unwritable-objects", "size: big"),
+    ];
+    for (schema, code, rule, corrected) in cases {
+        let scene = Scene::new();
+        install(&scene, &scene.widgets("v1*"));
+        scene.put("v1", "blue", &json!({"size": 7654321}));
+        scene.put("v1", "empty", &json!({}));
+        let mut elsewhere = scene.widget("v1", "red", &json!({"size": 7654321}));
+        elsewhere["metadata"]["namespace"] = "kube-public".into();
+        scene.api.apply("owner", &elsewhere);
+        install(&scene, &scene.widgets("v1*").property(None, "size", &schema));
+
+        let finding = finds(&scene, code, rule);
+        assert_eq!(
+            (&finding["objects"], &finding["path"]),
+            (&json!(["default/blue", "kube-public/red"]), &json!(".spec.size"))
+        );
+        doctor(&scene, "").run().never_says("7654321");
+        edit(&scene, &finding, &format!("s/size: 7654321/{corrected}/"));
+
+        is_quiet(&scene);
+    }
+}
+
+#[test]
+fn rule_that_cannot_be_evaluated_is_no_alarm_and_is_not_hidden() {
+    let scene = Scene::new();
+    let rule = json!({"type": "string", "x-kubernetes-validations": [{"rule": "url(self).getScheme() == 'https'"}]});
+    install(&scene, &scene.widgets("v1*").property(None, "link", &rule));
+    scene.put("v1", "blue", &json!({"link": "https://example.com"}));
+
+    doctor(&scene, "--strict").run().exits(0).says("1 more finding").says("all healthy");
+    doctor(&scene, "--all-findings").run().says("was not evaluated on 1 object (default/blue)");
+}
+
+#[test]
+fn served_version_that_lacks_a_field_is_an_alarm_only_once_an_object_holds_it() {
+    let (scene, text) = (Scene::new(), json!({"type": "string"}));
+    install(&scene, &scene.widgets("v1beta1 v1*").property(Some("v1"), "tint", &text));
+    scene.put("v1", "red", &json!({"size": 1}));
+    is_quiet(&scene);
+    scene.put("v1", "blue", &json!({"tint": "blue"}));
+
+    let finding = finds(&scene, 0, "data-loss");
+    assert_eq!((&finding["objects"], &finding["path"]), (&json!(["default/blue"]), &json!(".spec.tint")));
+    mend(&scene, &finding, &[]);
+
+    is_quiet(&scene);
+    let blue = scene.widgets_path("v1beta1") + "/blue";
+    wait_until("the field", || scene.api.get(&blue)["spec"]["tint"] == "blue");
+}
+
+#[test]
+fn value_that_the_storage_version_would_lose_at_any_write_is_broken() {
+    let (scene, text) = (Scene::new(), json!({"type": "string"}));
+    install(&scene, &scene.widgets("v1beta1* v1").property(Some("v1beta1"), "tint", &text));
+    scene.put("v1beta1", "blue", &json!({"tint": "blue"}));
+    install(&scene, &scene.widgets("v1beta1 v1*").property(Some("v1beta1"), "tint", &text));
+
+    mend(&scene, &finds(&scene, 3, "data-loss stale-stored-versions"), &[]);
+
+    finds(&scene, 0, "stale-stored-versions");
+    scene.cli("migrate", "").arg(&scene.name).run().exits(0);
+    assert_eq!((scene.versions_in_etcd(), specs(&scene)), ("v1".into(), vec![json!({"tint": "blue"})]));
+    is_quiet(&scene);
+}
+
+#[test]
+fn served_version_with_another_type_is_unserved() {
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v1beta1 v1*").property(Some("v1beta1"), "size", &json!({"type": "string"})));
+    scene.put("v1", "blue", &json!({"size": 1}));
+
+    mend(&scene, &finds(&scene, 0, "data-loss"), &[]);
+
+    assert_eq!(scene.live()["spec"]["versions"][0]["served"], false);
+    is_quiet(&scene);
+}
+
+#[test]
+fn deprecated_version_is_named_with_its_writers_and_watches_until_they_have_moved() {
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v1beta1 v1*").set("spec/versions/0/deprecated", true.into()));
+    scene.put("v1", "red", &json!({"size": 1}));
+    is_quiet(&scene);
+    scene.api.create(
+        &(scene.widgets_path("v1beta1") + "?fieldManager=old-operator"),
+        &scene.widget("v1beta1", "blue", &json!({"size": 1})),
+    );
+
+    let finding = finds(&scene, 0, "version-in-use");
+    assert!(finding["message"].as_str().unwrap().contains("old-operator (last at"), "{finding}");
+    mend(&scene, &finding, &[]);
+    is_quiet(&scene);
+
+    let _watch = scene.api.watch(&(scene.widgets_path("v1beta1") + "?limit=1"));
+    assert!(finds(&scene, 0, "version-in-use")["message"].as_str().unwrap().contains("1 open watch"));
+}

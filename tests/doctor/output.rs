@@ -1,0 +1,89 @@
+//! What `doctor` asks for, and what it prints.
+
+use serde_json::{Value, json};
+
+use crate::*;
+
+#[test]
+fn it_sends_only_gets_and_a_crd_that_it_may_not_read_is_unchecked() {
+    let scene = Scene::new();
+    [scene.widgets("v1*"), scene.gadgets("v1*")].iter().for_each(|crd| install(&scene, crd));
+    scene.put("v1", "blue", &json!({"size": 1}));
+    let rule = |group: &str, resource: &str, verb: &str| json!({"verbs": [verb], "apiGroups": [group], "resources": [resource]});
+    let [list, get] = ["list", "get"].map(|verb| rule("apiextensions.k8s.io", "customresourcedefinitions", verb));
+    let as_reader = |flags: &str| doctor(&scene, flags).kubeconfig(&scene.cluster.kubeconfig_as(&scene.bundle));
+    let health =
+        || as_reader("").report().exits(0).crds().iter().map(|it| it["health"].clone()).collect::<Vec<Value>>();
+
+    as_reader("").run().exits(1).says("get, list customresourcedefinitions");
+    scene.api.grant(&scene.bundle, &json!([list]));
+    assert_eq!(health(), ["unchecked", "unchecked"]);
+    scene.api.grant(&scene.bundle, &json!([list, get, rule(&scene.group, "widgets", "list")]));
+    assert_eq!(health(), ["unchecked", "healthy"]);
+    as_reader("--strict")
+        .run()
+        .exits(3)
+        .says(&format!("may not list gadgets.{}", scene.group))
+        .says("1 unchecked, 1 healthy");
+
+    let proxy = scene.proxy();
+    doctor(&scene, "").kubeconfig(&proxy.kubeconfig).run().exits(0);
+    assert_eq!((proxy.count(|request| request.method != "GET"), proxy.requests().len()), (0, 5));
+}
+
+#[test]
+fn crds_are_grouped_by_who_installed_them_with_the_worst_first() {
+    let scene = Scene::new();
+    let marked = |plural: &str, labels: Value| Crd::new(plural, &scene.group, "v1*").set("metadata/labels", labels);
+    let flux = json!({"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux"});
+    install(&scene, &marked("fluxes", flux));
+    install(&scene, &marked("argos", json!({})).annotated("argocd.argoproj.io/tracking-id", "shop:group/Kind:/name"));
+    install(&scene, &marked("olms", json!({"operators.coreos.com/etcd.operators": ""})));
+    scene.apply("1.2.0", &[&Crd::new("ours", &scene.group, "v1*")]).exits(0);
+    install(&scene, &scene.gadgets("v1beta1*"));
+    install(&scene, &scene.gadgets("v1beta1 v1*"));
+    install(&scene, &scene.widgets("v1beta1 v1*"));
+    scene.put("v1beta1", "blue", &json!({"size": 1}));
+    install(&scene, &scene.widgets("v1*"));
+
+    for (format, name) in
+        [("text", "checkup_as_text"), ("markdown", "checkup_as_markdown"), ("json", "checkup_as_json")]
+    {
+        let stdout = doctor(&scene, "-o").arg(format).run().exits(3).stdout;
+        let words = stdout.replace(&scene.bundle, "scene");
+        // The width of a column depends on the scene's number.
+        insta::assert_snapshot!(name, regex::Regex::new(r"(\S) {2,}").unwrap().replace_all(&words, "$1  "));
+    }
+}
+
+#[test]
+fn commands_reach_the_cluster_that_was_examined() {
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v1beta1*"));
+    install(&scene, &scene.widgets("v1beta1 v1*"));
+    let named = Cli::new("doctor --context test --kubeconfig").arg(&scene.cluster.kubeconfig).arg(&scene.name);
+
+    mend(&scene, &named.report().finding("stale-stored-versions"), &[("KUBECONFIG", "/nonexistent")]);
+
+    is_quiet(&scene);
+}
+
+#[test]
+fn glob_that_matches_nothing_is_a_mistake_and_no_clean_bill() {
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v1*"));
+    scene.cluster.cli("doctor").arg(&scene.group).run().exits(2).says("matches no CRD");
+    scene.cluster.cli("doctor [").run().exits(2).says("is not valid");
+}
+
+#[test]
+fn crd_that_is_deleted_while_it_is_examined_is_left_out() {
+    let scene = Scene::new();
+    [scene.widgets("v1*"), scene.gadgets("v1*")].iter().for_each(|crd| install(&scene, crd));
+    let (proxy, api, name) = (scene.proxy(), scene.api.clone(), scene.name.clone());
+    proxy.before(|request| request.path.contains("/v1/widgets"), move || api.remove_crd(&name));
+
+    let crds = doctor(&scene, "--strict").kubeconfig(&proxy.kubeconfig).report().exits(0).crds();
+
+    assert_eq!(crds[0]["name"], scene.gadgets("v1*").name());
+}
