@@ -23,9 +23,9 @@ impl Cluster {
         }
         let slices = Request::get(format!("/apis/discovery.k8s.io/v1/{scope}/endpointslices"));
         let slices = self.items(&slices.query("labelSelector", &format!("kubernetes.io/service-name={name}"))).await?;
-        let mut endpoints = slices.iter().flat_map(|slice| slice["endpoints"].as_array()).flatten();
         // They only improve the advice.
         let deployments = self.items(&Request::get(format!("/apis/apps/v1/{scope}/deployments"))).await;
+        let mut endpoints = slices.iter().flat_map(|slice| slice["endpoints"].as_array()).flatten();
         Ok(Service::Present {
             is_ready: endpoints.any(|endpoint| endpoint["conditions"]["ready"] != false),
             workload: deployments.unwrap_or_default().iter().find_map(|it| selected(it, &service["spec"]["selector"])),

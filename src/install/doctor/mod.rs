@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use tokio::{
     sync::{OnceCell, Semaphore},
@@ -67,8 +67,11 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
     let visits: Vec<_> = all_crds.iter().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();
     installer.progress.begin("examining", visits.len());
     let at_once = MAX_UNDER_WAY.max(installer.options.concurrency);
-    let crds: Vec<Option<CrdHealth>> = stream::iter(visits).buffer_unordered(at_once).try_collect().await?;
-    Ok(Diagnosis::new(crds.into_iter().flatten().collect(), &installer.options.policy))
+    let (mut visits, mut crds) = (stream::iter(visits).buffer_unordered(at_once), Vec::new());
+    while let Some(health) = visits.next().await {
+        crds.extend(health?);
+    }
+    Ok(Diagnosis::new(crds, &installer.options.policy))
 }
 
 impl Doctor<'_> {
@@ -125,17 +128,21 @@ impl Doctor<'_> {
             examination.guards = self.guards.get_or_init(|| cluster.guards()).await.clone();
         }
         if examination.has_unaccepted_names() {
-            for other in self.all_crds.iter().filter(|it| *it != live.name() && group(it) == group(live.name())) {
+            for other in self.others_in_group(live.name()) {
                 examination.neighbours.extend(cluster.crd(other).await.ok().flatten().map(Live::without_schemas));
             }
         }
         Ok(examination)
     }
 
+    fn others_in_group(&self, crd: &str) -> Vec<&String> {
+        self.all_crds.iter().filter(|other| *other != crd && group(other) == group(crd)).collect()
+    }
+
     async fn service(&self, cluster: &Cluster, name: ServiceName) -> Service {
         let cell =
             self.services.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
-        let read = || cluster.service(&name).unwrap_or_else(|error| Service::Unread(error.to_string()));
-        cell.get_or_init(read).await.clone()
+        let read = async { cluster.service(&name).await.unwrap_or_else(|error| Service::Unread(error.to_string())) };
+        cell.get_or_init(|| read).await.clone()
     }
 }

@@ -10,7 +10,7 @@ use crate::{bundle::ApiVersion, plan::FIELD_MANAGER};
 #[derive(Clone)]
 pub(crate) struct Object {
     json: Box<RawValue>,
-    metadata: Metadata,
+    metadata: Box<Metadata>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
