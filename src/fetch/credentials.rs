@@ -10,7 +10,8 @@ const HELPER_DEADLINE: Duration = Duration::from_secs(60);
 /// The error says why there are none. It never quotes a helper, whose output may hold a secret.
 pub(super) fn find(registry: &str) -> Result<DockerCredential, String> {
     // Docker files its own registry under this name.
-    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry }.to_owned();
+    let is_docker_hub = matches!(registry, "docker.io" | "registry-1.docker.io");
+    let server = if is_docker_hub { "https://index.docker.io/v1/" } else { registry }.to_owned();
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(search(&server))).map_err(|error| error.to_string())?;
     receiver.recv_timeout(HELPER_DEADLINE).unwrap_or_else(|_| Err("the credential helper did not answer".into()))

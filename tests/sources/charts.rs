@@ -131,6 +131,12 @@ fn a_subchart_that_is_missing_or_damaged_is_refused() {
 }
 
 #[test]
+fn crds_may_be_a_link_to_a_folder_that_is_passed_over() {
+    let chart = folder().with("charts/sub/Chart.yaml", "name: sub").with("charts/_shared/b.yaml", crd("b"));
+    chart.with_link("charts/sub/crds", "../_shared").listed().holds("a b");
+}
+
+#[test]
 fn subcharts_may_not_nest_without_end() {
     let nested = (0..20).fold(demo().gzipped(), |inner, _| demo().with("demo/charts/demo.tgz", inner).gzipped());
     nested.is_refused("subcharts are nested more than 16 deep");
