@@ -96,6 +96,8 @@ fn mistake_exits_2_with_its_line_before_any_cluster_is_asked() {
         (edited("=widgets.", "=gadgets."), ":6: gadgets.example.com is not in the bundle widgets"),
         (format!("{SAMPLE}---\n{SAMPLE}"), "a second document"),
         (Crd::new("widgets", "example.com", "v1*").0.to_string(), ":1: this is a manifest"),
+        (edited("version: ", "version:\u{a0}"), "Line 4 has a no-break space"),
+        (edited("    migrate", "\tmigrate"), ":7: not valid YAML"),
         ("bundles: []".into(), "lists no bundle"),
         (String::new(), "it should be `bundles:` and a list"),
     ];

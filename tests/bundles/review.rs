@@ -34,7 +34,7 @@ fn against_compares_each_bundle_with_its_namesake_in_the_earlier_file() {
 
     let outcome = Cli::new("plan --bundles").arg(listing(&entries)).arg("--against").arg(earlier).report();
 
-    outcome.exits(3).do_each("create | refused").says(".spec.tint");
+    outcome.exits(3).do_each("held | refused").says(".spec.tint");
 }
 
 #[test]

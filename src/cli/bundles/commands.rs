@@ -15,7 +15,7 @@ use crate::{
         views::{Occasion, View},
     },
     install::{Error, Installer},
-    plan::{Policy, Report, Wording, offline, run::Mode},
+    plan::{Action, Policy, Report, Wording, offline, run::Mode},
 };
 
 pub(in crate::cli) fn apply(args: &args::Apply, bundles: &Bundles, context: &Context) -> Result<Exit> {
@@ -56,7 +56,13 @@ fn against(args: &args::Plan, bundles: &Bundles, shared: &Policy, context: &Cont
         Some(old) => offline::against(old, new, policy),
         None => offline::lint(new, policy),
     };
-    Ok(bundles.members.iter().map(|member| member.judge_offline(shared, compare)).collect())
+    let mut reports: Vec<Report> = bundles.members.iter().map(|it| it.judge_offline(shared, compare)).collect();
+    if reports.iter().any(Report::is_refused) {
+        let crds = reports.iter_mut().flat_map(|report| &mut report.crds);
+        crds.filter(|crd| matches!(crd.action, Action::Create | Action::Update))
+            .for_each(|it| it.action = Action::Held);
+    }
+    Ok(reports)
 }
 
 fn conclude(

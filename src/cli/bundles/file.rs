@@ -96,7 +96,7 @@ pub(super) fn read(path: &Path) -> Result<File, BadArguments> {
         Ok(size) if size as u64 > MAX_BYTES => {
             Err(reader.fault(None, "too large for a list of bundles; for CRDs, use --from"))
         }
-        Ok(_) => reader.file(serde_saphyr::from_reader(&*bytes).map_err(|error| reader.explain(&error))?),
+        Ok(_) => reader.file(serde_saphyr::from_reader(&*bytes).map_err(|error| reader.explain(&error, &bytes))?),
     }
 }
 
@@ -173,7 +173,7 @@ impl Reader<'_> {
         parse(&text.value).map_err(|why| self.fault(Some(text.referenced), why))
     }
 
-    fn explain(&self, error: &Error) -> BadArguments {
+    fn explain(&self, error: &Error, bytes: &[u8]) -> BadArguments {
         let why = match error.without_snippet() {
             Error::SerdeUnknownField { field, .. } if ["apiVersion", "kind"].contains(&field.as_str()) => {
                 "this is a manifest, not a list of bundles; give it to --from".to_owned()
@@ -187,9 +187,15 @@ impl Reader<'_> {
             Error::Eof { .. } | Error::Unexpected { .. } => {
                 format!("{}; {FORM}", UserMessageFormatter.format_message(error.without_snippet()))
             }
+            other @ Error::ExternalMessage { .. } => {
+                format!("not valid YAML: {}", shorten(&UserMessageFormatter.format_message(other), 200))
+            }
             other => shorten(&UserMessageFormatter.format_message(other), 200),
         };
-        self.fault(error.location(), why)
+        // Text that is pasted from a web page has them.
+        let pasted = String::from_utf8_lossy(bytes).lines().position(|line| line.contains('\u{a0}'));
+        let hint = pasted.map(|index| format!(". Line {} has a no-break space, which is no space to YAML", index + 1));
+        self.fault(error.location(), why + &hint.unwrap_or_default())
     }
 
     fn fault(&self, at: Option<Location>, why: impl AsRef<str>) -> BadArguments {
