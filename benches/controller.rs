@@ -5,7 +5,7 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::time::Instant;
+use std::{fs, path::Path, time::Instant};
 
 use measure::{create_many, memory};
 use rustix::process::Signal;
@@ -14,8 +14,48 @@ use support::{ControlPlane, Crd, Replica, crd_path, wait_until};
 
 const CRD: &str = "clusterproperties.about.k8s.io";
 const REPAIRS: usize = 200;
+const PROJECTS: [(&str, &str); 8] = [
+    ("cert-manager", "v1.21.1"),
+    ("cluster-api", "v1.14.0"),
+    ("external-snapshotter", "v8.6.0"),
+    ("gateway-api", "v1.6.1"),
+    ("karpenter", "v1.14.1"),
+    ("knative-serving", "v1.23.0"),
+    ("prometheus-operator", "v0.93.0"),
+    ("source-controller", "v1.9.1"),
+];
 
+/// With the argument `bundles`, only the first part runs.
 fn main() {
+    match std::env::var_os("CRD_CORPUS") {
+        Some(corpus) => many_bundles(corpus.as_ref()),
+        None => println!("skipped eight projects in one process: it needs CRD_CORPUS"),
+    }
+    if !std::env::args().any(|argument| argument == "bundles") {
+        one_bundle();
+    }
+}
+
+fn many_bundles(corpus: &Path) {
+    let cluster = ControlPlane::start();
+    let entry = |(name, release)| json!({"name": name, "version": release, "from": corpus.join(name).join(release)});
+    let file = cluster.scratch_file("bundles.yaml");
+    fs::write(&file, json!({"bundles": PROJECTS.map(entry)}).to_string()).unwrap();
+    let run = cluster.cli("run --resync-period 3s --bundles").arg(&file);
+    let replica = Replica::start(run, &cluster.scratch_file("log"));
+    let resident = |when: &str| {
+        let [now, peak] = ["VmRSS", "VmHWM"].map(|field| memory(replica.id(), field).unwrap());
+        println!("resident with eight projects, {when}: {now:.1} MB, and {peak:.1} MB at the peak");
+    };
+    replica.wait_until_ready();
+    resident("after installing them");
+    let rounds = || replica.metric("reconcile_duration_seconds_count", &[("bundle", "prometheus-operator")]).unwrap();
+    let first = rounds();
+    wait_until("the resyncs", || rounds() >= first + 20.0);
+    resident("after 20 resyncs");
+}
+
+fn one_bundle() {
     let cluster = ControlPlane::start();
     let mut leader = start(&cluster);
     let resident =

@@ -4,12 +4,19 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum};
 
-use super::{allow, bundles::Bundles, context::Context, exit::BadArguments, sources::SourceFlags};
+use super::{
+    allow,
+    bundles::{self, Bundles},
+    context::Context,
+    exit::BadArguments,
+    sources::SourceFlags,
+};
 use crate::{
     bundle::{Bundle, BundleBuilder, Selection, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
     install::{BackupFolder, DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
     plan::{Allowance, BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
+    text::printable,
 };
 
 pub(super) const WORDING: Wording = Wording { has_flags: true, is_for_author: false, is_read_only: false };
@@ -123,7 +130,12 @@ impl BundleFlags {
         builder = self.bundle_version.iter().fold(builder, |builder, version| builder.version(version));
         let GlobFlags { include, exclude } = self.globs.clone();
         let selection = Selection { include, exclude, verify_only: self.verify_only.clone() };
-        build(builder, &selection, &self.sources, &self.from, context)
+        build(builder, &selection, &self.sources, &self.from, context).map_err(|error| match &self.from[..] {
+            [path] if bundles::is_list(path) => {
+                BadArguments(printable(&format!("{} lists bundles; give it to --bundles", path.display()))).into()
+            }
+            _ => error,
+        })
     }
 
     /// `None` without `--bundles`.

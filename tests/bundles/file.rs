@@ -82,9 +82,9 @@ fn mistake_exits_2_with_its_line_before_any_cluster_is_asked() {
         (edited(" 1.2.0", ""), ":4: a key has no value"),
         (edited("migrate: true", "digest:"), ":7: a key has no value"),
         (edited("migrate: true", "digest: sha256:abc"), ":7: expected sha256:"),
-        (edited("migrate: true", "migrate: maybe"), ":7: "),
+        (edited("migrate: true", "migrate: maybe"), ":7: expected true or false"),
         (edited("migrate: true", "version: 1.3.0"), ":7: duplicate"),
-        (edited(" widgets.*", ""), ":12: "),
+        (edited(" widgets.*", ""), ":12: a key has no value"),
         (edited("widgets.*", "gizmos.*"), ":8: the bundle gadgets: the verify-only glob \"gizmos.*\" matches no CRD"),
         (edited("name: gadgets", "name: widgets"), ":8: the bundle widgets is also at"),
         (edited("name: gadgets", "name: Gadgets"), ":8: the name \"Gadgets\" is not valid"),
@@ -105,6 +105,8 @@ fn mistake_exits_2_with_its_line_before_any_cluster_is_asked() {
         folder.run("apply", &text).exits(2).says("bundles.yaml").says(message);
     }
     folder.run("apply --from crds", SAMPLE).exits(2).says("cannot be used with");
+    folder.run("bundle list", SAMPLE).exits(0);
+    Cli::new("apply").from(folder.0.path().join("bundles.yaml")).run().exits(2).says("give it to --bundles");
 }
 
 #[test]

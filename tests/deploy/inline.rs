@@ -1,4 +1,4 @@
-//! Pods on the stock image: `--inline` and `--host-path`. The tests play kubelet's part, and `hack/e2e` has a real one.
+//! `--inline`. The tests play kubelet's part, and `hack/e2e` has a real one.
 
 use std::{
     fs,
@@ -195,46 +195,4 @@ fn hook_is_refused_just_where_a_helm_release_could_not_hold_it() {
     hook(740, &in_subchart).exits(0);
     assert_eq!(helm_stores(&scene, &chart, "nested"), Ok(()));
     hook(790, &in_subchart).exits(2).says("drop --inline");
-}
-
-#[test]
-fn static_pod_reads_the_nodes_folder_and_restarts_when_it_is_written_for_other_content() {
-    let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
-    let (crds, file) = (folder.path().join("crds.yaml"), folder.path().join("bundles.yaml"));
-    let print = |crd: Crd, from: &Path| {
-        fs::write(&crds, crd.0.to_string()).unwrap();
-        fs::write(&file, json!({"bundles": [{"name": scene.bundle, "from": from}]}).to_string()).unwrap();
-        let mut cli = Cli::new("manifests static-pod --bundles bundles.yaml --host-path").arg(folder.path());
-        cli.command.current_dir(folder.path());
-        cli
-    };
-
-    let first = Printed::by(print(scene.widgets("v1*"), Path::new("crds.yaml")));
-    let second = Printed::by(print(scene.widgets("v1*").field("tint"), Path::new("crds.yaml")));
-
-    assert_eq!(first.pod()["volumes"][1]["hostPath"], json!({"path": folder.path(), "type": "Directory"}));
-    assert_eq!(
-        first.container()["volumeMounts"][1],
-        json!({"name": "crds", "mountPath": folder.path(), "readOnly": true})
-    );
-    assert_eq!(first.arguments()[1], format!("--bundles={}", file.display()));
-    assert_ne!(first.0, second.0);
-    let outside = scene.file(&[&scene.widgets("v1*")]);
-    std::os::unix::fs::symlink(&outside, folder.path().join("link.yaml")).unwrap();
-    for from in [&outside, Path::new("link.yaml")] {
-        print(scene.widgets("v1*"), from).run().exits(2).says("the pod would not see it");
-    }
-    Cli::new("manifests static-pod --host-path /etc/kubernetes/").run().exits(2).says("would see all else");
-    Cli::new("manifests static-pod --host-path /etc/crds").run().exits(2).says("needs --from or --bundles");
-}
-
-#[test]
-fn archive_that_the_pod_would_pass_over_in_its_image_is_refused() {
-    let scene = Scene::new();
-    let (plain, packed) = (scene.file(&[&scene.widgets("v1*")]), scene.file(&[&scene.gadgets("v1*")]));
-    assert!(Command::new("gzip").arg(&packed).status().unwrap().success());
-    let job = || Cli::new("manifests job").from(&plain).from(packed.with_extension("yaml.gz"));
-
-    job().run().exits(2).says("add --inline");
-    job().flags("--inline").run().exits(0);
 }

@@ -7,6 +7,7 @@ mod inline;
 mod out;
 mod printed;
 mod rbac;
+mod supply;
 #[path = "../support/mod.rs"]
 mod support;
 mod workloads;

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{
     Deserialize, Deserializer,
-    de::{SeqAccess, Visitor},
+    de::{self, SeqAccess, Visitor},
 };
 use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
@@ -25,6 +25,7 @@ use crate::{
 
 const MAX_BYTES: u64 = 1 << 20;
 const DEFAULT_NAME: &str = "bundles";
+const NO_VALUE: &str = "a key has no value; give it one, or remove it";
 const FORM: &str = "it should be `bundles:` and a list, in which each has a name: and a from:";
 
 pub(super) struct File {
@@ -182,7 +183,8 @@ impl Reader<'_> {
                 format!("unknown key {:?}; the keys here are {}", shorten(field, 60), list(expected))
             }
             Error::SerdeMissingField { field, .. } => format!("{field}: is missing; {FORM}"),
-            Error::NullIntoString { .. } => "a key has no value; give it one, or remove it".to_owned(),
+            Error::NullIntoString { .. } => NO_VALUE.to_owned(),
+            Error::InvalidScalar { .. } => "expected true or false".to_owned(),
             Error::MultipleDocuments { .. } => "a second document begins; list all bundles in the first".to_owned(),
             Error::Eof { .. } | Error::Unexpected { .. } => {
                 format!("{}; {FORM}", UserMessageFormatter.format_message(error.without_snippet()))
@@ -236,11 +238,15 @@ impl<'de> Visitor<'de> for TextsVisitor {
     type Value = Texts;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("text or a list of texts; quote a value that looks like a number")
+        f.write_str("text, or a list of texts")
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Texts, E> {
         Ok(Texts::One(text.to_owned()))
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Texts, E> {
+        Err(E::custom(NO_VALUE))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Texts, A::Error> {

@@ -125,6 +125,11 @@ impl Member {
     }
 }
 
+/// Whether `path` was meant for `--bundles`.
+pub(super) fn is_list(path: &Path) -> bool {
+    path.is_file() && file::read(path).is_ok()
+}
+
 fn no_choice(why: &str, path: &Path, entries: &[Entry]) -> BadArguments {
     let names = first_few(entries.iter().map(|entry| &entry.name), entries.len());
     BadArguments(printable(&format!("{} {why}; choose among {names} with --bundle-name", path.display())))

@@ -61,11 +61,22 @@ pub(super) fn from_image(subject: &Subject, flags: &BundleFlags) -> Result<Suppl
 
 /// The pod sees `folder` under the same path, so that it reads just what was read here.
 pub(super) fn from_host(subject: &Subject, flags: &BundleFlags, folder: &str) -> Result<Supply, BadArguments> {
-    let inside = |path: &Path| if is_remote(path) { Ok(path.to_owned()) } else { within(folder, path) };
-    sources(subject, flags).try_for_each(|path| inside(path).map(drop))?;
+    let manifests = || subject.bundles.iter().flat_map(|(bundle, _)| bundle.manifests()).map(|it| Path::new(&it.file));
+    for path in sources(subject, flags).filter(|path| !is_remote(path)) {
+        // A link below it may lead out of the folder too.
+        let files = manifests().filter(|file| file.starts_with(path) && file.exists());
+        files.chain([path.as_path()]).try_for_each(|file| within(folder, file).map(drop))?;
+    }
     let mut source = Vec::new();
-    for (flag, path) in flags.bundles.iter().map(|it| ("bundles", it)).chain(flags.from.iter().map(|it| ("from", it))) {
-        source.push(format!("--{flag}={}", inside(path)?.display()));
+    if let Some(file) = &flags.bundles {
+        within(folder, file)?;
+        // If it is a link, its paths start from where the link is.
+        let parent = within(folder, &file.with_file_name("."))?;
+        source.push(format!("--bundles={}", parent.join(file.file_name().unwrap_or_default()).display()));
+    }
+    for path in &flags.from {
+        let path = if is_remote(path) { path.clone() } else { within(folder, path)? };
+        source.push(format!("--from={}", path.display()));
     }
     if source.is_empty() {
         return Err(BadArguments("--host-path needs --from or --bundles, with a path in that folder".into()));
