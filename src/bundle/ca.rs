@@ -1,4 +1,4 @@
-//! The CA bundle that a manifest gives its conversion webhook.
+//! The CA bundle of a conversion webhook.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::jiff::{Timestamp, civil::Date, tz::Offset};
@@ -19,11 +19,22 @@ pub(super) fn drop_placeholder(spec: &mut Spec) {
 
 /// The day on which its last certificate expired, if that has passed.
 pub(super) fn expired_on(spec: &Spec) -> Option<Date> {
-    let pem = decode(spec.ca_bundle()?);
-    let expiry = |block: Pem| Some(block.parse_x509().ok()?.validity().not_after.timestamp());
-    let last = Pem::iter_from_buffer(&pem).map_while(Result::ok).filter_map(expiry).max()?;
-    let last = Timestamp::from_second(last).ok().filter(|last| *last < Timestamp::now())?;
-    Some(Offset::UTC.to_datetime(last).date())
+    let (_, end) = spec.ca_validity().filter(|(_, end)| *end < Timestamp::now())?;
+    Some(Offset::UTC.to_datetime(end).date())
+}
+
+impl Spec {
+    /// When the certificate in the CA bundle that lasts longest begins and ends.
+    pub(crate) fn ca_validity(&self) -> Option<(Timestamp, Timestamp)> {
+        let validity = |block: Pem| {
+            let validity = block.parse_x509().ok()?.validity().clone();
+            let [start, end] = [validity.not_before, validity.not_after].map(|it| it.timestamp());
+            // The year 9999, which stands for no end, is past the last `Timestamp`.
+            Some((Timestamp::from_second(start).ok()?, Timestamp::from_second(end).unwrap_or(Timestamp::MAX)))
+        };
+        let pem = decode(self.ca_bundle()?);
+        Pem::iter_from_buffer(&pem).map_while(Result::ok).filter_map(validity).max_by_key(|(_, end)| *end)
+    }
 }
 
 fn decode(bundle: &Value) -> Vec<u8> {

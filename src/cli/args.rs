@@ -48,7 +48,9 @@ Examples:
 Examples:
   crd-bootstrap apply
   crd-bootstrap apply -f config/crd --bundle-name widgets --bundle-version 1.2.0
+  crd-bootstrap apply -f oci://example.com/charts/widgets:1.2.0
   helm template my-chart --include-crds | crd-bootstrap apply -f -
+  crd-bootstrap apply --bundles bundles.yaml   Every project that the file lists
   crd-bootstrap apply --migrate                Also retire versions that the bundle has dropped
   crd-bootstrap apply --allow downgrade        Roll back on purpose")]
     Apply(Apply),
@@ -69,7 +71,8 @@ Examples:
     #[command(after_help = "\
 Examples:
   crd-bootstrap run --kubeconfig /etc/kubernetes/crd-bootstrap/kubeconfig
-  crd-bootstrap run -f /crds --listen 0.0.0.0:10270 --log-format json")]
+  crd-bootstrap run -f /crds --listen 0.0.0.0:10270 --log-format json
+  crd-bootstrap run --bundles /crds/bundles.yaml")]
     Run(Run),
     /// Rewrite objects in the storage version, repair their managedFields and trim storedVersions
     #[command(after_help = "\

@@ -82,7 +82,7 @@ impl ClusterFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Bundle")]
 pub(super) struct BundleFlags {
-    /// Use the CRDs in this file or folder, or - for stdin, in place of the embedded ones; repeatable
+    /// Use the CRDs in this file, folder, chart, https:// or oci:// address, or - for stdin, in place of the embedded ones; repeatable
     #[arg(short, long, value_name = "PATH")]
     pub from: Vec<PathBuf>,
     /// Use the bundles that this file lists, or only that of --bundle-name
@@ -205,10 +205,14 @@ pub(super) struct PolicyFlags {
 }
 
 impl PolicyFlags {
+    pub fn allowed_crds(&self) -> impl Iterator<Item = &str> {
+        self.allow.iter().filter_map(|it| it.crd.as_deref())
+    }
+
     /// `crds` are those that the command will look at. Any other name is probably a typo.
     pub fn policy<'a>(&self, crds: impl Iterator<Item = &'a str>) -> Result<Policy, BadArguments> {
         let crds: Vec<&str> = crds.collect();
-        if let Some(stranger) = self.allow.iter().filter_map(|it| it.crd.as_deref()).find(|crd| !crds.contains(crd)) {
+        if let Some(stranger) = self.allowed_crds().find(|crd| !crds.contains(crd)) {
             return Err(BadArguments(format!(
                 "--allow names {stranger}, which is not in the bundle; see: crd-bootstrap bundle list"
             )));

@@ -43,7 +43,9 @@ pub(super) struct Migrate {
 pub(super) fn migrate(args: &Migrate, context: &Context) -> Result<Exit> {
     let bundle = args.bundle.load(context)?;
     let mut names = chosen(&args.crds, &bundle)?;
-    let mut options = args.policy.options(&args.pace, bundle.all_crd_names().chain(names.iter().copied()))?;
+    let strangers = args.policy.allowed_crds().filter(|_| args.all);
+    let known = bundle.all_crd_names().chain(names.iter().copied()).chain(strangers);
+    let mut options = args.policy.options(&args.pace, known)?;
     options.policy.names_all_objects = args.detail.all_objects;
     args.backup.apply_to(&mut options);
     if names.is_empty() {

@@ -183,9 +183,12 @@ impl Installer {
             needed.extend(rolls_back.then(|| permissions::to_roll_back(&operation.lease())));
             needed
         };
-        let report = operation.report(mode, &all(bundle), needed).await?;
+        Ok(self.after_takeover(operation.report(mode, &all(bundle), needed).await?, bundle).await)
+    }
+
+    async fn after_takeover(&self, report: Report, bundle: &Bundle) -> Report {
         let may_take_over = report.crds.iter().any(|crd| crd.action == Action::Update);
-        Ok(if may_take_over { self.with_unmanaged(report, bundle).await } else { report })
+        if may_take_over { self.with_unmanaged(report, bundle).await } else { report }
     }
 }
 

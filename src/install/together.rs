@@ -1,6 +1,9 @@
 //! Several bundles in one call: all are checked before any is written.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    collections::HashSet,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use futures::future::{join_all, try_join_all};
 
@@ -43,16 +46,20 @@ impl Installer {
             runs.record(topic, facts, fatal.as_ref().map(|error| first.explain(error)).as_deref());
             abort = abort.or(fatal);
         }
-        match abort.filter(|_| !runs.all().iter().any(Run::has_changed_cluster)) {
-            None => Ok(operations.iter().zip(runs.all()).map(|(operation, run)| operation.report_of(run)).collect()),
-            Some(error) => Err(first.with_missing_permissions(error, || needed(&operations)).await),
+        if let Some(error) = abort.filter(|_| !runs.all().iter().any(Run::has_changed_cluster)) {
+            return Err(first.with_missing_permissions(error, || needed(&operations)).await);
         }
+        let reports =
+            operations.iter().zip(runs.all()).map(|(it, run)| self.after_takeover(it.report_of(run), it.bundle));
+        let mut reports = join_all(reports).await;
+        drop_claimed(&mut reports, bundles.iter().map(|(bundle, _)| bundle));
+        Ok(reports)
     }
 
     /// As `status` for each of `bundles`, or as `await_status` with `wait`.
     pub(crate) async fn statuses(
         &self,
-        bundles: impl Iterator<Item = &Bundle>,
+        bundles: impl Iterator<Item = &Bundle> + Clone,
         wait: bool,
         current: bool,
     ) -> Result<Vec<Report>, Error> {
@@ -61,12 +68,20 @@ impl Installer {
             true => installer.await_status(bundle, current).await,
             false => installer.status(bundle).await,
         };
-        try_join_all(bundles.map(look)).await
+        let mut reports = try_join_all(bundles.clone().map(look)).await?;
+        drop_claimed(&mut reports, bundles);
+        Ok(reports)
     }
 
     fn with(&self, options: &Options) -> Self {
         Self { options: options.clone(), ..self.clone() }
     }
+}
+
+/// Bundles can share a group, and a CRD that one of them has was not left behind by another.
+fn drop_claimed<'a>(reports: &mut [Report], bundles: impl Iterator<Item = &'a Bundle>) {
+    let claimed: HashSet<&str> = bundles.flat_map(Bundle::all_crd_names).collect();
+    reports.iter_mut().for_each(|report| report.unmanaged.retain(|crd| !claimed.contains(crd.as_str())));
 }
 
 fn needed(operations: &[Operation<'_>]) -> Vec<Permission> {

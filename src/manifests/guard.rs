@@ -1,56 +1,71 @@
-//! An admission policy that stops a bundle's CRDs, and with them every object, from being deleted by accident.
+//! An admission policy that stops CRDs, and with them every object, from being deleted by accident.
 
 use k8s_openapi::{
     api::admissionregistration::v1::{
         MatchResources, NamedRuleWithOperations, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
         ValidatingAdmissionPolicyBindingSpec, ValidatingAdmissionPolicySpec, Validation, Variable,
     },
-    apimachinery::pkg::apis::meta::v1::LabelSelector,
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
 };
 use serde_json::{Value, json};
 
 use super::{metadata::Component, strings};
 use crate::{
     bundle::Bundle,
-    plan::{BUNDLE_LABEL, prune::CONFIRM_DELETE_ANNOTATION},
+    plan::{
+        BUNDLE_LABEL,
+        prune::{CONFIRM_DELETE_ANNOTATION, guard_name},
+    },
 };
 
 pub(crate) fn render(bundle: &Bundle) -> Vec<Value> {
     let (component, guarded) = (Component { owner: &bundle.id().name, name: "guard" }, crds_of(bundle, crd_rule()));
     let bundle = &bundle.id().name;
+    let keeps_label = require(
+        &format!("request.operation != 'UPDATE' || {}", is_labelled("object", bundle)),
+        &format!("this CRD is guarded only while it has the label {BUNDLE_LABEL}={bundle}"),
+    );
+    let policy = policy(guarded, &is_labelled("oldObject", bundle), Some(keeps_label));
+    with_binding(component.metadata(&component.object_name(), None), policy)
+}
+
+/// For one CRD, whoever has installed it.
+pub(crate) fn render_one(crd: &str) -> Vec<Value> {
+    // `resourceNames` would let the deletion of a collection through, because that request has no name.
+    let deletions = NamedRuleWithOperations { operations: Some(strings(["DELETE"])), ..crd_rule() };
+    let guarded = MatchResources { resource_rules: Some(vec![deletions]), ..Default::default() };
+    let mut metadata = Component { owner: "", name: "guard" }.metadata(&guard_name(crd), None);
+    metadata.labels.iter_mut().for_each(|labels| drop(labels.remove(BUNDLE_LABEL)));
+    with_binding(metadata, policy(guarded, &format!("oldObject.metadata.name == '{crd}'"), None))
+}
+
+fn policy(requests: MatchResources, is_covered: &str, further: Option<Validation>) -> ValidatingAdmissionPolicySpec {
     // Only the stored CRD counts: a request cannot confirm itself. The value is the CRD's name so that a
     // confirmation copied from another CRD confirms nothing.
     let is_confirmed = format!(
         "oldObject.metadata.?annotations[?'{CONFIRM_DELETE_ANNOTATION}'].orValue('') == oldObject.metadata.name"
     );
-    let is_guarded = format!("{} && !({is_confirmed})", is_labelled("oldObject", bundle));
-    let policy = ValidatingAdmissionPolicySpec {
+    let guarded = Variable { name: "guarded".into(), expression: format!("{is_covered} && !({is_confirmed})") };
+    let is_kept = require("request.operation != 'DELETE'", "deleting this CRD would delete all of its objects");
+    ValidatingAdmissionPolicySpec {
         failure_policy: Some("Fail".into()),
-        match_constraints: Some(guarded),
-        variables: Some(vec![Variable { name: "guarded".into(), expression: is_guarded }]),
-        validations: Some(vec![
-            require("request.operation != 'DELETE'", "deleting this CRD would delete all of its objects"),
-            require(
-                &format!("request.operation != 'UPDATE' || {}", is_labelled("object", bundle)),
-                &format!("this CRD is guarded only while it has the label {BUNDLE_LABEL}={bundle}"),
-            ),
-        ]),
+        match_constraints: Some(requests),
+        variables: Some(vec![guarded]),
+        validations: Some([is_kept].into_iter().chain(further).collect()),
         ..Default::default()
-    };
-    with_binding(component, &component.object_name(), policy)
+    }
 }
 
 pub(super) fn is_labelled(object: &str, bundle: &str) -> String {
     format!("{object}.metadata.?labels[?'{BUNDLE_LABEL}'].orValue('') == '{bundle}'")
 }
 
-pub(super) fn with_binding(component: Component<'_>, name: &str, policy: ValidatingAdmissionPolicySpec) -> Vec<Value> {
+pub(super) fn with_binding(metadata: ObjectMeta, policy: ValidatingAdmissionPolicySpec) -> Vec<Value> {
     let binding = ValidatingAdmissionPolicyBindingSpec {
-        policy_name: Some(name.to_owned()),
+        policy_name: metadata.name.clone(),
         validation_actions: Some(strings(["Deny"])),
         ..Default::default()
     };
-    let metadata = component.metadata(name, None);
     vec![
         json!(ValidatingAdmissionPolicy { metadata: metadata.clone(), spec: Some(policy), status: None }),
         json!(ValidatingAdmissionPolicyBinding { metadata, spec: Some(binding) }),

@@ -46,5 +46,5 @@ pub(crate) fn render(bundle: &Bundle, writers: &[String]) -> Vec<Value> {
         }]),
         ..Default::default()
     };
-    guard::with_binding(component, &name, policy)
+    guard::with_binding(component.metadata(&name, None), policy)
 }

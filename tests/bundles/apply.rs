@@ -201,3 +201,18 @@ fn bundle_name_chooses_one_of_the_file() {
 
     assert_eq!([&grown, &loser].map(Scene::stamped_version), ["2.0.0", "1.0.0"]);
 }
+
+#[test]
+fn takeover_shows_what_upstream_dropped_and_not_what_another_bundle_has() {
+    let scene = Scene::new();
+    let (widgets, gadgets, dropped) =
+        (scene.widgets("v1*"), scene.gadgets("v1*"), Crd::new("zippers", &scene.group, "v1*"));
+    [&widgets, &gadgets, &dropped].into_iter().for_each(|crd| drop(scene.api.install("helm", &crd.0)));
+    let other = with(scene.entry("1.0.0", &[&gadgets]), "name", json!(format!("{}-b", scene.bundle)));
+    let entries = [scene.entry("1.0.0", &[&widgets]), other];
+
+    for command in ["plan", "status", "apply"] {
+        let reports = together(command, &entries).report().exits(0).json();
+        assert_eq!(reports["bundles"][0]["unmanaged"], json!([dropped.name()]), "{command}");
+    }
+}

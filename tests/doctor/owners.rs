@@ -33,8 +33,15 @@ fn crd_that_helm_would_delete_outlives_the_uninstall_once_it_is_guarded() {
     is_quiet(&scene);
     let dry_run = crd_path(&scene.name) + "?dryRun=All";
     wait_until("the guard", || scene.api.call("DELETE", &dry_run, "", None).0 == 422);
+    let collection = format!("{}?fieldSelector=metadata.name={}", crd_path("").trim_end_matches('/'), scene.name);
+    assert_eq!(scene.api.call("DELETE", &collection, "", None).0, 422);
     helm(&scene, &["uninstall", &scene.bundle]);
     assert_eq!((specs(&scene).len(), scene.live()["metadata"]["deletionTimestamp"].is_null()), (1, true));
+
+    let confirmation = json!({"metadata": {"annotations": {"crd-bootstrap/confirm-delete": scene.name}}});
+    scene.api.merge(&crd_path(&scene.name), "admin", &confirmation);
+    finds(&scene, 0, "foreign-owner");
+    scene.api.remove_crd(&scene.name);
 }
 
 #[test]

@@ -54,18 +54,17 @@ impl Bundles {
 
     /// For a command that takes one bundle.
     pub fn load_one(path: &Path, name: Option<&str>, sources: &SourceFlags, context: &Context) -> Result<Bundle> {
-        let entries = file::read(path)?.entries;
+        let mut entries = file::read(path)?.entries;
         let is_chosen = |entry: &Entry| name.map_or(entries.len() == 1, |name| entry.name == name);
         let Some(index) = entries.iter().position(is_chosen) else {
             let why = name
                 .map_or("has several bundles, and this command takes one".into(), |it| format!("has no bundle {it:?}"));
             return Err(no_choice(&why, path, &entries).into());
         };
-        let mut entries = entries;
         Ok(Member::load(entries.swap_remove(index), sources, context)?.bundle)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Bundle> {
+    pub fn iter(&self) -> impl Iterator<Item = &Bundle> + Clone {
         self.members.iter().map(|member| &member.bundle)
     }
 

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use clap::{Args, Subcommand, ValueEnum};
 
 use crate::{
-    cli::flags::{BundleFlags, LeaseFlags, PaceFlags, PolicyFlags, loopback_address, namespace, object_name},
+    cli::flags::{BundleFlags, LeaseFlags, PaceFlags, PolicyFlags, crd_name, loopback_address, namespace, object_name},
     controller::{DEFAULT_PORT, gate::DEFAULT_ADDRESS as DEFAULT_GATE_ADDRESS},
     manifests::{
         DEFAULT_IMAGE, DEFAULT_USER,
@@ -48,6 +48,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   crd-bootstrap manifests guard | kubectl apply -f -
+  crd-bootstrap manifests guard --crd widgets.example.com | kubectl apply -f -
   crd-bootstrap manifests guard --writes --writer system:serviceaccount:ci:deployer")]
     Guard(Guard),
     /// The API server's configuration for the startup gate, and the webhook's kubeconfig
@@ -194,6 +195,9 @@ pub(in crate::cli) struct Guard {
     /// Let only this user change them, whatever the tool; repeatable
     #[arg(long, requires = "writes", value_name = "USER", value_parser = subject)]
     pub writer: Vec<String>,
+    /// Guard this CRD, whoever has installed it, and no bundle; repeatable
+    #[arg(long, value_name = "NAME", value_parser = crd_name, conflicts_with_all = ["writes", "from", "bundles", "bundle_name"])]
+    pub crd: Vec<String>,
     #[command(flatten)]
     pub common: Common,
 }

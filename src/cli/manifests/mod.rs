@@ -39,6 +39,7 @@ pub(super) fn run(command: &Command, context: &Context) -> Result<Exit> {
         Command::Deployment(args) => workloads::deployment(args, context),
         Command::Job(args) => workloads::job(args, context),
         Command::Rbac(args) => emit_rbac(args, context),
+        Command::Guard(args) if !args.crd.is_empty() => emit_crd_guards(args),
         Command::Guard(args) => emit_guards(args, &load(&args.common.bundle, context)?),
         Command::Gate(args) => emit_gate(args, &load(&args.bundle, context)?),
     }?;
@@ -59,6 +60,12 @@ fn emit_guards(args: &args::Guard, bundles: &[Bundle]) -> Result<()> {
     };
     let documents: Vec<Value> = bundles.iter().flat_map(guards).collect();
     emit(&args.common, &stream(&format!("Guards the CRDs of {}", names(bundles)), &documents)?)
+}
+
+fn emit_crd_guards(args: &args::Guard) -> Result<()> {
+    let crds: BTreeSet<&String> = args.crd.iter().collect();
+    let documents: Vec<Value> = crds.iter().flat_map(|crd| guard::render_one(crd)).collect();
+    emit(&args.common, &stream(&format!("Guards {}", list(crds)), &documents)?)
 }
 
 fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {

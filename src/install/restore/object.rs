@@ -17,6 +17,7 @@ use crate::{
         migration::Harm,
         restore::{self, Destination, Event},
     },
+    text::pointer_key,
 };
 
 /// How often an object that clients keep changing is tried.
@@ -188,7 +189,7 @@ impl<'a> Restorer<'a> {
         is_status: bool,
         events: &mut Vec<Event>,
     ) -> Result<Object, ClusterError> {
-        let pointer = |key: &str| format!("/{}", crate::text::pointer_key(key));
+        let pointer = |key: &str| format!("/{}", pointer_key(key));
         let sets = fields.as_object().into_iter().flatten().map(|(key, value)| (pointer(key), value.clone()));
         let patch = (restore::patch(live, sets), is_status);
         let answer = self.cluster.edit_object(&self.collection, &live.name(), patch, self.mode).await?;

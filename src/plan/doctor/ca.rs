@@ -1,8 +1,6 @@
 //! A conversion webhook's CA that has expired, or soon will.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use k8s_openapi::jiff::{Timestamp, tz::Offset};
-use x509_parser::pem::Pem;
+use k8s_openapi::jiff::tz::Offset;
 
 use super::{Examination, Trial};
 use crate::plan::{Finding, Rule, ownership::is_by_hand};
@@ -12,16 +10,12 @@ const CA_BUNDLE: [&str; 5] = ["spec", "conversion", "webhook", "clientConfig", "
 
 impl Examination<'_> {
     pub(super) fn ca_finding(&self) -> Option<Finding> {
-        let pem = STANDARD.decode(self.live.spec().ca_bundle()?.as_str()?).ok()?;
-        let validity = |block: Pem| {
-            let validity = block.parse_x509().ok()?.validity().clone();
-            Some((validity.not_after.timestamp(), validity.not_before.timestamp()))
-        };
-        let (end, start) = Pem::iter_from_buffer(&pem).map_while(Result::ok).filter_map(validity).max()?;
-        let (injector, left) = (self.injector(), end - self.now.as_second());
+        let (start, end) = self.live.spec().ca_validity()?;
+        let (life, left) = (end.as_second() - start.as_second(), end.as_second() - self.now.as_second());
+        let injector = self.injector();
         // Some injectors' certificates last only a week, and are renewed on the last day.
-        let notice = if injector.is_some() { NOTICE_SECONDS.min((end - start) / 10) } else { NOTICE_SECONDS };
-        let date = Offset::UTC.to_datetime(Timestamp::from_second(end).ok().filter(|_| left < notice)?).date();
+        let notice = if injector.is_some() { NOTICE_SECONDS.min(life / 10) } else { NOTICE_SECONDS };
+        let date = (left < notice).then(|| Offset::UTC.to_datetime(end).date())?;
         let what = match left < 0 {
             true => format!("expired on {date}. The API server no longer trusts the webhook"),
             false => format!("expires on {date}. The API server will then stop trusting the webhook"),

@@ -96,7 +96,8 @@ impl<'a> Run<'a> {
         if self.mode.traits().lists_orphans {
             crds.sort_by_key(|crd| crd.action == Action::Orphan);
         }
-        let is_judged = matches!(self.mode, Mode::Plan | Mode::Apply | Mode::Migrate) && !self.is_aborted;
+        let is_judged =
+            (matches!(self.mode, Mode::Plan | Mode::Apply) || self.mode.only_migrates()) && !self.is_aborted;
         let unused_allowances = if is_judged { self.policy.unused_allowances(&crds) } else { Vec::new() };
         Report { read_only: self.policy.is_read_only, unused_allowances, ..Report::new(self.bundle.id().clone(), crds) }
     }
