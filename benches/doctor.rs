@@ -29,7 +29,7 @@ fn main() {
     let crds: Vec<Value> = names.iter().map(|crd| scene.api.crd(crd["name"].as_str().unwrap())).collect();
 
     let count: usize = env::var("DOCTOR_OBJECTS").map_or(20_000, |count| count.parse().unwrap());
-    let example = env::var_os("DOCTOR_EXAMPLE").map(|path| documents(path.as_ref()).remove(0));
+    let example = env::var_os("DOCTOR_EXAMPLE").map(|path| documents(path).remove(0));
     let example = example.unwrap_or_else(|| scene.widget("v1", "", &json!({"note": "x".repeat(1000)})));
     create_many(count, |number| {
         let mut object = example.clone();

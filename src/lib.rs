@@ -30,6 +30,8 @@ mod install;
 mod manifests;
 mod plan;
 mod text;
+#[cfg(feature = "cli")]
+mod tls;
 
 pub use backup::BackupError;
 pub use bundle::{Bundle, BundleBuilder, BundleError, BundleId, BundleVersion};

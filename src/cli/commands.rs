@@ -128,7 +128,7 @@ pub(super) fn install<T>(context: &Context, options: Options, work: impl AsyncFn
     let if_aborted = "stopped at once by a second signal; run this again to finish";
     let result = runtime::block_on(runtime::for_command(), if_aborted, async |mut stop| {
         let cluster = tokio::select! {
-            cluster = async { context.target.load().await?.connect().await } => cluster?,
+            cluster = async { context.target.load()?.connect().await } => cluster?,
             _ = stop.wait_for(|is_set| *is_set) => bail!("interrupted before any request"),
         };
         Ok(work(Installer::with_options(cluster, options).progress(context.bar.clone()).stopping_on(stop)).await)

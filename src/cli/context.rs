@@ -14,7 +14,6 @@ pub(super) struct Context {
 impl Context {
     /// For commands that the user will paste, which must reach the same cluster.
     pub fn shell(&self) -> Shell {
-        let kubeconfig = self.target.kubeconfig.iter().map(|file| format!("--kubeconfig={}", file.display()));
-        Shell { connection: kubeconfig.chain(self.target.context.iter().map(|it| format!("--context={it}"))).collect() }
+        Shell { connection: self.target.flags() }
     }
 }

@@ -71,11 +71,26 @@ pub(super) struct ClusterFlags {
     /// The kubeconfig's context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    as_user: Option<String>,
+    /// A group to impersonate, with --as; repeatable
+    #[arg(long, global = true, value_name = "GROUP")]
+    as_group: Vec<String>,
+    /// Give up on one request, with its retries, after this long. A bare number is seconds, and 0 sets nothing
+    #[arg(long, global = true, value_name = "DURATION", value_parser = request_timeout)]
+    request_timeout: Option<Duration>,
 }
 
 impl ClusterFlags {
     pub fn target(self) -> Target {
-        Target { kubeconfig: self.kubeconfig, context: self.context }
+        Target {
+            kubeconfig: self.kubeconfig,
+            context: self.context,
+            as_user: self.as_user,
+            as_groups: self.as_group,
+            request_timeout: self.request_timeout.filter(|limit| !limit.is_zero()),
+        }
     }
 }
 
@@ -289,6 +304,11 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
     let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero() && *duration <= YEAR);
     duration.ok_or_else(|| "expected a duration above zero and up to a year, such as 500ms, 90s or 1m30s".into())
+}
+
+fn request_timeout(text: &str) -> Result<Duration, String> {
+    let text = if text.bytes().all(|byte| byte.is_ascii_digit()) { &format!("{text}s") } else { text };
+    humantime::parse_duration(text).ok().filter(Duration::is_zero).map_or_else(|| duration(text), Ok)
 }
 
 pub(super) fn crd_name(text: &str) -> Result<String, String> {

@@ -16,6 +16,8 @@ pub struct ClusterError {
     message: String,
     status: Option<Box<Status>>,
     circumstance: Circumstance,
+    /// Whether `--request-timeout` ended the retries.
+    has_met_request_timeout: bool,
 }
 
 /// The broad cause of a [`ClusterError`].
@@ -72,6 +74,7 @@ impl ClusterError {
             message: printable(&shorten(message.as_ref(), 2000)),
             status: None,
             circumstance: Circumstance::None,
+            has_met_request_timeout: false,
         }
     }
 
@@ -97,10 +100,7 @@ impl ClusterError {
                 ClusterErrorKind::Unauthenticated,
                 format!("{server} does not accept these credentials; renew the token or client certificate"),
             ),
-            // Built-in admission denies with 403 too, and no permission would help.
-            403 if said.contains("User \"") && said.contains(" cannot ") => {
-                Self::new(ClusterErrorKind::Forbidden, said)
-            }
+            403 if lacks_permission(&status) => Self::new(ClusterErrorKind::Forbidden, said),
             408 | 429 | 500 | 502..=504 if !is_lasting => {
                 Self::new(ClusterErrorKind::Unavailable, format!("{server} answers {code}: {said}"))
             }
@@ -110,6 +110,11 @@ impl ClusterError {
     }
 
     pub(super) fn from_transport(server: &str, error: &kube::Error) -> Self {
+        if let kube::Error::Service(inner) = error
+            && let Some(own) = inner.downcast_ref::<Self>()
+        {
+            return Self::new(own.kind, format!("cannot connect to {server}: {own}"));
+        }
         if let Some(cause) = credential_failure(error) {
             return Self::new(ClusterErrorKind::Unauthenticated, format!("no credentials for {server}: {cause}"));
         }
@@ -118,6 +123,10 @@ impl ClusterError {
         if ["certificate", "received fatal alert", "corrupt message"].iter().any(|text| cause.contains(text)) {
             let advice = "check the kubeconfig's server address, certificate authority and client certificate";
             return Self::new(ClusterErrorKind::Certificate, format!("TLS with {server} failed: {cause}; {advice}"));
+        }
+        if ["proxy authorization required", "credentials not accepted"].iter().any(|text| cause.contains(text)) {
+            let advice = "put its user and password in its address";
+            return Self::new(ClusterErrorKind::Unauthenticated, format!("cannot reach {server}: {cause}; {advice}"));
         }
         Self::new(ClusterErrorKind::Unavailable, format!("cannot reach {server}: {cause}"))
     }
@@ -142,6 +151,15 @@ impl ClusterError {
     pub(super) fn after_attempt(self, may_have_landed: bool) -> Self {
         let is_repeated = may_have_landed && self.circumstance == Circumstance::None;
         Self { circumstance: if is_repeated { Circumstance::Repeated } else { self.circumstance }, ..self }
+    }
+
+    pub(super) fn within_request_timeout(self, has_met_request_timeout: bool) -> Self {
+        Self { has_met_request_timeout, ..self }
+    }
+
+    /// The setting that would have given the request more time.
+    pub(crate) fn time_limit(&self) -> &'static str {
+        if self.has_met_request_timeout { "request-timeout" } else { "timeout" }
     }
 
     pub(crate) fn is_interruption(&self) -> bool {
@@ -180,6 +198,10 @@ impl ClusterError {
     /// A 404 that names no object, from a server that lags behind a CRD's change.
     pub(crate) fn is_unknown_route(&self) -> bool {
         self.says_absent("")
+    }
+
+    pub(super) fn denies_impersonation(&self) -> bool {
+        self.mentions(&["cannot impersonate"])
     }
 
     pub(crate) fn is_admission_outage(&self) -> bool {
@@ -280,6 +302,16 @@ impl ClusterError {
     }
 }
 
+/// Built-in admission denies with the same status and reason, and then no permission would help.
+fn lacks_permission(status: &Status) -> bool {
+    // Admission has no quota or namespace rule for a CRD, and says why it denies.
+    let is_about_crd = status.details.as_ref().is_some_and(|it| it.kind == "customresourcedefinitions");
+    // Before 1.32, a create by apply or PUT is denied with only the authorizer's reason, and RBAC gives none.
+    let is_unexplained = status.message.trim_end().ends_with("is forbidden:");
+    status.reason == "Forbidden" && (is_about_crd || is_unexplained)
+        || status.message.contains("User \"") && status.message.contains(" cannot ")
+}
+
 fn mentions(status: &Status, texts: &[&str]) -> bool {
     texts.iter().any(|text| status.message.contains(text))
 }
@@ -300,7 +332,7 @@ fn abridge(message: &str) -> String {
 }
 
 /// kube's own wording can quote a credential plugin's output, which is the credential.
-pub(super) fn credential_failure(error: &kube::Error) -> Option<String> {
+fn credential_failure(error: &kube::Error) -> Option<String> {
     use kube::client::AuthError;
     let auth = match error {
         kube::Error::Auth(auth) => auth,

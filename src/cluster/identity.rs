@@ -41,6 +41,11 @@ impl Cluster {
         Ok(self.find(format!("{root}{scope}/{plural}/{}", escape(name))).await?.as_ref().and_then(uid))
     }
 
+    /// The 34 of Kubernetes 1.34. Some providers put a `+` after it.
+    pub async fn minor_version(&self) -> Option<u32> {
+        self.find("/version".into()).await.ok()??["minor"].as_str()?.trim_end_matches('+').parse().ok()
+    }
+
     pub(super) async fn find(&self, path: String) -> Result<Option<Value>, ClusterError> {
         match self.fetch(&Request::get(path)).await {
             Err(error) if error.status_code() == Some(404) => Ok(None),

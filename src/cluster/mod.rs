@@ -17,8 +17,6 @@ mod stream;
 mod surroundings;
 mod time;
 #[cfg(feature = "cli")]
-mod transport;
-#[cfg(feature = "cli")]
 mod watch;
 
 use std::{
@@ -52,6 +50,8 @@ pub(crate) struct Cluster {
     /// What messages call the server.
     server: Arc<str>,
     limit: TimeLimit,
+    /// The user's limit on one request, with its retries.
+    request_timeout: Option<Duration>,
     stop: Option<Stop>,
     /// How long to retry a 403, and a conversion that fails.
     denial_grace: Duration,
@@ -71,6 +71,7 @@ impl Cluster {
             client,
             server: "the API server".into(),
             limit: TimeLimit::PerStep(DEFAULT_TIMEOUT),
+            request_timeout: None,
             stop: None,
             denial_grace: Duration::ZERO,
             conversion_grace: Duration::ZERO,

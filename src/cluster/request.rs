@@ -123,10 +123,14 @@ impl Cluster {
     pub(super) async fn send(&self, request: &Request) -> Result<Vec<u8>, ClusterError> {
         // The semaphore is never closed.
         let _slot = self.unless_ended(self.in_flight.acquire()).await?;
-        let (started, deadline) = (Instant::now(), self.deadline());
-        // A connection that hangs must leave time for another.
-        let mut attempt_limit = ((deadline - started) / 3).clamp(Duration::from_secs(1), FIRST_ATTEMPT_LIMIT);
-        let mut poll = self.poll_with(Backoff::new(Duration::from_millis(50), Duration::from_secs(2)));
+        let started = Instant::now();
+        let limit =
+            self.deadline().saturating_duration_since(started).min(self.request_timeout.unwrap_or(Duration::MAX));
+        let deadline = started + limit;
+        // A connection that hangs must leave time for another, unless the user has said how long a request may take.
+        let usual_limit = (limit / 3).clamp(Duration::from_secs(1), FIRST_ATTEMPT_LIMIT);
+        let mut attempt_limit = self.request_timeout.unwrap_or(usual_limit);
+        let mut poll = self.poll_with(Backoff::new(Duration::from_millis(50), Duration::from_secs(2))).at_most(limit);
         let (mut answered_since, mut may_have_landed, mut was_ready) = (started, false, false);
         let mut last_answer = None;
         loop {
@@ -160,7 +164,8 @@ impl Cluster {
             if !may_pass || !poll.again_after(retry_after).await? {
                 // An answer says more than an attempt that the deadline has cut short.
                 let error = last_answer.filter(|_| error.is_unanswered()).unwrap_or(error);
-                return Err(error.after_attempt(may_have_landed));
+                let is_cut_short = may_pass && self.request_timeout == Some(limit);
+                return Err(error.after_attempt(may_have_landed).within_request_timeout(is_cut_short));
             }
             last_answer = Some(error).filter(|error| error.status_code().is_some());
         }
@@ -178,7 +183,9 @@ impl Cluster {
     /// Everyone may read `/readyz`, once the roles are loaded.
     async fn is_starting(&self) -> bool {
         let answer = self.attempt_within(&Request::get("/readyz"), self.deadline(), Duration::from_secs(2)).await;
-        matches!(answer, Some(Err(failed)) if matches!(failed.error.status_code(), Some(403 | 500)))
+        let is_sign =
+            |error: &ClusterError| matches!(error.status_code(), Some(403 | 500)) && !error.denies_impersonation();
+        matches!(answer, Some(Err(failed)) if is_sign(&failed.error))
     }
 
     /// `None` if it was given up.

@@ -64,7 +64,11 @@ impl Cluster {
 
     /// For work that must be done even if the time is up or the run has been stopped.
     pub fn regardless(&self, limit: Duration) -> Self {
-        self.with_stop(None).with_limit(TimeLimit::PerStep(limit))
+        Self { request_timeout: None, ..self.with_stop(None).with_limit(TimeLimit::PerStep(limit)) }
+    }
+
+    pub fn request_timeout(&self) -> Option<Duration> {
+        self.request_timeout
     }
 
     /// When something that starts now must be over.

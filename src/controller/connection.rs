@@ -23,8 +23,8 @@ pub(super) struct Connection {
 
 impl Connection {
     /// Fails only if there is nowhere to look. A kubeconfig that is missing or half-written may yet appear.
-    pub async fn open(target: Target, replicas: Replicas) -> Result<Self, ConnectError> {
-        if let Err(error @ ConnectError::NotConfigured) = target.load().await {
+    pub fn open(target: Target, replicas: Replicas) -> Result<Self, ConnectError> {
+        if let Err(error @ ConnectError::NotConfigured) = target.load() {
             return Err(error);
         }
         Ok(Self { target, replicas, fingerprint: None, expiry: None, next_expiry_warning: Instant::now() })
@@ -53,7 +53,7 @@ impl Connection {
     }
 
     async fn reload(&mut self) -> Result<(), ConnectError> {
-        let credentials = self.target.load().await?;
+        let credentials = self.target.load()?;
         if self.fingerprint == Some(credentials.fingerprint) {
             return Ok(());
         }

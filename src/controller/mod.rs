@@ -103,7 +103,7 @@ pub(crate) async fn run(
         tasks.spawn(gate::serve(replicas.clone(), listen(address, "--gate-listen").await?));
     }
     tasks.spawn(endpoints::serve(replicas.clone(), counters, listen(settings.listen, "--listen").await?));
-    tasks.spawn(Connection::open(settings.target.clone(), replicas.clone()).await?.keep_fresh());
+    tasks.spawn(Connection::open(settings.target.clone(), replicas.clone())?.keep_fresh());
     replicas.iter().for_each(|replica| replica.start(&mut tasks));
 
     // The elections stay on this thread, which no work on a CRD can occupy.

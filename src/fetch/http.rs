@@ -20,6 +20,7 @@ use super::{
     retry::{Failure, Patience},
     tls,
 };
+use crate::tls::fault_in;
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -103,7 +104,7 @@ impl<'a> Http<'a> {
 
     /// One attempt. A server with a bad certificate has TLS.
     pub fn lacks_tls(&self, url: &Url) -> Result<bool, Fault> {
-        let has_certificate = |error| matches!(tls::fault_in(error), Some(rustls::Error::InvalidCertificate(_)));
+        let has_certificate = |error| matches!(fault_in(error), Some(rustls::Error::InvalidCertificate(_)));
         let sent = self.client(url)?.get(url.clone()).send();
         Ok(sent.as_ref().is_err_and(|error| error.is_connect() && !has_certificate(error)))
     }

@@ -1,7 +1,6 @@
 //! Pulls what `helm push`, `oras push` and `flux push artifact` store.
 //!
-//! oci-client reads the references and manifests. Its own HTTP client is not used: that follows a redirect or a token
-//! realm to plain HTTP, reads a manifest of any size, and panics on a system with no root certificates.
+//! oci-client reads the references and manifests. docs/architecture.md says why its HTTP client is not used.
 
 use oci_client::{
     Reference,

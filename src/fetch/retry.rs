@@ -2,8 +2,11 @@
 
 use std::{error::Error, thread, time::Duration};
 
-use super::{error::Fault, tls};
-use crate::text::{printable, shorten};
+use super::error::Fault;
+use crate::{
+    text::{printable, shorten},
+    tls,
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct Patience {

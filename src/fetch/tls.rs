@@ -1,6 +1,6 @@
 //! The certificate authorities that downloads trust.
 
-use std::{env, error::Error, io, path::Path};
+use std::{env, error::Error, path::Path};
 
 use rustls::{
     ClientConfig, RootCertStore,
@@ -8,6 +8,7 @@ use rustls::{
 };
 
 use super::error::Fault;
+use crate::tls::provider;
 
 pub(super) fn config(ca_file: Option<&Path>) -> Result<ClientConfig, Fault> {
     let is_chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| env::var_os(name).is_some());
@@ -17,8 +18,7 @@ pub(super) fn config(ca_file: Option<&Path>) -> Result<ClientConfig, Fault> {
             Fault::BadInput(format!("--ca-file {}: {cause}; give a file of PEM certificates", path.display()))
         })?;
     }
-    #[allow(deprecated, reason = "ring is what the connection to the cluster uses")]
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder = ClientConfig::builder_with_provider(provider());
     let builder =
         builder.with_safe_default_protocol_versions().map_err(|error| Fault::Unfinished(error.to_string()))?;
     Ok(builder.with_root_certificates(roots).with_no_client_auth())
@@ -41,16 +41,6 @@ fn add_file(roots: &mut RootCertStore, path: &Path) -> Result<(), Box<dyn Error>
         return Err("it holds no certificate".into());
     }
     Ok(certificates.into_iter().try_for_each(|certificate| roots.add(certificate))?)
-}
-
-/// The fault of TLS that lies under `error`, if one does.
-pub(super) fn fault_in<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {
-    // An I/O error's `source` skips the error that it wraps.
-    let inner = |&error: &&'a (dyn Error + 'static)| match error.downcast_ref::<io::Error>() {
-        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
-        None => error.source(),
-    };
-    std::iter::successors(Some(error), inner).find_map(|error| error.downcast_ref())
 }
 
 #[cfg(test)]

@@ -50,7 +50,8 @@ impl Error {
 
     /// The error, and what to do about it.
     pub(crate) fn with_advice(&self, wording: Wording) -> String {
-        let longer = format!("wait longer with {}", wording.setting("timeout"));
+        let limit = if let Self::Cluster(error) = self { error.time_limit() } else { "timeout" };
+        let longer = format!("wait longer with {}", wording.setting(limit));
         match self {
             Self::Forbidden { .. } if wording.has_flags && wording.is_read_only => {
                 format!("{self}\n{}", wording.grant(false))

@@ -157,7 +157,8 @@ impl Installer {
     fn cluster_for_a_call(&self) -> Cluster {
         // A timeout too long to add to the clock is none.
         let deadline = self.options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let limit = deadline.map_or(TimeLimit::PerStep(DEFAULT_TIMEOUT), TimeLimit::Until);
+        let step = DEFAULT_TIMEOUT.max(self.cluster.request_timeout().unwrap_or_default());
+        let limit = deadline.map_or(TimeLimit::PerStep(step), TimeLimit::Until);
         self.cluster.with_limit(limit).with_concurrency(self.options.concurrency).with_stop(self.stop.clone())
     }
 

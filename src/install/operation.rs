@@ -35,6 +35,7 @@ pub(super) struct Operation<'a> {
     pub scans: Semaphore,
     pub has_one_server: OnceCell<bool>,
     pub open_watches: OnceCell<OpenWatches>,
+    pub minor_version: OnceCell<Option<u32>>,
     pub backup: LazyBackup,
     /// An error that would stop the work on any CRD.
     fatal: Mutex<Option<Error>>,
@@ -60,6 +61,7 @@ impl<'a> Operation<'a> {
             scans: Semaphore::new(SCANS_AT_ONCE),
             has_one_server: OnceCell::new(),
             open_watches: OnceCell::new(),
+            minor_version: OnceCell::new(),
             backup: LazyBackup::default(),
             fatal: Mutex::default(),
         }

@@ -14,6 +14,8 @@ use crate::{
 };
 
 const MAX_PAUSE: Duration = Duration::from_millis(500);
+/// The minor version of Kubernetes that keeps them by default.
+const FIRST_WITH_SELECTABLE_FIELDS: u32 = 31;
 
 impl Operation<'_> {
     pub async fn read(&self, crds: &[&str], with_orphans: bool, attempt: u32, mode: &Mode) -> Vec<Fact> {
@@ -24,7 +26,7 @@ impl Operation<'_> {
             self.abort(error);
         }
         self.progress.begin("reading", crds.len());
-        let reads = self.or_abort(crds.iter().map(|crd| self.read_one(crd)).collect());
+        let reads = self.or_abort(crds.iter().map(|crd| self.read_one(crd, mode)).collect());
         let orphans =
             async { if with_orphans { self.orphans(matches!(mode, Mode::Status)).await } else { Vec::new() } };
         let (read, orphans) = join(reads, orphans).await;
@@ -51,8 +53,16 @@ impl Operation<'_> {
         live
     }
 
-    async fn read_one(&self, crd: &str) -> Result<Fact, ClusterError> {
-        let live = self.cluster.crd(crd).await?.map(|live| self.shrink(live));
+    async fn read_one(&self, crd: &str, mode: &Mode) -> Result<Fact, ClusterError> {
+        let mut live = self.cluster.crd(crd).await?.map(|live| self.shrink(live));
+        // Other runs learn from a dry run what the server keeps.
+        if let Some((live, manifest)) = live.as_mut().zip(self.bundle.manifest(crd))
+            && (self.policy.is_read_only || !mode.checks_repairs())
+            && live.lacks_selectable_fields_of(manifest)
+        {
+            let minor = self.minor_version.get_or_init(|| self.cluster.minor_version()).await;
+            live.has_lost_selectable_fields = minor.is_some_and(|minor| minor < FIRST_WITH_SELECTABLE_FIELDS);
+        }
         self.progress.advance(1);
         Ok(Fact::new(crd, Outcome::Read).with(live))
     }

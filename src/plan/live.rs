@@ -34,6 +34,8 @@ pub(crate) struct Live {
     pub is_installing: bool,
     /// Why it is not both established and named, if it is not.
     pub unready: Option<String>,
+    /// Whether the server is known to have dropped the `selectableFields` of our last write.
+    pub has_lost_selectable_fields: bool,
     managed_fields: Option<Box<RawValue>>,
 }
 
@@ -124,6 +126,7 @@ impl Live {
                 .filter(|it| it.r#type == "Established")
                 .all(|it| it.reason == "Installing"),
             unready: unmet("NamesAccepted").or_else(|| unmet("Established")),
+            has_lost_selectable_fields: false,
             managed_fields: metadata.managed_fields,
         })
     }
@@ -149,6 +152,7 @@ impl Live {
             is_established: true,
             is_installing: false,
             unready: None,
+            has_lost_selectable_fields: false,
             managed_fields: None,
         }
     }

@@ -12,6 +12,8 @@ use crate::{
     text::list,
 };
 
+const SELECTABLE_FIELDS: &str = "selectableFields";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Update {
     /// The stamped definition that should stand in the end.
@@ -270,7 +272,15 @@ pub(super) fn unserved(old: &Spec, new: &Spec) -> Option<String> {
 impl Live {
     /// Whether applying `wanted` would change nothing. Other people's labels and annotations do not count.
     pub fn has(&self, wanted: &Definition) -> bool {
-        self.has_metadata_of(wanted) && self.definition.spec == wanted.spec
+        self.has_metadata_of(wanted)
+            && (self.definition.spec == wanted.spec
+                || self.has_lost_selectable_fields && self.definition.spec == without_selectable_fields(&wanted.spec))
+    }
+
+    /// Whether we wrote the versions last, and they have none of the `selectableFields` that `manifest` gives them.
+    pub fn lacks_selectable_fields_of(&self, manifest: &Manifest) -> bool {
+        let has_some = |spec: &Spec| spec.versions.iter().any(|it| it.fields.contains_key(SELECTABLE_FIELDS));
+        has_some(manifest.spec()) && !has_some(self.spec()) && self.ownership().is_ours(&["spec", "versions"])
     }
 
     pub(super) fn overwriters(&self) -> Vec<String> {
@@ -296,4 +306,10 @@ impl Live {
             && wanted.labels.iter().all(|(key, value)| live.labels.get(key) == Some(value))
             && wanted.annotations.iter().all(|(key, value)| live.annotations.get(key) == Some(value))
     }
+}
+
+fn without_selectable_fields(spec: &Spec) -> Spec {
+    let mut spec = spec.clone();
+    spec.versions.iter_mut().for_each(|version| drop(version.fields.remove(SELECTABLE_FIELDS)));
+    spec
 }

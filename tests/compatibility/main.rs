@@ -7,6 +7,7 @@
 mod flags;
 mod lease;
 mod metrics;
+mod old_server;
 mod reports;
 mod roles;
 mod stored;

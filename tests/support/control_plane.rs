@@ -19,12 +19,15 @@ pub const ADMIN_TOKEN: &str = "test-admin-token-5f0c1d";
 
 /// The folder with etcd, kube-apiserver and kubectl.
 pub fn binaries() -> &'static Path {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/hack/control-plane")).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap().trim().into()
-    });
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| fetch_binaries(|command| command));
     &FOLDER
+}
+
+fn fetch_binaries(choose: impl FnOnce(&mut Command) -> &mut Command) -> PathBuf {
+    let output =
+        choose(&mut Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/hack/control-plane"))).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
 fn etcd_binary() -> PathBuf {
@@ -46,6 +49,7 @@ pub struct ApiServer {
     /// An administrator's.
     pub kubeconfig: PathBuf,
     process: Mutex<Option<Process>>,
+    binaries: PathBuf,
     arguments: Vec<String>,
     folder: PathBuf,
 }
@@ -63,6 +67,16 @@ impl ControlPlane {
 
     /// `flags` must choose the authorization.
     pub fn start_with(flags: &[&str]) -> Self {
+        Self::start_from(binaries(), flags)
+    }
+
+    /// The oldest release that is supported, whatever the other tests run on.
+    pub fn start_oldest() -> Self {
+        let binaries = fetch_binaries(|it| it.env("KUBERNETES_VERSION", "1.30.3").env_remove("KUBEBUILDER_ASSETS"));
+        Self::start_from(&binaries, &["--authorization-mode=RBAC"])
+    }
+
+    fn start_from(binaries: &Path, flags: &[&str]) -> Self {
         let folder = tempfile::Builder::new().prefix("crd-bootstrap-test").tempdir().unwrap();
         let cleaner = Watchdog::start(r#"rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#, folder.path());
         let authority = write_credentials(folder.path());
@@ -75,13 +89,13 @@ impl ControlPlane {
             Process::start(etcd.arg(format!("--initial-cluster=default={peer_url}")), &folder.path().join("etcd.log"));
         let health = Api::new(&etcd_url);
         wait_until("etcd", || health.try_call("GET", "/health", "", None).is_some_and(|(code, _)| code == 200));
-        let server = ApiServer::start(folder.path(), &etcd_url, flags);
+        let server = ApiServer::start(binaries, folder.path(), &etcd_url, flags);
         Self { server, _etcd: etcd, etcd_url, authority, folder, _cleaner: cleaner }
     }
 
     /// Another API server on the same etcd.
     pub fn second_server(&self) -> ApiServer {
-        ApiServer::start(self.folder.path(), &self.etcd_url, &["--authorization-mode=RBAC"])
+        ApiServer::start(&self.binaries, self.folder.path(), &self.etcd_url, &["--authorization-mode=RBAC"])
     }
 
     /// What etcd itself holds under `/registry/<prefix>`, as JSON.
@@ -141,7 +155,7 @@ impl Deref for ControlPlane {
 }
 
 impl ApiServer {
-    fn start(folder: &Path, etcd_url: &str, flags: &[&str]) -> Self {
+    fn start(binaries: &Path, folder: &Path, etcd_url: &str, flags: &[&str]) -> Self {
         let port = free_port();
         let file = |flag: &str, name: &str| format!("--{flag}={}", folder.join(name).display());
         let mut arguments = vec![
@@ -162,8 +176,14 @@ impl ApiServer {
         ];
         arguments.extend(flags.iter().map(|&flag| flag.to_owned()));
         let api = Api::new(&format!("https://127.0.0.1:{port}"));
-        let mut server =
-            Self { api, kubeconfig: PathBuf::new(), process: Mutex::default(), arguments, folder: folder.to_owned() };
+        let mut server = Self {
+            api,
+            kubeconfig: PathBuf::new(),
+            process: Mutex::default(),
+            binaries: binaries.to_owned(),
+            arguments,
+            folder: folder.to_owned(),
+        };
         server.kubeconfig = server.kubeconfig_for(&json!({"token": ADMIN_TOKEN}));
         server.resume();
         server
@@ -175,7 +195,7 @@ impl ApiServer {
 
     /// Starts it, on the same port as before, and waits until it is ready.
     pub fn resume(&self) {
-        let mut command = Command::new(binaries().join("kube-apiserver"));
+        let mut command = Command::new(self.binaries.join("kube-apiserver"));
         let mut process = Process::start(command.args(&self.arguments), &self.scratch_file("apiserver.log"));
         wait_until("kube-apiserver", || {
             assert!(!process.has_exited(), "kube-apiserver exited:\n{}", process.log());
@@ -204,7 +224,7 @@ impl ApiServer {
     }
 
     pub fn kubeconfig_for(&self, user: &Value) -> PathBuf {
-        self.kubeconfig_at(&json!({"server": self.api.url, "certificate-authority": self.folder.join("ca.crt")}), user)
+        self.kubeconfig_at(&json!({"server": self.api.url, "certificate-authority": self.ca_file()}), user)
     }
 
     pub fn kubeconfig_at(&self, cluster: &Value, user: &Value) -> PathBuf {
@@ -219,6 +239,10 @@ impl ApiServer {
         });
         fs::write(&path, config.to_string()).unwrap();
         path
+    }
+
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder.join("ca.crt")
     }
 
     /// A fresh path that goes when the control plane does.

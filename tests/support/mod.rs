@@ -22,7 +22,7 @@ use std::{
 
 pub use api::{Api, crd_path};
 pub use command::{Cli, Outcome};
-pub use control_plane::{ApiServer, ControlPlane, binaries};
+pub use control_plane::{ADMIN_TOKEN, ApiServer, ControlPlane, binaries};
 pub use crd::Crd;
 pub use http::Request;
 pub use process::{Process, free_port};

@@ -64,7 +64,7 @@ impl Doctor<'_> {
 
     /// The user's own limit says how long a slow webhook is worth waiting for.
     fn is_impatient(&self) -> bool {
-        self.installer.options.timeout.is_none()
+        self.installer.options.timeout.is_none() && self.cluster.request_timeout().is_none()
     }
 
     /// Each page is looked into while the next is on its way.

@@ -90,6 +90,10 @@ impl Mode {
         if let Self::Lead(lead) = self { Some(lead) } else { None }
     }
 
+    pub fn checks_repairs(&self) -> bool {
+        matches!(self.traits().checks, Checks::Updates | Checks::All)
+    }
+
     /// Whether it is about the objects alone, so that no manifest counts.
     pub(super) fn only_migrates(&self) -> bool {
         matches!(self, Self::Migrate | Self::MigrateEach | Self::PlanMigration)
