@@ -1,13 +1,14 @@
 //! A small HTTP server that bounds every request's size and time.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::VecDeque, convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use http::{HeaderValue, Request, StatusCode, header};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
-    net::TcpListener,
-    sync::Semaphore,
+    net::{TcpListener, TcpStream},
+    sync::{Notify, Semaphore, oneshot},
     time::{sleep, timeout},
 };
 
@@ -17,33 +18,57 @@ const CONNECTION_LIMIT: Duration = Duration::from_secs(5);
 
 pub(super) type Response = http::Response<String>;
 
-/// One request a connection, so that a limit on the connection is a limit on the request.
 pub(super) async fn serve<F>(listener: TcpListener, answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static)
 where
     F: Future<Output = Response> + Send + 'static,
 {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    // The connections that have sent no request yet, oldest first. Dropping a sender closes its connection.
+    let mut silent = VecDeque::<oneshot::Sender<()>>::new();
     loop {
-        let slot = slots.clone().acquire_owned().await;
         let Ok((stream, _)) = listener.accept().await else {
             // Most likely out of file descriptors, which time mends.
             sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let answer = answer.clone();
-        let service = service_fn(move |request| {
-            let response = answer(request);
-            async { Ok::<_, Infallible>(response.await) }
-        });
-        let connection = http1::Builder::new()
-            .keep_alive(false)
-            .max_buf_size(MAX_HEAD_BYTES)
-            .serve_connection(TokioIo::new(stream), service);
+        silent.retain(|connection| !connection.is_closed());
+        // Otherwise kubelet's probe would wait for idle connections to time out.
+        if slots.available_permits() == 0 {
+            silent.pop_front();
+        }
+        let slot = slots.clone().acquire_owned().await;
+        let (keep, eviction) = oneshot::channel();
+        silent.push_back(keep);
+        let exchange = exchange(stream, answer.clone(), eviction);
         tokio::spawn(async move {
-            // A client's failures are its own affair.
-            let _ = timeout(CONNECTION_LIMIT, connection).await;
+            let _ = timeout(CONNECTION_LIMIT, exchange).await;
             drop(slot);
         });
+    }
+}
+
+/// One request a connection, so that a limit on the connection is a limit on the request.
+async fn exchange<F>(stream: TcpStream, answer: impl Fn(Request<Incoming>) -> F, eviction: oneshot::Receiver<()>)
+where
+    F: Future<Output = Response>,
+{
+    let has_asked = &Notify::new();
+    let service = service_fn(move |request| {
+        has_asked.notify_one();
+        answer(request).map(Ok::<_, Infallible>)
+    });
+    let connection = http1::Builder::new()
+        .keep_alive(false)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(stream), service);
+    let mut connection = pin!(connection);
+    tokio::select! {
+        // In this order, a request that has arrived is never evicted.
+        biased;
+        // A client's failures are its own affair.
+        _ = &mut connection => {}
+        () = has_asked.notified() => drop(connection.await),
+        _ = eviction => {}
     }
 }
 

@@ -43,6 +43,25 @@ fn endpoints_only_answer_reads_and_bound_size_and_time() {
 }
 
 #[test]
+fn probe_does_not_wait_for_idle_connections_to_time_out() {
+    let scene = Scene::new();
+    let replica = scene.leader("1.0.0", &[&scene.widgets("v1*")]);
+    let connect = |_| TcpStream::connect(replica.http.url.trim_start_matches("http://")).unwrap();
+    let is_open = |stream: &TcpStream| {
+        stream.set_nonblocking(true).unwrap();
+        stream.peek(&mut [0]).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock)
+    };
+
+    // On a machine that stalls, they can time out all the same.
+    wait_until("a probe to overtake them", || {
+        let idle: Vec<TcpStream> = (0..600).map(connect).collect();
+        assert!(exchange(&replica, b"GET /livez HTTP/1.1\r\n\r\n").starts_with("HTTP/1.1 200"));
+        // The server holds 512, so the oldest 88 have made room for the newest, and one more for the probe.
+        idle.iter().position(is_open) == Some(89) && idle[89..].iter().all(is_open)
+    });
+}
+
+#[test]
 fn address_in_use_is_a_clear_error() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     ControlPlane::shared()
