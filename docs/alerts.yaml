@@ -5,17 +5,20 @@ groups:
   - name: crd-bootstrap
     rules:
       - alert: CRDBootstrapDown
-        expr: absent(up{job=~"crd-bootstrap.*"} == 1)
+        # A pod that is gone leaves no series, so look back to learn which jobs there are.
+        expr: |
+          group by (job) (last_over_time(up{job=~"crd-bootstrap.*"}[1h])) unless on (job) up == 1
+          or absent_over_time(up{job=~"crd-bootstrap.*"}[1h])
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: No replica answers, so nothing repairs the CRDs.
+          summary: No replica{{ with $labels.job }} of {{ . }}{{ end }} answers, so nothing repairs the CRDs.
       - alert: CRDBootstrapNoLeader
         expr: max by (job, bundle) (crd_bootstrap_leader) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: No replica of {{ $labels.job }} {{ $labels.bundle }} holds the Lease.
+          summary: No replica of {{ $labels.job }} holds the Lease{{ with $labels.bundle }} of {{ . }}{{ end }}.
       - alert: CRDBootstrapCRDUnusable
         expr: max by (job, bundle, crd) (crd_bootstrap_crd_state{state="usable"}) == 0
         for: 5m
@@ -39,13 +42,13 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} {{ $labels.bundle }} lacks {{ $value }} permissions."
+          summary: "{{ $labels.instance }} lacks {{ $value }} of the permissions that it needs{{ with $labels.bundle }} for {{ . }}{{ end }}."
       - alert: CRDBootstrapNotReady
         expr: crd_bootstrap_ready == 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} {{ $labels.bundle }} is not ready."
+          summary: "{{ $labels.instance }} is not ready{{ with $labels.bundle }} for {{ . }}{{ end }}."
       - alert: CRDBootstrapCertificateExpiring
         expr: crd_bootstrap_client_certificate_expiry_timestamp_seconds - time() < 30 * 24 * 3600
         labels: {severity: warning}
