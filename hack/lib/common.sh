@@ -30,6 +30,15 @@ absolute_path() {
   esac
 }
 
+# Prints amd64 or arm64, and fails on any other machine.
+linux_architecture() {
+  case $(uname -sm) in
+    "Linux x86_64") echo amd64 ;;
+    "Linux aarch64" | "Linux arm64") echo arm64 ;;
+    *) return 1 ;;
+  esac
+}
+
 # wait_for SECONDS DESCRIPTION CMD...: runs CMD quietly until it succeeds. On timeout, shows its last output and
 # returns 1. CMD runs in a subshell and is never interrupted, so give it a timeout of its own if it can hang.
 wait_for() {
