@@ -29,6 +29,7 @@ mod install;
 #[cfg(feature = "cli")]
 mod manifests;
 mod plan;
+mod program;
 mod text;
 #[cfg(feature = "cli")]
 mod tls;

@@ -16,6 +16,7 @@ use super::{
     source::{Source, has_extension, is_bundle_file, is_manifest},
     tree::{self, Node},
 };
+use crate::program::PROGRAM;
 
 pub(super) const CHART_FILE: &str = "Chart.yaml";
 const MAX_DEPTH: usize = 16;
@@ -126,7 +127,7 @@ impl Gap {
             Self::Unrendered { file, line } => {
                 let message = format!(
                     "the chart has a CRD here, outside crds/, and templates are not rendered. With the values that turn \
-                     its CRDs on, run: helm template CHART --include-crds | crd-bootstrap apply -f -{flags}"
+                     its CRDs on, run: helm template CHART --include-crds | {PROGRAM} apply -f -{flags}"
                 );
                 BundleError::at(line, message).in_file(&file)
             }

@@ -13,7 +13,10 @@ use super::{
     source::Source,
     tree::{AliasBudget, Documents, Node},
 };
-use crate::text::{count, list, printable};
+use crate::{
+    program::PROGRAM,
+    text::{count, list, printable},
+};
 
 const MAX_THREADS: usize = 4;
 
@@ -76,7 +79,9 @@ impl Contents {
                 self.patches.extend(kustomize::patches(document, &source.name));
                 self.note(
                     source,
-                    "its patches are not applied; to use them, run: kustomize build DIR | crd-bootstrap apply -f -",
+                    &format!(
+                        "its patches are not applied; to use them, run: kustomize build DIR | {PROGRAM} apply -f -"
+                    ),
                 );
             }
             _ if kustomize::is_transformer(document) => self.patches.extend(kustomize::patches(document, &source.name)),
@@ -162,8 +167,9 @@ fn explain(mut error: BundleError, text: &str) -> BundleError {
     let is_action = |line: &str| line.trim_start().starts_with("{{") || line.contains(": {{") || line.contains("- {{");
     let is_pasted = |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
     if error.message.starts_with("not valid YAML") && lines().any(is_action) {
-        error.message += ". This looks like an unrendered Helm template; \
-                          run: helm template CHART --include-crds | crd-bootstrap apply -f -";
+        error.message += &format!(
+            ". This looks like an unrendered Helm template; run: helm template CHART --include-crds | {PROGRAM} apply -f -"
+        );
     } else if let Some(index) = lines().position(is_pasted) {
         error.message += &format!(". Line {} has a no-break space, which YAML does not take for a space", index + 1);
     }

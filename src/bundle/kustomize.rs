@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use regex::Regex;
 
 use super::{BundleError, is_dns_subdomain, tree::Node};
+use crate::program::PROGRAM;
 
 const CRD_KIND: &str = "CustomResourceDefinition";
 
@@ -81,7 +82,7 @@ impl Patch {
             Path::new(&self.kustomization).parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
         let message = format!(
             "this patch changes a CRD, and patches are not applied. Without it, the CRD may lack its conversion webhook \
-             and lose values. Run: kustomize build {} | crd-bootstrap apply -f -",
+             and lose values. Run: kustomize build {} | {PROGRAM} apply -f -",
             folder.display()
         );
         Err(BundleError::at(self.line, message).in_file(&self.kustomization))

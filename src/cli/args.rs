@@ -8,7 +8,7 @@ use super::flags::{
     BackupFlags, BundleFlags, ClusterFlags, DetailFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags,
     crd_name, duration,
 };
-use crate::controller::DEFAULT_PORT;
+use crate::{controller::DEFAULT_PORT, plan::permissions::EVENT_NAMESPACE};
 
 /// Installs Kubernetes CRDs and keeps them there, without ever costing a user a stored field.
 #[derive(Parser)]
@@ -188,6 +188,9 @@ pub(super) struct Run {
     /// How often to look at every CRD, in case the watch has missed something
     #[arg(long, value_name = "DURATION", default_value = "4m", value_parser = duration)]
     pub resync_period: Duration,
+    /// Where to record Events
+    #[arg(long, value_name = "NAMESPACE", default_value = EVENT_NAMESPACE, value_parser = super::flags::namespace)]
+    pub event_namespace: String,
     #[command(flatten)]
     pub pace: PaceFlags,
     #[command(flatten)]

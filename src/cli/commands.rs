@@ -16,6 +16,7 @@ use crate::{
     bundle::Bundle,
     install::{Error, Installer, Options},
     plan::{Action, CrdReport, Report, Wording, offline},
+    program::PROGRAM,
     text::first_few,
 };
 
@@ -69,12 +70,13 @@ pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
 
 /// The end of `status`: an error that names the worst fault, if there is any.
 pub(super) fn unless_ready(crds: &[&CrdReport], current: bool) -> Result<Exit> {
+    let install = &*format!("install with: {PROGRAM} apply");
     let fault = |crd: &CrdReport| match crd.action {
         _ if crd.is_ready(current) => None,
         _ if crd.is_unmet() => Some(("not as this release needs", "ask its owner to upgrade it")),
-        _ if !crd.is_ready(false) => Some(("not usable", "install with: crd-bootstrap apply")),
+        _ if !crd.is_ready(false) => Some(("not usable", install)),
         Action::Newer => Some(("overwritten since a newer release", "apply that release again")),
-        _ => Some(("not at this release", "install with: crd-bootstrap apply")),
+        _ => Some(("not at this release", install)),
     };
     let worst = crds.iter().copied().filter(|crd| fault(crd).is_some()).min_by_key(|crd| crd.is_ready(false));
     if let Some(worst @ (what, advice)) = worst.and_then(fault) {

@@ -14,6 +14,7 @@ mod log;
 mod manifests;
 mod migrate;
 mod output;
+mod plugin;
 mod progress;
 mod run;
 mod runtime;
@@ -24,7 +25,7 @@ mod views;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use include_dir::Dir;
 
 use self::{
@@ -38,7 +39,7 @@ use crate::bundle::BundleError;
 
 /// Runs the command line, with `embedded` as the default bundle.
 pub fn main(embedded: &'static Dir<'static>) -> ExitCode {
-    let Arguments { command, cluster, log } = Arguments::parse();
+    let Arguments { command, cluster, log } = plugin::parse_arguments();
     let is_controller = matches!(command, Command::Run(_));
     let bar = Bar::new(!is_controller && log.log_format == LogFormat::Text);
     log::start(&log, is_controller, bar.clone());

@@ -12,6 +12,7 @@ use crate::{
     controller::{self, Settings, Timings},
     install::Options,
     plan::Rule,
+    program::PROGRAM,
 };
 
 pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
@@ -30,9 +31,10 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     let mut allowances = bundles.iter().flat_map(|(_, options)| &options.policy.allowances);
     if let Some(allowance) = allowances.find(|allowance| allowance.rule == Rule::Downgrade) {
         let origin = allowance.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
-        let why = "run does not accept --allow downgrade, because replicas would undo each other's releases; \
-                   roll back once with: crd-bootstrap apply --allow downgrade";
-        return Err(BadArguments(origin + why).into());
+        let why = "run does not accept --allow downgrade, because replicas would undo each other's releases";
+        return Err(
+            BadArguments(format!("{origin}{why}; roll back once with: {PROGRAM} apply --allow downgrade")).into()
+        );
     }
     let settings = Settings {
         target: context.target.clone(),
@@ -40,6 +42,7 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
         resync_period: args.resync_period,
         listen: args.listen,
         gate_listen: args.gate_listen,
+        event_namespace: args.event_namespace.clone(),
         names_bundles: args.bundle.bundles.is_some(),
     };
     runtime::block_on(

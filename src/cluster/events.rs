@@ -25,8 +25,12 @@ pub(crate) struct Event {
 }
 
 impl Cluster {
-    /// An Event is named for its content, so no replica, restarted or not, can repeat one that the cluster still has.
     pub async fn record(&self, event: &Event, replica: &str) -> Result<(), ClusterError> {
+        self.record_in(EVENT_NAMESPACE, event, replica).await
+    }
+
+    /// An Event is named for its content, so no replica, restarted or not, can repeat one that the cluster still has.
+    pub async fn record_in(&self, namespace: &str, event: &Event, replica: &str) -> Result<(), ClusterError> {
         let content = Sha256::digest(to_json(&(&event.crd, &event.uid, event.reason, &event.message)));
         let plural = event.crd.split('.').next().unwrap_or_default();
         let now = Time(Timestamp::now());
@@ -39,6 +43,8 @@ impl Cluster {
                 "kind": "CustomResourceDefinition",
                 "name": event.crd,
                 "uid": event.uid,
+                // Anywhere else, the server rejects an Event whose object names no namespace.
+                "namespace": if namespace == EVENT_NAMESPACE { "" } else { namespace },
             },
             "type": if event.is_warning { "Warning" } else { "Normal" },
             "reason": event.reason,
@@ -48,7 +54,7 @@ impl Cluster {
             "lastTimestamp": now,
             "count": 1,
         });
-        let request = Request::new(Method::POST, format!("/api/v1/namespaces/{EVENT_NAMESPACE}/events"));
+        let request = Request::new(Method::POST, format!("/api/v1/namespaces/{namespace}/events"));
         match self.send(&request.body(JSON, to_json(&body))).await {
             Err(error) if !error.is_conflict() => Err(error),
             _ => Ok(()),

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Replica, health::Activity};
-use crate::{cluster::TimeLimit, plan::permissions};
+use crate::{cluster::TimeLimit, plan::permissions, program::PROGRAM};
 
 const PERIOD: Duration = Duration::from_secs(25);
 /// While something is wrong, so that a grant takes effect promptly.
@@ -13,7 +13,8 @@ const PERIOD_IN_TROUBLE: Duration = Duration::from_secs(3);
 const TIME_LIMIT: TimeLimit = TimeLimit::PerStep(Duration::from_secs(5));
 
 pub(super) async fn keep_checking(replica: Arc<Replica>) {
-    let needed = permissions::to_run(&replica.bundle, replica.options.policy.migrate, replica.lease().as_ref());
+    let (migrate, events) = (replica.options.policy.migrate, &replica.settings.event_namespace);
+    let needed = permissions::to_run(&replica.bundle, migrate, replica.lease().as_ref(), events);
     loop {
         let cluster = replica.cluster().await.with_limit(TIME_LIMIT);
         let started = Instant::now();
@@ -30,9 +31,7 @@ pub(super) async fn keep_checking(replica: Arc<Replica>) {
 fn record(replica: &Replica, missing: Vec<String>) {
     let before = replica.health().missing_permissions.replace(missing.clone()).unwrap_or_default();
     for permission in missing.iter().filter(|permission| !before.contains(permission)) {
-        tracing::error!(
-            "missing permission: {permission}; print the rules to grant with: crd-bootstrap manifests rbac"
-        );
+        tracing::error!("missing permission: {permission}; print the rules to grant with: {PROGRAM} manifests rbac");
     }
     if missing.is_empty() && !before.is_empty() {
         tracing::info!("all permissions are granted");

@@ -24,7 +24,7 @@ pub(super) fn start(replica: Arc<Replica>, tasks: &mut JoinSet<()>) -> Announcer
     tasks.spawn(async move {
         while let Some(event) = queue.recv().await {
             let cluster = replica.cluster().await.with_limit(TimeLimit::PerStep(Duration::from_secs(10)));
-            if let Err(error) = cluster.record(&event, &replica.identity).await {
+            if let Err(error) = cluster.record_in(&replica.settings.event_namespace, &event, &replica.identity).await {
                 tracing::debug!("could not record an Event: {error}");
             }
         }

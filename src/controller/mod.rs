@@ -53,6 +53,7 @@ pub(crate) struct Settings {
     pub resync_period: Duration,
     pub listen: SocketAddr,
     pub gate_listen: Option<SocketAddr>,
+    pub event_namespace: String,
     /// Whether metrics, logs and `/readyz` say which bundle they are about.
     pub names_bundles: bool,
 }

@@ -7,6 +7,7 @@ use crate::{
     bundle::BundleError,
     cluster::{ClusterError, ClusterErrorKind},
     plan::{Finding, Report, Rule, Wording, permissions::Permission},
+    program::PROGRAM,
     text::list,
 };
 
@@ -57,7 +58,7 @@ impl Error {
                 format!("{self}\n{}", wording.grant(false))
             }
             Self::Forbidden { .. } if wording.has_flags => format!(
-                "{self}\nPrint the rules to grant with: crd-bootstrap manifests rbac \
+                "{self}\nPrint the rules to grant with: {PROGRAM} manifests rbac \
                  (it never grants delete: prune as an administrator)"
             ),
             Self::Cluster(error) => match error.kind() {

@@ -12,7 +12,7 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
-use super::{Workload, metadata::Component, pod, rbac};
+use super::{Workload, metadata::Component, rbac};
 use crate::controller::DEFAULT_PORT;
 
 pub(crate) fn render(
@@ -26,7 +26,7 @@ pub(crate) fn render(
     let address = if host_network { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED };
     let container = workload.controller(listen.unwrap_or((address, DEFAULT_PORT).into()));
     let mut pod =
-        PodSpec { topology_spread_constraints: Some(vec![spread(component)]), ..pod::spec(container, host_network) };
+        PodSpec { topology_spread_constraints: Some(vec![spread(component)]), ..workload.pod(container, host_network) };
     let config_maps = workload.mount_crds(component, &mut pod);
     let deployment = DeploymentSpec {
         replicas: Some(replicas.into()),

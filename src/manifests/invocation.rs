@@ -5,13 +5,13 @@ use std::net::SocketAddr;
 use humantime::format_duration;
 use serde_json::{Value, json};
 
-use super::rbac;
+use super::{Platform, rbac};
 use crate::{
     bundle::Bundle,
     install::Options,
     plan::{
         Allowance, Rule,
-        permissions::{self, LeaseName, Permission},
+        permissions::{self, EVENT_NAMESPACE, LeaseName, Permission},
     },
 };
 
@@ -24,6 +24,7 @@ pub(crate) struct Invocation<'a> {
     pub shared: &'a Options,
     /// The flags with which the pod finds the bundles.
     pub bundle_flags: &'a [String],
+    pub platform: Platform<'a>,
 }
 
 impl Invocation<'_> {
@@ -41,7 +42,11 @@ impl Invocation<'_> {
     }
 
     pub(super) fn to_run(&self, listen: SocketAddr) -> Vec<String> {
-        [self.arguments("run"), vec![format!("--listen={listen}")]].concat()
+        let mut arguments = self.arguments("run");
+        let events = self.platform.event_namespace();
+        arguments.extend((events != EVENT_NAMESPACE).then(|| format!("--event-namespace={events}")));
+        arguments.push(format!("--listen={listen}"));
+        arguments
     }
 
     pub(super) fn permissions_to_apply(&self) -> Vec<Permission> {
@@ -53,8 +58,9 @@ impl Invocation<'_> {
     }
 
     pub(super) fn permissions_to_run(&self) -> Vec<Permission> {
+        let events = self.platform.event_namespace();
         self.permissions(|bundle, options| {
-            permissions::to_run(bundle, options.policy.migrate, Some(&lease(bundle, options)))
+            permissions::to_run(bundle, options.policy.migrate, Some(&lease(bundle, options)), events)
         })
     }
 
@@ -69,7 +75,7 @@ impl Invocation<'_> {
 
     fn permissions(&self, needed: impl Fn(&Bundle, &Options) -> Vec<Permission>) -> Vec<Permission> {
         let of_each = self.bundles.iter().map(|(it, options)| [needed(it, options), permissions::to_watch_objects(it)]);
-        rbac::distinct(of_each.flatten().flatten())
+        self.platform.grantable(rbac::distinct(of_each.flatten().flatten()))
     }
 
     fn arguments(&self, command: &str) -> Vec<String> {

@@ -5,12 +5,12 @@ use k8s_openapi::api::{
         Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyOnPodConditionsPattern,
         PodFailurePolicyRule,
     },
-    core::v1::{PersistentVolumeClaimVolumeSource, PodSpec, Volume},
+    core::v1::{ConfigMap, ExecAction, PersistentVolumeClaimVolumeSource, PodSpec, Probe, Volume},
 };
 use serde_json::{Value, json};
 
-use super::{Workload, invocation::digests, pod, rbac};
-use crate::plan::permissions;
+use super::{Workload, invocation::digests, pod, rbac, strings};
+use crate::plan::permissions::{self, EVENT_NAMESPACE};
 
 const BACKUP_FOLDER: &str = "/backup";
 
@@ -27,20 +27,30 @@ pub(crate) enum Hook {
     ArgoCd,
 }
 
+/// The volume that takes the backup.
+pub(crate) struct Backup<'a> {
+    pub claim: &'a str,
+    /// The group that kubelet gives the volume to. `None` for the pod's own, if it names one.
+    pub group: Option<u32>,
+}
+
 pub(crate) fn render(
     workload: &Workload<'_>,
     host_network: bool,
     hook: Option<Hook>,
-    backup_claim: Option<&str>,
+    backup: Option<Backup<'_>>,
 ) -> Vec<Value> {
     let (component, invocation) = (workload.component("job"), &workload.invocation);
-    let container = workload.container(invocation.to_apply());
-    let mut pod = PodSpec { restart_policy: Some("Never".into()), ..pod::spec(container, host_network) };
+    let mut container = workload.container(invocation.to_apply());
+    if workload.is_managed() {
+        (container.liveness_probe, container.readiness_probe) = (Some(harmless_probe()), Some(harmless_probe()));
+    }
+    let mut pod = PodSpec { restart_policy: Some("Never".into()), ..workload.pod(container, host_network) };
     let config_maps = workload.mount_crds(component, &mut pod);
     let mut permissions = invocation.permissions_to_apply();
-    if let Some(claim) = backup_claim {
-        back_up_to(claim, &mut pod);
-        permissions.push(permissions::to_record_events());
+    if let Some(backup) = backup {
+        back_up_to(&backup, &mut pod);
+        permissions.extend(invocation.platform.grantable(vec![permissions::to_record_events(EVENT_NAMESPACE)]));
     }
     let spec = JobSpec {
         template: workload.template(component, pod),
@@ -62,19 +72,40 @@ pub(crate) fn render(
         means.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_means());
         job["metadata"]["annotations"] = hook.for_job();
     }
-    [means, vec![job]].concat()
+    let marker = (hook == Some(Hook::ArgoCd)).then(|| release_marker(workload, name));
+    means.into_iter().chain([job]).chain(marker).collect()
 }
 
-fn back_up_to(claim: &str, pod: &mut PodSpec) {
-    let source = PersistentVolumeClaimVolumeSource { claim_name: claim.into(), read_only: None };
+/// Argo CD leaves hooks out when it compares, so a release that changed only hooks would never be synced. This is no
+/// hook, changes with the Job, and is applied only once the Job has succeeded.
+fn release_marker(workload: &Workload<'_>, job: String) -> Value {
+    let component = workload.component("release");
+    let metadata = component.metadata(&component.account_name(), Some(workload.namespace));
+    json!(ConfigMap { metadata, data: Some([("job".into(), job)].into()), ..Default::default() })
+}
+
+/// AKS Automatic wants probes on every container. `apply` has deadlines of its own, so this one never ends it.
+fn harmless_probe() -> Probe {
+    Probe {
+        exec: Some(ExecAction { command: Some(strings(["/crd-bootstrap", "--version"])) }),
+        period_seconds: Some(60),
+        timeout_seconds: Some(10),
+        failure_threshold: Some(i32::MAX),
+        ..Default::default()
+    }
+}
+
+fn back_up_to(backup: &Backup<'_>, pod: &mut PodSpec) {
+    let source = PersistentVolumeClaimVolumeSource { claim_name: backup.claim.into(), read_only: None };
     let volume = Volume { persistent_volume_claim: Some(source), ..Default::default() };
     pod::mount(pod, "backup", volume, BACKUP_FOLDER, false);
     for container in &mut pod.containers {
         container.args.get_or_insert_default().push(format!("--backup={BACKUP_FOLDER}"));
     }
     let security = pod.security_context.get_or_insert_default();
+    security.fs_group = backup.group.map(i64::from).or(security.run_as_group);
     // Otherwise kubelet would open earlier backups to the group at each mount.
-    (security.fs_group, security.fs_group_change_policy) = (security.run_as_group, Some("OnRootMismatch".into()));
+    security.fs_group_change_policy = Some("OnRootMismatch".into());
 }
 
 fn failure_policy() -> PodFailurePolicy {

@@ -9,6 +9,7 @@ mod invocation;
 pub(crate) mod job;
 mod metadata;
 mod mount;
+mod platform;
 mod pod;
 pub(crate) mod rbac;
 pub(crate) mod static_pod;
@@ -16,6 +17,7 @@ pub(crate) mod write_guard;
 
 pub(crate) use invocation::Invocation;
 pub(crate) use mount::{CRD_FOLDER, Mount};
+pub(crate) use platform::Platform;
 pub(crate) use pod::Workload;
 
 /// The name in the static pod's client certificate, unless the user chooses another.

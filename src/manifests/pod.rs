@@ -10,7 +10,7 @@ use k8s_openapi::{
     apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
 
-use super::{Invocation, Mount, metadata::Component, strings};
+use super::{Invocation, Mount, Platform, metadata::Component, strings};
 
 pub(super) const CONTAINER_NAME: &str = "crd-bootstrap";
 
@@ -37,9 +37,15 @@ impl Workload<'_> {
         Component { owner: self.invocation.name(), name }
     }
 
+    pub(super) fn is_managed(&self) -> bool {
+        self.invocation.platform != Platform::Own
+    }
+
     pub(super) fn container(&self, args: Vec<String>) -> Container {
+        // AKS Automatic raises requests below 100m and 100Mi.
+        let (cpu, memory) = if self.is_managed() { ("100m", "128Mi") } else { ("25m", "64Mi") };
         // No limits: memory grows with the bundle, and a throttled leader loses its Lease.
-        let requests = [("cpu", "25m"), ("memory", "64Mi")].map(|(name, it)| (name.to_owned(), Quantity(it.into())));
+        let requests = [("cpu", cpu), ("memory", memory)].map(|(name, it)| (name.to_owned(), Quantity(it.into())));
         Container {
             name: CONTAINER_NAME.into(),
             image: Some(self.image.to_owned()),
@@ -82,38 +88,42 @@ impl Workload<'_> {
         }
     }
 
+    pub(super) fn pod(&self, container: Container, host_network: bool) -> PodSpec {
+        // OpenShift admits only the ids that it has given the namespace. Elsewhere the image's apply.
+        let id = (!self.is_managed()).then_some(NON_ROOT);
+        PodSpec {
+            containers: vec![container],
+            host_network: host_network.then_some(true),
+            security_context: Some(PodSecurityContext {
+                run_as_non_root: Some(true),
+                run_as_user: id,
+                run_as_group: id,
+                seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+                ..Default::default()
+            }),
+            ..Default::default()
+        }
+    }
+
     /// For pods that the scheduler places, under the component's ServiceAccount.
     pub(super) fn template(&self, component: Component<'_>, spec: PodSpec) -> PodTemplateSpec {
         let unrouted = (spec.host_network == Some(true)).then_some("node.kubernetes.io/network-unavailable");
         let tolerate =
             |key: &str| Toleration { key: Some(key.into()), operator: Some("Exists".into()), ..Default::default() };
+        let tolerations = TOLERATED_TAINTS.into_iter().chain(unrouted).map(tolerate);
         let spec = PodSpec {
             service_account_name: Some(component.account_name()),
             // Elsewhere, many clusters forbid this class by quota.
             priority_class_name: (self.namespace == "kube-system").then(|| "system-cluster-critical".into()),
             node_selector: Some([("kubernetes.io/os".into(), "linux".into())].into()),
-            tolerations: Some(TOLERATED_TAINTS.into_iter().chain(unrouted).map(tolerate).collect()),
+            // AKS Automatic denies a pod that could land on its system nodes.
+            tolerations: (!self.is_managed()).then(|| tolerations.collect()),
             // The cluster's own DNS may not be up yet.
             dns_policy: Some("Default".into()),
             ..spec
         };
         let metadata = ObjectMeta { labels: Some(component.labels()), ..Default::default() };
         PodTemplateSpec { metadata: Some(metadata), spec: Some(spec) }
-    }
-}
-
-pub(super) fn spec(container: Container, host_network: bool) -> PodSpec {
-    PodSpec {
-        containers: vec![container],
-        host_network: host_network.then_some(true),
-        security_context: Some(PodSecurityContext {
-            run_as_non_root: Some(true),
-            run_as_user: Some(NON_ROOT),
-            run_as_group: Some(NON_ROOT),
-            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
-            ..Default::default()
-        }),
-        ..Default::default()
     }
 }
 

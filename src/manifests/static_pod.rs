@@ -36,7 +36,7 @@ pub(crate) fn render(
     let mut spec = PodSpec {
         priority_class_name: Some("system-node-critical".into()),
         priority: Some(NODE_CRITICAL),
-        ..pod::spec(container, true)
+        ..workload.pod(container, true)
     };
     // The pod may start before `kubeadm init` has made a CA to sign its kubeconfig with, and waits for it.
     let host_path = HostPathVolumeSource { path: folder.clone(), type_: Some("DirectoryOrCreate".into()) };

@@ -1,7 +1,7 @@
 //! The fields that an established CRD cannot change.
 
 use super::{Finding, Live, Rule, Tally, Wording};
-use crate::bundle::Spec;
+use crate::{bundle::Spec, program::PROGRAM};
 
 pub(crate) fn is_changed(live: &Live, target: &Spec) -> bool {
     changes(live, target).next().is_some()
@@ -29,8 +29,8 @@ pub(super) fn findings(live: &Live, target: &Spec, objects: Option<&Tally>, word
         ),
         _ => format!(
             "The only way is to delete the CRD, and with it {all}. Stop their controller, and back them up: \
-             crd-bootstrap backup {name} --to DIR. Then delete the CRD, apply this release, and run: \
-             crd-bootstrap restore DIR --recreate",
+             {PROGRAM} backup {name} --to DIR. Then delete the CRD, apply this release, and run: \
+             {PROGRAM} restore DIR --recreate",
         ),
     };
     let objects = objects.cloned().unwrap_or_default();

@@ -96,19 +96,19 @@ pub(crate) fn to_roll_back(lease: &LeaseName) -> Permission {
     on_lease(&["get"], lease)
 }
 
-/// `run`. `lease` is `None` without leader election.
+/// `run`. `lease` is `None` without leader election, and `events` is a namespace.
 #[cfg(feature = "cli")]
-pub(crate) fn to_run(bundle: &Bundle, migrate: bool, lease: Option<&LeaseName>) -> Vec<Permission> {
+pub(crate) fn to_run(bundle: &Bundle, migrate: bool, lease: Option<&LeaseName>, events: &str) -> Vec<Permission> {
     let mut permissions = to_apply(bundle, migrate);
     permissions[0].verbs.push("watch");
     permissions.extend(lease.map(|lease| on_lease(&["get", "create", "update"], lease)));
-    permissions.push(to_record_events());
+    permissions.push(to_record_events(events));
     permissions
 }
 
 #[cfg(feature = "cli")]
-pub(crate) fn to_record_events() -> Permission {
-    Permission::new(&["create"], "", "events").within(EVENT_NAMESPACE)
+pub(crate) fn to_record_events(namespace: &str) -> Permission {
+    Permission::new(&["create"], "", "events").within(namespace)
 }
 
 /// Not needed, and worth granting. Watching objects shows late writes, and with the API servers' own Leases it shows

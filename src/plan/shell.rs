@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::program::PROGRAM;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shell {
     /// The flags with which the user chose the cluster. kubectl has the same.
@@ -15,7 +17,7 @@ impl Shell {
     }
 
     pub fn ours(&self, arguments: &str) -> String {
-        self.command("crd-bootstrap", arguments)
+        self.command(&PROGRAM.to_string(), arguments)
     }
 
     /// A JSON patch for a list of operations, and otherwise a merge patch.

@@ -1,6 +1,7 @@
 //! Names a setting as its reader would set it: by a flag of the command, or by a method of the library.
 
 use super::{Rule, shell::quote};
+use crate::program::PROGRAM;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Wording {
@@ -40,12 +41,13 @@ impl Wording {
     }
 
     /// What to do about a missing permission.
-    pub fn grant(self, to_migrate: bool) -> &'static str {
-        match (self.has_flags, to_migrate) {
-            (true, _) if self.is_read_only => "Grant what crd-bootstrap manifests rbac --read-only prints",
-            (true, true) => "Grant what crd-bootstrap manifests rbac --migrate prints",
-            (true, false) => "Grant what crd-bootstrap manifests rbac prints",
-            (false, _) => "Grant that permission",
-        }
+    pub fn grant(self, to_migrate: bool) -> String {
+        let flag = match (self.has_flags, to_migrate) {
+            (true, _) if self.is_read_only => " --read-only",
+            (true, true) => " --migrate",
+            (true, false) => "",
+            (false, _) => return "Grant that permission".into(),
+        };
+        format!("Grant what {PROGRAM} manifests rbac{flag} prints")
     }
 }

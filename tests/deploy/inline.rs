@@ -26,7 +26,12 @@ fn listing(scene: &Scene, entries: &Value) -> PathBuf {
 }
 
 fn config_maps(printed: &Printed) -> Vec<&Value> {
-    printed.0.iter().filter(|it| it["kind"] == "ConfigMap").map(|it| &it["metadata"]["name"]).collect()
+    printed
+        .0
+        .iter()
+        .filter(|it| it["kind"] == "ConfigMap" && it["immutable"] == true)
+        .map(|it| &it["metadata"]["name"])
+        .collect()
 }
 
 /// Fills a folder from the ConfigMaps that the cluster holds, and returns the pod's command as its ServiceAccount.

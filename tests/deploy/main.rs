@@ -2,9 +2,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod gate;
+mod gitops;
 mod guard;
 mod inline;
+mod managed;
 mod out;
+mod plugin;
 mod printed;
 mod rbac;
 mod supply;

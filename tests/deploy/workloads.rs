@@ -32,6 +32,8 @@ fn every_object_passes_strict_validation_whatever_the_bundle_is_called() {
         "static-pod --gate",
         "deployment",
         "deployment --host-network --namespace default --migrate",
+        "deployment --managed --namespace default",
+        "job --managed --namespace default --backup-claim backups",
         "job --hook helm",
         "job --hook argocd --host-network --allow downgrade",
         "rbac --user https://example.com/id#100% --group Team:A --service-account default:ci",
@@ -115,7 +117,7 @@ fn job_backs_up_to_a_claim_that_its_user_can_write() {
 }
 
 #[test]
-fn hooks_mark_every_object_and_put_the_job_after_its_permissions() {
+fn hooks_mark_the_job_and_its_means_and_put_the_job_after_its_permissions() {
     let tools = [
         ("helm", "helm.sh/hook", "pre-install,pre-upgrade", "helm.sh/hook-weight"),
         ("argocd", "argocd.argoproj.io/hook", "PreSync", "argocd.argoproj.io/sync-wave"),
@@ -123,7 +125,7 @@ fn hooks_mark_every_object_and_put_the_job_after_its_permissions() {
     for (tool, hook, phase, order) in tools {
         let printed = manifests(&format!("job --hook {tool}"));
         let place = |it: &Value| it["metadata"]["annotations"][order].as_str().unwrap().parse::<i32>().unwrap();
-        for object in &printed.0 {
+        for object in printed.0.iter().filter(|it| it["metadata"]["labels"]["app.kubernetes.io/component"] == "job") {
             assert_eq!(object["metadata"]["annotations"][hook], phase);
             assert!(object["kind"] == "Job" || place(object) < place(printed.the("Job")));
         }
@@ -187,6 +189,11 @@ fn what_could_never_run_is_bad_input_with_a_next_step() {
         ("static-pod --gate-listen 127.0.0.1:10275", "--gate"),
         ("static-pod --listen 127.0.0.1:0", "1024 or more"),
         ("deployment --listen 127.0.0.1:10270", "--host-network"),
+        ("deployment --managed", "name it with --namespace"),
+        ("rbac --managed --namespace openshift-config", "name it with --namespace"),
+        ("job --managed --namespace crds --host-network", "cannot be used with"),
+        ("deployment --managed --namespace crds --leader-elect-resource-namespace kube-system", "cannot be used with"),
+        ("job --backup-group 1000", "--backup-claim"),
         ("deployment --replicas 0", "--replicas"),
         ("deployment --namespace Team", "lower-case"),
         ("job --image example.com/crds:", "example.com/crds:1.2.0"),

@@ -29,6 +29,7 @@ Examples:
 Examples:
   crd-bootstrap manifests deployment --image example.com/crds:1.2.0 | kubectl apply -f -
   crd-bootstrap manifests deployment -f crds/ --image example.com/crds:1.2.0 --host-network
+  crd-bootstrap manifests deployment --image example.com/crds:1.2.0 --managed --namespace crds
   crd-bootstrap manifests deployment --bundles bundles.yaml --inline --image example.com/crd-bootstrap:0.1.0")]
     Deployment(Deployment),
     /// A Job that applies the bundle once, with its ServiceAccount and RBAC
@@ -110,6 +111,9 @@ pub(in crate::cli) struct StaticPod {
 
 #[derive(Args)]
 pub(in crate::cli) struct Deployment {
+    /// For OpenShift, GKE Autopilot and AKS Automatic: run as an ordinary workload, with the Lease and Events in --namespace
+    #[arg(long, conflicts_with_all = ["host_network", "lease_namespace"])]
+    pub managed: bool,
     /// For a cluster with no pod network yet. Each replica then needs a node of its own
     #[arg(long)]
     pub host_network: bool,
@@ -128,6 +132,9 @@ pub(in crate::cli) struct Deployment {
 
 #[derive(Args)]
 pub(in crate::cli) struct Job {
+    /// For OpenShift, GKE Autopilot and AKS Automatic: run as an ordinary workload, with no Role outside --namespace
+    #[arg(long, conflicts_with_all = ["host_network", "lease_namespace"])]
+    pub managed: bool,
     /// For a cluster with no pod network yet
     #[arg(long)]
     pub host_network: bool,
@@ -140,6 +147,9 @@ pub(in crate::cli) struct Job {
     /// Mount this PersistentVolumeClaim, and back objects up there as --backup does
     #[arg(long, value_name = "NAME", value_parser = object_name)]
     pub backup_claim: Option<String>,
+    /// The group to give that volume to [default: 65532, or with --managed the platform's choice]
+    #[arg(long, requires = "backup_claim", value_name = "GID", value_parser = clap::value_parser!(u32).range(1..=i64::from(i32::MAX)))]
+    pub backup_group: Option<u32>,
     #[command(flatten)]
     pub pod: Pod,
 }
@@ -158,6 +168,9 @@ pub(in crate::cli) struct Rbac {
     /// The namespace of a ServiceAccount that is given without one
     #[arg(short, long, value_name = "NAMESPACE", default_value = "kube-system", value_parser = namespace)]
     pub namespace: String,
+    /// Print no Role outside --namespace, and expect the Lease and Events there
+    #[arg(long, conflicts_with = "lease_namespace")]
+    pub managed: bool,
     /// The command to allow
     #[arg(long = "for", value_name = "COMMAND", default_value = "run")]
     pub purpose: Purpose,

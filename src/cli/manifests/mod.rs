@@ -2,6 +2,7 @@
 
 mod args;
 mod file;
+mod managed;
 mod subject;
 mod supply;
 mod workloads;
@@ -69,21 +70,22 @@ fn emit_crd_guards(args: &args::Guard) -> Result<()> {
 }
 
 fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
+    let (platform, lease) = managed::resolve(args.managed, &args.namespace, &args.lease)?;
     let policy = Policy { migrate: args.migrate, ..Policy::default() };
     let subject =
-        Subject::load(&args.common.bundle, &args.lease, context, |_| Ok(Options { policy, ..Options::default() }))?;
+        Subject::load(&args.common.bundle, &lease, context, |_| Ok(Options { policy, ..Options::default() }))?;
     let needed = |(bundle, options): &(Bundle, Options)| {
-        let (lease, migrate) = (args.lease.lease(bundle), options.policy.migrate);
+        let (lease, migrate) = (lease.lease(bundle), options.policy.migrate);
         let needed = match args.purpose {
             _ if args.read_only => return permissions::to_review(bundle),
-            Purpose::Run => permissions::to_run(bundle, migrate, Some(&lease)),
+            Purpose::Run => permissions::to_run(bundle, migrate, Some(&lease), platform.event_namespace()),
             Purpose::Apply => {
                 [permissions::to_apply(bundle, migrate), vec![permissions::to_roll_back(&lease)]].concat()
             }
         };
         [needed, permissions::to_watch_objects(bundle)].concat()
     };
-    let needed = rbac::distinct(subject.bundles.iter().flat_map(needed));
+    let needed = platform.grantable(rbac::distinct(subject.bundles.iter().flat_map(needed)));
     let (access, verb) = if args.read_only { (Access::ReadOnly, "review") } else { (Access::Install, "install") };
     let accounts = args.service_account.iter().map(|account| Grantee::ServiceAccount {
         namespace: account.namespace.as_ref().unwrap_or(&args.namespace),

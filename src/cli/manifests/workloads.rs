@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{
-    args, emit, stream,
+    args, emit, managed, stream,
     subject::Subject,
     supply::{self, Supply},
 };
@@ -15,9 +15,10 @@ use crate::{
     manifests::{
         Invocation, Workload, deployment,
         helm::{self, MAX_RELEASE_BYTES},
-        job::{self, Hook},
+        job::{self, Backup, Hook},
         static_pod,
     },
+    program::PROGRAM,
 };
 
 enum Way<'a> {
@@ -27,7 +28,8 @@ enum Way<'a> {
 }
 
 pub(super) fn static_pod(args: &args::StaticPod, context: &Context) -> Result<()> {
-    let text = render(&args.pod, args.host_path.as_deref().map_or(Way::Image, Way::HostPath), context, |workload| {
+    let way = args.host_path.as_deref().map_or(Way::Image, Way::HostPath);
+    let text = render(&args.pod, way, false, context, |workload| {
         if args.gate && args.gate_listen.port() == args.listen.port() {
             return Err(BadArguments("--listen and --gate-listen have the same port; change one".into()));
         }
@@ -49,20 +51,26 @@ pub(super) fn static_pod(args: &args::StaticPod, context: &Context) -> Result<()
 }
 
 pub(super) fn deployment(args: &args::Deployment, context: &Context) -> Result<()> {
-    let text = render(&args.pod, if args.inline { Way::Inline } else { Way::Image }, context, |workload| {
-        if !args.host_network && args.listen.is_some_and(|address| !address.ip().is_unspecified()) {
-            let why = "kubelet could not probe that --listen address; use 0.0.0.0 or [::], or add --host-network";
-            return Err(BadArguments(why.into()));
-        }
-        Ok(deployment::render(forward_only(workload)?, args.replicas, args.host_network, args.listen))
-    })?;
+    let text =
+        render(&args.pod, if args.inline { Way::Inline } else { Way::Image }, args.managed, context, |workload| {
+            if !args.host_network && args.listen.is_some_and(|address| !address.ip().is_unspecified()) {
+                let why = "kubelet could not probe that --listen address; use 0.0.0.0 or [::], or add --host-network";
+                return Err(BadArguments(why.into()));
+            }
+            Ok(deployment::render(forward_only(workload)?, args.replicas, args.host_network, args.listen))
+        })?;
     emit(&args.pod.common, &text)
 }
 
 pub(super) fn job(args: &args::Job, context: &Context) -> Result<()> {
-    let text = render(&args.pod, if args.inline { Way::Inline } else { Way::Image }, context, |workload| {
-        Ok(job::render(workload, args.host_network, args.hook, args.backup_claim.as_deref()))
-    })?;
+    let text =
+        render(&args.pod, if args.inline { Way::Inline } else { Way::Image }, args.managed, context, |workload| {
+            let backup = args.backup_claim.as_deref().map(|claim| Backup { claim, group: args.backup_group });
+            Ok(job::render(workload, args.host_network, args.hook, backup))
+        })?;
+    if args.managed && args.backup_claim.is_some() && args.backup_group.is_none() {
+        tracing::warn!("only OpenShift opens the volume to the pod by itself; elsewhere, add --backup-group 65532");
+    }
     if args.inline && args.hook == Some(Hook::Helm) {
         check_release_size(&text, args.pod.common.out.as_deref())?;
     }
@@ -72,11 +80,13 @@ pub(super) fn job(args: &args::Job, context: &Context) -> Result<()> {
 fn render(
     args: &args::Pod,
     way: Way<'_>,
+    is_managed: bool,
     context: &Context,
     objects: impl FnOnce(&Workload<'_>) -> Result<Vec<Value>, BadArguments>,
 ) -> Result<String> {
     let flags = &args.common.bundle;
-    let subject = Subject::load(flags, &args.lease, context, |crds| args.policy.options(&args.pace, crds.into_iter()))?;
+    let (platform, lease) = managed::resolve(is_managed, &args.namespace, &args.lease)?;
+    let subject = Subject::load(flags, &lease, context, |crds| args.policy.options(&args.pace, crds.into_iter()))?;
     let supply = match way {
         Way::Image => supply::from_image(&subject, flags)?,
         Way::Inline => supply::inline(&subject)?,
@@ -87,6 +97,7 @@ fn render(
         bundles: &subject.bundles,
         shared: &subject.shared,
         bundle_flags: &supply.flags,
+        platform,
     };
     let objects =
         objects(&Workload { invocation, mount: &supply.mount, image: &args.image, namespace: &args.namespace })?;
@@ -110,9 +121,8 @@ fn comment(subject: &Subject, supply: &Supply, image: &str) -> String {
 /// `run` would reject the flag, and the pod would never start.
 fn forward_only<'a>(workload: &'a Workload<'a>) -> Result<&'a Workload<'a>, BadArguments> {
     if workload.invocation.rolls_back() {
-        let why = "the controller does not accept --allow downgrade; \
-                   roll back once with: crd-bootstrap manifests job --allow downgrade";
-        return Err(BadArguments(why.into()));
+        let why = "the controller does not accept --allow downgrade";
+        return Err(BadArguments(format!("{why}; roll back once with: {PROGRAM} manifests job --allow downgrade")));
     }
     Ok(workload)
 }

@@ -9,6 +9,7 @@ use crate::{
         run::{Outcome, Proposal},
         write::{self, Write},
     },
+    program::PROGRAM,
 };
 
 const STORED_VERSIONS: &str = "status.storedVersions";
@@ -102,7 +103,7 @@ impl Operation<'_> {
                 }
                 Err(error) if error.is_undefined_version() && update.keeps_release() => return Err(error),
                 Err(error) if error.is_undefined_version() => {
-                    let rescue = format!("rescue them with: crd-bootstrap migrate {}", live.name());
+                    let rescue = format!("rescue them with: {PROGRAM} migrate {}", live.name());
                     inspection.list_failed(&version, &format!("{error} ({rescue})"));
                 }
                 Err(error) if error.kind() == ClusterErrorKind::Other => {
