@@ -28,6 +28,8 @@ pub(crate) struct Pages {
     /// `None` after the last page.
     token: Option<String>,
     last: Option<LastPage>,
+    /// The resourceVersion at which to list, if not the latest.
+    revision: Option<String>,
 }
 
 struct LastPage {
@@ -54,6 +56,7 @@ impl Cluster {
             limit,
             token: Some(String::new()),
             last: None,
+            revision: None,
         }
     }
 
@@ -79,6 +82,11 @@ impl Pages {
         Self { token: Some(token), limit, ..self }
     }
 
+    /// Lists at `revision`, unless that has been compacted.
+    pub fn as_of(self, revision: Option<&str>) -> Self {
+        Self { revision: revision.map(str::to_owned), ..self }
+    }
+
     /// The token of the next page, if there is one.
     pub fn token(&self) -> Option<&str> {
         self.token.as_deref()
@@ -100,6 +108,7 @@ impl Pages {
                 Err(error) if error.is_bad_token() && !token.is_empty() && poll.again().await? => {
                     token = error.continue_token().unwrap_or_default();
                 }
+                Err(error) if error.is_bad_token() && self.revision.is_some() => self.revision = None,
                 Err(error) => return Err(error),
             }
         };
@@ -121,7 +130,10 @@ impl Pages {
         let accept = if self.depth == Depth::Content { JSON } else { METADATA_LIST };
         let request =
             Request::get(collection.path("")).query("limit", &self.limit.to_string()).query("continue", token);
-        let request = request.accept(accept).awaiting_route();
+        let mut request = request.accept(accept).awaiting_route();
+        if let Some(revision) = self.revision.as_ref().filter(|_| token.is_empty()) {
+            request = request.query("resourceVersion", revision).query("resourceVersionMatch", "Exact");
+        }
         if self.limit == 1 {
             return self.cluster.fetch(&request).await.map(Some);
         }

@@ -1,4 +1,4 @@
-//! What a CRD depends on outside itself: its webhook's Service, and the policies that guard it.
+//! What a CRD depends on outside itself: its webhook's Service, its objects' namespaces, and the policies that guard it.
 
 use std::collections::BTreeSet;
 
@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::{
     Cluster, ClusterError,
-    request::{Request, escape},
+    request::{METADATA_LIST, Request, escape},
 };
 use crate::plan::doctor::{Service, ServiceName, Workload};
 
-const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
+const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
+const NAMESPACES: &str = "/api/v1/namespaces";
 
 impl Cluster {
     pub async fn service(&self, ServiceName { namespace, name }: &ServiceName) -> Result<Service, ClusterError> {
@@ -34,18 +35,37 @@ impl Cluster {
 
     /// The names of our guard policies that deny. None are known if they cannot be read.
     pub async fn guards(&self) -> BTreeSet<String> {
-        let bindings = Request::get(BINDINGS).query("labelSelector", "app.kubernetes.io/name=crd-bootstrap");
+        let ours = async |plural: &str| {
+            let request = Request::get(format!("{ADMISSION}/{plural}"));
+            self.items(&request.query("labelSelector", "app.kubernetes.io/name=crd-bootstrap"))
+                .await
+                .unwrap_or_default()
+        };
         let denying = |binding: Value| {
             let denies = binding["spec"]["validationActions"].as_array()?.contains(&"Deny".into());
             binding["spec"]["policyName"].as_str().filter(|_| denies).map(str::to_owned)
         };
-        self.items(&bindings).await.unwrap_or_default().into_iter().filter_map(denying).collect()
+        let bound: BTreeSet<String> =
+            ours("validatingadmissionpolicybindings").await.into_iter().filter_map(denying).collect();
+        &bound & &names(&ours("validatingadmissionpolicies").await)
+    }
+
+    pub async fn namespaces(&self) -> Option<BTreeSet<String>> {
+        Some(names(&self.items(&Request::get(NAMESPACES).accept(METADATA_LIST)).await.ok()?))
+    }
+
+    pub async fn lacks_namespace(&self, name: &str) -> bool {
+        matches!(self.find(format!("{NAMESPACES}/{}", escape(name))).await, Ok(None))
     }
 
     async fn items(&self, request: &Request) -> Result<Vec<Value>, ClusterError> {
         let mut list: Value = self.fetch(request).await?;
         Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
     }
+}
+
+fn names(objects: &[Value]) -> BTreeSet<String> {
+    objects.iter().filter_map(|object| object["metadata"]["name"].as_str()).map(str::to_owned).collect()
 }
 
 fn selected(deployment: &Value, selector: &Value) -> Option<Workload> {

@@ -64,10 +64,19 @@ impl<'a> Saver<'a> {
 
     /// Offers each object that was written after `since`, or all. Returns the resourceVersion of the list.
     pub async fn list(&mut self, since: Option<&str>) -> Result<String, Failure> {
+        self.offer_all(since, None).await
+    }
+
+    /// Offers each object as it was at `revision`, or as it is if etcd has forgotten that.
+    pub async fn list_as_of(&mut self, revision: &str) -> Result<String, Failure> {
+        self.offer_all(None, Some(revision)).await
+    }
+
+    async fn offer_all(&mut self, since: Option<&str>, revision: Option<&str>) -> Result<String, Failure> {
         let cluster = self.operation.cluster.awaiting_conversion(self.operation.options.settle_time);
         // The semaphore is never closed.
         let _slot = cluster.unless_ended(self.operation.scans.acquire()).await?;
-        let (mut pages, mut listed_at) = (cluster.objects(&self.collection, Depth::Content), None);
+        let (mut pages, mut listed_at) = (cluster.objects(&self.collection, Depth::Content).as_of(revision), None);
         while let Some(page) = pages.next().await? {
             listed_at.get_or_insert_with(|| page.resource_version().to_owned());
             for object in
@@ -101,7 +110,7 @@ impl<'a> Saver<'a> {
     /// `None` if the call goes on with no backup.
     async fn open(&mut self) -> Result<Option<&mut PartWriter>, BackupError> {
         if self.part.is_none() {
-            self.operation.backup.0.get_or_try_init(|| self.operation.begin_backup()).await?;
+            self.operation.open_backup().await?;
             let begin =
                 |mut writer: MutexGuard<'_, Writer>| writer.begin(self.live, &self.collection.version, self.is_whole);
             self.part = self.operation.backup.writer().map(begin).transpose()?;
@@ -159,6 +168,10 @@ impl Operation<'_> {
             objects = saver.finish()?;
         }
         Ok(objects)
+    }
+
+    pub async fn open_backup(&self) -> Result<(), BackupError> {
+        self.backup.0.get_or_try_init(|| self.begin_backup()).await.map(drop)
     }
 
     async fn begin_backup(&self) -> Result<Option<Mutex<Writer>>, BackupError> {

@@ -107,6 +107,7 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
         _ if is_in_place && update.migrates => "migrating objects".to_owned(),
         _ if is_in_place => "ending an interrupted webhook probe".to_owned(),
         (_, Some(newer)) => format!("{}: {newer}", CrdReport::ROLLING_BACK),
+        _ if is_repair && rescue::is_unfinished(live) => "a rescue of stranded objects is not finished".to_owned(),
         _ if is_repair => {
             changed_by = live.rivals(&update.target);
             if changed_by.is_empty() {

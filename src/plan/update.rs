@@ -1,7 +1,7 @@
 //! A change to a live CRD, and the rules that need no look at its objects.
 
 use super::{
-    BackupScope, Finding, Live, Policy, Rule, Stamps, Wording, conversion,
+    BackupScope, FIELD_MANAGER, Finding, Live, Policy, Rule, Stamps, Wording, conversion,
     migration::{self, Checkpoint, Milestone, rescue},
     probe,
     schema::{Side, compare},
@@ -287,7 +287,9 @@ impl Live {
         let (ownership, versions) = (self.ownership(), ["spec", "versions"]);
         let is_overwritten =
             ownership.is_ours(&["metadata", "annotations", DIGEST_ANNOTATION]) && !ownership.is_ours(&versions);
-        ownership.others(&versions).filter(|_| is_overwritten).map(str::to_owned).collect()
+        // A rescue only widens.
+        let is_rival = |manager: &&str| *manager != FIELD_MANAGER || !rescue::is_unfinished(self);
+        ownership.others(&versions).filter(|_| is_overwritten).filter(is_rival).map(str::to_owned).collect()
     }
 
     /// The definition without other people's labels and annotations, which applying `wanted` would leave as they are.

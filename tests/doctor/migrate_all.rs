@@ -29,6 +29,12 @@ fn migrate_all_takes_every_crd_that_needs_it_and_one_that_cannot_holds_back_no_o
     };
     cluster.cli("doctor").run().exits(3).says("4 CRDs need a migration: crd-bootstrap migrate --all");
 
+    let crds = json!([{"apiGroups": ["apiextensions.k8s.io"], "resources": ["*"], "verbs": ["get", "list"]}]);
+    cluster.api.grant("reader", &crds);
+    let as_reader = all("--dry-run").kubeconfig(&cluster.kubeconfig_as("reader")).report();
+    let unseen = as_reader.crds().into_iter().find(|crd| crd["name"] == *stranded.name).unwrap();
+    assert_eq!(unseen["findings"][0]["rule"], "unverified");
+
     let proxy = Proxy::start(&cluster);
     let planned = all("--dry-run").kubeconfig(&proxy.kubeconfig).report().exits(1);
     assert_eq!(actions(planned), ["update", "update", "refused", "failed", "-"]);

@@ -119,3 +119,45 @@ fn deprecated_version_is_named_with_its_writers_and_watches_until_they_have_move
     let _watch = scene.api.watch(&(scene.widgets_path("v1beta1") + "?limit=1"));
     assert!(finds(&scene, 0, "version-in-use")["message"].as_str().unwrap().contains("1 open watch"));
 }
+
+#[test]
+fn default_that_a_write_would_add_ends_the_excuse_for_an_invalid_object() {
+    let scene = Scene::new();
+    let v1_spec = "spec/versions/1/schema/openAPIV3Schema/properties/spec";
+    let widgets = |versions, default: Value| {
+        let tint = scene.widgets(versions).property(Some("v1"), "tint", &json!({"type": "string"}));
+        tint.property(Some("v1"), "shape", &json!({"type": "string", "default": default}))
+            .set(&format!("{v1_spec}/required"), json!(["tint"]))
+    };
+    install(&scene, &scene.widgets("v1beta1*"));
+    scene.put("v1beta1", "blue", &json!({"size": 1}));
+    let label = |value: &str| {
+        let (path, patch) =
+            (scene.widgets_path("v1") + "/blue?dryRun=All", json!({"metadata": {"labels": {"a": value}}}));
+        scene.api.call("PATCH", &path, "application/merge-patch+json", Some(&patch)).0
+    };
+
+    install(&scene, &widgets("v1beta1 v1*", Value::Null));
+    assert_eq!(label("b"), 200);
+    doctor(&scene, "").report().exits(0).finding("invalid-objects");
+
+    install(&scene, &widgets("v1beta1 v1*", json!("round")));
+    assert_eq!(label("c"), 422);
+    doctor(&scene, "").report().refuses("unwritable-objects");
+}
+
+#[test]
+fn object_that_has_outlived_its_namespace_takes_no_write() {
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v1*"));
+    let mut orphan = scene.put("v1", "blue", &json!({"size": 1}));
+    orphan["metadata"]["namespace"] = scene.bundle.clone().into();
+    orphan["metadata"].as_object_mut().unwrap().remove("resourceVersion");
+    scene.cluster.store(&format!("{}/widgets/{}/blue", scene.group, scene.bundle), &orphan);
+
+    let finding = finds(&scene, 3, "unwritable-objects");
+    assert_eq!(finding["objects"], json!([format!("{}/blue", scene.bundle)]));
+    mend(&scene, &finding, &[]);
+
+    is_quiet(&scene);
+}

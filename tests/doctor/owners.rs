@@ -45,6 +45,17 @@ fn crd_that_helm_would_delete_outlives_the_uninstall_once_it_is_guarded() {
 }
 
 #[test]
+fn binding_whose_policy_is_gone_is_no_guard() {
+    let scene = Scene::new();
+    install_chart(&scene, &scene.widgets("v1*"));
+    mend(&scene, &finds(&scene, 0, "foreign-owner"), &[]);
+
+    scene.cluster.kubectl(&["delete", "validatingadmissionpolicy", &format!("crd-bootstrap.{}", scene.name)]);
+
+    finds(&scene, 0, "foreign-owner");
+}
+
+#[test]
 fn crd_that_its_chart_keeps_is_no_alarm() {
     let scene = Scene::new();
     install_chart(&scene, &scene.widgets("v1*").annotated("helm.sh/resource-policy", "keep"));

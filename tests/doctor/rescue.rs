@@ -76,6 +76,53 @@ fn loss_that_is_accepted_is_backed_up_first() {
 }
 
 #[test]
+fn backup_has_the_objects_as_they_were_before_a_client_could_write_them() {
+    let (scene, folder) = (stranded(&json!({"size": 1, "tint": "azure"})), tempfile::tempdir().unwrap());
+    let (proxy, api, blue) = (scene.proxy(), scene.api.clone(), scene.widgets_path("v1") + "/blue");
+    let is_listing = |request: &Request| request.path.contains("/v1alpha1/widgets");
+    proxy.before(is_listing, move || {
+        let (patch, kind) = (json!({"spec": {"tint": null}}), "application/merge-patch+json");
+        wait_until("the client's write", || api.call("PATCH", &blue, kind, Some(&patch)).0 == 200);
+    });
+
+    migrate(&scene, "--backup").arg(folder.path()).kubeconfig(&proxy.kubeconfig).run().exits(0);
+
+    let files = walkdir::WalkDir::new(&folder).into_iter().flatten();
+    let saved: String = files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect();
+    assert!(saved.contains("azure"), "{saved}");
+    let other = stranded(&json!({"size": 1}));
+    let before = as_installed(&other);
+    migrate(&other, "--backup /dev/null/backups").run().exits(1);
+    assert_eq!(as_installed(&other), before);
+}
+
+#[test]
+fn release_that_has_the_missing_field_finishes_a_refused_rescue() {
+    let scene = stranded(&json!({"size": 1, "tint": "blue"}));
+    let (narrow, wide) = (scene.widgets("v1*"), scene.widgets("v1*").field("tint"));
+    scene.apply("1.0.0", &[&narrow]).exits(0);
+    migrate(&scene, "").report().refuses("data-loss");
+    scene.release("status", "1.0.0", &[&narrow]).run().says("a rescue of stranded objects is not finished");
+
+    scene.release("apply --migrate", "1.1.0", &[&wide]).run().exits(0);
+
+    assert_eq!((scene.versions_in_etcd(), &specs(&scene)[0]), ("v1".into(), &json!({"size": 1, "tint": "blue"})));
+    is_quiet(&scene);
+}
+
+#[test]
+fn version_that_is_defined_again_has_the_subresources_of_the_storage_version() {
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v2*").field("tint"));
+    scene.put("v2", "blue", &json!({"tint": "blue"}));
+    strand(&scene, &scene.widgets("v1*").set("spec/versions/0/subresources", json!({"status": {}})));
+
+    migrate(&scene, "").report().refuses("data-loss");
+
+    assert_eq!(scene.api.get(&(scene.widgets_path("v2") + "/blue/status"))["spec"]["tint"], "blue");
+}
+
+#[test]
 fn objects_in_two_removed_versions_are_rescued_in_one_run() {
     let scene = Scene::new();
     install(&scene, &scene.widgets("v1alpha1*"));
@@ -101,7 +148,9 @@ fn rescue_goes_through_a_conversion_webhook_and_leaves_a_bundles_stamps() {
     scene.apply("1.0.0", &[&last]).exits(0);
     let before = as_installed(&scene);
 
-    migrate(&scene, "").run().exits(0);
+    migrate(&scene, "").report().refuses("unverified").says("Stop the clients that write these objects");
+    assert_eq!(as_installed(&scene), before);
+    mend(&scene, &finds(&scene, 3, "stored-version-removed"), &[]);
 
     assert_eq!((scene.versions_in_etcd(), specs(&scene)), ("v1".into(), vec![json!({"bulk": 1})]));
     assert_eq!(as_installed(&scene), before);

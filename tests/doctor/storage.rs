@@ -38,6 +38,25 @@ fn stored_versions_that_were_trimmed_by_hand_are_not_believed() {
 }
 
 #[test]
+fn version_that_was_trimmed_and_is_unserved_may_hide_values_so_nothing_is_rewritten() {
+    for manager in ["kubectl-patch", "some-operator"] {
+        let scene = Scene::new();
+        let widgets = |versions| scene.widgets(versions).property(Some("v1beta1"), "tint", &json!({"type": "string"}));
+        install(&scene, &widgets("v1beta1* v1"));
+        scene.put("v1beta1", "blue", &json!({"tint": "blue"}));
+        install(&scene, &widgets("v1beta1- v1*"));
+        trim(&scene, manager, &["v1"]);
+
+        let outcome = scene.cluster.cli("migrate").arg(&scene.name).report();
+
+        assert_eq!(specs(&scene), [json!({"tint": "blue"})], "{manager}");
+        outcome.refuses("unverified");
+        let fix = doctor(&scene, "").report().finding("stale-managed-fields")["fix"].to_string();
+        assert!(fix.starts_with("\"kubectl patch crd"), "{fix}");
+    }
+}
+
+#[test]
 fn unserved_stored_version_behind_a_webhook_is_served_while_its_objects_move() {
     let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
     let widgets = |versions| {

@@ -43,6 +43,8 @@ struct Doctor<'a> {
     services: Mutex<HashMap<ServiceName, Arc<OnceCell<Service>>>>,
     open_watches: OnceCell<OpenWatches>,
     guards: OnceCell<BTreeSet<String>>,
+    /// `None` if they cannot be listed.
+    namespaces: OnceCell<Option<BTreeSet<String>>>,
 }
 
 pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnosis, Error> {
@@ -63,6 +65,7 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
         services: Mutex::default(),
         open_watches: OnceCell::new(),
         guards: OnceCell::new(),
+        namespaces: OnceCell::new(),
     };
     let visits: Vec<_> = all_crds.iter().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();
     installer.progress.begin("examining", visits.len());
@@ -117,6 +120,15 @@ impl Doctor<'_> {
     async fn examine(&self, cluster: &Cluster, live: &Live) -> Result<Examination<'_>, ClusterError> {
         let mut examination = Examination::new(live, &self.installer.options.policy, Timestamp::now());
         self.examine_objects(cluster, &mut examination).await?;
+        for namespace in examination.census.namespaces() {
+            let known = self.namespaces.get_or_init(|| cluster.namespaces()).await;
+            // It may be newer than that list.
+            if known.as_ref().is_some_and(|known| !known.contains(&namespace))
+                && cluster.lacks_namespace(&namespace).await
+            {
+                examination.lost_namespaces.push(namespace);
+            }
+        }
         if let Some(name) = examination.service_name() {
             examination.service = Some(self.service(cluster, name).await);
         }

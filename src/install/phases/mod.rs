@@ -111,7 +111,7 @@ impl<'a> Job<'a> {
             Phase::Relabel => self.relabel(update?).await,
             Phase::Trim => self.trim(update?).await,
             Phase::Finish => self.finish(update?).await,
-            Phase::HandBack => self.hand_back().await,
+            Phase::HandBack => self.hand_back(update?).await,
             Phase::Confirm => self.confirm().await,
             Phase::Delete => self.delete().await,
             Phase::AwaitDeletion => self.await_deletion().await,

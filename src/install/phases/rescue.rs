@@ -2,10 +2,11 @@
 
 use super::Job;
 use crate::{
+    bundle::ApiVersion,
     cluster::Collection,
-    install::error::Failure,
+    install::{error::Failure, saver::Saver},
     plan::{
-        Depth, Update,
+        BackupScope, Depth, Update,
         migration::{Checkpoint, rescue},
         run::Outcome,
     },
@@ -16,8 +17,13 @@ impl Job<'_> {
         let version = update.stranded.as_ref().ok_or(Failure::Stale)?;
         let (cluster, name) = (self.crd.cluster.clone(), self.planned.name());
         let is_drained = self.operation.time_left_to_drain(&self.crd.live).is_zero();
+        let saves = self.operation.policy.backup != BackupScope::Nothing;
+        if saves {
+            self.operation.open_backup().await?;
+        }
         tracing::info!("{name}: defining {version} again, because objects are stored in it");
         self.crd.patch(rescue::redefinition(&self.crd.live, version)).await?;
+        let defined_at = self.crd.live.resource_version.clone();
         // While it is listed there, the server lets nobody remove it.
         if !self.crd.live.stored_versions.contains(version) {
             self.crd
@@ -36,6 +42,10 @@ impl Job<'_> {
                 listed => break listed.ok(),
             }
         };
+        // The list still fails if another version is missing too.
+        if saves && listed_at.is_some() {
+            self.save_as_stranded(version, &defined_at).await?;
+        }
         // Storage has not moved, so there is nothing more to wait for than before.
         if is_drained && listed_at.is_some() {
             let blank = Checkpoint::of(&self.crd.live, update);
@@ -44,12 +54,22 @@ impl Job<'_> {
         Ok(Outcome::passed())
     }
 
-    pub(super) async fn hand_back(&mut self) -> Result<Outcome, Failure> {
+    /// Etcd's history shows the objects as they were before any client could write them.
+    async fn save_as_stranded(&self, version: &ApiVersion, defined_at: &str) -> Result<(), Failure> {
+        let mut saver = Saver::new(self.operation, &self.crd.live, version, None, true);
+        saver.list_as_of(defined_at).await?;
+        saver.finish()?;
+        self.operation.backup.commit()?;
+        self.operation.backup.folder().inspect(|folder| tracing::info!("backed up to {folder}"));
+        Ok(())
+    }
+
+    pub(super) async fn hand_back(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let cluster = self.crd.cluster.clone();
         let mut poll = cluster.poll();
         loop {
             self.crd.refresh().await?;
-            match self.crd.patch(rescue::handing_back(&self.crd.live)).await {
+            match self.crd.patch(rescue::handing_back(&self.crd.live, update)).await {
                 Err(Failure::Stale) if poll.again().await? => {}
                 result => return result.map(|()| Outcome::passed()),
             }

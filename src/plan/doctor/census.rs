@@ -21,6 +21,8 @@ pub(crate) struct Census {
     pub(super) objects: Tally,
     /// By each version that managedFields name and that is not served.
     pub(super) stale_managers: BTreeMap<ApiVersion, Tally>,
+    /// By namespace.
+    pub(super) residents: BTreeMap<String, Tally>,
     pub(super) finalizers: BTreeMap<String, Tally>,
     /// One for each deprecated version that is served.
     pub(super) usage: Vec<Usage>,
@@ -69,6 +71,7 @@ impl Census {
             empty: Tally::new(policy),
             objects: Tally::new(policy),
             stale_managers: BTreeMap::new(),
+            residents: BTreeMap::new(),
             finalizers: BTreeMap::new(),
             usage: deprecated.map(|version| Usage::new(&version.name, policy)).collect(),
             violations: BTreeMap::new(),
@@ -83,6 +86,11 @@ impl Census {
 
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
+    }
+
+    /// Those that have objects.
+    pub fn namespaces(&self) -> Vec<String> {
+        self.residents.keys().cloned().collect()
     }
 
     /// The other versions through which to list. With no webhook, only its own stored version shows all that an object
@@ -111,6 +119,9 @@ impl Census {
     pub fn record(&mut self, object: &Object, sighting: Sighting) {
         let (name, empty) = (object.name(), || self.empty.clone());
         self.objects.add(&name);
+        if !name.namespace.is_empty() {
+            self.residents.entry(name.namespace.clone()).or_insert_with(empty).add(&name);
+        }
         self.usage.iter_mut().for_each(|usage| usage.record(object));
         for version in object.managed_versions().filter(|version| !self.spec.serves(version)) {
             self.stale_managers.entry(version).or_insert_with(empty).add(&name);

@@ -35,6 +35,8 @@ pub(crate) struct Examination<'a> {
     pub neighbours: Vec<Live>,
     /// The admission policies of `manifests guard` that are in force, if someone could delete it.
     pub guards: BTreeSet<String>,
+    /// Namespaces that are gone, and have left objects behind.
+    pub lost_namespaces: Vec<String>,
     policy: &'a Policy,
     now: Timestamp,
 }
@@ -63,6 +65,7 @@ impl<'a> Examination<'a> {
             service: None,
             neighbours: Vec::new(),
             guards: BTreeSet::new(),
+            lost_namespaces: Vec::new(),
             live,
             policy,
             now,
@@ -74,7 +77,7 @@ impl<'a> Examination<'a> {
     }
 
     pub fn conclude(&self) -> CrdHealth {
-        let mut findings: Vec<Finding> = self.lifecycle_findings();
+        let mut findings: Vec<Finding> = self.homeless().chain(self.lifecycle_findings()).collect();
         findings.extend(self.webhook_findings().chain(self.ca_finding()).chain(self.obstacle_finding()));
         // Nothing else is worth mending in a CRD that is going.
         if !self.live.terminating {

@@ -30,15 +30,25 @@ impl Examination<'_> {
             "objects are stored in {version}, which is no longer defined. They cannot be read, named or deleted, and \
              every list fails. Etcd still has them whole."
         );
-        if !self.live.terminating {
-            return Finding::new(Rule::StoredVersionRemoved, what).fixed_by(self.migrate());
+        let finding = |advice: &str| Finding::new(Rule::StoredVersionRemoved, format!("{what}{advice}"));
+        if !self.live.terminating && self.live.spec().has_webhook() {
+            let fix = self.policy.shell.ours(&format!("migrate {0} --allow {1}={0}", self.name(), Rule::Unverified));
+            return finding(&format!(" {}", rescue::behind_webhook(version))).fixed_by(fix);
+        } else if !self.live.terminating {
+            return finding("").fixed_by(self.migrate());
         }
-        let patch = json!([{"op": "add", "path": "/spec/versions/-", "value": rescue::keeping_all(version)}]);
-        Finding::new(Rule::StoredVersionRemoved, format!("{what} Once it is defined again, the deletion takes them."))
-            .fixed_by(self.policy.shell.patch_crd(self.name(), &patch))
+        let added = rescue::keeping_all(version, self.live.spec());
+        let patch = json!([{"op": "add", "path": "/spec/versions/-", "value": added}]);
+        let advice = format!(
+            " Once it is defined again, the deletion takes them at once, and no backup can be made. To keep a copy, \
+             first take a snapshot of etcd, which has them under /registry/{}/{}/.",
+            self.live.spec().group(),
+            self.live.spec().plural()
+        );
+        finding(&advice).fixed_by(self.policy.shell.patch_crd(self.name(), &patch))
     }
 
-    pub(super) fn migrate(&self) -> String {
+    fn migrate(&self) -> String {
         self.policy.shell.ours(&format!("migrate {}", self.name()))
     }
 
@@ -64,13 +74,14 @@ impl Examination<'_> {
             }
             false => "The server would reject a release without it.".to_owned(),
         };
-        let (fix, advice) = self.migrate_through(&self.hidden(&old));
+        let (fix, advice) = self.migration();
         Some(self.census.objects.finding(Rule::StaleStoredVersions, format!("{sign}. {cost}{advice}")).fixed_by(fix))
     }
 
-    /// Those of `old` that must be served before a migration can check what their objects hold.
-    fn hidden(&self, old: &[ApiVersion]) -> Vec<ApiVersion> {
-        let spec = self.live.spec();
+    /// The versions that must be served before a migration can check what their objects hold.
+    fn hidden(&self) -> Vec<ApiVersion> {
+        let (spec, mut old) = (self.live.spec(), self.live.possibly_stored());
+        old.retain(|version| spec.storage() != Some(version));
         let differs = |version: &ApiVersion| {
             spec.storage().is_some_and(|to| compare(Side(spec, version), Side(spec, to)).iter().any(Change::is_loss))
         };
@@ -79,8 +90,9 @@ impl Examination<'_> {
         old.iter().filter(|_| self.may_have_objects()).filter(is_hidden).cloned().collect()
     }
 
-    fn migrate_through(&self, hidden: &[ApiVersion]) -> (String, String) {
-        let shell = &self.policy.shell;
+    /// The command that migrates it, and what its user must know.
+    pub(super) fn migration(&self) -> (String, String) {
+        let (shell, hidden) = (&self.policy.shell, &self.hidden());
         if hidden.is_empty() {
             return (self.migrate(), String::new());
         }
@@ -120,6 +132,7 @@ impl Examination<'_> {
                  server-side apply of those will fail."
             ),
         };
-        objects.finding(Rule::StaleManagedFields, message).with_severity(is_gone).fixed_by(self.migrate())
+        let (fix, advice) = self.migration();
+        objects.finding(Rule::StaleManagedFields, message + &advice).with_severity(is_gone).fixed_by(fix)
     }
 }

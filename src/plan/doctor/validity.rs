@@ -1,4 +1,4 @@
-//! Objects that fail the schema that they are under.
+//! Objects that fail the schema that they are under, or have outlived their namespace.
 
 use std::collections::BTreeMap;
 
@@ -19,6 +19,18 @@ impl Examination<'_> {
             .map(|(violation, objects)| self.violation(violation, objects))
             .chain(unparsed)
             .collect()
+    }
+
+    pub(super) fn homeless(&self) -> impl Iterator<Item = Finding> {
+        self.lost_namespaces.iter().filter_map(|namespace| {
+            let objects = self.census.residents.get(namespace)?;
+            let message = format!(
+                "the namespace {namespace} is gone, and has left {objects} behind. The server rejects every write to \
+                 those, so they cannot be finalized either."
+            );
+            let fix = self.policy.shell.kubectl(&format!("create namespace {}", quote(namespace)));
+            Some(objects.finding(Rule::UnwritableObjects, message).fixed_by(fix))
+        })
     }
 
     fn violation(&self, Violation { impact, path, what }: &Violation, objects: &Tally) -> Finding {

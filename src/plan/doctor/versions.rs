@@ -83,6 +83,7 @@ impl Examination<'_> {
             usage.evidence()?,
             if leaves_traces { ", then clear their traces" } else { "" }
         );
-        Some(usage.objects.finding(Rule::VersionInUse, message).fixed_by(leaves_traces.then(|| self.migrate())))
+        let (fix, advice) = leaves_traces.then(|| self.migration()).unzip();
+        Some(usage.objects.finding(Rule::VersionInUse, message + &advice.unwrap_or_default()).fixed_by(fix))
     }
 }

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::{Examination, unchecked};
 use crate::{
     bundle::ApiVersion,
-    plan::{Finding, Rule, shell::quote},
+    plan::{Finding, Rule, migration::rescue, shell::quote},
+    text::list,
 };
 
 /// What came of making the API server convert an object.
@@ -105,7 +106,10 @@ impl Examination<'_> {
     }
 
     fn remedy(&self, has_failed: bool) -> (String, Option<String>) {
-        let shell = &self.policy.shell;
+        let (shell, redefined) = (&self.policy.shell, rescue::redefined(&self.live));
+        if has_failed && !redefined.is_empty() {
+            return (format!("Run a release of it that knows {}", list(redefined.iter().map(|it| &it.name))), None);
+        }
         if let (Some(Service::Present { workload: Some(workload), .. }), Some(service)) =
             (&self.service, self.service_name())
         {

@@ -12,7 +12,7 @@ use super::CHECKPOINT_ANNOTATION;
 use crate::{
     bundle::{ApiVersion, Spec, Version, hex, to_json},
     plan::{
-        Live,
+        Finding, Live, Policy, Rule, Update,
         ownership::Owners,
         schema::{preserving_only, preserving_places, widened},
     },
@@ -60,17 +60,38 @@ pub(crate) fn redefined(live: &Live) -> Vec<&Version> {
     live.spec().versions.iter().filter(|_| is_unfinished(live)).filter(is_ours).collect()
 }
 
-/// A version that is served and prunes nothing.
-pub(crate) fn keeping_all(name: &ApiVersion) -> Version {
+/// A version that is served and prunes nothing. It may become the one that clients prefer, so it has the storage
+/// version's subresources.
+pub(crate) fn keeping_all(name: &ApiVersion, spec: &Spec) -> Version {
     let schema = json!({"type": "object", "description": DESCRIPTION, "x-kubernetes-preserve-unknown-fields": true});
-    Version { name: name.clone(), served: true, storage: false, fields: <_>::default(), schema: None }
-        .with_schema(schema)
+    let storage = spec.versions.iter().filter(|it| it.storage).flat_map(|it| it.fields.clone());
+    let fields = storage.filter(|(field, _)| field == "subresources").collect();
+    Version { name: name.clone(), served: true, storage: false, fields, schema: None }.with_schema(schema)
+}
+
+/// A stranded object takes no write, so its values are safe. Afterwards no schema can keep what a webhook drops.
+pub(in crate::plan) fn webhook_risk(live: &Live, stranded: &ApiVersion, policy: &Policy) -> Option<Finding> {
+    (live.spec().has_webhook() && live.spec().version(stranded).is_none()).then(|| {
+        let message = format!(
+            "{} Then go ahead with {}",
+            behind_webhook(stranded),
+            policy.wording.allow(Rule::Unverified, live.name())
+        );
+        Finding::new(Rule::Unverified, message)
+    })
+}
+
+pub(in crate::plan) fn behind_webhook(stranded: &ApiVersion) -> String {
+    format!(
+        "Once {stranded} is defined again, any client's write loses what the conversion webhook drops, and nothing can \
+         check that beforehand. Stop the clients that write these objects, and run a webhook that knows {stranded}."
+    )
 }
 
 /// A merge patch that serves `stranded`. It carries its own way back.
 pub(crate) fn redefinition(live: &Live, stranded: &ApiVersion) -> Vec<u8> {
     let before = Before::recorded(live).filter(|_| !redefined(live).is_empty()).unwrap_or_else(|| Before::of(live));
-    let (added, spec) = (keeping_all(stranded), live.spec());
+    let (added, spec) = (keeping_all(stranded, live.spec()), live.spec());
     let without_pruning =
         |it: &Version| if spec.preserves_unknown_fields() { it.clone() } else { widened(it, [&added]) };
     let mut versions: Vec<Version> =
@@ -95,11 +116,13 @@ pub(in crate::plan) fn final_spec(live: &Live) -> (Spec, bool) {
     }
 }
 
-/// A merge patch that ends a rescue. Whoever owned the versions owns them again, or their next apply would conflict.
-pub(crate) fn handing_back(live: &Live) -> Vec<u8> {
+/// A merge patch that ends a rescue. Whoever owned the versions owns them again, or their next apply would conflict,
+/// unless `update` has replaced them with a release's.
+pub(crate) fn handing_back(live: &Live, update: &Update) -> Vec<u8> {
     let mut metadata = live.precondition();
     metadata["annotations"] = json!({RESCUE_ANNOTATION: Value::Null});
-    if let Some(entries) = Before::recorded(live).and_then(|before| live.ownership().after_returning(&before.owners)) {
+    let before = Before::recorded(live).filter(|_| update.keeps_release());
+    if let Some(entries) = before.and_then(|before| live.ownership().after_returning(&before.owners)) {
         metadata["managedFields"] = entries;
     }
     to_json(&json!({"metadata": metadata}))

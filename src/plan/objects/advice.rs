@@ -67,8 +67,8 @@ impl Inspection {
             (Effect::Loses(_), _) if self.update.is_rescue && risk.could_lose() => (
                 Rule::DataLoss,
                 format!(
-                    "{what}, which hits {whom}. They can be read again, and no version prunes until the rescue is \
-                     finished. Move those values to fields that the schema has, or accept the loss with {}",
+                    "{what}, which hits {whom}. They can be read and written again, and the schemas keep unknown \
+                     fields until the rescue is finished. Move those values to fields that the schema has, or accept the loss with {}",
                     allow(Rule::DataLoss)
                 ),
             ),

@@ -118,8 +118,7 @@ impl Inspection {
             match risks::read_version(live.spec(), stored, &paths) {
                 _ if met.is_empty() => {}
                 Some(version) => risks_by_version.entry(version.clone()).or_default().extend(indices),
-                // A version that storedVersions does not list is only suspected of holding objects.
-                None if paths.is_empty() || !live.stored_versions.contains(stored) => unread.push(stored.clone()),
+                None if paths.is_empty() => unread.push(stored.clone()),
                 None => hidden.push(stored.clone()),
             }
         }

@@ -28,6 +28,13 @@ pub(crate) struct Violation {
     pub what: String,
 }
 
+struct Search<'a> {
+    /// The object as it was read, if a write would add defaults to it.
+    undefaulted: Option<&'a Value>,
+    budget: u64,
+    violations: Vec<Violation>,
+}
+
 struct Site {
     path: Path,
     rules: OnceLock<Option<Rules>>,
@@ -46,36 +53,48 @@ impl Validator {
         Self { schemas: Arc::new(Schemas::only(side)), root: Site::at(Path::default()) }
     }
 
-    /// `object` must have been read through this version, and so be pruned and defaulted.
+    /// `object` must have been read through this version.
     pub fn violations(&self, object: &Value) -> Vec<Violation> {
-        let (mut violations, mut budget) = (Vec::new(), MAX_COST_OF_AN_OBJECT);
-        self.visit(&self.root, Found::root(&self.schemas.new, object), &mut budget, &mut violations);
-        violations
+        let violations = self.search(object, None);
+        // One that is stored in another version gets this one's defaults only on a write, and is judged with them.
+        match (!violations.is_empty()).then(|| self.schemas.read(object)) {
+            Some(defaulted) if defaulted != *object => self.search(&defaulted, Some(object)),
+            _ => violations,
+        }
     }
 
-    fn visit(&self, site: &Site, found: Found<'_>, budget: &mut u64, violations: &mut Vec<Violation>) {
+    fn search<'a>(&self, object: &'a Value, undefaulted: Option<&'a Value>) -> Vec<Violation> {
+        let mut search = Search { undefaulted, budget: MAX_COST_OF_AN_OBJECT, violations: Vec::new() };
+        self.visit(&self.root, Found::root(&self.schemas.new, object), &mut search);
+        search.violations
+    }
+
+    fn visit(&self, site: &Site, found: Found<'_>, search: &mut Search<'_>) {
         let Some(rules) = site.rules.get_or_init(|| self.rules_at(&site.path)) else { return };
         let (path, value) = (&site.path, found.place.value);
         if !rules.wanted.accepts(value) {
-            let what = format!("the type of {path}, which is {}", rules.wanted);
-            return violations.push(Violation { impact: Impact::BreaksApply, path: path.text(), what });
+            let what = format!("the type of {path} ({})", rules.wanted);
+            return search.violations.push(Violation { impact: Impact::BreaksApply, path: path.text(), what });
         }
         for detector in &rules.detectors {
             if let Effect::Rejects(constraint) = &detector.change.effect
-                && let Some(impact) = detector.judge(constraint, &found, budget)
+                && let Some(impact) = detector.judge(constraint, &found, &mut search.budget)
                 // The metadata of an embedded resource has no schema to fail.
                 && (constraint, impact) != (&Constraint::EmbeddedResource, Impact::NotEvaluated)
             {
+                // Only a value that the write leaves as it is can be excused.
+                let is_changed = search.undefaulted.is_some_and(|stored| !path.any(stored, |it| it == value));
+                let impact = if impact == Impact::Hit && is_changed { Impact::TakesNoWrite } else { impact };
                 let field = detector.change.field();
-                violations.push(Violation { impact, path: field.text(), what: describe(constraint, &field) });
+                search.violations.push(Violation { impact, path: field.text(), what: describe(constraint, &field) });
             }
         }
         for key in value.as_object().into_iter().flat_map(|fields| fields.keys()) {
             let site = rules.fields.get(key).unwrap_or(&rules.other_keys);
-            found.field(key).into_iter().for_each(|found| self.visit(site, found, budget, violations));
+            found.field(key).into_iter().for_each(|found| self.visit(site, found, search));
         }
         if value.is_array() {
-            found.items().for_each(|found| self.visit(&rules.items, found, budget, violations));
+            found.items().for_each(|found| self.visit(&rules.items, found, search));
         }
     }
 
@@ -115,12 +134,12 @@ fn describe(constraint: &Constraint, field: &Path) -> String {
         Constraint::Schema(keywords) => {
             format!("the {} of {field}", list(keywords.as_object().into_iter().flat_map(|it| it.keys())))
         }
-        Constraint::Required(_) => format!("the need for {field}"),
+        Constraint::Required(_) => format!("the requirement to set {field}"),
         Constraint::Cel { rule, .. } => format!("the rule `{}` on {field}", shorten(rule, 200)),
-        Constraint::UniqueBy(keys) if keys.is_empty() => format!("the need for {field} to be a set of scalars"),
-        Constraint::UniqueBy(keys) => format!("the need for {field} to have each {} once", list(keys)),
+        Constraint::UniqueBy(keys) if keys.is_empty() => format!("the requirement that {field} is a set of scalars"),
+        Constraint::UniqueBy(keys) => format!("the requirement that {field} has each {} once", list(keys)),
         Constraint::NotNull => format!("the ban on null in {field}"),
         Constraint::Int32 => format!("the format int32 of {field}"),
-        Constraint::EmbeddedResource => format!("the need for {field} to have an apiVersion and a kind"),
+        Constraint::EmbeddedResource => format!("the requirement that {field} has an apiVersion and a kind"),
     }
 }

@@ -6,7 +6,9 @@ use crate::{
     plan::{
         Action, Change, Decision, Finding, Policy, Resume, Rule, State, Verdict, Work,
         decide::{decide, decide_migration, rescuing},
-        external, prune,
+        external,
+        migration::rescue,
+        prune,
         report::Delay,
         run::{Check, Done, Fact, Mode, Notes, Outcome, Phase, Topic},
         size,
@@ -189,6 +191,8 @@ impl Step {
 
     fn stranded(&mut self, version: ApiVersion, mode: &Mode, policy: &Policy) {
         self.decision.reason = Some(rescuing(&version));
+        let risk = self.live.as_ref().and_then(|live| rescue::webhook_risk(live, &version, policy));
+        self.decision.raise(risk, &self.name, policy);
         if let Work::Change(Change::Update(update)) = &mut self.decision.work {
             update.stranded = Some(version);
         }
