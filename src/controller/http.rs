@@ -1,22 +1,32 @@
 //! A small HTTP server that bounds every request's size and time.
 
-use std::{collections::VecDeque, convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::{collections::VecDeque, convert::Infallible, io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use http::{HeaderValue, Request, StatusCode, header};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpSocket, TcpStream},
     sync::{Notify, Semaphore, oneshot},
     time::{sleep, timeout},
 };
 
 const MAX_CONNECTIONS: usize = 512;
+/// Past the default of 128, a burst makes the kernel drop a probe's connection, which is tried again a second later.
+const BACKLOG: u32 = 1024;
 const MAX_HEAD_BYTES: usize = 16 << 10;
 const CONNECTION_LIMIT: Duration = Duration::from_secs(5);
 
 pub(super) type Response = http::Response<String>;
+
+pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // So that a restart need not wait for the last process's connections to be forgotten.
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
 
 pub(super) async fn serve<F>(listener: TcpListener, answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static)
 where

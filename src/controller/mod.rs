@@ -101,9 +101,9 @@ pub(crate) async fn run(
 
     let mut tasks = JoinSet::new();
     if let Some(address) = settings.gate_listen {
-        tasks.spawn(gate::serve(replicas.clone(), listen(address, "--gate-listen").await?));
+        tasks.spawn(gate::serve(replicas.clone(), listen(address, "--gate-listen")?));
     }
-    tasks.spawn(endpoints::serve(replicas.clone(), counters, listen(settings.listen, "--listen").await?));
+    tasks.spawn(endpoints::serve(replicas.clone(), counters, listen(settings.listen, "--listen")?));
     tasks.spawn(Connection::open(settings.target.clone(), replicas.clone())?.keep_fresh());
     replicas.iter().for_each(|replica| replica.start(&mut tasks));
 
@@ -217,9 +217,9 @@ impl Replica {
     }
 }
 
-async fn listen(address: SocketAddr, flag: &'static str) -> Result<TcpListener, RunError> {
+fn listen(address: SocketAddr, flag: &'static str) -> Result<TcpListener, RunError> {
     let failed = |error| RunError::Listen(address, error, flag);
-    let listener = TcpListener::bind(address).await.map_err(failed)?;
+    let listener = http::bind(address).map_err(failed)?;
     tracing::info!(address = %listener.local_addr().map_err(failed)?, "listening for {flag}");
     Ok(listener)
 }
