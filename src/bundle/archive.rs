@@ -12,7 +12,7 @@ use tar::{Archive, EntryType};
 use super::{
     BundleError,
     folder::Folder,
-    packing::{Unpacked, inner_path, is_gzip, is_packed, is_tar},
+    packing::{MAX_PATH_BYTES, Unpacked, inner_path, is_gzip, is_packed, is_tar},
     size::{SizeBudget, read_limited},
     source::{Source, is_hidden},
 };
@@ -53,6 +53,9 @@ fn read_tar(reader: impl Read, origin: &str) -> Result<BTreeMap<PathBuf, Entry>,
         let kind = entry.header().entry_type();
         if kind.is_dir() || kind.is_pax_global_extensions() {
             continue;
+        }
+        if entry.path_bytes().len().max(entry.link_name_bytes().map_or(0, |it| it.len())) > MAX_PATH_BYTES {
+            return Err(BundleError::new(format!("has a path of over {MAX_PATH_BYTES} bytes; pack it again")));
         }
         let written = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let fault = |cause: &str| BundleError::new(format!("its entry {written:?} {cause}"));

@@ -182,7 +182,8 @@ impl BundleBuilder {
 
     /// With the digest of the only input, if that is pinned, packed or fetched.
     fn gather(&mut self) -> Result<(Gathered, Option<String>), BundleError> {
-        let (mut gathered, mut embedded, mut digest) = (Gathered::default(), Vec::new(), None);
+        let mut gathered = Gathered::new(self.name.clone(), self.version.clone());
+        let (mut embedded, mut digest) = (Vec::new(), None);
         let is_embedded = |input: &&Input| matches!(input, Input::Embedded(_));
         let others = self.inputs.len() - self.inputs.iter().filter(is_embedded).count();
         for input in &mut self.inputs {

@@ -126,8 +126,9 @@ impl Gap {
         match self {
             Self::Unrendered { file, line } => {
                 let message = format!(
-                    "the chart has a CRD here, outside crds/, and templates are not rendered. With the values that turn \
-                     its CRDs on, run: helm template CHART --include-crds | {PROGRAM} apply -f -{flags}"
+                    "the chart seems to have a CRD here, outside crds/, and templates are not rendered. With the values \
+                     that turn its CRDs on, run: helm template CHART --include-crds | crd-bootstrap apply -f -{flags} \
+                     (for --bundles, render it into a file)"
                 );
                 BundleError::at(line, message).in_file(&file)
             }
@@ -163,11 +164,8 @@ fn take_subcharts(folder: &mut Folder, budget: &mut SizeBudget) -> Result<Vec<Fo
 
 /// A template can print any file of its chart, and many print CRDs from `files/`.
 fn may_be_rendered(path: &Path) -> bool {
-    let is_below = |folders: [&str; 2]| folders.iter().any(|folder| path.starts_with(folder));
-    if is_below(["tests", "ci"]) || has_extension(path, &["md"]) || path.ends_with("NOTES.txt") {
-        return false;
-    }
-    is_below(["templates", "crds"]) || is_manifest(path) || has_extension(path, &["tpl", "tmpl", "gotmpl", "txt"])
+    let is_for_tests = ["tests", "ci"].iter().any(|folder| path.starts_with(folder));
+    !is_for_tests && !has_extension(path, &["md"]) && !path.ends_with("NOTES.txt")
 }
 
 /// A template is no YAML until it is rendered, so this goes by its text.

@@ -28,7 +28,8 @@ impl Folder {
         // Hidden entries include a ConfigMap mount's `..data`, whose files are linked from beside it.
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
             // In a chart, `crds` gives its files a meaning that they lack under another name.
-            let mut is_new = || folders.insert(entry.path().canonicalize().ok()) || entry.file_name() == "crds";
+            let is_in_crds = entry.path().strip_prefix(root).is_ok_and(|path| path.iter().any(|it| it == "crds"));
+            let mut is_new = || folders.insert(entry.path().canonicalize().ok()) || is_in_crds;
             (entry.depth() == 0 || !is_hidden(entry.path())) && (!entry.file_type().is_dir() || is_new())
         });
         for entry in walk {

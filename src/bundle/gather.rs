@@ -25,10 +25,16 @@ pub(super) struct Gathered {
     pub notes: Vec<String>,
     /// Set if a folder holds several bundles.
     pub advice: Option<String>,
+    given_name: Option<String>,
+    given_version: Option<String>,
     budget: SizeBudget,
 }
 
 impl Gathered {
+    pub fn new(given_name: Option<String>, given_version: Option<String>) -> Self {
+        Self { given_name, given_version, ..Self::default() }
+    }
+
     /// A file that was named by itself, packed or not.
     pub fn add_file(&mut self, source: &Source) -> Result<(), BundleError> {
         match self.open(source)? {
@@ -47,10 +53,13 @@ impl Gathered {
         if !files.files.contains_key(Path::new(CHART_FILE)) {
             return self.add_folder(files, origin);
         }
+        self.note_skipped(&files);
         let mut chart = Chart::read(files, &mut self.budget)?;
         // A pipe carries no name, and under another the CRDs would belong to another bundle.
-        let version = chart.version.as_ref().map(|it| format!(" --bundle-version {it}")).unwrap_or_default();
-        let flags = format!(" --bundle-name {}{version}", chart.name);
+        let version =
+            self.given_version.as_ref().or(chart.version.as_ref()).map(|it| format!(" --bundle-version {it}"));
+        let name = self.given_name.as_ref().unwrap_or(&chart.name);
+        let flags = format!(" --bundle-name {name}{}", version.unwrap_or_default());
         self.add_chart(&mut chart, &flags)?;
         self.charts.push(chart);
         Ok(())
@@ -60,15 +69,11 @@ impl Gathered {
         let plain = folder.manifests();
         self.advice = self.advice.take().or_else(|| advice_on_inner_bundles(&plain, origin));
         self.count(&plain)?;
+        self.note_skipped(&folder);
         let charts = take_charts(&mut folder);
-        let is_packed = |path: &Path| has_extension(path, &["tgz", "tar"]) || is_gzipped_manifest(path);
-        for (_, skipped) in folder.files.iter().filter(|(path, _)| is_packed(path)) {
-            self.note(format!("{}: skipped: an archive is read only if it has a -f of its own", skipped.name));
-        }
         // Whatever the chart's layout, files that make a bundle as they are stay one.
         if !charts.is_empty() && read_all(&plain).is_ok_and(|files| files.iter().any(|it| !it.manifests.is_empty())) {
-            self.add_beside_plain_files(charts, plain);
-            return Ok(());
+            return self.add_beside_plain_files(charts, plain);
         }
         self.sources.extend(folder.manifests());
         for (path, files) in charts {
@@ -77,6 +82,21 @@ impl Gathered {
             self.add_chart(&mut chart, "")?;
         }
         Ok(())
+    }
+
+    /// Files that are not read, and may stand for CRDs.
+    fn note_skipped(&mut self, folder: &Folder) {
+        let is_subchart = |path: &Path| {
+            let chart = path.parent().filter(|it| it.ends_with("charts")).and_then(Path::parent);
+            chart.is_some_and(|chart| folder.files.contains_key(&chart.join(CHART_FILE)))
+        };
+        for (path, file) in folder.files.iter().filter(|(path, _)| !is_manifest(path)) {
+            if is_packed(path) && !is_subchart(path) {
+                self.note(format!("{}: skipped: an archive is read only if it has a -f of its own", file.name));
+            } else if file.is_on_disk() && !Path::new(&file.name).exists() {
+                self.note(format!("{}: skipped: this link leads nowhere, so CRDs may be missing", file.name));
+            }
+        }
     }
 
     fn add_chart(&mut self, chart: &mut Chart, flags: &str) -> Result<(), BundleError> {
@@ -92,16 +112,22 @@ impl Gathered {
     }
 
     /// Adds what packaged subcharts hold, and says what else Helm would do otherwise.
-    fn add_beside_plain_files(&mut self, charts: Vec<(PathBuf, Folder)>, plain: Vec<Source>) {
+    fn add_beside_plain_files(
+        &mut self,
+        charts: Vec<(PathBuf, Folder)>,
+        plain: Vec<Source>,
+    ) -> Result<(), BundleError> {
         let read: HashSet<String> = plain.iter().map(|source| source.name.clone()).collect();
         self.sources.extend(plain);
         for (_, files) in charts {
+            let has_packages = files.files.keys().any(|path| path.iter().any(|it| it == "charts") && is_packed(path));
             let gaps = match Chart::read(files, &mut self.budget) {
                 Ok(chart) => {
                     self.sources.extend(chart.sources.into_iter().filter(|source| !read.contains(&source.name)));
                     chart.notes.into_iter().for_each(|note| self.note(note));
                     chart.gaps
                 }
+                Err(error) if has_packages => return Err(error),
                 Err(error) => vec![Gap::Other(error)],
             };
             for gap in gaps {
@@ -110,6 +136,7 @@ impl Gathered {
                 self.note(format!("{outcome}: {}", gap.explain("")));
             }
         }
+        Ok(())
     }
 
     /// Before any is parsed, so that too much is refused at once. What is in memory has been counted.
@@ -125,9 +152,10 @@ impl Gathered {
     }
 }
 
-fn is_gzipped_manifest(path: &Path) -> bool {
+fn is_packed(path: &Path) -> bool {
     let inner = path.with_extension("");
-    has_extension(path, &["gz"]) && (is_manifest(&inner) || has_extension(&inner, &["tar"]))
+    has_extension(path, &["tgz", "tar"])
+        || has_extension(path, &["gz"]) && (is_manifest(&inner) || has_extension(&inner, &["tar"]))
 }
 
 /// The outermost charts, each with its path.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::archive::unpack;
 use super::{BundleError, folder::Folder, size::SizeBudget, source::Source};
 
-const MAX_PATH_BYTES: usize = 4096;
+pub(super) const MAX_PATH_BYTES: usize = 4096;
 
 const OTHER_PACKINGS: [(&[u8], &str); 4] =
     [(b"PK\x03\x04", "zip"), (b"\xfd7zXZ\0", "xz"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"BZh91AY&SY", "bzip2")];

@@ -8,6 +8,25 @@ use crate::{
     text::{list, printable},
 };
 
+/// One use of `--allow`.
+#[derive(Clone)]
+pub(super) struct Entries(pub Vec<Allowance>);
+
+/// Commas part the entries, except in a quoted key such as `["a,b"]`.
+pub(super) fn parse_entries(text: &str) -> Result<Entries, String> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let is_separator = |character: char| {
+        is_quoted ^= character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+        character == ',' && !is_quoted
+    };
+    text.split(is_separator).map(parse).collect::<Result<_, _>>().map(Entries)
+}
+
+pub(super) fn all(flags: &[Entries]) -> impl Iterator<Item = &Allowance> {
+    flags.iter().flat_map(|entries| &entries.0)
+}
+
 /// `RULE[=CRD[:PATH]]`.
 pub(super) fn parse(text: &str) -> Result<Allowance, String> {
     let (rule, scope) = split(text, '=');

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     install::Error,
-    plan::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy},
+    plan::{DEFAULT_MAX_CRD_BYTES, Policy},
 };
 
 #[derive(Args)]
@@ -25,8 +25,8 @@ pub(super) struct Doctor {
     #[arg(long)]
     strict: bool,
     /// Accept what a rule finds, in every CRD, in one, or in one field; repeatable
-    #[arg(long, value_name = "RULE[=CRD[:PATH]]", value_delimiter = ',', value_parser = allow::parse)]
-    allow: Vec<Allowance>,
+    #[arg(long, value_name = "RULE[=CRD[:PATH]]", value_parser = allow::parse_entries)]
+    allow: Vec<allow::Entries>,
     /// Etcd's --max-request-bytes, if that has been raised
     #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_CRD_BYTES)]
     max_crd_bytes: usize,
@@ -41,7 +41,7 @@ pub(super) struct Doctor {
 pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
     let mut options = args.pace.options();
     options.policy = Policy {
-        allowances: args.allow.clone(),
+        allowances: allow::all(&args.allow).cloned().collect(),
         strict: args.strict,
         max_crd_bytes: args.max_crd_bytes,
         names_all_objects: args.detail.all_objects,

@@ -15,7 +15,7 @@ use crate::{
     bundle::{Bundle, BundleBuilder, Selection, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
     install::{BackupFolder, DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
-    plan::{Allowance, BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
+    plan::{BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
     text::printable,
 };
 
@@ -197,8 +197,8 @@ impl PaceFlags {
 #[command(next_help_heading = "Checks")]
 pub(super) struct PolicyFlags {
     /// Accept what a rule finds, in every CRD, in one, or in one field; repeatable
-    #[arg(long, value_name = "RULE[=CRD[:PATH]]", value_delimiter = ',', value_parser = allow::parse)]
-    allow: Vec<Allowance>,
+    #[arg(long, value_name = "RULE[=CRD[:PATH]]", value_parser = allow::parse_entries)]
+    allow: Vec<allow::Entries>,
     /// Read such entries from a file, one a line, and report those that match nothing; repeatable
     #[arg(long, value_name = "FILE")]
     allow_file: Vec<PathBuf>,
@@ -221,7 +221,7 @@ pub(super) struct PolicyFlags {
 
 impl PolicyFlags {
     pub fn allowed_crds(&self) -> impl Iterator<Item = &str> {
-        self.allow.iter().filter_map(|it| it.crd.as_deref())
+        allow::all(&self.allow).filter_map(|it| it.crd.as_deref())
     }
 
     /// `crds` are those that the command will look at. Any other name is probably a typo.
@@ -234,7 +234,7 @@ impl PolicyFlags {
         }
         let from_files = self.allow_file.iter().map(|file| allow::read(file)).collect::<Result<Vec<_>, _>>()?;
         Ok(Policy {
-            allowances: [self.allow.clone(), from_files.concat()].concat(),
+            allowances: allow::all(&self.allow).cloned().chain(from_files.concat()).collect(),
             strict: self.strict,
             migrate: self.migrate,
             max_crd_bytes: self.max_crd_bytes,

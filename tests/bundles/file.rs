@@ -84,6 +84,7 @@ fn mistake_exits_2_with_its_line_before_any_cluster_is_asked() {
         (edited("migrate: true", "digest: sha256:abc"), ":7: expected sha256:"),
         (edited("migrate: true", "migrate: maybe"), ":7: expected true or false"),
         (edited("migrate: true", "version: 1.3.0"), ":7: duplicate"),
+        (edited("widgets.*", "*.example.com"), ":12: a value that starts with * must be in quotes"),
         (edited(" widgets.*", ""), ":12: a key has no value"),
         (edited("widgets.*", "gizmos.*"), ":8: the bundle gadgets: the verify-only glob \"gizmos.*\" matches no CRD"),
         (edited("name: gadgets", "name: widgets"), ":8: the bundle widgets is also at"),
@@ -105,6 +106,8 @@ fn mistake_exits_2_with_its_line_before_any_cluster_is_asked() {
         folder.run("apply", &text).exits(2).says("bundles.yaml").says(message);
     }
     folder.run("apply --from crds", SAMPLE).exits(2).says("cannot be used with");
+    let url = Cli::new("apply --bundles https://me:hunter2@127.0.0.1:1/bundles.yaml").run();
+    url.exits(2).says("must be a local one").never_says("hunter2");
     folder.run("bundle list", SAMPLE).exits(0);
     Cli::new("apply").from(folder.0.path().join("bundles.yaml")).run().exits(2).says("give it to --bundles");
 }

@@ -201,3 +201,15 @@ fn hook_is_refused_just_where_a_helm_release_could_not_hold_it() {
     assert_eq!(helm_stores(&scene, &chart, "nested"), Ok(()));
     hook(790, &in_subchart).exits(2).says("drop --inline");
 }
+
+#[test]
+fn allowance_for_a_key_with_a_comma_reaches_the_pod_whole() {
+    let scene = Scene::new();
+    let allowances = format!(r#"--allow=downgrade,data-loss={}:.spec["a,b"]"#, scene.name);
+
+    let printed =
+        Printed::by(scene.release("manifests job --inline", "1.0.0", &[&scene.widgets("v1*")]).arg(&allowances));
+
+    let passed: Vec<_> = printed.arguments().into_iter().filter(|it| it.starts_with("--allow")).collect();
+    assert_eq!(passed, ["--allow=downgrade".to_owned(), allowances.replace("downgrade,", "")]);
+}

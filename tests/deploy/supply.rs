@@ -4,6 +4,7 @@ use std::{
     fs,
     io::{BufRead, BufReader, Write},
     net::TcpListener,
+    os::unix::fs::symlink,
     path::Path,
     process::Command,
     thread,
@@ -36,11 +37,15 @@ fn static_pod_reads_the_nodes_folder_and_restarts_when_it_is_written_for_other_c
     assert_eq!(first.arguments()[1], format!("--bundles={}", file.display()));
     assert_ne!(first.0, second.0);
     let outside = scene.file(&[&scene.widgets("v1*")]);
-    std::os::unix::fs::symlink(&outside, folder.path().join("link.yaml")).unwrap();
-    fs::create_dir(folder.path().join("inner")).unwrap();
-    std::os::unix::fs::symlink(&outside, folder.path().join("inner/link.yaml")).unwrap();
-    for from in [&outside, Path::new("link.yaml"), Path::new("inner")] {
+    let (detour, link) = (scene.cluster.scratch_file("detour"), folder.path().join("link"));
+    symlink(folder.path(), &detour).unwrap();
+    for from in [&outside, &detour.join("crds.yaml")] {
         print(scene.widgets("v1*"), from).run().exits(2).says("the pod would not see it");
+    }
+    for (target, code) in [(&*outside, 2), (&detour, 2), (Path::new("../other"), 2), (Path::new("crds.yaml"), 0)] {
+        symlink(target, &link).unwrap();
+        print(scene.widgets("v1*"), Path::new("crds.yaml")).run().exits(code);
+        fs::remove_file(&link).unwrap();
     }
     Cli::new("manifests static-pod --host-path /etc/kubernetes/").run().exits(2).says("would see all else");
     Cli::new("manifests static-pod --host-path /etc/crds").run().exits(2).says("needs --from or --bundles");

@@ -127,3 +127,10 @@ fn the_limit_on_a_bundle_holds_for_a_folder_before_any_file_is_parsed() {
     }
     folder.is_refused(&format!("c.yaml: {TOO_LARGE}"));
 }
+
+#[test]
+fn a_path_of_any_length_makes_a_short_message() {
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.append_data(&mut header(tar::EntryType::Regular, "", 0), "a".repeat(100_000), &b""[..]).unwrap();
+    assert!(archive.into_inner().unwrap().is_refused("has a path of over 4096 bytes").stderr.len() < 200);
+}

@@ -98,6 +98,8 @@ fn a_crd_that_helm_would_render_is_never_left_out() {
         ("templates/b", "apiVersion: apiextensions.k8s.io/v1\nkind: {{ .Values.kind }}\n".into()),
         ("templates/b.yaml", "{{ dict \"kind\" \"CustomResourceDefinition\" | toYaml }}".into()),
         ("files/b.json", clean_json().to_string()),
+        ("files/b.crd", crd("b")),
+        ("files/b", crd("b")),
         ("crds/b.yaml.in", crd("b")),
     ];
     for (path, text) in hiding_places {
@@ -105,6 +107,8 @@ fn a_crd_that_helm_would_render_is_never_left_out() {
         refused.says(&format!("{PIPE} --bundle-name demo --bundle-version 1.2.0"));
         folder().with(path, text).is_refused(PIPE);
     }
+    let renamed = list("-").stdin(demo().with("demo/files/b", crd("b")).gzipped()).flags("--bundle-name mine");
+    renamed.run().exits(2).says("--bundle-name mine --bundle-version 1.2.0");
     let subchart = packaged("sub").with("sub/templates/b.yaml", templated("b")).gzipped();
     demo().with("demo/charts/sub.tgz", subchart).gzipped().is_refused("charts/sub.tgz/sub/templates/b.yaml:1: ");
 }
@@ -127,6 +131,7 @@ fn a_subchart_that_is_missing_or_damaged_is_refused() {
     folder().with("Chart.yaml", format!("{CHART}{needs}")).is_refused(&format!("Chart.yaml:5: {missing}"));
     demo().with("demo/requirements.yaml", needs).gzipped().is_refused(&format!("requirements.yaml:2: {missing}"));
     folder().with("charts/sub.tgz", &demo().gzipped()[..200]).is_refused("the archive is damaged");
+    plain_folder().with("charts/sub.tgz", &demo().gzipped()[..200]).is_refused("the archive is damaged");
     folder().with("charts/sub.tgz", "version https://example.com/lfs").is_refused("sub.tgz: is no packaged chart");
 }
 
@@ -134,6 +139,14 @@ fn a_subchart_that_is_missing_or_damaged_is_refused() {
 fn crds_may_be_a_link_to_a_folder_that_is_passed_over() {
     let chart = folder().with("charts/sub/Chart.yaml", "name: sub").with("charts/_shared/b.yaml", crd("b"));
     chart.with_link("charts/sub/crds", "../_shared").listed().holds("a b");
+    folder().with("ci/gen/b.yaml", crd("b")).with_link("crds/gen", "../ci/gen").listed().holds("a b");
+}
+
+#[test]
+fn what_is_skipped_and_may_stand_for_crds_is_named() {
+    Folder::new().with("a.yaml", crd("a")).with_link("gen", "../gone").listed().says("gen: skipped: this link leads");
+    folder().with("crds/b.yaml.gz", gzip(crd("b"))).listed().holds("a").says("b.yaml.gz: skipped");
+    demo().with("demo/crds/b.yaml.gz", gzip(crd("b"))).gzipped().listed().holds("a").says("b.yaml.gz: skipped");
 }
 
 #[test]

@@ -87,6 +87,10 @@ enum Texts {
 }
 
 pub(super) fn read(path: &Path) -> Result<File, BadArguments> {
+    // A URL may hold a password, so it is not quoted.
+    if path.to_string_lossy().contains("://") && !path.exists() {
+        return Err(BadArguments("a file of bundles must be a local one; download it first".into()));
+    }
     let reader = Reader { file: printable(&path.display().to_string()), folder: path.parent().unwrap_or(path) };
     let mut bytes = Vec::new();
     let size = fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
@@ -184,6 +188,7 @@ impl Reader<'_> {
             }
             Error::SerdeMissingField { field, .. } => format!("{field}: is missing; {FORM}"),
             Error::NullIntoString { .. } => NO_VALUE.to_owned(),
+            Error::UnknownAnchor { .. } => "a value that starts with * must be in quotes".to_owned(),
             Error::InvalidScalar { .. } => "expected true or false".to_owned(),
             Error::MultipleDocuments { .. } => "a second document begins; list all bundles in the first".to_owned(),
             Error::Eof { .. } | Error::Unexpected { .. } => {

@@ -1,9 +1,13 @@
 //! How a pod comes by its CRDs: from its image, a URL, ConfigMaps or a folder of the node.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fmt::Display,
+    path::{Component, Path, PathBuf},
+};
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use walkdir::{DirEntry, WalkDir};
 
 use super::subject::Subject;
 use crate::{
@@ -61,11 +65,14 @@ pub(super) fn from_image(subject: &Subject, flags: &BundleFlags) -> Result<Suppl
 
 /// The pod sees `folder` under the same path, so that it reads just what was read here.
 pub(super) fn from_host(subject: &Subject, flags: &BundleFlags, folder: &str) -> Result<Supply, BadArguments> {
-    let manifests = || subject.bundles.iter().flat_map(|(bundle, _)| bundle.manifests()).map(|it| Path::new(&it.file));
-    for path in sources(subject, flags).filter(|path| !is_remote(path)) {
-        // A link below it may lead out of the folder too.
-        let files = manifests().filter(|file| file.starts_with(path) && file.exists());
-        files.chain([path.as_path()]).try_for_each(|file| within(folder, file).map(drop))?;
+    check_links(folder)?;
+    sources(subject, flags).filter(|path| !is_remote(path)).try_for_each(|path| within(folder, path).map(drop))?;
+    // The pod reads an absolute path in the file as it is written.
+    let beside_file = flags.bundles.as_deref().and_then(Path::parent).filter(|parent| parent.is_absolute());
+    let is_absolute = |path: &&PathBuf| path.is_absolute() && beside_file.is_none_or(|it| !path.starts_with(it));
+    let listed = subject.file.iter().flat_map(|file| &file.members).flat_map(|member| &member.entry.from);
+    if let Some(path) = listed.filter(is_absolute).find(|path| !path.starts_with(folder)) {
+        return Err(unseen(folder, path.display()));
     }
     let mut source = Vec::new();
     if let Some(file) = &flags.bundles {
@@ -92,14 +99,31 @@ pub(super) fn from_host(subject: &Subject, flags: &BundleFlags, folder: &str) ->
 /// `path` as the pod would name it. A link counts as what it leads to.
 fn within(folder: &str, path: &Path) -> Result<PathBuf, BadArguments> {
     let real = path.canonicalize().ok().zip(Path::new(folder).canonicalize().ok());
-    let rest = real.as_ref().and_then(|(path, folder)| path.strip_prefix(folder).ok()).ok_or_else(|| {
-        let advice = "move it there, or give --host-path a folder above it";
-        BadArguments(printable(&format!(
-            "{} is not in {folder}, so the pod would not see it; {advice}",
-            path.display()
-        )))
-    })?;
+    let rest = real.as_ref().and_then(|(path, folder)| path.strip_prefix(folder).ok());
+    let rest = rest.ok_or_else(|| unseen(folder, path.display()))?;
     Ok(Path::new(folder).components().chain(rest.components()).collect())
+}
+
+/// A link that leaves the folder is dead in the pod, even if it leads back in.
+fn check_links(folder: &str) -> Result<(), BadArguments> {
+    for link in WalkDir::new(folder).min_depth(1).into_iter().flatten().filter(DirEntry::path_is_symlink) {
+        let mut target = link.path().parent().map(Path::to_owned).unwrap_or_default();
+        for component in link.path().read_link().unwrap_or_default().components() {
+            match component {
+                Component::ParentDir => _ = target.pop(),
+                other => target.push(other),
+            }
+        }
+        if !target.starts_with(folder) {
+            return Err(unseen(folder, format_args!("what {} links to", link.path().display())));
+        }
+    }
+    Ok(())
+}
+
+fn unseen(folder: &str, what: impl Display) -> BadArguments {
+    let advice = "move it there, or give --host-path a folder above it";
+    BadArguments(printable(&format!("{what} is not in {folder}, so the pod would not see it; {advice}")))
 }
 
 /// The pod is given just the chosen CRDs, with their names and versions spelt out.
