@@ -14,10 +14,11 @@ pub(super) fn for_command() -> Builder {
     Builder::new_current_thread()
 }
 
-/// One thread for each bundle's parsing and one for the endpoints, however many cores the node has.
+/// One thread for the endpoints and up to two for parsing, however many cores the node has. Each keeps a heap of about
+/// 4 MB, and slow work on objects has threads of its own.
 pub(super) fn for_controller(bundles: usize) -> Builder {
     let mut runtime = Builder::new_multi_thread();
-    runtime.worker_threads(bundles + 1);
+    runtime.worker_threads(bundles.min(2) + 1);
     runtime
 }
 
