@@ -48,7 +48,7 @@ _licences_of_crate() {
   local file files
   mapfile -t files < <(find "$1" -type f -iregex '.*/\(licen[cs]e\|copying\|copyright\|notice\|unlicense\)[^/]*' \
     ! -name '*.rs' | LC_ALL=C sort)
-  ((${#files[@]} > 0)) || echo "The crate is published without a licence file."
+  ((${#files[@]} > 0)) || echo "The crate is published without a licence file. The standard text applies."
   for file in "${files[@]}"; do
     printf -- '--- %s\n%s\n\n' "${file#"$1"/}" "$(<"$file")"
   done
