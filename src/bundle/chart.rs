@@ -127,7 +127,7 @@ impl Gap {
             Self::Unrendered { file, line } => {
                 let message = format!(
                     "the chart seems to have a CRD here, outside crds/, and templates are not rendered. With the values \
-                     that turn its CRDs on, run: helm template CHART --include-crds | crd-bootstrap apply -f -{flags} \
+                     that turn its CRDs on, run: helm template CHART --include-crds | {PROGRAM} apply -f -{flags} \
                      (for --bundles, render it into a file)"
                 );
                 BundleError::at(line, message).in_file(&file)
