@@ -126,7 +126,8 @@ fn borrowed(names: &[String]) -> Vec<&str> {
 }
 
 /// Connects, and does `work` until it ends or a signal stops it.
-pub(super) fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
+pub(super) fn install<T>(context: &Context, mut options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
+    options.policy.shell = context.shell();
     let if_aborted = "stopped at once by a second signal; run this again to finish";
     let result = runtime::block_on(runtime::for_command(), if_aborted, async |mut stop| {
         let cluster = tokio::select! {

@@ -45,7 +45,6 @@ pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
         strict: args.strict,
         max_crd_bytes: args.max_crd_bytes,
         names_all_objects: args.detail.all_objects,
-        shell: context.shell(),
         ..options.policy
     };
     let globs: Vec<&str> = args.globs.iter().map(String::as_str).collect();

@@ -16,6 +16,7 @@ use crate::{
     cluster::{DEFAULT_CONCURRENCY, Target},
     install::{BackupFolder, DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
     plan::{BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
+    program::PROGRAM,
     text::printable,
 };
 
@@ -229,7 +230,7 @@ impl PolicyFlags {
         let crds: Vec<&str> = crds.collect();
         if let Some(stranger) = self.allowed_crds().find(|crd| !crds.contains(crd)) {
             return Err(BadArguments(format!(
-                "--allow names {stranger}, which is not in the bundle; see: crd-bootstrap bundle list"
+                "--allow names {stranger}, which is not in the bundle; see: {PROGRAM} bundle list"
             )));
         }
         let from_files = self.allow_file.iter().map(|file| allow::read(file)).collect::<Result<Vec<_>, _>>()?;

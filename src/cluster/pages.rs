@@ -83,7 +83,7 @@ impl Pages {
     }
 
     /// Lists at `revision`, unless that has been compacted.
-    pub fn as_of(self, revision: Option<&str>) -> Self {
+    pub fn at_revision(self, revision: Option<&str>) -> Self {
         Self { revision: revision.map(str::to_owned), ..self }
     }
 

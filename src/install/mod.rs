@@ -173,7 +173,7 @@ impl Installer {
         let cluster = self.cluster_for_a_call().within(Duration::from_secs(5));
         let mut unmanaged = cluster.crd_names_in_no_bundle().await.unwrap_or_default();
         unmanaged.retain(|name| groups.contains(group(name)) && bundle.has_dropped(name));
-        Report { unmanaged, ..report }
+        Report { unmanaged, shell: self.options.policy.shell.clone(), ..report }
     }
 
     async fn upgrade(&self, mode: Mode, bundle: &Bundle) -> Result<Report, Error> {

@@ -76,7 +76,8 @@ impl<'a> Saver<'a> {
         let cluster = self.operation.cluster.awaiting_conversion(self.operation.options.settle_time);
         // The semaphore is never closed.
         let _slot = cluster.unless_ended(self.operation.scans.acquire()).await?;
-        let (mut pages, mut listed_at) = (cluster.objects(&self.collection, Depth::Content).as_of(revision), None);
+        let (mut pages, mut listed_at) =
+            (cluster.objects(&self.collection, Depth::Content).at_revision(revision), None);
         while let Some(page) = pages.next().await? {
             listed_at.get_or_insert_with(|| page.resource_version().to_owned());
             for object in

@@ -33,11 +33,23 @@ pub struct Report {
     /// The CRDs of the bundle's groups that no bundle has stamped. The project may have dropped them before a takeover.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unmanaged: Vec<String>,
+    /// For the command that removes those.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command line prints it"))]
+    pub(crate) shell: super::Shell,
 }
 
 impl Report {
     pub(crate) fn new(bundle: BundleId, crds: Vec<CrdReport>) -> Self {
-        Self { bundle, crds, read_only: false, unused_allowances: Vec::new(), backup: None, unmanaged: Vec::new() }
+        Self {
+            bundle,
+            crds,
+            read_only: false,
+            unused_allowances: Vec::new(),
+            backup: None,
+            unmanaged: Vec::new(),
+            shell: <_>::default(),
+        }
     }
 
     /// Whether any CRD was refused.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::program::PROGRAM;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Shell {
     /// The flags with which the user chose the cluster. kubectl has the same.
     pub connection: Vec<String>,

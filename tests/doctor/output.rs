@@ -46,13 +46,14 @@ fn crds_are_grouped_by_who_installed_them_with_the_worst_first() {
     scene.put("v1beta1", "blue", &json!({"size": 1}));
     install(&scene, &scene.widgets("v1*"));
 
+    // The width of a column depends on the scene's number.
+    let padding = regex::Regex::new(r"(\S) {2,}").unwrap();
     for (format, name) in
         [("text", "checkup_as_text"), ("markdown", "checkup_as_markdown"), ("json", "checkup_as_json")]
     {
         let stdout = doctor(&scene, "-o").arg(format).run().exits(3).stdout;
         let words = stdout.replace(&scene.bundle, "scene");
-        // The width of a column depends on the scene's number.
-        insta::assert_snapshot!(name, regex::Regex::new(r"(\S) {2,}").unwrap().replace_all(&words, "$1  "));
+        insta::assert_snapshot!(name, padding.replace_all(&words, "$1  "));
     }
 }
 

@@ -111,6 +111,9 @@ fn crd_that_upstream_dropped_before_a_takeover_is_shown_with_the_way_to_remove_i
     release("apply").run().exits(0).says(&removal);
     release("status").run().exits(0).says(&removal);
     assert_eq!(release("status").report().does("unchanged").json()["unmanaged"], json!([gadgets.name()]));
+    for command in ["status --context test".to_owned(), format!("prune {} --context test", gadgets.name())] {
+        release(&command).run().says(&format!("kubectl delete crd {} --context=test", gadgets.name()));
+    }
     release("prune").arg(gadgets.name()).run().exits(3).says(&removal).never_says("Check the name");
     scene.release("status --exclude gadgets.*", "1.0.0", &[&widgets, &gadgets]).run().exits(0).never_says("gadgets");
 

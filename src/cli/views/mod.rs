@@ -16,7 +16,7 @@ use super::{
     output,
 };
 use crate::{
-    plan::{Action, CrdReport, Finding, Report, Shell, prune},
+    plan::{Action, CrdReport, Finding, Report, prune},
     text::{count, first_few, printable},
 };
 
@@ -126,7 +126,7 @@ impl<'a> View<'a> {
         Some(format!(
             "In this bundle's groups, and in no bundle: {}. To remove what the project has dropped, with its objects: {}",
             first_few(names, names.len()),
-            prune::deleting_by_hand(one, &Shell::default())
+            prune::deleting_by_hand(one, &self.report.shell)
         ))
     }
 
