@@ -42,13 +42,20 @@ fn main() {
     read_all(scene.api, &reads);
     println!("{} CRDs, {count} objects", reads.len());
     for _ in 0..RUNS {
+        write_to_etcd(scene.api);
         let bare = read_all(scene.api, &reads);
+        write_to_etcd(scene.api);
         let Usage { seconds, megabytes } = Usage::of(&scene, cluster.cli("doctor"));
         println!(
             "bare reads {bare:>6.2} s, doctor {seconds:>6.2} s: {:.2} times, in {megabytes:.1} MB",
             seconds / bare
         );
     }
+}
+
+/// After any write, each CRD's cache must catch up before it answers a list. Otherwise only one side would pay for that.
+fn write_to_etcd(api: &Api) {
+    api.create("/api/v1/namespaces/default/configmaps", &json!({"metadata": {"generateName": "write-"}}));
 }
 
 /// Of the CRD, and of its objects in the storage version.

@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join;
-use tokio::time::{Instant, timeout};
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, timeout},
+};
 
 use super::Doctor;
 use crate::{
@@ -20,6 +23,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Behind a webhook, a list that has taken `PATIENCE` goes on only at this pace or better.
 const MIN_OBJECTS_A_SECOND: f64 = 50.0;
+/// CEL rules can take ten times as long as reading the objects.
+const THREADS_A_PAGE: usize = 4;
 
 enum Stop {
     Failed(ClusterError),
@@ -130,15 +135,17 @@ impl Doctor<'_> {
     }
 }
 
-/// One pattern can take a minute on one object, so this runs on a thread that the end of the run need not wait for.
-async fn look(lens: &Arc<Lens>, objects: Vec<Object>, census: &mut Census) -> Result<(), Stop> {
-    if objects.is_empty() {
-        return Ok(());
+/// One pattern can take a minute on one object, so this runs on threads that the end of the run need not wait for.
+async fn look(lens: &Arc<Lens>, mut objects: Vec<Object>, census: &mut Census) -> Result<(), Stop> {
+    let (share, mut tasks) = (objects.len().div_ceil(THREADS_A_PAGE), Vec::new());
+    while !objects.is_empty() {
+        let (lens, some) = (lens.clone(), objects.drain(..share.min(objects.len())).collect::<Vec<_>>());
+        tasks.push(spawn_blocking(move || some.into_iter().map(|it| (lens.look(&it), it)).collect::<Vec<_>>()));
     }
-    let lens = lens.clone();
-    let look = move || objects.into_iter().map(|object| (lens.look(&object), object)).collect::<Vec<_>>();
-    let sightings = tokio::task::spawn_blocking(look).await.map_err(|error| Stop::Panicked(error.to_string()))?;
-    sightings.into_iter().for_each(|(sighting, object)| census.record(&object, sighting));
+    for task in tasks {
+        let sightings = task.await.map_err(|error| Stop::Panicked(error.to_string()))?;
+        sightings.into_iter().for_each(|(sighting, object)| census.record(&object, sighting));
+    }
     Ok(())
 }
 
