@@ -28,10 +28,12 @@ struct Row {
 
 impl Cluster {
     pub async fn crd(&self, name: &str) -> Result<Option<Live>, ClusterError> {
-        match self.live(Request::get(path(name))).await {
-            Err(error) if error.says_absent(name) => Ok(None),
-            other => other.map(Some),
-        }
+        self.find_crd(name, Request::get(path(name))).await
+    }
+
+    /// From the server's cache, which spares it decoding the schemas. It may be a moment behind.
+    pub async fn cached_crd(&self, name: &str) -> Result<Option<Live>, ClusterError> {
+        self.find_crd(name, Request::get(path(name)).query("resourceVersion", "0")).await
     }
 
     /// The names of all CRDs. A table is the smallest form that the server offers.
@@ -102,6 +104,13 @@ impl Cluster {
         self.send(&Request::new(Method::DELETE, path(live.name())).body(JSON, options).mode(Mode::Write(permit)))
             .await
             .map(drop)
+    }
+
+    async fn find_crd(&self, name: &str, request: Request) -> Result<Option<Live>, ClusterError> {
+        match self.live(request).await {
+            Err(error) if error.says_absent(name) => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     async fn live(&self, request: Request) -> Result<Live, ClusterError> {

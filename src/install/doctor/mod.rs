@@ -22,7 +22,7 @@ use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches},
     plan::{
         Live,
-        doctor::{CrdHealth, Diagnosis, Examination, Service, ServiceName},
+        doctor::{CrdHealth, Diagnosis, Examination, Health, Service, ServiceName},
         names::group,
     },
 };
@@ -95,7 +95,7 @@ impl Doctor<'_> {
         let mut turn = Some(self.turns.acquire().await);
         // With a queue of its own, its requests wait behind no other CRD's webhook.
         let cluster = self.cluster.with_concurrency(1);
-        let (mut now, mut attempts) = (cluster.crd(name).await?, 1);
+        let (mut now, mut attempts) = (cluster.cached_crd(name).await?, 1);
         while let Some(live) = now {
             let mut work = pin!(self.examine(&cluster, &live));
             let examination = match timeout(TURN, &mut work).await {
@@ -105,13 +105,14 @@ impl Doctor<'_> {
                     work.await?
                 }
             };
-            // A request may have failed only because someone changed the CRD meanwhile.
-            if !examination.has_met_failure() || attempts == MAX_ATTEMPTS {
-                return Ok(Some(examination.conclude()));
+            let health = examination.conclude();
+            if health.health == Health::Healthy || attempts == MAX_ATTEMPTS {
+                return Ok(Some(health));
             }
+            // The cache may have been behind, or a request may have failed only because the CRD was changing.
             (now, attempts) = (cluster.crd(name).await?, attempts + 1);
-            if now.as_ref().is_some_and(|now| live.is_same_as(now)) {
-                return Ok(Some(examination.conclude()));
+            if now.as_ref().is_some_and(|now| now.resource_version == live.resource_version) {
+                return Ok(Some(health));
             }
         }
         Ok(None)

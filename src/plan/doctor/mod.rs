@@ -72,10 +72,6 @@ impl<'a> Examination<'a> {
         }
     }
 
-    pub fn has_met_failure(&self) -> bool {
-        self.obstacle.is_some() || matches!(self.trial, Trial::Failed(_))
-    }
-
     pub fn conclude(&self) -> CrdHealth {
         let mut findings: Vec<Finding> = self.homeless().chain(self.lifecycle_findings()).collect();
         findings.extend(self.webhook_findings().chain(self.ca_finding()).chain(self.obstacle_finding()));
