@@ -18,9 +18,16 @@ put_on_node() {
   wait_for 120 "release $1" says "$1" stamp widgets.hosted.example.com
 }
 
+has_no_static_pod() {
+  local pods
+  pods=$(kubectl --namespace kube-system get pods --selector app.kubernetes.io/name=crd-bootstrap --output name) && [[ -z $pods ]]
+}
+
 static_pod_reads_a_folder_of_the_node() {
   choose_stock hosted ""
   mkdir crds
+  node run rm /etc/kubernetes/manifests/crd-bootstrap.yaml
+  wait_for 60 "the other bundle's pod to go" has_no_static_pod
   (umask 077 && put_on_node 1.0.0 size)
   put_on_node 1.1.0 size colour
   wait_for 30 "the gate to open" tenant_lists_pods

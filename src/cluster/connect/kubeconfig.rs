@@ -32,7 +32,7 @@ pub(super) fn load(target: &Target) -> Result<(Settings, Vec<PathBuf>), ConnectE
     let usual = env::home_dir().map(|home| home.join(".kube/config")).filter(|file| file.exists());
     let files = named.clone().unwrap_or_else(|| usual.into_iter().collect());
     let fault = |cause: String| ConnectError::Kubeconfig {
-        files: list(files.iter().map(|file| file.display())),
+        files: if files.is_empty() { "of the pod".into() } else { list(files.iter().map(|file| file.display())) },
         cause: printable(&cause),
     };
     let configs = files.iter().map(|file| read(file)).collect::<Result<Vec<_>, _>>().map_err(fault)?;
