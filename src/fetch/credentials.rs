@@ -3,18 +3,24 @@
 use std::{env, fs::File, io::BufReader, path::PathBuf, sync::mpsc, thread, time::Duration};
 
 use docker_credential::{CredentialRetrievalError as Error, DockerCredential, get_credential_from_reader};
+use oci_client::Reference;
 
 /// A helper may wait for a keychain that nobody is there to unlock.
 const HELPER_DEADLINE: Duration = Duration::from_secs(60);
 
 /// The error says why there are none. It never quotes a helper, whose output may hold a secret.
 pub(super) fn find(registry: &str) -> Result<DockerCredential, String> {
-    // Docker files its own registry under this name.
-    let is_docker_hub = matches!(registry, "docker.io" | "registry-1.docker.io");
-    let server = if is_docker_hub { "https://index.docker.io/v1/" } else { registry }.to_owned();
+    let server = key(registry);
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(search(&server))).map_err(|error| error.to_string())?;
     receiver.recv_timeout(HELPER_DEADLINE).unwrap_or_else(|_| Err("the credential helper did not answer".into()))
+}
+
+/// Docker files its own registry, which a reference with no host means, under an old address.
+fn key(registry: &str) -> String {
+    let is_own = |own: &Reference| format!(".{registry}").ends_with(&format!(".{}", own.registry()));
+    let own = "name".parse().ok().filter(is_own);
+    own.map_or_else(|| registry.to_owned(), |own| format!("https://{}/v1/", own.resolve_registry()))
 }
 
 fn search(server: &str) -> Result<DockerCredential, String> {
@@ -44,4 +50,17 @@ fn files() -> impl Iterator<Item = PathBuf> {
     let helm = set("HELM_CONFIG_HOME").or_else(|| Some(set("XDG_CONFIG_HOME").or(in_home(preferences))?.join("helm")));
     let helm = set("HELM_REGISTRY_CONFIG").or(helm.map(|folder| folder.join("registry/config.json")));
     docker.into_iter().chain(helm)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_dockers_own_hosts_share_its_login() {
+        let own = "name".parse::<Reference>().unwrap().registry().to_owned();
+        let (old_address, lookalike) = (format!("https://index.{own}/v1/"), format!("not{own}"));
+        assert_eq!([key(&own), key(&format!("registry-1.{own}"))], [old_address.clone(), old_address]);
+        assert_eq!(key(&lookalike), lookalike);
+    }
 }
