@@ -178,7 +178,7 @@ fn hook_is_refused_just_where_a_helm_release_could_not_hold_it() {
     }
     let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
     let chart = folder.path().join("chart");
-    let (template, in_subchart) = (new_chart(&chart), new_chart(&chart.join("charts/crds")));
+    let (template, in_subchart) = (new_chart(&chart), new_chart(&chart.join("charts/crd-hook")));
     let hook = |kilobytes: usize, out: &Path| {
         let crds =
             ["cogs", "nuts", "pins", "rods", "tabs"].map(|it| bulky(Crd::new(it, &scene.group, "v1*"), kilobytes / 5));
@@ -191,7 +191,7 @@ fn hook_is_refused_just_where_a_helm_release_could_not_hold_it() {
     assert!(hooks.into_iter().all(|it| it == "pre-install,pre-upgrade"));
     fs::remove_file(&template).unwrap();
 
-    hook(360, &template).exits(2).says("a Helm release holds").says("charts/crds/templates");
+    hook(360, &template).exits(2).says("a Helm release holds").says("charts/crd-hook/templates");
     hook(360, &in_subchart).exits(0);
     fs::rename(&in_subchart, &template).unwrap();
     assert!(helm_stores(&scene, &chart, "large").unwrap_err().contains("Too long"));

@@ -134,7 +134,7 @@ fn check_release_size(text: &str, out: Option<&Path>) -> Result<(), BadArguments
     let advice = match is_in_subchart || share.in_subchart > MAX_RELEASE_BYTES {
         true => "drop --inline and put the CRDs in an image, or run apply before Helm".to_owned(),
         false => format!(
-            "in a subchart it takes {} KiB: use --out CHART/charts/crds/templates/crd-bootstrap.yaml",
+            "in a subchart it takes {} KiB: use --out CHART/charts/crd-hook/templates/crd-bootstrap.yaml",
             share.in_subchart >> 10
         ),
     };
