@@ -41,7 +41,7 @@ fn many_bundles(corpus: &Path) {
     let entry = |(name, release)| json!({"name": name, "version": release, "from": corpus.join(name).join(release)});
     let file = cluster.scratch_file("bundles.yaml");
     fs::write(&file, json!({"bundles": PROJECTS.map(entry)}).to_string()).unwrap();
-    let run = cluster.cli("run --resync-period 3s --bundles").arg(&file);
+    let run = cluster.cli("run --resync-period 300ms --bundles").arg(&file);
     let replica = Replica::start(run, &cluster.scratch_file("log"));
     let resident = |when: &str| {
         let [now, peak] = ["VmRSS", "VmHWM"].map(|field| memory(replica.id(), field).unwrap());
@@ -50,9 +50,11 @@ fn many_bundles(corpus: &Path) {
     replica.wait_until_ready();
     resident("after installing them");
     let rounds = || replica.metric("reconcile_duration_seconds_count", &[("bundle", "prometheus-operator")]).unwrap();
-    let first = rounds();
-    wait_until("the resyncs", || rounds() >= first + 20.0);
-    resident("after 20 resyncs");
+    for _ in 0..20 {
+        let earlier = rounds();
+        wait_until("a resync that reads every CRD", || rounds() > earlier);
+    }
+    resident("after 20 resyncs that read every CRD");
 }
 
 fn one_bundle() {

@@ -1,12 +1,15 @@
 //! Requests about CustomResourceDefinitions.
 
+use std::collections::HashMap;
+
 use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     Cluster, ClusterError, Mode,
-    request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, Request, escape},
+    request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
 };
 use crate::{
     bundle::{ApiVersion, to_json},
@@ -14,6 +17,26 @@ use crate::{
 };
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+/// Some installers copy the whole CRD into an annotation, so even metadata can be large.
+pub(super) const METADATA_PAGE: u32 = 25;
+
+#[derive(Deserialize)]
+struct MetadataList {
+    metadata: ListMeta,
+    items: Option<Vec<Item>>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    metadata: Metadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    resource_version: String,
+}
 
 #[derive(Deserialize)]
 struct Table {
@@ -34,6 +57,24 @@ impl Cluster {
     /// From the server's cache, which spares it decoding the schemas. It may be a moment behind.
     pub async fn cached_crd(&self, name: &str) -> Result<Option<Live>, ClusterError> {
         self.find_crd(name, Request::get(path(name)).query("resourceVersion", "0")).await
+    }
+
+    /// The latest resourceVersion of every CRD, by name. `None` if the cluster has more than `at_most`.
+    pub async fn crd_resource_versions(&self, at_most: usize) -> Result<Option<HashMap<String, String>>, ClusterError> {
+        let (mut found, mut token) = (HashMap::new(), String::new());
+        loop {
+            let request = Request::get(CRDS).query("limit", &METADATA_PAGE.to_string()).query("continue", &token);
+            let page: MetadataList = self.fetch(&request.accept(METADATA_LIST)).await?;
+            found.extend(page.items.into_iter().flatten().map(|it| (it.metadata.name, it.metadata.resource_version)));
+            let remaining = page.metadata.remaining_item_count.and_then(|it| usize::try_from(it).ok()).unwrap_or(0);
+            if found.len().saturating_add(remaining) > at_most {
+                return Ok(None);
+            }
+            token = page.metadata.continue_.unwrap_or_default();
+            if token.is_empty() {
+                return Ok(Some(found));
+            }
+        }
     }
 
     /// The names of all CRDs. A table is the smallest form that the server offers.

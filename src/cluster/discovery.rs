@@ -4,15 +4,55 @@ use std::collections::{BTreeSet, HashMap};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::{try_join, try_join_all};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList as Index;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList as Index, ObjectMeta};
+use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{Cluster, ClusterError, request::Request};
 use crate::bundle::Spec;
 
+/// The aggregated document describes the whole cluster, so a few separate lists cost less.
+const MAX_SEPARATE_LISTS: usize = 8;
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+
 /// The resources of each group and version that clients can find.
-pub(crate) struct Discovery(HashMap<String, Vec<Value>>);
+pub(crate) struct Discovery(Lists);
+
+type Lists = HashMap<String, Vec<Resource>>;
+
+#[derive(Deserialize)]
+struct Aggregated {
+    items: Option<Vec<Group>>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    versions: Vec<List>,
+}
+
+#[derive(Deserialize)]
+struct List {
+    #[serde(default)]
+    version: String,
+    resources: Option<Vec<Resource>>,
+}
+
+/// In either form of discovery.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Resource {
+    #[serde(alias = "resource")]
+    name: String,
+    #[serde(alias = "responseKind")]
+    kind: Value,
+    short_names: Value,
+    categories: Value,
+    /// The aggregated form has none.
+    storage_version_hash: Option<String>,
+}
 
 impl Cluster {
     /// Reads as much of discovery as concerns `specs`.
@@ -21,20 +61,37 @@ impl Cluster {
         if wanted.is_empty() {
             return Ok(Discovery(HashMap::new()));
         }
-        let index = Request::get("/apis");
-        let lists = try_join_all(wanted.iter().map(|group_version| self.resources(group_version)));
-        let (index, lists): (Index, _) = try_join(self.fetch(&index), lists).await?;
+        let (index, mut lists): (Index, _) = try_join(self.fetch(&Request::get("/apis")), self.lists(&wanted)).await?;
         // A new group answers at its own path a moment before the index, where clients start, lists it.
         let versions = index.groups.iter().flat_map(|group| &group.versions);
         let indexed: BTreeSet<&str> = versions.map(|version| version.group_version.as_str()).collect();
-        Ok(Discovery(wanted.into_iter().zip(lists).filter(|(name, _)| indexed.contains(name.as_str())).collect()))
+        lists.retain(|name, _| indexed.contains(name.as_str()));
+        Ok(Discovery(lists))
     }
 
-    async fn resources(&self, group_version: &str) -> Result<Vec<Value>, ClusterError> {
-        match self.fetch::<Value>(&Request::get(format!("/apis/{group_version}"))).await {
-            Ok(mut list) => {
-                Ok(list.get_mut("resources").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
-            }
+    async fn lists(&self, wanted: &BTreeSet<String>) -> Result<Lists, ClusterError> {
+        if wanted.len() > MAX_SEPARATE_LISTS
+            && let Some(lists) = self.aggregated_lists().await?
+        {
+            return Ok(lists);
+        }
+        let lists = try_join_all(wanted.iter().map(|group_version| self.resources(group_version))).await?;
+        Ok(wanted.iter().cloned().zip(lists).collect())
+    }
+
+    /// Every group's resources in one request. `None` if the server does not offer that.
+    async fn aggregated_lists(&self) -> Result<Option<Lists>, ClusterError> {
+        let Aggregated { items } = self.fetch(&Request::get("/apis").accept(AGGREGATED)).await?;
+        let lists_of = |Group { metadata, versions }| {
+            let group = metadata.name.unwrap_or_default();
+            versions.into_iter().map(move |it| (format!("{group}/{}", it.version), it.resources.unwrap_or_default()))
+        };
+        Ok(items.map(|groups| groups.into_iter().flat_map(lists_of).collect()))
+    }
+
+    async fn resources(&self, group_version: &str) -> Result<Vec<Resource>, ClusterError> {
+        match self.fetch::<List>(&Request::get(format!("/apis/{group_version}"))).await {
+            Ok(list) => Ok(list.resources.unwrap_or_default()),
             Err(error) if error.status_code() == Some(404) => Ok(Vec::new()),
             Err(error) => Err(error),
         }
@@ -46,10 +103,12 @@ impl Discovery {
     pub fn shows(&self, spec: &Spec) -> bool {
         let storage = spec.storage().map(|version| format!("{}/{version}/{}", spec.group(), spec.kind()));
         let hash = storage.map(|name| STANDARD.encode(&Sha256::digest(name)[..8]));
-        let describes_spec = |resource: &Value| {
-            resource["name"] == spec.plural()
-                && ["kind", "shortNames", "categories"].iter().all(|field| resource[field] == spec.names()[field])
-                && resource["storageVersionHash"].as_str().is_none_or(|shown| Some(shown) == hash.as_deref())
+        let describes_spec = |resource: &Resource| {
+            resource.name == spec.plural()
+                && resource.kind.get("kind").unwrap_or(&resource.kind) == spec.kind()
+                && resource.short_names == spec.names()["shortNames"]
+                && resource.categories == spec.names()["categories"]
+                && resource.storage_version_hash.as_ref().is_none_or(|shown| Some(shown) == hash.as_ref())
         };
         group_versions(spec).all(|name| self.0.get(&name).is_some_and(|resources| resources.iter().any(describes_spec)))
     }

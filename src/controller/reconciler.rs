@@ -1,7 +1,7 @@
 //! The loop that looks at whichever CRDs are due and, in the leader, puts them right.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -76,8 +76,10 @@ pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, a
 impl Reconciler {
     fn take_changes(&mut self, has_become_leader: bool) {
         let (changes, now) = (self.inbox.take(), Instant::now());
-        if changes.is_resync || has_become_leader {
-            self.schedule.everything_is_due(now);
+        if has_become_leader {
+            self.schedule.resync(&BTreeMap::new(), now);
+        } else if let Some(listed) = &changes.resync {
+            self.schedule.resync(listed, now);
         }
         for (name, revision) in &changes.crds {
             self.schedule.note_event(name, revision.as_ref(), now);

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    mem,
     pin::pin,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
@@ -23,6 +24,8 @@ use crate::{
 };
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
+/// A revision says nothing of discovery or of the server's version, so now and then it is not relied on.
+const RESYNCS_BETWEEN_FULL_LOOKS: u32 = 15;
 
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -35,15 +38,16 @@ pub(super) struct Inbox {
 /// At most one entry for each CRD of the bundle, however much happens.
 #[derive(Default)]
 pub(super) struct Changes {
-    /// A new watch has begun, and anything may have happened before it.
-    pub is_resync: bool,
+    /// Set once a new watch has begun, since anything may have happened before it. It has the revisions that the
+    /// watch's list showed, if those can be relied on.
+    pub resync: Option<BTreeMap<String, Revision>>,
     /// The latest revision seen; `None` if the CRD has gone.
     pub crds: BTreeMap<String, Option<Revision>>,
 }
 
 impl Inbox {
     pub fn take(&self) -> Changes {
-        std::mem::take(&mut self.changes())
+        mem::take(&mut self.changes())
     }
 
     fn changes(&self) -> MutexGuard<'_, Changes> {
@@ -52,13 +56,15 @@ impl Inbox {
 }
 
 pub(super) async fn keep_watching(replica: Arc<Replica>, inbox: Arc<Inbox>) {
-    let mut backoff = RETRY;
+    let (mut backoff, mut resyncs) = (RETRY, 0);
     loop {
         let started = Instant::now();
         tokio::select! {
             () = sleep(replica.settings.resync_period) => {}
             () = replica.rewatch.notified() => {}
-            Err(error) = watch(&replica, &inbox) => {
+            Err(error) = watch(&replica, &inbox, &mut resyncs) => {
+                // The server may have been restarted, or replaced.
+                resyncs = 0;
                 // 410 only means that the watch fell behind, which a new one mends.
                 if error.status_code() != Some(410) {
                     replica.note(Activity::Watch, Some(error.to_string()));
@@ -72,16 +78,25 @@ pub(super) async fn keep_watching(replica: Arc<Replica>, inbox: Arc<Inbox>) {
     }
 }
 
-async fn watch(replica: &Replica, inbox: &Inbox) -> Result<(), ClusterError> {
+/// The list that begins it is relied on unless `resyncs` is 0.
+async fn watch(replica: &Replica, inbox: &Inbox, resyncs: &mut u32) -> Result<(), ClusterError> {
     let label = Some(replica.bundle.id().name.as_str()).filter(|_| !inbox.wants_unlabelled.load(Ordering::Relaxed));
     let mut stream = pin!(replica.cluster().await.watch_crds(label));
+    let (is_ours, mut found) = (|name: &str| replica.bundle.manifest(name).is_some(), BTreeMap::new());
     while let Some(event) = stream.try_next().await? {
         match event {
+            CrdEvent::Found { name, revision } => {
+                found.extend((*resyncs > 0 && is_ours(&name)).then_some((name, revision)));
+                continue;
+            }
             CrdEvent::Listed => {
                 replica.note(Activity::Watch, None);
-                inbox.changes().is_resync = true;
+                *resyncs = (*resyncs + 1) % RESYNCS_BETWEEN_FULL_LOOKS;
+                let mut changes = inbox.changes();
+                // One that the reconciler has not taken yet may have been a full one.
+                changes.resync = Some(changes.resync.take().map_or(mem::take(&mut found), |_| BTreeMap::new()));
             }
-            CrdEvent::Changed { name, revision } if replica.bundle.manifest(&name).is_some() => {
+            CrdEvent::Changed { name, revision } if is_ours(&name) => {
                 inbox.changes().crds.insert(name, revision);
             }
             CrdEvent::Changed { .. } => continue,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::error::Failure;
 use crate::{
     bundle::{ApiVersion, Definition, Spec},
-    cluster::{Cluster, ClusterErrorKind, Collection, Mode},
+    cluster::{Cluster, ClusterError, ClusterErrorKind, Collection, Mode},
     plan::{
         Depth, Live, Stamps,
         migration::{CHECKPOINT_ANNOTATION, Checkpoint},
@@ -30,12 +30,14 @@ impl Crd {
 
     /// Makes `wanted` the definition. `stated` is what the manifest asks for, as opposed to what is merely kept.
     pub async fn replace(&mut self, wanted: &Definition, stated: &Spec) -> Result<(), Failure> {
+        self.try_replace(wanted, stated).await.map_err(|error| Failure::of_write(error, self.live.name()))
+    }
+
+    /// As `replace`, with the server's own error.
+    pub async fn try_replace(&mut self, wanted: &Definition, stated: &Spec) -> Result<(), ClusterError> {
         let (name, write) = (self.live.name(), Write::new(&self.live, wanted, stated));
-        let failed = |error| Failure::of_write(error, name);
         let resource_version = match write.adoption() {
-            Some(patch) => {
-                self.cluster.merge_into_crd(name, patch, self.permit).await.map_err(failed)?.resource_version
-            }
+            Some(patch) => self.cluster.merge_into_crd(name, patch, self.permit).await?.resource_version,
             None => self.live.resource_version.clone(),
         };
         let written = self.cluster.apply_crd(name, write.apply(&resource_version), Mode::Write(self.permit)).await;
@@ -47,9 +49,9 @@ impl Crd {
                         && *now.actual_spec() == wanted.spec
                         && Stamps::of(&now.definition) == Stamps::of(wanted)
                 };
-                self.cluster.crd(name).await?.filter(is_ours).ok_or(Failure::Stale)?
+                self.cluster.crd(name).await?.filter(is_ours).ok_or(error)?
             }
-            written => written.map_err(failed)?,
+            written => written?,
         };
         Ok(())
     }

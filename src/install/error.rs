@@ -6,7 +6,7 @@ use crate::{
     backup::BackupError,
     bundle::BundleError,
     cluster::{ClusterError, ClusterErrorKind},
-    plan::{Finding, Report, Rule, Wording, permissions::Permission},
+    plan::{FIELD_MANAGER, Finding, Live, Report, Rule, Update, Wording, permissions::Permission, run::Outcome},
     program::PROGRAM,
     text::list,
 };
@@ -138,6 +138,13 @@ impl Failure {
             (None, failure) | (_, failure @ Self::Failed(_)) | (Some(failure), _) => failure,
         }
     }
+}
+
+/// `Some` if admission denies `update`, which would change only our stamps. One of our own guards is no platform's lock:
+/// it says what to do.
+pub(super) fn platform_lock(error: &ClusterError, live: &Live, update: &Update) -> Option<Outcome> {
+    let denier = error.denier().filter(|it| !it.contains(&format!("'{FIELD_MANAGER}-")) && update.only_stamps(live))?;
+    Some(Outcome::Locked { by: denier.to_owned() })
 }
 
 impl fmt::Display for Failure {

@@ -1,6 +1,6 @@
 //! Reads the CRDs of a run, and the bundle's orphans.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use futures::future::join;
 
@@ -16,6 +16,11 @@ use crate::{
 const MAX_PAUSE: Duration = Duration::from_millis(500);
 /// The minor version of Kubernetes that keeps them by default.
 const FIRST_WITH_SELECTABLE_FIELDS: u32 = 31;
+const MIN_FOR_AN_INDEX: usize = 50;
+const INDEX_LIMIT: Duration = Duration::from_secs(10);
+
+/// The resourceVersion of each CRD in the cluster.
+type Index = HashMap<String, String>;
 
 impl Operation<'_> {
     pub async fn read(&self, crds: &[&str], with_orphans: bool, attempt: u32, mode: &Mode) -> Vec<Fact> {
@@ -26,7 +31,10 @@ impl Operation<'_> {
             self.abort(error);
         }
         self.progress.begin("reading", crds.len());
-        let reads = self.or_abort(crds.iter().map(|crd| self.read_one(crd, mode)).collect());
+        let reads = async {
+            let index = self.index_for(crds).await;
+            self.or_abort(crds.iter().map(|crd| self.read_one(crd, index.as_ref(), mode)).collect()).await
+        };
         let orphans =
             async { if with_orphans { self.orphans(matches!(mode, Mode::Status)).await } else { Vec::new() } };
         let (read, orphans) = join(reads, orphans).await;
@@ -53,8 +61,28 @@ impl Operation<'_> {
         live
     }
 
-    async fn read_one(&self, crd: &str, mode: &Mode) -> Result<Fact, ClusterError> {
-        let mut live = self.cluster.crd(crd).await?.map(|live| self.shrink(live));
+    /// Only where `crds` are many, and most of the cluster's: an older server decodes every CRD to list their metadata.
+    async fn index_for(&self, crds: &[&str]) -> Option<Index> {
+        if crds.len() < MIN_FOR_AN_INDEX {
+            return None;
+        }
+        // It only saves work, and whatever keeps it from being read will show in the reads.
+        self.cluster.within(INDEX_LIMIT).crd_resource_versions(2 * crds.len()).await.ok()?
+    }
+
+    /// The server's cache may be behind, so its copy counts only if it is the one that the index names.
+    async fn latest(&self, crd: &str, index: Option<&Index>) -> Result<Option<Live>, ClusterError> {
+        if let Some(index) = index {
+            let Some(listed) = index.get(crd) else { return Ok(None) };
+            if let Some(cached) = self.cluster.cached_crd(crd).await?.filter(|it| it.resource_version == *listed) {
+                return Ok(Some(cached));
+            }
+        }
+        self.cluster.crd(crd).await
+    }
+
+    async fn read_one(&self, crd: &str, index: Option<&Index>, mode: &Mode) -> Result<Fact, ClusterError> {
+        let mut live = self.latest(crd, index).await?.map(|live| self.shrink(live));
         // Other runs learn from a dry run what the server keeps.
         if let Some((live, manifest)) = live.as_mut().zip(self.bundle.manifest(crd))
             && (self.policy.is_read_only || !mode.checks_repairs())

@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-/// While discovery lacks a CRD, it is read again this often in case it has changed.
+/// Once no CRD has become usable for this long, those that discovery lacks are read again in case they have changed.
 const REREAD_PERIOD: Duration = Duration::from_secs(2);
 /// New CRDs are followed until none has become usable for this long.
 const FOLLOW_LIMIT: Duration = Duration::from_secs(2);
@@ -66,14 +66,15 @@ impl Operation<'_> {
         loop {
             let is_overdue = reread_at.elapsed() > REREAD_PERIOD;
             self.cluster.unless_late(self.look_again(&mut waiting, is_overdue).await)?;
-            if is_overdue {
-                reread_at = Instant::now();
-            }
             let before = waiting.len();
             waiting.retain(|tracked| tracked.state != State::Usable);
-            if waiting.len() < before {
+            let has_progressed = waiting.len() < before;
+            if has_progressed {
                 self.progress.advance(before - waiting.len());
                 poll.note_progress();
+            }
+            if is_overdue || has_progressed {
+                reread_at = Instant::now();
             }
             if waiting.is_empty() || waiting.iter().any(|it| it.is_gone()) || !poll.again().await? {
                 return Ok(());
@@ -97,7 +98,7 @@ impl Operation<'_> {
     /// Discovery is cheap to poll and a CRD is not, so the CRD is read once discovery has it.
     async fn reread(&self, tracked: &mut Tracked<'_>, is_listed: bool, is_overdue: bool) -> Result<(), ClusterError> {
         // The answer to a write has the conditions from before it.
-        let is_doubtful = tracked.subject.is_written || tracked.live().is_some_and(|live| live.unready.is_some());
+        let is_doubtful = tracked.subject.is_redefined || tracked.live().is_some_and(|live| live.unready.is_some());
         if is_listed && is_doubtful || !is_listed && is_overdue {
             tracked.fresh = Some(self.cluster.crd(tracked.subject.crd).await?.map(|live| self.shrink(live)));
         }

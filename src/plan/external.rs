@@ -1,13 +1,13 @@
 //! Whether a CRD that someone else installs serves what the bundle needs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{
-    Action, Decision, Finding, Live, Policy, Rule, Update,
+    Action, Decision, Finding, Live, Policy, Rule,
     schema::{Side, compare},
 };
 use crate::{
-    bundle::{KEY_PREFIX, Manifest, Spec},
+    bundle::{Manifest, Spec},
     text::list,
 };
 
@@ -55,17 +55,4 @@ fn missing(ours: &Spec, live: &Spec) -> BTreeSet<String> {
         missing.extend(subresources.map(|it| format!("the {it} subresource in {name}")));
     }
     missing
-}
-
-impl Update {
-    /// Whether a CRD that takes no write from us is as the manifest has it anyway.
-    pub fn only_stamps(&self, live: &Live) -> bool {
-        let (ours, theirs) = (&self.target, &live.definition);
-        let is_there = |(ours, theirs): (&BTreeMap<String, String>, &BTreeMap<String, String>)| {
-            ours.iter().all(|(key, value)| key.starts_with(KEY_PREFIX) || theirs.get(key) == Some(value))
-        };
-        ours.spec == *live.actual_spec()
-            && !self.migrates
-            && [(&ours.labels, &theirs.labels), (&ours.annotations, &theirs.annotations)].into_iter().all(is_there)
-    }
 }

@@ -1,5 +1,7 @@
 //! A change to a live CRD, and the rules that need no look at its objects.
 
+use std::collections::BTreeMap;
+
 use super::{
     BackupScope, FIELD_MANAGER, Finding, Live, Policy, Rule, Stamps, Wording, conversion,
     migration::{self, Checkpoint, Milestone, rescue},
@@ -8,7 +10,7 @@ use super::{
     stamps::{DIGEST_ANNOTATION, stamp},
 };
 use crate::{
-    bundle::{ApiVersion, BundleId, Definition, Manifest, Spec, Version},
+    bundle::{ApiVersion, BundleId, Definition, KEY_PREFIX, Manifest, Spec, Version},
     text::list,
 };
 
@@ -187,6 +189,23 @@ impl Update {
     pub fn needs_round_trip(&self, policy: &Policy) -> bool {
         let is_waived = self.restores || policy.allows(Rule::WebhookUnreachable, &self.target.name);
         !self.migrates && self.objects.needs_probe && !is_waived
+    }
+
+    /// Whether the CRD is as the manifest has it, but for our stamps.
+    pub fn only_stamps(&self, live: &Live) -> bool {
+        let (ours, theirs) = (&self.target, &live.definition);
+        let is_there = |(ours, theirs): (&BTreeMap<String, String>, &BTreeMap<String, String>)| {
+            ours.iter().all(|(key, value)| key.starts_with(KEY_PREFIX) || theirs.get(key) == Some(value))
+        };
+        ours.spec == *live.actual_spec()
+            && !self.migrates
+            && [(&ours.labels, &theirs.labels), (&ours.annotations, &theirs.annotations)].into_iter().all(is_there)
+    }
+
+    /// Whether an earlier release has written this very definition, so that only the version's stamp changes.
+    pub fn only_changes_release(&self, live: &Live) -> bool {
+        let (ours, theirs) = (Stamps::of(&self.target), Stamps::of(&live.definition));
+        (ours.bundle, ours.digest) == (theirs.bundle, theirs.digest) && self.only_stamps(live)
     }
 
     pub fn moves_storage(&self, live: &Live) -> bool {

@@ -72,6 +72,39 @@ fn resync_repairs_what_a_silent_watch_has_missed() {
 }
 
 #[test]
+fn resync_reads_only_the_crd_whose_revision_has_changed() {
+    let scene = Scene::new();
+    let (proxy, crds) = (scene.proxy(), [&scene.gadgets("v1*"), &scene.widgets("v1*")]);
+    scene.apply("1.0.0", &crds).exits(0);
+    proxy.intercept(|request| request.is_watch().then_some(Fault::Hang));
+    let replica = scene.replica_with("--leader-elect=false --resync-period 1s", &proxy.kubeconfig, "1.0.0", &crds);
+    replica.wait_until_ready();
+    let reads_of_gadgets = || proxy.count(|request| request.path == crd_path(&crds[0].name()));
+    let (reads, resyncs) = (reads_of_gadgets(), proxy.count(Request::is_watch));
+
+    // It leaves the generation as it is.
+    let edit = json!({"metadata": {"annotations": {"crd-bootstrap/digest": null}}});
+    scene.api.merge(&crd_path(&scene.name), "someone", &edit);
+
+    wait_until("the stamp", || scene.live()["metadata"]["annotations"]["crd-bootstrap/digest"].is_string());
+    wait_until("more resyncs", || proxy.count(Request::is_watch) >= resyncs + 4);
+    // The round for the first list may still have been to come, and every fifteenth reads all.
+    assert!(reads_of_gadgets() - reads <= 1 + proxy.count(Request::is_watch) / 15);
+}
+
+#[test]
+fn resync_now_and_then_notices_what_no_revision_shows() {
+    let scene = Scene::new();
+    let (proxy, group) = (scene.proxy(), format!("/apis/{}/", scene.group));
+    let replica = scene.replica_with("--resync-period 300ms", &proxy.kubeconfig, "1.0.0", &[&scene.widgets("v1*")]);
+    replica.wait_until_ready();
+
+    proxy.intercept(move |request| request.path.starts_with(&group).then_some(Fault::Status(404)));
+
+    replica.wait_until_unready(&scene.name);
+}
+
+#[test]
 fn newer_crd_without_our_label_is_watched_too() {
     let scene = Scene::new();
     let upstream = |release| scene.widgets("v1*").annotated("example.com/bundle-version", release);

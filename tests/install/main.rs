@@ -9,6 +9,7 @@ mod partial;
 mod proxy;
 mod races;
 mod refusals;
+mod requests;
 mod shared;
 #[path = "../support/mod.rs"]
 mod support;

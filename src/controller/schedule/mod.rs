@@ -35,6 +35,8 @@ struct Entry {
     due: Option<Instant>,
     /// What the last round saw or wrote. A watch event for this revision needs no round.
     revision: Option<Revision>,
+    /// Usable, with nothing left to write.
+    is_settled: bool,
     /// Refused or failed, and so waiting for `due`.
     is_stuck: bool,
     /// An upgrade that has not been made. A release's upgrades are planned together.
@@ -59,8 +61,13 @@ impl Schedule {
         Self { crds: bundle.crd_names().map(|name| (name.to_owned(), Entry::default())).collect() }
     }
 
-    pub fn everything_is_due(&mut self, now: Instant) {
-        self.crds.values_mut().for_each(|entry| entry.due = Some(now));
+    /// Every CRD is due, but for those that needed nothing at the very revision that is `listed`.
+    pub fn resync(&mut self, listed: &BTreeMap<String, Revision>, now: Instant) {
+        for (name, entry) in &mut self.crds {
+            if !(entry.is_settled && entry.revision.as_ref().is_some_and(|known| listed.get(name) == Some(known))) {
+                entry.due = Some(now);
+            }
+        }
     }
 
     /// Takes in a watch event. `None` is a deletion.
@@ -110,7 +117,10 @@ impl Schedule {
         if report.state != Some(State::Pending) {
             entry.waits = 0;
         }
-        if detail.is_written || matches!(report.action, Action::Unchanged | Action::Newer | Action::External) {
+        let is_done =
+            detail.is_written || matches!(report.action, Action::Unchanged | Action::Newer | Action::External);
+        entry.is_settled = is_done && !entry.is_stuck && report.state == Some(State::Usable);
+        if is_done {
             entry.failures = 0;
         }
         entry.due = entry.next_look(report, now).into_iter().chain(entry.probe_expiry).min();

@@ -52,6 +52,24 @@ fn event_for_what_the_last_round_saw_needs_no_round_and_any_other_does() {
 }
 
 #[test]
+fn resync_spares_only_a_settled_crd_at_the_revision_that_was_seen() {
+    let is_due = |report: CrdReport, listed: Option<Revision>| {
+        let (mut schedule, now) = (schedule(), Instant::now());
+        schedule.record(&report, now);
+        schedule.resync(&listed.map(|it| (WIDGETS.to_owned(), it)).into_iter().collect(), now);
+        schedule.round(now).0.contains(&WIDGETS.to_owned())
+    };
+    let (with, same) = (|action| report(WIDGETS, action, Detail::default()), || Some(revision(2, 5)));
+
+    assert!(!is_due(with(Action::Unchanged), same()));
+    assert!(is_due(with(Action::Unchanged), Some(revision(2, 6))));
+    assert!(is_due(with(Action::Unchanged), Some(Revision { uid: "other".into(), ..revision(2, 5) })));
+    assert!(is_due(with(Action::Unchanged), None));
+    assert!(is_due(CrdReport { state: Some(State::Pending), ..with(Action::Unchanged) }, same()));
+    assert!([Action::Update, Action::Held, Action::Refused].into_iter().all(|action| is_due(with(action), same())));
+}
+
+#[test]
 fn refusal_backs_off_further_if_it_wrote_and_only_a_new_spec_or_a_deletion_cuts_that_short() {
     for (has_tried, expected) in [(false, [1, 2, 4]), (true, [10, 20, 40])] {
         let (mut schedule, now) = (schedule(), Instant::now());

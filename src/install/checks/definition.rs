@@ -3,9 +3,13 @@
 use crate::{
     bundle::Definition,
     cluster::{ClusterError, ClusterErrorKind, Collection, Mode},
-    install::{Operation, error::Failure, scan::count_objects},
+    install::{
+        Operation,
+        error::{Failure, platform_lock},
+        scan::count_objects,
+    },
     plan::{
-        Change, FIELD_MANAGER, Finding, Inspection, Live, Resume, Update, immutable, lint, migration, prune,
+        Change, Finding, Inspection, Live, Resume, Update, immutable, lint, migration, prune,
         run::{Outcome, Proposal},
         write::{self, Write},
     },
@@ -15,7 +19,8 @@ use crate::{
 const STORED_VERSIONS: &str = "status.storedVersions";
 
 impl Operation<'_> {
-    pub(super) async fn check_definition(&self, proposal: &Proposal<'_>) -> Result<Outcome, Failure> {
+    /// `writes` is whether the run goes on to make the change.
+    pub(super) async fn check_definition(&self, proposal: &Proposal<'_>, writes: bool) -> Result<Outcome, Failure> {
         match (proposal.change, proposal.live) {
             (Change::Create(target), None) if self.policy.is_read_only => {
                 Ok(Outcome::found(lint::findings(&target.spec)))
@@ -24,7 +29,7 @@ impl Operation<'_> {
                 let dry_run = self.cluster.apply_crd(proposal.crd, write::creation(target), Mode::DryRun).await;
                 dry_run.map(|_| Outcome::passed()).map_err(|error| Failure::of_write(error, proposal.crd))
             }
-            (Change::Update(update), Some(live)) => self.check_update(live, update).await,
+            (Change::Update(update), Some(live)) => self.check_update(live, update, writes).await,
             (Change::Delete, Some(live)) => Ok(Outcome::found(self.check_is_empty(live).await?)),
             // A terminating CRD cannot be checked until it has gone.
             _ => Ok(Outcome::passed()),
@@ -40,18 +45,17 @@ impl Operation<'_> {
         }
     }
 
-    async fn check_update(&self, live: &Live, update: &Update) -> Result<Outcome, Failure> {
+    async fn check_update(&self, live: &Live, update: &Update, writes: bool) -> Result<Outcome, Failure> {
         if let Some(version) = &update.stranded {
             return Ok(Outcome::Stranded(version.clone()));
         }
+        // The server has accepted this definition already, and the write shows a platform's lock as well.
+        let is_known = update.is_in_place || writes && update.only_changes_release(live);
         // The verdict says more about an immutable field than the server's rejection would.
-        let is_dry_run =
-            !self.policy.is_read_only && !update.is_in_place && !immutable::is_changed(live, &update.target.spec);
+        let is_dry_run = !self.policy.is_read_only && !is_known && !immutable::is_changed(live, &update.target.spec);
         let result = if is_dry_run { self.dry_run(live, &update.target, update).await } else { Ok(None) };
-        // One of our own guards is no platform's lock: it says what to do.
-        let is_lock = |denier: &&str| !denier.contains(&format!("'{FIELD_MANAGER}-")) && update.only_stamps(live);
-        if let Some(denier) = result.as_ref().err().and_then(ClusterError::denier).filter(is_lock) {
-            return Ok(Outcome::Locked { by: denier.to_owned() });
+        if let Some(locked) = result.as_ref().err().and_then(|error| platform_lock(error, live, update)) {
+            return Ok(locked);
         }
         let result = result.map_err(|error| rejection(error, live))?;
         // The server has a way of writing this spec that we did not foresee.

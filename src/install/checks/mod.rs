@@ -19,7 +19,8 @@ impl Operation<'_> {
         let all = proposals.iter();
         match check {
             Check::Definition => {
-                self.check_each(self.width(), all.map(|it| (it, self.check_definition(it))).collect()).await
+                let writes = runs[0].mode().writes();
+                self.check_each(self.width(), all.map(|it| (it, self.check_definition(it, writes))).collect()).await
             }
             Check::Names => self.counted(self.check_names(proposals, runs).await),
             Check::Lease => match self.check_lease().await {

@@ -13,7 +13,14 @@ mod rescue;
 mod round_trip;
 mod widen;
 
-use super::{Operation, crd::Crd, error::Failure, revert::WayBack, rewriter::Rewriter, scan::collection};
+use super::{
+    Operation,
+    crd::Crd,
+    error::{Failure, platform_lock},
+    revert::WayBack,
+    rewriter::Rewriter,
+    scan::collection,
+};
 use crate::{
     cluster::{ClusterErrorKind, Mode},
     plan::{
@@ -119,7 +126,10 @@ impl<'a> Job<'a> {
     }
 
     async fn update(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        self.crd.replace(&update.target, &update.stated).await.map(|()| Outcome::passed())
+        let written = self.crd.try_replace(&update.target, &update.stated).await;
+        written.map(|()| Outcome::passed()).or_else(|error| {
+            platform_lock(&error, self.planned, update).ok_or_else(|| Failure::of_write(error, self.planned.name()))
+        })
     }
 
     /// A request may have failed only because someone changed the CRD meanwhile.

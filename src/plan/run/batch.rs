@@ -80,7 +80,8 @@ pub(crate) enum Undo<'a> {
 pub(crate) struct Subject<'a> {
     pub crd: &'a str,
     pub live: Option<&'a Live>,
-    pub is_written: bool,
+    /// Whether this run has written its spec.
+    pub is_redefined: bool,
     pub is_created: bool,
 }
 

@@ -90,6 +90,10 @@ impl Mode {
         if let Self::Lead(lead) = self { Some(lead) } else { None }
     }
 
+    pub fn writes(&self) -> bool {
+        self.traits().writes
+    }
+
     pub fn checks_repairs(&self) -> bool {
         matches!(self.traits().checks, Checks::Updates | Checks::All)
     }

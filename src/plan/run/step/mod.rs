@@ -206,12 +206,9 @@ impl Step {
     }
 
     pub fn subject(&self) -> Subject<'_> {
-        let is_written = self.is_written();
-        Subject {
-            crd: &self.name,
-            live: self.live.as_ref(),
-            is_written,
-            is_created: is_written && self.action() == Action::Create,
-        }
+        let generation = |live: &Option<Live>| live.as_ref().map(|live| live.generation);
+        let is_created = self.is_written() && self.action() == Action::Create;
+        let is_redefined = is_created || self.is_written() && generation(&self.planned) != generation(&self.live);
+        Subject { crd: &self.name, live: self.live.as_ref(), is_redefined, is_created }
     }
 }
