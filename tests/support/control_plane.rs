@@ -125,6 +125,27 @@ impl ControlPlane {
         );
     }
 
+    /// Deletes behind the API server's back, also what it cannot read. A key that ends in `/` is a prefix.
+    pub fn erase(&self, key: &str) {
+        let end = if key.ends_with('/') { '\u{7f}' } else { '\0' };
+        let [from, to] = [format!("/registry/{key}"), format!("/registry/{key}{end}")].map(|it| STANDARD.encode(it));
+        self.etcd("deleterange", &json!({"key": from, "range_end": to}));
+    }
+
+    /// Each revision and value that `key` gets from now until it is deleted, whatever becomes of the API servers.
+    pub fn follow(&self, key: &str) -> impl Iterator<Item = (String, Value)> + Send + use<> {
+        let request = Api::new(&self.etcd_url).agent.post(format!("{}/v3/watch", self.etcd_url));
+        let watch = json!({"create_request": {"key": STANDARD.encode(format!("/registry/{key}"))}});
+        let body = request.config().timeout_recv_response(None).build().send(watch.to_string()).unwrap().into_body();
+        let reader = std::io::BufReader::new(body.into_reader());
+        let mut messages = serde_json::Deserializer::from_reader(reader).into_iter::<Value>().map_while(Result::ok);
+        assert_eq!(messages.next().unwrap()["result"]["created"], true);
+        messages.flat_map(|it| it["result"]["events"].as_array().cloned().unwrap_or_default()).map_while(|event| {
+            let value = STANDARD.decode(event["kv"]["value"].as_str()?).unwrap();
+            Some((event["kv"]["mod_revision"].as_str()?.to_owned(), serde_json::from_slice(&value).unwrap()))
+        })
+    }
+
     /// Forgets all history, which expires every continue token.
     pub fn compact(&self) {
         let put = self.etcd("put", &json!({"key": STANDARD.encode("compacted")}));

@@ -1,0 +1,97 @@
+//! Clients that write widgets through both servers and every served version, and keep the ledger.
+
+use std::{thread, time::Duration};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::{
+    lane::APPLY,
+    ledger::Fate,
+    releases::{field_of, versions},
+    round::Round,
+    support::*,
+    webhooks::Flag,
+};
+
+/// The clients also write to the first two, one each.
+const SEEDED: usize = 6;
+
+/// The widget that has the field which `release` adds.
+pub fn user_of(release: usize) -> String {
+    format!("uses-{}", field_of(release))
+}
+
+impl Round<'_> {
+    pub fn seed_widgets(&self) {
+        for number in 0..SEEDED {
+            self.insist(|rng| self.write(rng, &format!("w{number}"), "owner", "colour", "ultramarine".into()));
+        }
+    }
+
+    /// Sets each field that `release` has and release 1 lacks.
+    pub fn use_fields_of(&self, release: usize) {
+        // A server that lags would prune the field at the object's next write.
+        self.lane.wait_for_servers(&versions(&self.history.latest(), "storage")[0], field_of(release));
+        for release in 2..=release {
+            self.insist(|rng| self.write(rng, &user_of(release), "owner", field_of(release), "kept".into()));
+        }
+    }
+
+    pub fn run_client(&self, client: usize, rng: &mut Rng, is_over: &Flag) {
+        while !is_over.is_raised() {
+            let (own, size) = (format!("c{client}-{}", rng.u8(..3)), rng.u32(..).into());
+            match rng.u8(..8) {
+                0 => self.delete(rng, &own),
+                1 | 2 => self.write(rng, &format!("w{client}"), "client", "size", size),
+                _ => self.write(rng, &own, "client", "size", size),
+            };
+            thread::sleep(Duration::from_millis(rng.u64(..1200)));
+        }
+    }
+
+    /// A server-side apply of one field.
+    pub fn write(&self, rng: &mut Rng, name: &str, manager: &'static str, field: &'static str, value: Value) -> Fate {
+        let (api, version) = self.route(rng);
+        let path = format!("{}/{name}?fieldManager={manager}", self.lane.scene.widgets_path(&version));
+        let widget = self.lane.scene.widget(&version, name, &json!({field: value}));
+        let fate = self.send(api, "PATCH", &path, Some(&widget));
+        self.ledger.record_write(name, manager, field, value, fate);
+        fate
+    }
+
+    pub fn delete(&self, rng: &mut Rng, name: &str) -> Fate {
+        let (api, version) = self.route(rng);
+        let fate = self.send(api, "DELETE", &format!("{}/{name}", self.lane.scene.widgets_path(&version)), None);
+        self.ledger.record_delete(name, fate);
+        fate
+    }
+
+    fn insist(&self, request: impl Fn(&mut Rng) -> Fate) {
+        let mut rng = Rng::with_seed(self.ledger.objects().len() as u64);
+        wait_until("a write to be acknowledged", || request(&mut rng) == Fate::Acknowledged);
+    }
+
+    fn route(&self, rng: &mut Rng) -> (&Api, String) {
+        let (mut served, pick) = (versions(&self.history.latest(), "served"), rng.usize(..2));
+        (&self.lane.servers.both()[rng.usize(..2)].api, served.swap_remove(pick % served.len()))
+    }
+
+    fn send(&self, api: &Api, method: &str, path: &str, body: Option<&Value>) -> Fate {
+        let _traffic = self.traffic.read().unwrap();
+        let answer = api.try_call(method, path, APPLY, body);
+        let fate = Fate::of(answer.as_ref());
+        let outcome = match (&answer, fate) {
+            (Some((_, object)), Fate::Acknowledged) => format!("at {}", object["metadata"]["resourceVersion"]),
+            (Some((code, status)), _) => format!("{code} {}", status["message"]),
+            (None, _) => "no answer".into(),
+        };
+        self.journal.note(format!("client: {method} {}{path}: {outcome}", api.url));
+        self.journal.tally.add(match fate {
+            Fate::Acknowledged => "writes acknowledged",
+            Fate::Unknown => "writes of unknown fate",
+            Fate::Rejected => "writes rejected",
+        });
+        fate
+    }
+}

@@ -1,0 +1,96 @@
+//! Every state that a round's CRD has in etcd, and who asked for each change of its stamp.
+
+use std::{
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use serde_json::Value;
+
+use crate::{actors::Role, journal::Journal, lane::Lane, releases::stamp, support::*, widgets::PROGRESS};
+
+#[derive(Clone, Default)]
+pub struct History {
+    /// With the revision of each.
+    states: Arc<Mutex<Vec<(String, Value)>>>,
+    requests: Arc<Mutex<Vec<Asked>>>,
+}
+
+/// A write of the CRD. Its precondition says which state it would replace.
+struct Asked {
+    by: Role,
+    revision: Value,
+    stamp: usize,
+}
+
+impl History {
+    pub fn record(lane: &Lane, journal: &Journal) -> Self {
+        let (history, changes) = (Self::default(), lane.scene.cluster.follow(&lane.crd_key()));
+        let (states, journal) = (history.states.clone(), journal.clone());
+        thread::spawn(move || {
+            for (revision, crd) in changes {
+                journal.note(format!("CRD at {revision}: {}", outline(&crd)));
+                states.lock().unwrap().push((revision, crd));
+            }
+        });
+        history
+    }
+
+    pub fn note_write(&self, by: Role, request: &Request) {
+        let body = request.json();
+        let revision = body["metadata"]["resourceVersion"].clone();
+        self.requests.lock().unwrap().push(Asked { by, revision, stamp: stamp(&body) });
+    }
+
+    /// Null until the CRD exists.
+    pub fn latest(&self) -> Value {
+        self.states.lock().unwrap().last().map(|(_, crd)| crd.clone()).unwrap_or_default()
+    }
+
+    /// Returns the CRD as etcd has it now.
+    pub fn catch_up(&self, lane: &Lane) -> Value {
+        wait_for("the CRD's history", || {
+            let stored = lane.scene.cluster.stored(&lane.crd_key()).pop();
+            Some(stored.unwrap_or_else(|| panic!("lost CRD: etcd has no {}", lane.scene.name)))
+                .filter(|crd| *crd == self.latest())
+        })
+    }
+
+    /// A stamp may move back in a rollback, and when a release takes back its own unfinished migration.
+    pub fn unasked_moves_back(&self) -> Vec<String> {
+        let (states, requests) = (self.states.lock().unwrap(), self.requests.lock().unwrap());
+        let is_unasked = |pair: &&[(String, Value)]| {
+            let ((revision, before), (_, after)) = (&pair[0], &pair[1]);
+            let is_unfinished = before["metadata"]["annotations"][PROGRESS].is_string();
+            let may = |role| match role {
+                Role::Rollback(to) => to == stamp(after),
+                Role::Replica(release) => release == stamp(before) && is_unfinished,
+            };
+            stamp(after) < stamp(before)
+                && !requests.iter().any(|it| it.revision == *revision && it.stamp == stamp(after) && may(it.by))
+        };
+        let describe =
+            |it: &[(String, Value)]| format!("from {} to {} at {}", stamp(&it[0].1), stamp(&it[1].1), it[1].0);
+        states.windows(2).filter(is_unasked).map(describe).collect()
+    }
+}
+
+/// The versions are marked as for `Crd::new`.
+fn outline(crd: &Value) -> String {
+    let word = |it: &Value| {
+        let marks =
+            [(it["storage"] == true, "*"), (it["served"] != true, "-")].map(|(is, mark)| mark.repeat(is.into()));
+        it["name"].as_str().unwrap().to_owned() + &marks.concat()
+    };
+    let versions: Vec<String> = crd["spec"]["versions"].as_array().unwrap().iter().map(word).collect();
+    let annotations = &crd["metadata"]["annotations"];
+    let checkpoint: Value = annotations[PROGRESS].as_str().and_then(|it| it.parse().ok()).unwrap_or_default();
+    let probe = if annotations["crd-bootstrap/probe"].is_string() { ", probed" } else { "" };
+    let reached = checkpoint["reached"].as_str().map(|it| format!(", {it}")).unwrap_or_default();
+    format!(
+        "release {}, {}, stored {}{probe}{reached}",
+        stamp(crd),
+        versions.join(" "),
+        crd["status"]["storedVersions"]
+    )
+}

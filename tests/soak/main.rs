@@ -1,0 +1,87 @@
+//! The soak: seeded rounds of upgrades and rollbacks under faults, judged by what etcd holds. `hack/soak` runs more.
+#![allow(clippy::unwrap_used)]
+
+mod actors;
+mod checks;
+mod clients;
+mod cues;
+mod faults;
+mod history;
+mod hooks;
+mod journal;
+mod lane;
+mod ledger;
+mod releases;
+mod round;
+mod script;
+mod servers;
+#[path = "../support/mod.rs"]
+mod support;
+#[allow(dead_code, reason = "the migration tests use the rest")]
+#[path = "../migration/webhooks.rs"]
+mod webhooks;
+#[allow(dead_code, reason = "the migration tests use the rest")]
+#[path = "../migration/widgets.rs"]
+mod widgets;
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Mutex,
+    thread,
+    time::Instant,
+};
+
+use journal::{Journal, Tally};
+use lane::Lane;
+use round::Round;
+use script::Script;
+use servers::Servers;
+use support::setting;
+
+/// The rounds that run by default. They are short ones, and between them they draw every fault.
+const FIRST_SEED: usize = 1;
+const ROUNDS: usize = 5;
+const LANES: usize = 16;
+
+/// Returns whether the round passed.
+fn play(lane: &Lane, seed: usize, tally: &Tally) -> bool {
+    let (script, journal) = (Script::draw(seed), Journal::open(seed, tally));
+    journal.note(format!("{script:?}"));
+    let outcome = catch_unwind(AssertUnwindSafe(|| Round::new(lane, &script, &journal).play()));
+    lane.clear();
+    match &outcome {
+        Ok(()) => println!("seed {seed}: passed in {:.0?}", journal.age()),
+        Err(panic) => {
+            let why = panic.downcast_ref::<String>().map_or("see its panic above", String::as_str);
+            println!("seed {seed}: FAILED: {why}\n{}", journal.keep());
+        }
+    }
+    outcome.is_ok()
+}
+
+#[test]
+fn no_acknowledged_write_owner_or_stamp_is_lost_in_rounds_of_random_faults() {
+    let (first, rounds) = (setting("SOAK_SEED", FIRST_SEED), setting("SOAK_ROUNDS", ROUNDS));
+    let (started, servers, tally) = (Instant::now(), Servers::start(), Tally::default());
+    let lanes: Vec<Lane> = (0..setting("SOAK_LANES", LANES).min(rounds)).map(|_| Lane::open(&servers)).collect();
+    let (seeds, failed) = (Mutex::new(first..first + rounds), Mutex::new(Vec::new()));
+
+    thread::scope(|scope| {
+        for lane in &lanes {
+            scope.spawn(|| {
+                for seed in std::iter::from_fn(|| seeds.lock().unwrap().next()) {
+                    if play(lane, seed, &tally) {
+                        tally.add("rounds passed");
+                    } else {
+                        failed.lock().unwrap().push(seed);
+                    }
+                }
+            });
+        }
+    });
+
+    println!("\n{rounds} rounds from seed {first}, in {:.0?}\n{tally}", started.elapsed());
+    let failed = failed.into_inner().unwrap();
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}. Repeat one with: hack/soak --rounds 1 --seed SEED");
+    assert!(rounds > 0 && tally.of("rounds passed") == rounds, "not every round was played");
+}

@@ -1,0 +1,156 @@
+//! Everything that a round does, drawn from its seed.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::releases::NEWEST;
+
+/// About as many as a migration makes.
+const WRITES: usize = 16;
+
+#[derive(Debug)]
+pub struct Script {
+    /// The release that is installed first.
+    pub start: usize,
+    /// Whether release 2 moves storage, or leaves that to release 3.
+    pub moves_early: bool,
+    pub conversion: Conversion,
+    /// The API server of each replica, and last that of `apply`.
+    pub servers: [usize; 4],
+    pub acts: Vec<Act>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Conversion {
+    None,
+    Webhook,
+    /// It drops a value of one object on the way to v1, so the upgrade must be refused.
+    Lossy,
+}
+
+#[derive(Debug)]
+pub struct Act {
+    pub goal: Goal,
+    /// Whether a mutating webhook drops a value from one object's writes, from the start until it has done so.
+    pub drops_value: bool,
+    pub strikes: Vec<Strike>,
+    pub client_seed: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Goal {
+    /// The replicas that are not running start, and reach the newest release.
+    Upgrade,
+    /// The same, given up after this many writes.
+    HalfUpgrade(usize),
+    /// The newer replicas are killed or told to stop, and `apply` goes back to `to`.
+    Rollback { to: usize, kills: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    Kill,
+    Terminate,
+    Freeze,
+    Partition,
+    Restart,
+    Compaction,
+    SlowAdmission,
+    /// Of updates, with this status.
+    Denial(u16),
+    AdmissionOutage,
+    ConversionOutage,
+    Rival,
+}
+
+#[derive(Debug)]
+pub struct Strike {
+    pub fault: Fault,
+    /// The write of the act at which it strikes. A fault of a process hits the one that sent it.
+    pub write: usize,
+    pub timing: Timing,
+    pub length: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Timing {
+    /// The write arrives once the fault has begun.
+    Before,
+    /// The write arrives once the fault is over, when another replica may have taken over.
+    Around,
+    /// The fault begins this long after the write.
+    After(Duration),
+}
+
+impl Script {
+    pub fn draw(seed: usize) -> Self {
+        let rng = &mut Rng::with_seed(seed as u64);
+        let (older, kills) = (rng.usize(1..NEWEST), rng.bool());
+        let (conversion, back) = match rng.u8(..20) {
+            0 => (Conversion::Lossy, None),
+            1..8 => (Conversion::Webhook, Some(Goal::Rollback { to: older, kills })),
+            _ => (Conversion::None, Some(Goal::Rollback { to: older, kills })),
+        };
+        let (start, goals) = match (rng.u8(..10), back) {
+            (0..3, Some(back)) => (NEWEST, vec![back]),
+            (3, Some(back)) => (NEWEST, vec![back, Goal::Upgrade]),
+            (4, Some(back)) => (older, vec![Goal::Upgrade, back]),
+            (5, Some(back)) => (older, vec![Goal::HalfUpgrade(rng.usize(1..WRITES)), back]),
+            _ => (older, vec![Goal::Upgrade]),
+        };
+        Self {
+            start,
+            moves_early: conversion != Conversion::Lossy && rng.u8(..3) == 0,
+            conversion,
+            servers: [(); 4].map(|()| rng.usize(..2)),
+            acts: goals.into_iter().map(|goal| Act::draw(goal, conversion, rng)).collect(),
+        }
+    }
+}
+
+impl Act {
+    fn draw(goal: Goal, conversion: Conversion, rng: &mut Rng) -> Self {
+        use Fault::*;
+        let denial = Denial([403, 404, 409, 500][rng.usize(..4)]);
+        let mut deck =
+            vec![Kill, Terminate, Freeze, Partition, Compaction, SlowAdmission, denial, AdmissionOutage, Rival];
+        deck.extend((conversion != Conversion::None).then_some(ConversionOutage));
+        // It hits every lane, and keeps a core busy for seconds.
+        deck.extend((rng.u8(..6) == 0).then_some(Restart));
+        rng.shuffle(&mut deck);
+        deck.truncate(rng.usize(2..=4));
+        let strikes = deck.into_iter().map(|fault| Strike::draw(fault, rng)).collect();
+        Self { goal, drops_value: rng.u8(..12) == 0, strikes, client_seed: rng.u64(..) }
+    }
+}
+
+impl Strike {
+    fn draw(fault: Fault, rng: &mut Rng) -> Self {
+        let timing = match rng.u8(..3) {
+            0 => Timing::After(Duration::from_millis(rng.u64(..1500))),
+            1 if matches!(fault, Fault::Kill | Fault::Freeze | Fault::Partition) => Timing::Around,
+            _ => Timing::Before,
+        };
+        // Some outlast the Lease, and some the wait for a webhook.
+        Self { fault, write: rng.usize(..WRITES), timing, length: Duration::from_millis(rng.u64(200..6000)) }
+    }
+}
+
+impl Fault {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kill => "SIGKILL",
+            Self::Terminate => "SIGTERM",
+            Self::Freeze => "freeze",
+            Self::Partition => "partition",
+            Self::Restart => "server restart",
+            Self::Compaction => "compaction",
+            Self::SlowAdmission => "slow admission webhook",
+            Self::Denial(_) => "denying admission webhook",
+            Self::AdmissionOutage => "admission webhook down",
+            Self::ConversionOutage => "conversion webhook down",
+            Self::Rival => "rival apply",
+        }
+    }
+}
