@@ -7,11 +7,18 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{actors::Role, journal::Journal, lane::Lane, releases::stamp, support::*, widgets::PROGRESS};
+use crate::{
+    actors::Role,
+    journal::Journal,
+    lane::Lane,
+    releases::{layout, stamp},
+    support::*,
+    widgets::PROGRESS,
+};
 
 #[derive(Clone, Default)]
 pub struct History {
-    /// With the revision of each.
+    /// With the revision of each. Etcd has them as apiextensions.k8s.io/v1beta1.
     states: Arc<Mutex<Vec<(String, Value)>>>,
     requests: Arc<Mutex<Vec<Asked>>>,
 }
@@ -75,22 +82,10 @@ impl History {
     }
 }
 
-/// The versions are marked as for `Crd::new`.
 fn outline(crd: &Value) -> String {
-    let word = |it: &Value| {
-        let marks =
-            [(it["storage"] == true, "*"), (it["served"] != true, "-")].map(|(is, mark)| mark.repeat(is.into()));
-        it["name"].as_str().unwrap().to_owned() + &marks.concat()
-    };
-    let versions: Vec<String> = crd["spec"]["versions"].as_array().unwrap().iter().map(word).collect();
     let annotations = &crd["metadata"]["annotations"];
     let checkpoint: Value = annotations[PROGRESS].as_str().and_then(|it| it.parse().ok()).unwrap_or_default();
     let probe = if annotations["crd-bootstrap/probe"].is_string() { ", probed" } else { "" };
     let reached = checkpoint["reached"].as_str().map(|it| format!(", {it}")).unwrap_or_default();
-    format!(
-        "release {}, {}, stored {}{probe}{reached}",
-        stamp(crd),
-        versions.join(" "),
-        crd["status"]["storedVersions"]
-    )
+    format!("release {}, {}, stored {}{probe}{reached}", stamp(crd), layout(crd), crd["status"]["storedVersions"])
 }

@@ -50,6 +50,7 @@ fn play(lane: &Lane, seed: usize, tally: &Tally) -> bool {
     let outcome = catch_unwind(AssertUnwindSafe(|| Round::new(lane, &script, &journal).play()));
     lane.clear();
     match &outcome {
+        Ok(()) if setting("SOAK_DIARY", 0) > 0 => println!("seed {seed}: passed\n{}", journal.keep()),
         Ok(()) => println!("seed {seed}: passed in {:.0?}", journal.age()),
         Err(panic) => {
             let why = panic.downcast_ref::<String>().map_or("see its panic above", String::as_str);

@@ -46,3 +46,13 @@ pub fn versions(crd: &Value, flag: &str) -> Vec<String> {
     let versions = crd["spec"]["versions"].as_array().into_iter().flatten();
     versions.filter(|it| it[flag] == true).map(|it| it["name"].as_str().unwrap().to_owned()).collect()
 }
+
+/// Its versions, as `Crd::new` takes them.
+pub fn layout(crd: &Value) -> String {
+    let word = |it: &Value| {
+        let storage = if it["storage"] == true { "*" } else { "" };
+        let unserved = if it["served"] == true { "" } else { "-" };
+        format!("{}{storage}{unserved}", it["name"].as_str().unwrap())
+    };
+    crd["spec"]["versions"].as_array().into_iter().flatten().map(word).collect::<Vec<_>>().join(" ")
+}

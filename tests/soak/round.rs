@@ -19,7 +19,7 @@ use crate::{
     journal::Journal,
     lane::Lane,
     ledger::Ledger,
-    releases::{NEWEST, release, stamp, versions},
+    releases::{NEWEST, layout, release, stamp, versions},
     script::{Act, Conversion, Goal, Script},
     support::*,
     webhooks::Flag,
@@ -198,7 +198,7 @@ impl<'a> Round<'a> {
         let (live, wanted) = (self.history.latest(), release(self.lane, self.script, number).0);
         let checkpoint = live["metadata"]["annotations"][PROGRESS].as_str();
         stamp(&live) == number
-            && live["spec"]["versions"] == wanted["spec"]["versions"]
+            && layout(&live) == layout(&wanted)
             && live["status"]["storedVersions"] == json!(versions(&wanted, "storage"))
             // That of another release's rehearsal stays, for its next attempt.
             && checkpoint.is_none_or(|it| !it.contains("\"removed\""))
