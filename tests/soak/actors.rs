@@ -8,13 +8,13 @@ use std::{
 
 use rustix::process::Signal;
 
-use crate::{cues::Cues, history::History, journal::Journal, lane::Lane, support::*};
+use crate::{cues::Cues, history::History, journal::Journal, lane::Lane, support::*, traffic::Traffic};
 
 /// The drain time and the settle time. A binary from before `--drain-time` waits its settle time for both.
 const WAIT: &str = "3s";
 /// A partition silences a watch for good, so only the resync brings its news.
-const RUN: &str = "run --migrate --resync-period 15s --leader-elect-lease-duration 4s \
-                   --leader-elect-renew-deadline 3s --leader-elect-retry-period 1s";
+const RUN: &str = "run --migrate --resync-period 20s --leader-elect-lease-duration 4s \
+                   --leader-elect-renew-deadline 3s --leader-elect-retry-period 1500ms";
 const ROLL_BACK: &str = "apply --migrate --allow downgrade --allow storage-downgrade";
 
 /// Those that the binary has.
@@ -79,10 +79,13 @@ impl Actor {
         Self { role, server, running: Mutex::default(), proxy, bundle, manifest, journal: journal.clone() }
     }
 
-    /// Shows its writes of the CRD and of widgets to `history` and `cues`.
-    pub fn report_writes(&self, index: usize, history: &History, cues: &Cues) {
-        let (role, history, cues) = (self.role, history.clone(), cues.clone());
+    /// Shows its writes of the CRD and of widgets to `history` and `cues`, and keeps it from outrunning `traffic`.
+    pub fn connect(&self, index: usize, history: &History, cues: &Cues, traffic: &Traffic) {
+        let (role, history, cues, traffic) = (self.role, history.clone(), cues.clone(), traffic.clone());
         let note = move |request: &Request| {
+            if !request.is_about_lease() {
+                traffic.wait_for_stragglers();
+            }
             if request.is_crd_write() {
                 history.note_write(role, request);
             }

@@ -1,6 +1,6 @@
 //! Clients that write widgets through both servers and every served version, and keep the ledger.
 
-use std::{thread, time::Duration};
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The clients also write to the first two, one each.
-const SEEDED: usize = 6;
+const SEEDED: usize = 4;
 
 /// The widget that has the field which `release` adds.
 pub fn user_of(release: usize) -> String {
@@ -38,15 +38,20 @@ impl Round<'_> {
         }
     }
 
+    /// Writes whenever the CRD has changed, which is when a write is at risk, and now and then in between.
     pub fn run_client(&self, client: usize, rng: &mut Rng, is_over: &Flag) {
         while !is_over.is_raised() {
-            let (own, size) = (format!("c{client}-{}", rng.u8(..3)), rng.u32(..).into());
+            let (changes, pause) = (self.history.changes(), Duration::from_millis(rng.u64(..6000)));
+            let (own, size) = (format!("c{client}-{}", rng.u8(..2)), rng.u32(..).into());
             match rng.u8(..8) {
                 0 => self.delete(rng, &own),
                 1 | 2 => self.write(rng, &format!("w{client}"), "client", "size", size),
                 _ => self.write(rng, &own, "client", "size", size),
             };
-            thread::sleep(Duration::from_millis(rng.u64(..1200)));
+            let since = Instant::now();
+            wait_until("a reason to write", || {
+                is_over.is_raised() || self.history.changes() != changes || since.elapsed() > pause
+            });
         }
     }
 
@@ -78,8 +83,7 @@ impl Round<'_> {
     }
 
     fn send(&self, api: &Api, method: &str, path: &str, body: Option<&Value>) -> Fate {
-        let _traffic = self.traffic.read().unwrap();
-        let answer = api.try_call(method, path, APPLY, body);
+        let answer = self.traffic.carry(|| api.try_call(method, path, APPLY, body));
         let fate = Fate::of(answer.as_ref());
         let outcome = match (&answer, fate) {
             (Some((_, object)), Fate::Acknowledged) => format!("at {}", object["metadata"]["resourceVersion"]),

@@ -49,7 +49,7 @@ impl Round<'_> {
             }
             Fault::AdmissionOutage => switch(&|is_on| hooks.admission.set_up(!is_on)),
             Fault::ConversionOutage => {
-                let _no_clients = self.traffic.write().unwrap();
+                let _no_clients = self.traffic.stop();
                 switch(&|is_on| hooks.converter.set_up(!is_on));
             }
             Fault::Rival => {
@@ -92,9 +92,10 @@ impl Round<'_> {
         if answer.is_some_and(|(_, status)| status["message"].as_str().is_some_and(|it| it.contains("write-guard"))) {
             self.journal.count("rival applies denied by the guard");
         }
-        for release in (2..=NEWEST).cycle().take(4) {
+        let known = self.ledger.objects();
+        for name in (2..=NEWEST).map(user_of).filter(|name| known.contains_key(name)) {
             let size = rng.u32(..).into();
-            self.write(rng, &user_of(release), "client", "size", size);
+            self.write(rng, &name, "client", "size", size);
         }
     }
 }

@@ -16,10 +16,12 @@ use crate::{
     widgets::PROGRESS,
 };
 
+type State = (String, Arc<Value>);
+
 #[derive(Clone, Default)]
 pub struct History {
     /// With the revision of each. Etcd has them as apiextensions.k8s.io/v1beta1.
-    states: Arc<Mutex<Vec<(String, Value)>>>,
+    states: Arc<Mutex<Vec<State>>>,
     requests: Arc<Mutex<Vec<Asked>>>,
 }
 
@@ -37,7 +39,7 @@ impl History {
         thread::spawn(move || {
             for (revision, crd) in changes {
                 journal.note(format!("CRD at {revision}: {}", outline(&crd)));
-                states.lock().unwrap().push((revision, crd));
+                states.lock().unwrap().push((revision, crd.into()));
             }
         });
         history
@@ -50,8 +52,12 @@ impl History {
     }
 
     /// Null until the CRD exists.
-    pub fn latest(&self) -> Value {
+    pub fn latest(&self) -> Arc<Value> {
         self.states.lock().unwrap().last().map(|(_, crd)| crd.clone()).unwrap_or_default()
+    }
+
+    pub fn changes(&self) -> usize {
+        self.states.lock().unwrap().len()
     }
 
     /// Returns the CRD as etcd has it now.
@@ -59,14 +65,14 @@ impl History {
         wait_for("the CRD's history", || {
             let stored = lane.scene.cluster.stored(&lane.crd_key()).pop();
             Some(stored.unwrap_or_else(|| panic!("lost CRD: etcd has no {}", lane.scene.name)))
-                .filter(|crd| *crd == self.latest())
+                .filter(|crd| *crd == *self.latest())
         })
     }
 
     /// A stamp may move back in a rollback, and when a release takes back its own unfinished migration.
     pub fn unasked_moves_back(&self) -> Vec<String> {
         let (states, requests) = (self.states.lock().unwrap(), self.requests.lock().unwrap());
-        let is_unasked = |pair: &&[(String, Value)]| {
+        let is_unasked = |pair: &&[State]| {
             let ((revision, before), (_, after)) = (&pair[0], &pair[1]);
             let is_unfinished = before["metadata"]["annotations"][PROGRESS].is_string();
             let may = |role| match role {
@@ -76,8 +82,7 @@ impl History {
             stamp(after) < stamp(before)
                 && !requests.iter().any(|it| it.revision == *revision && it.stamp == stamp(after) && may(it.by))
         };
-        let describe =
-            |it: &[(String, Value)]| format!("from {} to {} at {}", stamp(&it[0].1), stamp(&it[1].1), it[1].0);
+        let describe = |it: &[State]| format!("from {} to {} at {}", stamp(&it[0].1), stamp(&it[1].1), it[1].0);
         states.windows(2).filter(is_unasked).map(describe).collect()
     }
 }

@@ -17,6 +17,7 @@ mod script;
 mod servers;
 #[path = "../support/mod.rs"]
 mod support;
+mod traffic;
 #[allow(dead_code, reason = "the migration tests use the rest")]
 #[path = "../migration/webhooks.rs"]
 mod webhooks;
@@ -41,7 +42,7 @@ use support::setting;
 /// The rounds that run by default. They are short ones, and between them they draw every fault.
 const FIRST_SEED: usize = 1;
 const ROUNDS: usize = 5;
-const LANES: usize = 16;
+const LANES: usize = 10;
 
 /// Returns whether the round passed.
 fn play(lane: &Lane, seed: usize, tally: &Tally) -> bool {

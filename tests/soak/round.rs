@@ -2,7 +2,6 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    sync::RwLock,
     thread,
     time::Duration,
 };
@@ -22,12 +21,13 @@ use crate::{
     releases::{NEWEST, layout, release, stamp, versions},
     script::{Act, Conversion, Goal, Script},
     support::*,
+    traffic::Traffic,
     webhooks::Flag,
     widgets::PROGRESS,
 };
 
 /// Between an `apply` that failed and the next.
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(700);
 
 pub struct Round<'a> {
     pub lane: &'a Lane<'a>,
@@ -37,26 +37,27 @@ pub struct Round<'a> {
     pub ledger: Ledger,
     /// The replicas from oldest to newest, then the `apply` of a script that rolls back.
     pub actors: Vec<Actor>,
-    /// Clients keep off during a conversion outage, in which the server itself would wipe their managedFields.
-    pub traffic: RwLock<()>,
+    pub traffic: Traffic,
+    releases: Vec<Crd>,
     cues: Cues,
 }
 
 impl<'a> Round<'a> {
     pub fn new(lane: &'a Lane, script: &'a Script, journal: &'a Journal) -> Self {
-        let (history, cues) = (History::record(lane, journal), Cues::default());
+        let (history, cues, traffic) = (History::record(lane, journal), Cues::default(), Traffic::default());
+        let releases: Vec<Crd> = (1..=NEWEST).map(|number| release(lane, script, number)).collect();
         let rollbacks = script.acts.iter().filter_map(|act| match act.goal {
             Goal::Rollback { to, .. } => Some(Role::Rollback(to)),
             _ => None,
         });
         let actor = |(index, role)| {
             let (Role::Replica(number) | Role::Rollback(number)) = role;
-            let actor = Actor::new(lane, journal, role, script.servers[index], &release(lane, script, number));
-            actor.report_writes(index, &history, &cues);
+            let actor = Actor::new(lane, journal, role, script.servers[index], &releases[number - 1]);
+            actor.connect(index, &history, &cues, &traffic);
             actor
         };
         let actors = (1..=NEWEST).map(Role::Replica).chain(rollbacks).enumerate().map(actor).collect();
-        Self { lane, script, journal, history, ledger: Ledger::default(), actors, traffic: RwLock::default(), cues }
+        Self { lane, script, journal, history, ledger: Ledger::default(), actors, traffic, releases, cues }
     }
 
     pub fn play(&self) {
@@ -164,7 +165,7 @@ impl<'a> Round<'a> {
             let mut stored = self.lane.scene.stored().into_iter().filter(has_newer_field);
             stored.find_map(|it| users.iter().find(|name| it["metadata"]["name"] == **name))
         };
-        if in_use().is_some() {
+        if self.script.tries_early_rollback && in_use().is_some() {
             let code = wait_for("a verdict on the rollback", || self.try_rollback().filter(|code| *code != 1));
             assert!(code == 3, "lost value: a rollback that drops a field in use ended with {code}");
             self.journal.count("rollbacks refused for a field in use");
@@ -195,11 +196,11 @@ impl<'a> Round<'a> {
 
     /// Whether etcd has the final definition of a release, with nothing left to do.
     fn has_installed(&self, number: usize) -> bool {
-        let (live, wanted) = (self.history.latest(), release(self.lane, self.script, number).0);
+        let (live, wanted) = (self.history.latest(), &self.releases[number - 1].0);
         let checkpoint = live["metadata"]["annotations"][PROGRESS].as_str();
         stamp(&live) == number
-            && layout(&live) == layout(&wanted)
-            && live["status"]["storedVersions"] == json!(versions(&wanted, "storage"))
+            && layout(&live) == layout(wanted)
+            && live["status"]["storedVersions"] == json!(versions(wanted, "storage"))
             // That of another release's rehearsal stays, for its next attempt.
             && checkpoint.is_none_or(|it| !it.contains("\"removed\""))
     }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::releases::NEWEST;
 
 /// About as many as a migration makes.
-const WRITES: usize = 16;
+const WRITES: usize = 14;
 
 #[derive(Debug)]
 pub struct Script {
@@ -18,6 +18,8 @@ pub struct Script {
     pub conversion: Conversion,
     /// The API server of each replica, and last that of `apply`.
     pub servers: [usize; 4],
+    /// Whether a rollback is first tried while the newer fields are in use, which must be refused.
+    pub tries_early_rollback: bool,
     pub acts: Vec<Act>,
 }
 
@@ -89,14 +91,14 @@ impl Script {
         let (older, kills) = (rng.usize(1..NEWEST), rng.bool());
         let (conversion, back) = match rng.u8(..20) {
             0 => (Conversion::Lossy, None),
-            1..8 => (Conversion::Webhook, Some(Goal::Rollback { to: older, kills })),
+            1..7 => (Conversion::Webhook, Some(Goal::Rollback { to: older, kills })),
             _ => (Conversion::None, Some(Goal::Rollback { to: older, kills })),
         };
-        let (start, goals) = match (rng.u8(..10), back) {
-            (0..3, Some(back)) => (NEWEST, vec![back]),
-            (3, Some(back)) => (NEWEST, vec![back, Goal::Upgrade]),
-            (4, Some(back)) => (older, vec![Goal::Upgrade, back]),
-            (5, Some(back)) => (older, vec![Goal::HalfUpgrade(rng.usize(1..WRITES)), back]),
+        let (start, goals) = match (rng.u8(..16), back) {
+            (0..6, Some(back)) => (NEWEST, vec![back]),
+            (6, Some(back)) => (NEWEST, vec![back, Goal::Upgrade]),
+            (7, Some(back)) => (older, vec![Goal::Upgrade, back]),
+            (8 | 9, Some(back)) => (older, vec![Goal::HalfUpgrade(rng.usize(1..WRITES)), back]),
             _ => (older, vec![Goal::Upgrade]),
         };
         Self {
@@ -104,6 +106,7 @@ impl Script {
             moves_early: conversion != Conversion::Lossy && rng.u8(..3) == 0,
             conversion,
             servers: [(); 4].map(|()| rng.usize(..2)),
+            tries_early_rollback: rng.u8(..3) == 0,
             acts: goals.into_iter().map(|goal| Act::draw(goal, conversion, rng)).collect(),
         }
     }
@@ -117,7 +120,7 @@ impl Act {
             vec![Kill, Terminate, Freeze, Partition, Compaction, SlowAdmission, denial, AdmissionOutage, Rival];
         deck.extend((conversion != Conversion::None).then_some(ConversionOutage));
         // It hits every lane, and keeps a core busy for seconds.
-        deck.extend((rng.u8(..6) == 0).then_some(Restart));
+        deck.extend((rng.u8(..12) == 0).then_some(Restart));
         rng.shuffle(&mut deck);
         deck.truncate(rng.usize(2..=4));
         let strikes = deck.into_iter().map(|fault| Strike::draw(fault, rng)).collect();

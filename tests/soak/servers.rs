@@ -4,6 +4,14 @@ use std::sync::Mutex;
 
 use crate::{support::*, widgets::announce_second_server};
 
+/// The binary reads `/metrics`, and these histograms would be most of that work.
+const FLAGS: [&str; 2] = [
+    "--authorization-mode=RBAC",
+    "--disabled-metrics=apiserver_request_duration_seconds,apiserver_request_sli_duration_seconds,\
+     apiserver_request_body_size_bytes,apiserver_response_sizes,apiserver_watch_events_sizes,\
+     apiserver_watch_cache_read_wait_seconds,apiserver_watch_list_duration_seconds,etcd_request_duration_seconds",
+];
+
 pub struct Servers {
     second: ApiServer,
     pub cluster: ControlPlane,
@@ -13,9 +21,14 @@ pub struct Servers {
 
 impl Servers {
     pub fn start() -> Self {
-        let cluster = ControlPlane::start();
+        let cluster = ControlPlane::start_with(&FLAGS);
         announce_second_server(&cluster);
-        Self { second: cluster.second_server(), cluster, restarting: Mutex::default(), compacting: Mutex::default() }
+        Self {
+            second: cluster.second_server_with(&FLAGS),
+            cluster,
+            restarting: Mutex::default(),
+            compacting: Mutex::default(),
+        }
     }
 
     pub fn both(&self) -> [&ApiServer; 2] {

@@ -26,7 +26,8 @@ impl Api {
             .tls_config(tls)
             .http_status_as_error(false)
             .proxy(None)
-            .max_idle_connections_per_host(8);
+            .max_idle_connections(64)
+            .max_idle_connections_per_host(64);
         Self {
             url: url.to_owned(),
             agent: config.timeout_recv_response(Some(super::PATIENCE)).build().into(),

@@ -38,7 +38,7 @@ fn etcd_binary() -> PathBuf {
 pub struct ControlPlane {
     server: ApiServer,
     _etcd: Process,
-    etcd_url: String,
+    etcd_api: Api,
     authority: CertifiedIssuer<'static, KeyPair>,
     folder: TempDir,
     _cleaner: Watchdog,
@@ -87,15 +87,20 @@ impl ControlPlane {
         etcd.args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url]);
         let etcd =
             Process::start(etcd.arg(format!("--initial-cluster=default={peer_url}")), &folder.path().join("etcd.log"));
-        let health = Api::new(&etcd_url);
-        wait_until("etcd", || health.try_call("GET", "/health", "", None).is_some_and(|(code, _)| code == 200));
+        let etcd_api = Api::new(&etcd_url);
+        wait_until("etcd", || etcd_api.try_call("GET", "/health", "", None).is_some_and(|(code, _)| code == 200));
         let server = ApiServer::start(binaries, folder.path(), &etcd_url, flags);
-        Self { server, _etcd: etcd, etcd_url, authority, folder, _cleaner: cleaner }
+        Self { server, _etcd: etcd, etcd_api, authority, folder, _cleaner: cleaner }
     }
 
     /// Another API server on the same etcd.
     pub fn second_server(&self) -> ApiServer {
-        ApiServer::start(&self.binaries, self.folder.path(), &self.etcd_url, &["--authorization-mode=RBAC"])
+        self.second_server_with(&["--authorization-mode=RBAC"])
+    }
+
+    /// `flags` must choose the authorization.
+    pub fn second_server_with(&self, flags: &[&str]) -> ApiServer {
+        ApiServer::start(&self.binaries, self.folder.path(), &self.etcd_api.url, flags)
     }
 
     /// What etcd itself holds under `/registry/<prefix>`, as JSON.
@@ -134,7 +139,7 @@ impl ControlPlane {
 
     /// Each revision and value that `key` gets from now until it is deleted, whatever becomes of the API servers.
     pub fn follow(&self, key: &str) -> impl Iterator<Item = (String, Value)> + Send + use<> {
-        let request = Api::new(&self.etcd_url).agent.post(format!("{}/v3/watch", self.etcd_url));
+        let request = self.etcd_api.agent.post(format!("{}/v3/watch", self.etcd_api.url));
         let watch = json!({"create_request": {"key": STANDARD.encode(format!("/registry/{key}"))}});
         let body = request.config().timeout_recv_response(None).build().send(watch.to_string()).unwrap().into_body();
         let reader = std::io::BufReader::new(body.into_reader());
@@ -163,7 +168,7 @@ impl ControlPlane {
     }
 
     fn etcd(&self, verb: &str, body: &Value) -> Value {
-        Api::new(&self.etcd_url).create(&format!("/v3/kv/{verb}"), body)
+        self.etcd_api.create(&format!("/v3/kv/{verb}"), body)
     }
 }
 
