@@ -107,27 +107,33 @@ impl Actor {
     }
 
     pub fn launch(&self) -> Running {
-        self.journal.note(format!("starting {:?}", self.role));
         let cli = |command, release| {
             let flags = format!("{} --bundle-name {} --bundle-version {release}.0.0", *TIMINGS, self.bundle);
             Cli::new(command).flags(&flags).from(&self.manifest).kubeconfig(&self.proxy.kubeconfig)
         };
-        match self.role {
+        let mut running = match self.role {
             Role::Replica(release) => {
                 Running::Replica(Replica::start(cli(RUN, release), &self.journal.file(&format!("run-{release}.log"))))
             }
             Role::Rollback(release) => Running::Apply(cli(ROLL_BACK, release).spawn(&self.journal.file("apply.log"))),
-        }
+        };
+        self.journal.note(format!("started {:?} as process {}", self.role, running.process().id()));
+        running
     }
 
     /// The body of `/readyz`, if it is a replica that runs.
     pub fn readiness(&self) -> Option<String> {
-        match &mut *self.running() {
-            Some(Running::Replica(replica)) => {
-                assert!(!replica.has_exited(), "{:?} has exited", self.role);
-                Some(replica.readiness())
-            }
+        self.assert_alive();
+        match &*self.running() {
+            Some(Running::Replica(replica)) => Some(replica.readiness()),
             _ => None,
+        }
+    }
+
+    /// A replica must never end unasked. One that a fault has in hand is passed over.
+    pub fn assert_alive(&self) {
+        if let Ok(Some(Running::Replica(replica))) = self.running.try_lock().as_deref_mut() {
+            assert!(!replica.has_exited(), "{:?} has ended with {:?}", self.role, replica.exit_code());
         }
     }
 

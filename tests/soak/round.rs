@@ -132,10 +132,13 @@ impl<'a> Round<'a> {
         }
         self.actors[..NEWEST].iter().for_each(Actor::start);
         let is_refused = || self.actors[NEWEST - 1].readiness().is_some_and(|it| it.contains("data-loss"));
-        wait_until("the upgrade", || match goal {
-            _ if self.has_installed(NEWEST) => true,
-            Goal::HalfUpgrade(writes) => self.cues.writes() >= writes,
-            _ => self.script.conversion == Conversion::Lossy && is_refused(),
+        wait_until("the upgrade", || {
+            self.actors.iter().for_each(Actor::assert_alive);
+            match goal {
+                _ if self.has_installed(NEWEST) => true,
+                Goal::HalfUpgrade(writes) => self.cues.writes() >= writes,
+                _ => self.script.conversion == Conversion::Lossy && is_refused(),
+            }
         });
     }
 
