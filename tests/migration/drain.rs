@@ -64,6 +64,23 @@ fn create_that_begins_just_before_storage_moves_is_moved() {
 }
 
 #[test]
+fn rerun_waits_for_a_create_through_the_version_that_a_killed_run_has_just_unserved() {
+    let scene = lasting_scene();
+    seed(scene, 2);
+    let (proxy, held) = (scene.proxy(), Arc::new(HeldCreate::prepare(scene, HOLD)));
+    let create = held.clone();
+    let unserves = |request: &Request| moves_storage(request) && request.body.contains(r#""served":false"#);
+    proxy.before(unserves, move || create.begin(scene, &spec_of(9)));
+    let mut process = start(scene, migrate(scene).kubeconfig(&proxy.kubeconfig));
+    wait_until("v1alpha1 to be unserved", || live_version(scene, "v1alpha1")["served"] == false);
+    process.kill();
+
+    let outcome = upgrade(scene, &format!("apply --migrate --settle-time {DRAIN_TIME}")).report();
+
+    assert_held_create_moved(scene, &held, outcome);
+}
+
+#[test]
 fn watch_that_is_cut_early_is_not_taken_for_the_drain() {
     let scene = lasting_scene();
     seed(scene, 2);

@@ -20,10 +20,14 @@ impl Operation<'_> {
             && !self.time_left_to_drain(live).is_zero()
     }
 
-    /// Counted from the last change of the versions, so a rerun waits only for the rest.
     pub(super) fn time_left_to_drain(&self, live: &Live) -> Duration {
+        self.time_left_of(self.options.drain_time, live)
+    }
+
+    /// Counted from the last change of the versions, so a rerun waits only for the rest.
+    pub(super) fn time_left_of(&self, wait: Duration, live: &Live) -> Duration {
         let age = live.versions_changed_at().and_then(|time| self.cluster.age_of(&time));
-        self.options.drain_time.saturating_sub(age.unwrap_or_default())
+        wait.saturating_sub(age.unwrap_or_default())
     }
 }
 

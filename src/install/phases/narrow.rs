@@ -16,6 +16,11 @@ impl Job<'_> {
         self.crd.refresh().await?;
         let narrowed = serving_outgoing(&self.crd.live, update, false);
         let narrowed = self.checkpoint(update).at(Milestone::Moved).onto(narrowed, &self.crd.live);
+        if *self.crd.live.actual_spec() == narrowed.spec {
+            // An earlier run has unserved them, and may have ended before its wait did.
+            let rest = self.operation.time_left_of(self.operation.options.settle_time, &self.crd.live);
+            self.crd.cluster.sleep(rest).await?;
+        }
         if !self.operation.replace_and_drain(&mut self.crd, &narrowed, Some(&update.stated), MAX_TEARDOWN).await? {
             self.crd.cluster.sleep(self.operation.options.settle_time).await?;
         }
