@@ -39,8 +39,8 @@ use script::Script;
 use servers::Servers;
 use support::setting;
 
-/// The rounds that run by default. They are short ones, and between them they draw every fault.
-const FIRST_SEED: usize = 1;
+/// The rounds that run by default. They are short ones, and between them they draw every `Fault`.
+const FIRST_SEED: usize = 280;
 const ROUNDS: usize = 5;
 const LANES: usize = 10;
 
@@ -51,7 +51,6 @@ fn play(lane: &Lane, seed: usize, tally: &Tally) -> bool {
     let outcome = catch_unwind(AssertUnwindSafe(|| Round::new(lane, &script, &journal).play()));
     lane.clear();
     match &outcome {
-        Ok(()) if setting("SOAK_DIARY", 0) > 0 => println!("seed {seed}: passed\n{}", journal.keep()),
         Ok(()) => println!("seed {seed}: passed in {:.0?}", journal.age()),
         Err(panic) => {
             let why = panic.downcast_ref::<String>().map_or("see its panic above", String::as_str);
