@@ -169,7 +169,7 @@ impl Poll<'_> {
         self.again_after(Duration::ZERO).await
     }
 
-    pub(super) async fn again_after(&mut self, at_least: Duration) -> Result<bool, ClusterError> {
+    pub async fn again_after(&mut self, at_least: Duration) -> Result<bool, ClusterError> {
         let delay = self.backoff.next_delay().max(at_least);
         let has_time = Instant::now() + delay + LAST_ATTEMPT < self.deadline;
         if has_time {

@@ -19,6 +19,9 @@ use crate::{
 const REREAD_PERIOD: Duration = Duration::from_secs(2);
 /// New CRDs are followed until none has become usable for this long.
 const FOLLOW_LIMIT: Duration = Duration::from_secs(2);
+/// Each look at discovery takes CPU from the server that is establishing the CRDs, and many take a while anyway.
+const PAUSE_PER_CRD: Duration = Duration::from_millis(2);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 struct Tracked<'a> {
     subject: Subject<'a>,
@@ -76,7 +79,8 @@ impl Operation<'_> {
             if is_overdue || has_progressed {
                 reread_at = Instant::now();
             }
-            if waiting.is_empty() || waiting.iter().any(|it| it.is_gone()) || !poll.again().await? {
+            let pause = PAUSE_PER_CRD.mul_f64(waiting.len() as f64).min(MAX_PAUSE);
+            if waiting.is_empty() || waiting.iter().any(|it| it.is_gone()) || !poll.again_after(pause).await? {
                 return Ok(());
             }
         }
