@@ -66,6 +66,16 @@ impl Hooks {
         });
         Self { admission, converter, switches }
     }
+
+    /// A round that fails can leave a fault on, which the next must not inherit.
+    pub fn mend(&self) {
+        let Switches { is_slow, denial, drops_value, is_lossy, .. } = &self.switches;
+        for switch in [is_slow, drops_value, is_lossy] {
+            switch.set(false);
+        }
+        denial.store(0, Ordering::SeqCst);
+        [&self.admission, &self.converter].into_iter().for_each(|webhook| webhook.set_up(true));
+    }
 }
 
 impl Switches {

@@ -51,6 +51,7 @@ impl<'a> Lane<'a> {
 
     /// In etcd, because a failed round can leave objects that no server can delete.
     pub fn clear(&self) {
+        self.hooks.mend();
         let Scene { cluster, group, bundle, name, .. } = &self.scene;
         let keys = [self.crd_key(), format!("{group}/"), format!("leases/kube-system/crd-bootstrap-{bundle}")];
         keys.iter().for_each(|key| cluster.erase(key));
