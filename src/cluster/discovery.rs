@@ -61,7 +61,9 @@ impl Cluster {
         if wanted.is_empty() {
             return Ok(Discovery(HashMap::new()));
         }
-        let (index, mut lists): (Index, _) = try_join(self.fetch(&Request::get("/apis")), self.lists(&wanted)).await?;
+        // A migration asks about one CRD, and needs the storage version that only the separate lists show.
+        let lists = self.lists(&wanted, specs.len() > 1 && wanted.len() > MAX_SEPARATE_LISTS);
+        let (index, mut lists): (Index, _) = try_join(self.fetch(&Request::get("/apis")), lists).await?;
         // A new group answers at its own path a moment before the index, where clients start, lists it.
         let versions = index.groups.iter().flat_map(|group| &group.versions);
         let indexed: BTreeSet<&str> = versions.map(|version| version.group_version.as_str()).collect();
@@ -69,10 +71,8 @@ impl Cluster {
         Ok(Discovery(lists))
     }
 
-    async fn lists(&self, wanted: &BTreeSet<String>) -> Result<Lists, ClusterError> {
-        if wanted.len() > MAX_SEPARATE_LISTS
-            && let Some(lists) = self.aggregated_lists().await?
-        {
+    async fn lists(&self, wanted: &BTreeSet<String>, aggregates: bool) -> Result<Lists, ClusterError> {
+        if aggregates && let Some(lists) = self.aggregated_lists().await? {
             return Ok(lists);
         }
         let lists = try_join_all(wanted.iter().map(|group_version| self.resources(group_version))).await?;

@@ -19,6 +19,10 @@ fn reads_a_crd(request: &Request) -> bool {
     request.method == "GET" && request.path.starts_with(&crd_path(""))
 }
 
+fn is_aggregated(request: &Request) -> bool {
+    request.headers.iter().any(|(_, it)| it.contains("APIGroupDiscoveryList"))
+}
+
 #[test]
 fn release_that_changes_no_crd_reads_and_writes_each_once_with_no_dry_run() {
     let scene = Scene::new();
@@ -96,7 +100,6 @@ fn large_bundle_is_installed_and_checked_with_few_requests_and_never_from_a_stal
 fn crd_that_aggregated_discovery_lacks_is_not_usable_and_a_server_without_it_is_asked_by_group() {
     let scene = Scene::new();
     let (proxy, crds) = (scene.proxy(), &many(&scene)[..10]);
-    let is_aggregated = |request: &Request| request.headers.iter().any(|(_, it)| it.contains("APIGroupDiscoveryList"));
     let answer_with = |body: serde_json::Value| {
         proxy.intercept(move |request| is_aggregated(request).then(|| Fault::Answer(200, body.to_string())));
     };
@@ -107,4 +110,18 @@ fn crd_that_aggregated_discovery_lacks_is_not_usable_and_a_server_without_it_is_
 
     answer_with(scene.api.get("/apis"));
     through(&proxy, &scene, "status", crds).exits(0);
+}
+
+#[test]
+fn migration_of_a_crd_with_many_versions_reads_the_discovery_that_shows_storage() {
+    let scene = Scene::new();
+    let (proxy, others) = (scene.proxy(), "v2 v3 v4 v5 v6 v7 v8");
+    scene.apply("1.0.0", &[&scene.widgets(&format!("v1* {others} v9"))]).exits(0);
+    scene.put("v1", "blue", &json!({"size": 1}));
+    let moved = scene.widgets(&format!("v1 {others} v9*"));
+
+    scene.release("apply --migrate", "2.0.0", &[&moved]).kubeconfig(&proxy.kubeconfig).report().exits(0);
+
+    assert_eq!(scene.versions_in_etcd(), "v9");
+    assert_eq!(proxy.count(is_aggregated), 0);
 }
