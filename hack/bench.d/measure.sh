@@ -37,7 +37,7 @@ measure() {
   ticks=$(_server_ticks)
   if { time "${tool}_$action" "$release" >"$work/tool.log" 2>&1; } 2>"$work/times" &&
     ticks=$(($(_server_ticks) - ticks)) && after=$(_request_counts) &&
-    _is_installed "$release" >"$work/tool.log" 2>&1; then
+    { [[ $action == dry_run ]] || _is_installed "$release" >"$work/tool.log" 2>&1; }; then
     read -r wall user system <"$work/times"
     _record "$label" "$row" "$tool" "$wall" \
       "$(_calculate "$(sort -n "$work/peaks" | tail -n 1) / 1024")" \

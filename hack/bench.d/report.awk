@@ -4,7 +4,8 @@ BEGIN {
   FS = "\t"
   WALL = 4; PEAK = 5; OWN_CPU = 6; SERVER_CPU = 7; REQUESTS = 8; WRITES = 9
   LINE = "  %-14s %-14s %-17s %-15s %-10s %-17s %-14s %s\n"
-  ROW_COUNT = split("install,unchanged,run,upgrade,install x1,install x10,unchanged x1,unchanged x10", ROWS, ",")
+  ROW_COUNT = split("install,dry runs,unchanged,restamp,resync,run,upgrade," \
+    "install x1,install x10,unchanged x1,unchanged x10", ROWS, ",")
   TOOL_COUNT = split("ours kubectl helm curl", TOOLS, " ")
 }
 
@@ -34,14 +35,27 @@ function print_targets() {
   against("nothing to change, to one GET of each", "unchanged", "curl", WALL, 1.2)
   if (successes[bundle, "unchanged", "ours"])
     verdict("nothing to change, writes and dry runs", median("unchanged", "ours", WRITES), 0)
+  against("no CRD changed, to one patch of each", "restamp", "curl", WALL, 1.3)
+  against("no CRD changed, writes and dry runs to those", "restamp", "curl", WRITES, 1)
   against("first apply, to kubectl apply and wait", "install", "kubectl", WALL, 1)
   against("first run, to raw applies", "run", "curl", WALL, 1.15)
   against("upgrade, to kubectl diff, apply and wait", "upgrade", "kubectl", WALL, 1)
-  # On a small bundle it is mostly the program itself.
-  if (median("install", "ours", WRITES) > 1000)
+  if (successes[bundle, "install", "ours"] && successes[bundle, "install", "kubectl"] && successes[bundle, "dry runs", "curl"])
+    verdict("server CPU, to kubectl's and the dry runs'", median("install", "ours", SERVER_CPU) / \
+      (median("install", "kubectl", SERVER_CPU) + median("dry runs", "curl", SERVER_CPU)), 1)
+  # On a small bundle these are mostly fixed costs.
+  if (median("install", "ours", WRITES) > 1000) {
     against("peak memory of an install, to kubectl's", "install", "kubectl", PEAK, 1 / 3)
+    verdict("requests of an install, for each CRD", median("install", "ours", REQUESTS) / crd_count(), 3.5)
+    compare("requests of a resync, to one GET of each", "resync", "ours", "unchanged", "curl", REQUESTS, 0.1)
+  }
   compare("own CPU, ten times the CRDs: install", "install x10", "ours", "install x1", "ours", OWN_CPU, 12)
   compare("own CPU, ten times the CRDs: unchanged", "unchanged x10", "ours", "unchanged x1", "ours", OWN_CPU, 12)
+}
+
+# A bundle's label ends in "(N CRDs)".
+function crd_count(    words) {
+  return words[split(bundle, words, /[( ]/) - 1]
 }
 
 function print_line(row, tool,    name, failures) {

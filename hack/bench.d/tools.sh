@@ -2,6 +2,7 @@
 # What each tool runs. A function is called TOOL_ACTION, and takes a folder that prepare_release has filled.
 
 readonly CRD_PATH=/apis/apiextensions.k8s.io/v1/customresourcedefinitions
+readonly RESYNC_SECONDS=10
 
 ours_install() {
   tracked "${binary:?}" apply --from "$1/files" --bundle-version "$(<"$1/version")"
@@ -15,15 +16,35 @@ ours_upgrade() {
   ours_install "$1"
 }
 
+ours_restamp() {
+  tracked "$binary" apply --from "$1/files" --bundle-version 99.0.0
+}
+
 ours_run() {
-  local log=${work:?}/controller.log status=0
-  : >"$log"
-  "$binary" run --from "$1/files" --bundle-version "$(<"$1/version")" --listen 127.0.0.1:0 >>"$log" 2>&1 &
-  controller=$!
-  _await_ready "$log" && awk '$1 == "VmHWM:" { print $2 }' "/proc/$controller/status" >>"$work/peaks" || status=1
+  local status=0
+  start_controller "$1" && _track_controller || status=1
   stop_controller
-  cat "$log"
+  cat "${work:?}/controller.log"
   return "$status"
+}
+
+# Any stretch of this length has the requests of one resync.
+ours_resync() {
+  sleep "$RESYNC_SECONDS"
+  _track_controller
+}
+
+# start_controller RELEASE [FLAG]...: returns once it is ready.
+start_controller() {
+  local log=${work:?}/controller.log
+  : >"$log"
+  "$binary" run --from "$1/files" --bundle-version "$(<"$1/version")" --listen 127.0.0.1:0 "${@:2}" >>"$log" 2>&1 &
+  controller=$!
+  _await_ready "$log"
+}
+
+_track_controller() {
+  awk '$1 == "VmHWM:" { print $2 }' "/proc/$controller/status" >>"$work/peaks"
 }
 
 stop_controller() {
@@ -83,40 +104,46 @@ helm_upgrade() {
 }
 
 curl_get() {
-  _send_to_each "$1" GET
+  _send_to_each "$1" ""
+}
+
+curl_annotate() {
+  _send_to_each "$1" "?fieldManager=curl" application/merge-patch+json '{"metadata":{"annotations":{"bench":"1"}}}'
+}
+
+curl_dry_run() {
+  _apply_each "$1" "&dryRun=All"
 }
 
 curl_run() {
-  local deadline=$((SECONDS + 1800))
-  _send_to_each "$1" PATCH || return
-  # Ready means discoverable, so the raw applies are timed to that too.
-  until _is_discoverable "$1"; do
-    ((SECONDS < deadline)) || return
-    sleep 0.05
-  done
+  _apply_each "$1" "" && _await_last_crd "$1"
 }
 
-_is_discoverable() {
-  local listed
-  listed=$(curl_config | curl --disable --silent --config - "${server:?}/apis" \
-    --header 'Accept: application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' |
-    jq -r '.items[] | .metadata.name as $group | .versions[].resources[]? | "\(.resource).\($group)"') || return
-  ! grep -qvxFf <(echo "$listed") "$1/names"
+_apply_each() {
+  _send_to_each "$1" "?fieldManager=curl&force=true$2" application/apply-patch+yaml "@$1/json/NAME"
 }
 
-# _send_to_each RELEASE METHOD: one request for each CRD, 4 at a time.
+# Ready means discoverable, so the raw applies are timed to that too. The polls must take no CPU from the server, so
+# they share one process and connection, and ask only for the CRD that was sent last. That can only favour them.
+_await_last_crd() {
+  local name url
+  name=$(tail -n 1 "$1/names")
+  url=${server:?}/apis/${name#*.}/$(<"$1/last-version")
+  grep -qF "\"name\":\"${name%%.*}\"" < <(
+    curl_config | curl --disable --silent --no-buffer --config - --no-fail --rate 50/s "$url?pretty=0&poll=[1-90000]"
+  )
+}
+
+# _send_to_each RELEASE QUERY [CONTENT_TYPE BODY]: a GET or a PATCH of each CRD, 4 at a time. NAME in BODY is its name.
 _send_to_each() {
-  local release=$1 method=$2 name common separator=""
+  local release=$1 query=$2 type=${3:-} body=${4:-} name common separator=""
   common=$(curl_config)
+  body=${body//\"/\\\"}
   while read -r name; do
-    printf '%s\n' "$separator" "$common" "output = /dev/null" "request = $method"
-    if [[ $method == PATCH ]]; then
-      echo "url = \"${server:?}$CRD_PATH/$name?fieldManager=curl&force=true\""
-      echo 'header = "Content-Type: application/apply-patch+yaml"'
-      echo 'header = "Expect:"'
-      echo "data-binary = \"@$release/json/$name\""
-    else
-      echo "url = \"$server$CRD_PATH/$name\""
+    printf '%s\n' "$separator" "$common" "output = /dev/null" "url = \"${server:?}$CRD_PATH/$name$query\""
+    if [[ -n $type ]]; then
+      printf '%s\n' "request = PATCH" "header = \"Content-Type: $type\"" 'header = "Expect:"' \
+        "data-binary = \"${body/%NAME/$name}\""
     fi
     separator=next
   done <"$release/names" >"$work/requests"

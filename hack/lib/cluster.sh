@@ -7,7 +7,7 @@
 #   cluster_start "$cluster"
 #   wait_for 10 "the default namespace" kubectl get namespace default
 #
-# It needs curl and openssl. wait_for comes from common.sh.
+# It needs curl and openssl. CLUSTER_ETCD names another etcd than the server's own. wait_for comes from common.sh.
 set -euo pipefail
 
 _cluster_hack=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -84,7 +84,7 @@ _cluster_launch() {
   port=$(_cluster_random_port)
   rm -rf "$dir/etcd" "$dir/etcd.log" "$dir/apiserver.log"
 
-  _cluster_spawn "$dir" etcd etcd \
+  _cluster_spawn "$dir" etcd "${CLUSTER_ETCD:-etcd}" \
     --data-dir "$dir/etcd" \
     --listen-client-urls "$etcd_url" \
     --advertise-client-urls "$etcd_url" \
