@@ -6,6 +6,15 @@ node() {
   "$root/hack/node/ctl" "$@"
 }
 
+network() {
+  "$root/hack/node/network" "$@"
+}
+
+# on NUMBER CMD...: CMD, with that node in place of the first.
+on() {
+  NODE_NUMBER=$1 NODE_DIR=$work/cp$1 "${@:2}"
+}
+
 kubectl() {
   node run kubectl --request-timeout 20s "$@"
 }

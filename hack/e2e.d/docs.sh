@@ -19,8 +19,14 @@ follow() {
   node run env IMAGE="$IMAGE" BUNDLE="$BUNDLE" NAME="$NAME" FLAGS= "${@:3}" bash -eo pipefail -c "$commands"
 }
 
+marked_blocks() {
+  (cd "$root/docs" && grep '^<!-- e2e: ' -- *.md | sed 's/\.md:<!-- e2e:\(.*\) -->/\1/' | sort)
+}
+
+every_ha_block_was_run() {
+  expect "the blocks run" "$(marked_blocks | grep ' ha-')" "$(sort -u "$work/blocks-run" | grep ' ha-')"
+}
+
 every_marked_block_was_run() {
-  local marked
-  marked=$(cd "$root/docs" && grep '^<!-- e2e: ' -- *.md | sed 's/\.md:<!-- e2e:\(.*\) -->/\1/' | sort)
-  expect "the blocks run" "$marked" "$(sort -u "$work/blocks-run")"
+  expect "the blocks run" "$(marked_blocks | grep -v ' ha-')" "$(sort -u "$work/blocks-run")"
 }

@@ -4,7 +4,7 @@ set -euo pipefail
 
 readonly MAX_IMAGE_BYTES=30000000
 
-# crd KIND GROUP STORAGE_VERSION FIELD...
+# [VERSIONS=...] crd KIND GROUP STORAGE_VERSION FIELD...
 crd() {
   local kind=$1 group=$2 storage=$3 version field
   cat <<YAML
@@ -18,7 +18,7 @@ spec:
   names: {kind: $kind, plural: ${kind,}s}
   versions:
 YAML
-  for version in v1beta1 v1; do
+  for version in ${VERSIONS:-v1beta1 v1}; do
     cat <<YAML
     - name: $version
       served: true
@@ -62,7 +62,10 @@ build_releases() {
   demo_release 1.3.0 v1 size colour shape
   demo_release 1.4.0 v1beta1 size colour shape
   demo_release 1.5.0 v1 size colour shape weight
+  build_images
+}
 
+build_images() {
   (cd "$root" && cargo fetch --locked --quiet --target "$(rustc -vV | sed -n 's/^host: //p')")
   unshare --mount --propagation private --net "$root/hack/e2e.d/build-images" "$work"
 }

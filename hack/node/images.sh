@@ -70,13 +70,13 @@ image_architecture() {
 
 # build_image NAME PROGRAM ARCHIVE: writes the format of `docker save`.
 build_image() {
-  local name=$1 program=$2 archive=$3 loader digest
+  local name=$1 program=$2 archive=$3 library digest
   local work=$archive.work entrypoint=/usr/local/bin/${program##*/}
   install -D -m 755 "$program" "$work/root$entrypoint"
-  # conda-forge's builds link no library, yet ask for the dynamic loader.
-  for loader in /lib64/ld-linux-*.so.* /lib/ld-linux-*.so.*; do
-    if [[ -e $loader ]]; then
-      install -D -m 755 "$loader" "$work/root$loader"
+  # conda-forge's builds link no library, yet ask for the dynamic loader. Debian's etcd links the C library.
+  for library in /lib64/ld-linux-*.so.* /lib/ld-linux-*.so.* $(ldd "$program" 2>&1 | awk '$2 == "=>" { print $3 }'); do
+    if [[ -e $library ]]; then
+      install -D -m 755 "$library" "$work/root$library"
     fi
   done
   chmod 755 "$work/root"

@@ -1,19 +1,25 @@
 # shellcheck shell=bash
-# What the node gives to `kubeadm init`. Needs settings.sh and images.sh.
+# What a node gives to kubeadm. Needs settings.sh and images.sh.
 set -euo pipefail
 
-# kubeadm_config EXTRA_YAML
-kubeadm_config() {
+_node_registration() {
   cat <<YAML
-apiVersion: kubeadm.k8s.io/v1beta4
-kind: InitConfiguration
-localAPIEndpoint:
-  advertiseAddress: $NODE_IP
 nodeRegistration:
   criSocket: unix:///run/containerd/containerd.sock
   imagePullPolicy: Never
   kubeletExtraArgs:
     - {name: node-ip, value: $NODE_IP}
+YAML
+}
+
+# init_config EXTRA_YAML
+init_config() {
+  cat <<YAML
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint:
+  advertiseAddress: $NODE_IP
+$(_node_registration)
 patches:
   directory: $KUBEADM_PATCHES
 skipPhases: [addon/coredns, addon/kube-proxy]
@@ -38,6 +44,7 @@ apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: $(kubeadm version --output short)
 imageRepository: $IMAGE_REPOSITORY
+${NODE_NETWORK:+controlPlaneEndpoint: $LOAD_BALANCER_IP:6443}
 etcd:
   local:
     imageTag: $(etcd_version)
@@ -45,7 +52,37 @@ $1
 YAML
 }
 
-# etcd 3.4 has no /livez or /readyz, and none of kubeadm's newer flags.
+# join_config TOKEN CA_HASH CERTIFICATE_KEY
+join_config() {
+  cat <<YAML
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: JoinConfiguration
+discovery:
+  bootstrapToken: {apiServerEndpoint: "$LOAD_BALANCER_IP:6443", token: "$1", caCertHashes: ["$2"]}
+controlPlane:
+  certificateKey: "$3"
+  localAPIEndpoint:
+    advertiseAddress: $NODE_IP
+$(_node_registration)
+YAML
+}
+
+# Etcd stays as it is. There is no CoreDNS, and no image for the Job with which kubeadm tries the cluster.
+upgrade_config() {
+  cat <<YAML
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: UpgradeConfiguration
+apply:
+  kubernetesVersion: $(kubeadm version --output short)
+  forceUpgrade: true
+  etcdUpgrade: false
+  imagePullPolicy: Never
+  ignorePreflightErrors: [CoreDNSUnsupportedPlugins, CoreDNSMigration, CreateJob]
+node: {etcdUpgrade: false, imagePullPolicy: Never}
+YAML
+}
+
+# etcd 3.4 has no /livez or /readyz, and none of kubeadm's newer flags. With this it is a cluster of one.
 etcd_patch() {
   cat <<YAML
 spec:

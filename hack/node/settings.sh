@@ -3,9 +3,15 @@
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 set -euo pipefail
 
-readonly NODE_NAME=cp1
-# From ranges reserved for documentation. They exist only in the node's network namespace.
-readonly NODE_IP=192.0.2.10
+# The addresses are from ranges reserved for documentation, and exist only in the nodes' own network namespaces.
+node_ip() {
+  echo "192.0.2.1$(($1 - 1))"
+}
+
+readonly NODE_NUMBER=${NODE_NUMBER:-1}
+readonly NODE_NAME=cp$NODE_NUMBER
+NODE_IP=$(node_ip "$NODE_NUMBER")
+readonly NODE_IP LOAD_BALANCER_IP=192.0.2.1 NODE_SUBNET=192.0.2.0/24
 readonly POD_SUBNET=198.51.100.0/24
 readonly IMAGE_REPOSITORY=localhost
 readonly PAUSE_IMAGE=$IMAGE_REPOSITORY/pause:node
