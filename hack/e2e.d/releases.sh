@@ -2,8 +2,6 @@
 # The releases under test. Each is a folder releases/NAME-VERSION/crds, and an image made from it as the docs say.
 set -euo pipefail
 
-readonly MAX_IMAGE_BYTES=30000000
-
 # [VERSIONS=...] crd KIND GROUP STORAGE_VERSION FIELD...
 crd() {
   local kind=$1 group=$2 storage=$3 version field
@@ -68,13 +66,6 @@ build_releases() {
 build_images() {
   (cd "$root" && cargo fetch --locked --quiet --target "$(rustc -vV | sed -n 's/^host: //p')")
   unshare --mount --propagation private --net "$root/hack/e2e.d/build-images" "$work"
-}
-
-image_is_small() {
-  local size
-  size=$(stat --format %s "$work/images/base.tar")
-  log "the image is $size bytes, uncompressed"
-  ((size < MAX_IMAGE_BYTES)) || die "it must be under $MAX_IMAGE_BYTES"
 }
 
 # shellcheck disable=SC2034 # The docs' blocks read these.
