@@ -32,6 +32,8 @@ measure() {
   log "$label: $row, $tool"
   server=$(awk '$1 == "server:" { print $2 }' "$KUBECONFIG")
   : >"$work/peaks"
+  # A controller that has just turned ready may still be reading.
+  [[ $action != resync ]] || _await_quiet_server
   before=$(_request_counts)
   _await_quiet_server
   ticks=$(_server_ticks)
