@@ -110,11 +110,7 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
         _ if is_repair && rescue::is_unfinished(live) => "a rescue of stranded objects is not finished".to_owned(),
         _ if is_repair => {
             changed_by = live.rivals(&update.target);
-            if changed_by.is_empty() {
-                "drifted".to_owned()
-            } else {
-                format!("drifted: changed by {}", list(&changed_by))
-            }
+            drifted(&changed_by)
         }
         (Some(version), _) if is_same_release => {
             findings.push(content_changed(version, policy.wording));
@@ -130,6 +126,22 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
     let mut decision = Decision::to(Change::Update(Box::new(update))).because(reason);
     decision.raise(findings, name, policy);
     Decision { changed_by, is_repair, ..decision }
+}
+
+fn drifted(changed_by: &[String]) -> String {
+    if changed_by.is_empty() { "drifted".to_owned() } else { format!("drifted: changed by {}", list(changed_by)) }
+}
+
+impl Decision {
+    /// Once a write has adopted a rival's fields, the CRD no longer shows whose they were. The plan before it does.
+    pub(super) fn keep_rivals_of(&mut self, earlier: &Self) {
+        if self.update().is_some() && self.changed_by.is_empty() {
+            self.changed_by.clone_from(&earlier.changed_by);
+            if self.reason == Some(drifted(&[])) {
+                self.reason = Some(drifted(&self.changed_by));
+            }
+        }
+    }
 }
 
 fn leave_newer(manifest: &Manifest, live: &Live) -> Decision {

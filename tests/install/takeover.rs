@@ -91,6 +91,25 @@ fn spec_field_added_by_someone_else_is_drift_and_their_label_is_not() {
 }
 
 #[test]
+fn rival_is_still_named_when_the_repair_is_planned_again_after_adopting_its_field() {
+    let scene = Scene::new();
+    let (widgets, proxy) = (scene.widgets("v1*"), scene.proxy());
+    scene.apply("1.0.0", &[&widgets]).exits(0);
+    scene.api.merge(&crd_path(&scene.name), "rival", &json!({"spec": {"names": {"categories": ["all"]}}}));
+    let (api, path) = (scene.api.clone(), crd_path(&scene.name));
+    proxy.before(
+        |request| request.is_crd_write() && request.path.contains("force"),
+        move || api.merge(&path, "bystander", &json!({"metadata": {"labels": {"team": "a"}}})),
+    );
+
+    let repair = scene.release("apply", "1.0.0", &[&widgets]).kubeconfig(&proxy.kubeconfig).report().exits(0);
+
+    assert_eq!(repair.crds()[0]["changedBy"], json!(["rival"]));
+    assert_eq!(repair.crds()[0]["reason"], "drifted: changed by rival");
+    assert_eq!(scene.live()["spec"]["names"]["categories"], Value::Null);
+}
+
+#[test]
 fn takeover_cut_short_after_adopting_is_finished_by_the_next_run() {
     let scene = Scene::new();
     scene.api.install("kubectl", &documents(scene.case("takeover-leftovers/before.yaml"))[0]);

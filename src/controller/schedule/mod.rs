@@ -51,7 +51,8 @@ struct Entry {
 }
 
 struct Fight {
-    rival: String,
+    /// Removing a field leaves no owner behind, so it may not be known.
+    rival: Option<String>,
     repairs: u32,
     paused_until: Instant,
 }
@@ -159,7 +160,7 @@ impl Entry {
         self.fight
             .as_ref()
             .filter(|fight| fight.repairs >= REPAIRS_BEFORE_BACKING_OFF)
-            .map(|fight| fight.rival.as_str())
+            .map(|fight| fight.rival.as_deref().unwrap_or("unknown"))
     }
 
     fn note_fight(&mut self, report: &CrdReport, now: Instant) {
@@ -173,12 +174,14 @@ impl Entry {
         if !(detail.is_written && detail.is_repair && report.action != Action::Create) {
             return;
         }
-        // Removing a field leaves no owner behind.
-        let rival = report.changed_by.first().map_or("unknown", String::as_str);
-        let earlier = self.fight.take().filter(|fight| fight.rival == rival).map_or(0, |fight| fight.repairs);
-        let repairs = earlier + 1;
+        let managers = &report.changed_by;
+        let goes_on =
+            |fight: &Fight| managers.is_empty() || fight.rival.as_ref().is_none_or(|it| managers.contains(it));
+        let earlier = self.fight.take().filter(goes_on);
+        let repairs = earlier.as_ref().map_or(0, |fight| fight.repairs) + 1;
+        let rival = earlier.and_then(|fight| fight.rival).or_else(|| managers.first().cloned());
         let pause = repairs.checked_sub(REPAIRS_BEFORE_BACKING_OFF).map(|mut pauses| delay(IN_A_FIGHT, &mut pauses));
-        self.fight = Some(Fight { rival: rival.to_owned(), repairs, paused_until: now + pause.unwrap_or_default() });
+        self.fight = Some(Fight { rival, repairs, paused_until: now + pause.unwrap_or_default() });
     }
 }
 

@@ -119,6 +119,25 @@ fn fifth_repair_names_the_rival_and_pauses_repairs_until_it_has_been_quiet() {
 }
 
 #[test]
+fn repair_with_no_owner_to_blame_goes_on_with_the_fight_and_another_manager_begins_a_new_one() {
+    let rival_after = |managers: [&str; 5]| {
+        let (mut schedule, now) = (schedule(), Instant::now());
+        let repair = report(WIDGETS, Action::Update, Detail { is_repair: true, is_written: true, ..Detail::default() });
+        for manager in managers {
+            let changed_by = manager.split_whitespace().map(str::to_owned).collect();
+            schedule.record(&CrdReport { changed_by, ..repair.clone() }, now);
+        }
+        schedule.rival(WIDGETS).map(str::to_owned)
+    };
+
+    assert_eq!(rival_after(["flux", "flux", "flux", "flux", ""]).as_deref(), Some("flux"));
+    assert_eq!(rival_after(["", "flux", "", "flux", ""]).as_deref(), Some("flux"));
+    assert_eq!(rival_after(["flux", "flux", "flux", "flux", "admin flux"]).as_deref(), Some("flux"));
+    assert_eq!(rival_after([""; 5]).as_deref(), Some("unknown"));
+    assert_eq!(rival_after(["flux", "flux", "flux", "flux", "admin"]), None);
+}
+
+#[test]
 fn probe_is_abandoned_only_once_its_crd_has_stood_still() {
     let (mut schedule, start) = (schedule(), Instant::now());
     let at = |seconds| start + Duration::from_secs(seconds);

@@ -118,6 +118,9 @@ impl Step {
             (self.stage, self.cleanup) = (Stage::Written, None);
             return self.mark_written();
         }
+        if !self.is_written() {
+            decision.keep_rivals_of(&self.decision);
+        }
         if self.written.has_restored {
             // What the repair hid stays in the report.
             let hidden = self.decision.findings.drain(..).filter(|it| it.rule == Rule::DataLoss && !it.is_error());
