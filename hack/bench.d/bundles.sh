@@ -52,6 +52,7 @@ YAML
 #   chart/    the same as templates, since Helm never upgrades a chart's crds folder
 #   json/     one request body for each CRD
 #   names, version
+#   last-version  an API version that the last CRD serves
 prepare_release() {
   local folder=$1 version=$2 release=$3 file copy number=0 name body
   mkdir -p "$release"/{files,json,chart/templates}
@@ -70,4 +71,6 @@ prepare_release() {
     echo "$name"
     printf '%s\n' "$body" >"$release/json/$name"
   done <"$release/export" >"$release/names"
+  jq -r 'first(.spec.versions[] | select(.served)).name' "$release/json/$(tail -n 1 "$release/names")" \
+    >"$release/last-version"
 }

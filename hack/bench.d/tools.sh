@@ -116,25 +116,28 @@ curl_dry_run() {
 }
 
 curl_run() {
-  local deadline=$((SECONDS + 1800))
-  _apply_each "$1" "" || return
-  # Ready means discoverable, so the raw applies are timed to that too.
-  until _is_discoverable "$1"; do
-    ((SECONDS < deadline)) || return
-    sleep 0.05
-  done
+  _apply_each "$1" "" && _await_last_crd "$1"
 }
 
 _apply_each() {
   _send_to_each "$1" "?fieldManager=curl&force=true$2" application/apply-patch+yaml "@$1/json/NAME"
 }
 
-_is_discoverable() {
-  local listed
-  listed=$(curl_config | curl --disable --silent --config - "${server:?}/apis" \
-    --header 'Accept: application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' |
-    jq -r '.items[] | .metadata.name as $group | .versions[].resources[]? | "\(.resource).\($group)"') || return
-  ! grep -qvxFf <(echo "$listed") "$1/names"
+# Ready means discoverable, so the raw applies are timed to that too. The polls must take no CPU from the server, so
+# they share one process and connection, and ask only for the CRD that was sent last. That can only favour them.
+_await_last_crd() {
+  local name url answers poller status=0
+  name=$(tail -n 1 "$1/names")
+  url=${server:?}/apis/${name#*.}/$(<"$1/last-version")
+  curl_config >"$work/poll"
+  exec {answers}< <(
+    exec curl --disable --silent --no-buffer --config "$work/poll" --no-fail --rate 50/s "$url?pretty=0&poll=[1-90000]"
+  )
+  poller=$!
+  grep -qF "\"name\":\"${name%%.*}\"" <&"$answers" || status=$?
+  exec {answers}<&-
+  kill "$poller" 2>/dev/null || true
+  return "$status"
 }
 
 # _send_to_each RELEASE QUERY [CONTENT_TYPE BODY]: a GET or a PATCH of each CRD, 4 at a time. NAME in BODY is its name.
