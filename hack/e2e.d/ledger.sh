@@ -5,7 +5,13 @@ set -euo pipefail
 readonly CRD_KEY=/registry/apiextensions.k8s.io/customresourcedefinitions/widgets.demo.example.com
 readonly WIDGET_KEYS=/registry/demo.example.com/widgets/
 # The load balancer, and each API server by itself, since the balancer avoids one that is slow.
-readonly SERVERS=(192.0.2.1 192.0.2.10 192.0.2.11 192.0.2.12)
+# In a subshell, since the settings fix one node's number.
+read -ra SERVERS <<<"$(
+  # shellcheck source-path=SCRIPTDIR source=../node/settings.sh
+  source "$root/hack/node/settings.sh"
+  echo "$LOAD_BALANCER_IP $(node_ip 1) $(node_ip 2) $(node_ip 3)"
+)"
+readonly SERVERS
 
 etcdctl() {
   local pki=$work/cp1/private/etc/kubernetes/pki/etcd endpoints
