@@ -60,8 +60,10 @@ impl Api {
 
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, content_type: &str, body: Option<&Value>) -> (u16, Value) {
-        // 429 is how a server says that it is still loading a CRD's objects.
-        wait_for(path, || self.try_call(method, path, content_type, body).filter(|(code, _)| *code != 429))
+        // 429 is how a server says that it is still loading a CRD's objects. Rarely, it holds a list until its own
+        // timeout instead, and answers 504. A write that gets 504 may have landed, so it is not sent again.
+        let is_final = |code: u16| code != 429 && (method, code) != ("GET", 504);
+        wait_for(path, || self.try_call(method, path, content_type, body).filter(|(code, _)| is_final(*code)))
     }
 
     #[track_caller]

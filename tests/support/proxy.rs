@@ -53,6 +53,7 @@ struct State {
 }
 
 pub struct Proxy {
+    pub url: String,
     /// An administrator's, through the proxy.
     pub kubeconfig: PathBuf,
     state: Arc<State>,
@@ -70,8 +71,9 @@ impl Proxy {
                 .is_some()
             {}
         });
-        let cluster = json!({"server": format!("http://127.0.0.1:{}", listener.port)});
-        Self { kubeconfig: server.kubeconfig_at(&cluster, &json!({"token": ADMIN_TOKEN})), state, _listener: listener }
+        let url = format!("http://127.0.0.1:{}", listener.port);
+        let kubeconfig = server.kubeconfig_at(&json!({"server": url}), &json!({"token": ADMIN_TOKEN}));
+        Self { url, kubeconfig, state, _listener: listener }
     }
 
     /// Shows each request to `rule` before passing it on. The rule may block, or act on the cluster.
