@@ -88,11 +88,10 @@ fn authority_may_be_wrapped_or_empty_and_is_never_passed_over() {
 fn server_needs_no_scheme_and_a_bad_one_is_no_panic() {
     let (cluster, server) = (ControlPlane::shared(), |url: &str| Row::new().cluster(json!({"server": url})));
     let proxy = Proxy::start(cluster);
-    let plain = documents(&proxy.kubeconfig)[0]["clusters"][0]["cluster"]["server"].as_str().unwrap().to_owned();
 
     server(&format!("{}/", cluster.api.url)).both_work();
     server(cluster.api.url.trim_start_matches("https://")).only_ours_works();
-    server(plain.trim_start_matches("http://")).cluster(json!({"certificate-authority": null})).ours().exits(0);
+    server(proxy.url.trim_start_matches("http://")).cluster(json!({"certificate-authority": null})).ours().exits(0);
     for bad in ["https://", "https://127.0.0.1:port", "ftp://127.0.0.1:1", "https://a b", "/apis", ""] {
         server(bad).ours().exits(1).says("its server is no address");
     }
@@ -101,9 +100,8 @@ fn server_needs_no_scheme_and_a_bad_one_is_no_panic() {
 #[test]
 fn credentials_are_not_sent_in_the_clear_to_another_machine() {
     let proxy = Proxy::start(ControlPlane::shared());
-    let plain = documents(&proxy.kubeconfig)[0]["clusters"][0]["cluster"]["server"].as_str().unwrap().to_owned();
     // This address is no loopback one, and leads to this machine all the same.
-    let row = Row::new().cluster(json!({"server": plain.replace("127.0.0.1", "0.0.0.0")}));
+    let row = Row::new().cluster(json!({"server": proxy.url.replace("127.0.0.1", "0.0.0.0")}));
 
     row.both_fail("no credentials are sent");
 }

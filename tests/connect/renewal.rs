@@ -64,7 +64,7 @@ fn controller_goes_on_once_its_token_is_replaced_or_its_plugin_recovers() {
 fn write_that_meets_a_revoked_token_is_sent_again_with_a_new_one() {
     let (scene, runs) = (Scene::new(), file(""));
     let proxy = scene.proxy();
-    let cluster = documents(&proxy.kubeconfig)[0]["clusters"][0]["cluster"].clone();
+    let cluster = json!({"server": proxy.url});
     let user = plugin(&format!("echo >>{}; {}", runs.display(), printing(&json!({"token": ADMIN_TOKEN}))));
     let apply = scene.release("apply", "1.0.0", &[&scene.widgets("v1*")]);
     proxy.once(Request::is_write, || Some(Fault::Status(401)));

@@ -107,6 +107,5 @@ fn late_value_is_kept_with_no_right_to_watch() {
 
 /// A kubeconfig that sends the user of `kubeconfig` through `proxy`.
 fn through(proxy: &Proxy, scene: &Scene, kubeconfig: &Path) -> PathBuf {
-    let (proxied, limited) = (documents(&proxy.kubeconfig).remove(0), documents(kubeconfig).remove(0));
-    scene.cluster.kubeconfig_at(&proxied["clusters"][0]["cluster"], &limited["users"][0]["user"])
+    scene.cluster.kubeconfig_at(&json!({"server": proxy.url}), &documents(kubeconfig)[0]["users"][0]["user"])
 }

@@ -14,8 +14,7 @@ use crate::support::*;
 
 /// Relays to `proxy`. Returns a kubeconfig for the relay, and the connections that carry a watch with `path` in it.
 pub fn expose_watches(scene: &Scene, proxy: &Proxy, path: &'static str) -> (PathBuf, Arc<Mutex<Vec<TcpStream>>>) {
-    let config = documents(&proxy.kubeconfig).remove(0);
-    let upstream = config["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("http://", "");
+    let upstream = proxy.url.replace("http://", "");
     let (listener, watches) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
     let cluster = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
     let found = watches.clone();
@@ -37,5 +36,5 @@ pub fn expose_watches(scene: &Scene, proxy: &Proxy, path: &'static str) -> (Path
             });
         }
     });
-    (scene.cluster.kubeconfig_at(&cluster, &config["users"][0]["user"]), watches)
+    (scene.cluster.kubeconfig_at(&cluster, &json!({"token": ADMIN_TOKEN})), watches)
 }
