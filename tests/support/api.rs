@@ -181,9 +181,15 @@ impl Api {
     /// The events of a watch on `collection`, a path with a query, from now on.
     pub fn watch(&self, collection: &str) -> impl Iterator<Item = Value> + Send + use<> {
         let now = self.get(collection)["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
-        let request = self.agent.get(format!("{}{collection}&watch=true&resourceVersion={now}", self.url));
-        let request = request.config().timeout_recv_response(None).build();
-        let body = request.header("Authorization", format!("Bearer {ADMIN_TOKEN}")).call().unwrap().into_body();
+        // A server that is still loading a CRD's objects answers a list with a limit, but 429 to a watch.
+        let response = wait_for(collection, || {
+            let request = self.agent.get(format!("{}{collection}&watch=true&resourceVersion={now}", self.url));
+            let request = request.config().timeout_recv_response(None).build();
+            let response = request.header("Authorization", format!("Bearer {ADMIN_TOKEN}")).call().unwrap();
+            Some(response).filter(|response| response.status() != 429)
+        });
+        assert!(response.status().is_success(), "watching {collection}: {}", response.status());
+        let body = response.into_body();
         serde_json::Deserializer::from_reader(std::io::BufReader::new(body.into_reader()))
             .into_iter()
             .map_while(Result::ok)
