@@ -16,6 +16,15 @@ pub(crate) fn printable(text: &str) -> String {
     shown
 }
 
+/// One word of a POSIX shell. It never holds the end of a sentence, at which a report may break the line.
+pub(crate) fn quote(text: &str) -> String {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "._-=:/@+".contains(it);
+    if !text.is_empty() && text.chars().all(is_plain) && !text.ends_with('.') && !text.starts_with('=') {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''").replace(". ", ".'' "))
+}
+
 /// One line of at most `limit` characters.
 pub(crate) fn shorten(text: &str, limit: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -12,11 +12,11 @@ use super::{
     BundleError,
     folder::Folder,
     packing::{self, Unpacked},
+    pipe::{HELM_TEMPLATE, into_apply},
     size::SizeBudget,
     source::{Source, has_extension, is_bundle_file, is_manifest},
     tree::{self, Node},
 };
-use crate::program::PROGRAM;
 
 pub(super) const CHART_FILE: &str = "Chart.yaml";
 const MAX_DEPTH: usize = 16;
@@ -127,8 +127,9 @@ impl Gap {
             Self::Unrendered { file, line } => {
                 let message = format!(
                     "the chart seems to have a CRD here, outside crds/, and templates are not rendered. With the values \
-                     that turn its CRDs on, run: helm template CHART --include-crds | {PROGRAM} apply -f -{flags} \
-                     (for --bundles, render it into a file)"
+                     that turn its CRDs on, run: {HELM_TEMPLATE} {}{flags} \
+                     (for --bundles, render it into a file)",
+                    into_apply()
                 );
                 BundleError::at(line, message).in_file(&file)
             }

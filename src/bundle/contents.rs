@@ -10,13 +10,11 @@ use super::{
     BundleError, BundleVersion, Manifest, identity,
     kustomize::{self, Patch},
     manifest::check_api_version,
+    pipe::{HELM_TEMPLATE, into_apply},
     source::Source,
     tree::{AliasBudget, Documents, Node},
 };
-use crate::{
-    program::PROGRAM,
-    text::{count, list, printable},
-};
+use crate::text::{count, list, printable};
 
 const MAX_THREADS: usize = 4;
 
@@ -79,9 +77,7 @@ impl Contents {
                 self.patches.extend(kustomize::patches(document, &source.name));
                 self.note(
                     source,
-                    &format!(
-                        "its patches are not applied; to use them, run: kustomize build DIR | {PROGRAM} apply -f -"
-                    ),
+                    &format!("its patches are not applied; to use them, run: kustomize build DIR {}", into_apply()),
                 );
             }
             _ if kustomize::is_transformer(document) => self.patches.extend(kustomize::patches(document, &source.name)),
@@ -167,9 +163,8 @@ fn explain(mut error: BundleError, text: &str) -> BundleError {
     let is_action = |line: &str| line.trim_start().starts_with("{{") || line.contains(": {{") || line.contains("- {{");
     let is_pasted = |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
     if error.message.starts_with("not valid YAML") && lines().any(is_action) {
-        error.message += &format!(
-            ". This looks like an unrendered Helm template; run: helm template CHART --include-crds | {PROGRAM} apply -f -"
-        );
+        error.message +=
+            &format!(". This looks like an unrendered Helm template; run: {HELM_TEMPLATE} {}", into_apply());
     } else if let Some(index) = lines().position(is_pasted) {
         error.message += &format!(". Line {} has a no-break space, which YAML does not take for a space", index + 1);
     }

@@ -15,7 +15,7 @@ use super::{
     source::{Source, has_extension, is_bundle_file, is_manifest},
     tree,
 };
-use crate::text::{first_few, printable};
+use crate::text::{first_few, printable, quote};
 
 #[derive(Default)]
 pub(super) struct Gathered {
@@ -57,9 +57,9 @@ impl Gathered {
         let mut chart = Chart::read(files, &mut self.budget)?;
         // A pipe carries no name, and under another the CRDs would belong to another bundle.
         let version =
-            self.given_version.as_ref().or(chart.version.as_ref()).map(|it| format!(" --bundle-version {it}"));
+            self.given_version.as_ref().or(chart.version.as_ref()).map(|it| format!(" --bundle-version {}", quote(it)));
         let name = self.given_name.as_ref().unwrap_or(&chart.name);
-        let flags = format!(" --bundle-name {name}{}", version.unwrap_or_default());
+        let flags = format!(" --bundle-name {}{}", quote(name), version.unwrap_or_default());
         self.add_chart(&mut chart, &flags)?;
         self.charts.push(chart);
         Ok(())

@@ -4,8 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use regex::Regex;
 
-use super::{BundleError, is_dns_subdomain, tree::Node};
-use crate::program::PROGRAM;
+use super::{BundleError, is_dns_subdomain, pipe::into_apply, tree::Node};
+use crate::text::quote;
 
 const CRD_KIND: &str = "CustomResourceDefinition";
 
@@ -82,8 +82,9 @@ impl Patch {
             Path::new(&self.kustomization).parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
         let message = format!(
             "this patch changes a CRD, and patches are not applied. Without it, the CRD may lack its conversion webhook \
-             and lose values. Run: kustomize build {} | {PROGRAM} apply -f -",
-            folder.display()
+             and lose values. Run: kustomize build {} {}",
+            quote(&folder.to_string_lossy()),
+            into_apply()
         );
         Err(BundleError::at(self.line, message).in_file(&self.kustomization))
     }

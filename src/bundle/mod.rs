@@ -20,6 +20,7 @@ mod manifest;
 mod normalise;
 mod packing;
 mod pin;
+mod pipe;
 mod scalars;
 mod selection;
 mod size;
@@ -37,6 +38,8 @@ pub(crate) use identity::is_dns_label;
 pub(crate) use identity::is_dns_subdomain;
 pub use identity::{BundleId, BundleVersion};
 pub(crate) use manifest::Manifest;
+#[cfg(feature = "cli")]
+pub(crate) use pipe::into_apply;
 pub(crate) use selection::Selection;
 pub(crate) use spec::{Spec, Version};
 #[cfg(feature = "cli")]

@@ -49,7 +49,7 @@ Examples:
   crd-bootstrap apply
   crd-bootstrap apply -f config/crd --bundle-name widgets --bundle-version 1.2.0
   crd-bootstrap apply -f oci://example.com/charts/widgets:1.2.0
-  helm template my-chart --include-crds | crd-bootstrap apply -f -
+  helm template my-release my-chart -n my-namespace --include-crds | crd-bootstrap apply -f -
   crd-bootstrap apply --bundles bundles.yaml   Every project that the file lists
   crd-bootstrap apply --migrate                Also retire versions that the bundle has dropped
   crd-bootstrap apply --allow downgrade        Roll back on purpose")]
@@ -126,6 +126,25 @@ Examples:
         /// The shell to complete in
         shell: clap_complete::Shell,
     },
+}
+
+impl Command {
+    /// The flags that choose its bundle, if it takes one.
+    pub fn bundle(&self) -> Option<&BundleFlags> {
+        use BundleCommand::{Export, Lint, List};
+        Some(match self {
+            Self::Apply(args) => &args.bundle,
+            Self::Plan(args) => &args.apply.bundle,
+            Self::Status(args) => &args.bundle,
+            Self::Run(args) => &args.bundle,
+            Self::Migrate(args) => &args.bundle,
+            Self::Prune(args) => &args.bundle,
+            Self::Backup(args) => &args.bundle,
+            Self::Bundle(List(args) | Export(args) | Lint { inspect: args, .. }) => &args.bundle,
+            Self::Manifests(command) => command.bundle(),
+            Self::Doctor(_) | Self::Restore(_) | Self::Completions { .. } => return None,
+        })
+    }
 }
 
 #[derive(Args)]

@@ -22,7 +22,7 @@ use crate::{
 pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
     let (BundleCommand::List(args) | BundleCommand::Export(args) | BundleCommand::Lint { inspect: args, .. }) = command;
     if let Some(bundles) = args.bundle.load_all(context)? {
-        return run_for_all(command, &bundles, args.output.format);
+        return run_for_all(command, &bundles, args.output.format, context);
     }
     let bundle = args.bundle.load(context)?;
     match (command, args.output.format) {
@@ -30,7 +30,7 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
         (BundleCommand::List(_), format) => output::print(&table(&bundle, format))?,
         (BundleCommand::Export(_), format) => export(&[&bundle], format)?,
         (BundleCommand::Lint { policy, .. }, format) => {
-            let report = offline::lint(&bundle, &policy.policy(bundle.all_crd_names())?);
+            let report = offline::lint(&bundle, &policy.policy(bundle.all_crd_names(), context)?);
             View::new(&report, Occasion::Linted).print(format)?;
             if report.is_refused() {
                 return Ok(Exit::Refused);
@@ -40,7 +40,7 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn run_for_all(command: &BundleCommand, bundles: &Bundles, format: Format) -> Result<Exit> {
+fn run_for_all(command: &BundleCommand, bundles: &Bundles, format: Format, context: &Context) -> Result<Exit> {
     match (command, format) {
         (BundleCommand::List(_), Format::Json) => {
             output::print_json(&json!({"bundles": bundles.iter().map(listing).collect::<Vec<_>>()}))?;
@@ -52,7 +52,7 @@ fn run_for_all(command: &BundleCommand, bundles: &Bundles, format: Format) -> Re
         }
         (BundleCommand::Export(_), _) => export(&bundles.iter().collect::<Vec<_>>(), format)?,
         (BundleCommand::Lint { policy, .. }, _) => {
-            let shared = policy.policy(bundles.all_crd_names())?;
+            let shared = policy.policy(bundles.all_crd_names(), context)?;
             let reports: Vec<Report> =
                 bundles.members.iter().map(|it| it.judge_offline(&shared, offline::lint)).collect();
             view::print(&reports.iter().map(|it| View::new(it, Occasion::Linted)).collect::<Vec<_>>(), format)?;

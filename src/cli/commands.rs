@@ -7,7 +7,7 @@ use super::{
     context::Context,
     diff,
     exit::{BadArguments, Exit},
-    flags::{DetailFlags, Format, WORDING},
+    flags::{DetailFlags, Format},
     runtime,
     sources::SourceFlags,
     views::{Occasion, View},
@@ -15,8 +15,7 @@ use super::{
 use crate::{
     bundle::Bundle,
     install::{Error, Installer, Options},
-    plan::{Action, CrdReport, Report, Wording, offline},
-    program::PROGRAM,
+    plan::{Action, CrdReport, Policy, Report, offline},
     text::first_few,
 };
 
@@ -30,6 +29,7 @@ pub(super) fn apply(args: &args::Apply, context: &Context) -> Result<Exit> {
         Occasion::Done,
         args.output.format,
         args.detail,
+        context,
     )
 }
 
@@ -42,8 +42,9 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
         let plan = async |it: Installer| {
             if args.read_only { it.plan_read_only(&bundle).await } else { it.plan(&bundle).await }
         };
-        let wording = Wording { is_read_only: args.read_only, ..WORDING };
-        install(context, options, plan)?.map_err(|error| anyhow!(error.with_advice(wording)))?
+        let mut policy = context.policy();
+        policy.wording.is_read_only = args.read_only;
+        install(context, options, plan)?.map_err(advise(policy))?
     } else {
         let sources = SourceFlags { digest: None, ..args.apply.bundle.sources.clone() };
         let old = sources.build(Bundle::builder(), &args.against, context)?;
@@ -52,7 +53,7 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
     let diffs = if args.diff { diff::of(&report)? } else { Vec::new() };
     let view = View { detail: args.apply.detail, diffs: &diffs, ..View::new(&report, Occasion::Planned) };
     view.print(args.apply.output.format)?;
-    exit_code(Error::unless_complete(report))
+    exit_code(Error::unless_complete(report), context)
 }
 
 pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
@@ -63,14 +64,14 @@ pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
     let look = async |it: Installer| {
         if args.wait { it.await_status(&bundle, args.current).await } else { it.status(&bundle).await }
     };
-    let report = install(context, args.pace.options(), look)?.map_err(advise)?;
+    let report = install(context, args.pace.options(context), look)?.map_err(advise(context.policy()))?;
     View::new(&report, Occasion::Status).print(args.output.format)?;
-    unless_ready(&report.crds.iter().collect::<Vec<_>>(), args.current)
+    unless_ready(&report.crds.iter().collect::<Vec<_>>(), args.current, context)
 }
 
 /// The end of `status`: an error that names the worst fault, if there is any.
-pub(super) fn unless_ready(crds: &[&CrdReport], current: bool) -> Result<Exit> {
-    let install = &*format!("install with: {PROGRAM} apply");
+pub(super) fn unless_ready(crds: &[&CrdReport], current: bool, context: &Context) -> Result<Exit> {
+    let install = &*format!("install with: {}", context.shell.with_source("apply"));
     let fault = |crd: &CrdReport| match crd.action {
         _ if crd.is_ready(current) => None,
         _ if crd.is_unmet() => Some(("not as this release needs", "ask its owner to upgrade it")),
@@ -90,23 +91,28 @@ pub(super) fn unless_ready(crds: &[&CrdReport], current: bool) -> Result<Exit> {
 pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
     let (bundle, names) = (args.bundle.load(context)?, borrowed(&args.crds));
     conclude(
-        install(context, args.pace.options(), async |it| it.prune(&bundle, &names).await)?,
+        install(context, args.pace.options(context), async |it| it.prune(&bundle, &names).await)?,
         Occasion::Done,
         args.output.format,
         DetailFlags::default(),
+        context,
     )
 }
 
 fn load(args: &args::Apply, context: &Context) -> Result<(Bundle, Options)> {
     let bundle = args.bundle.load(context)?;
-    let options = shared_options(args, bundle.all_crd_names())?;
+    let options = shared_options(args, bundle.all_crd_names(), context)?;
     let lease = Some(args.lease.lease(&bundle));
     Ok((bundle, Options { lease, ..options }))
 }
 
 /// Those that are the same for every bundle.
-pub(super) fn shared_options<'a>(args: &args::Apply, crds: impl Iterator<Item = &'a str>) -> Result<Options> {
-    let mut options = args.policy.options(&args.pace, crds)?;
+pub(super) fn shared_options<'a>(
+    args: &args::Apply,
+    crds: impl Iterator<Item = &'a str>,
+    context: &Context,
+) -> Result<Options> {
+    let mut options = args.policy.options(&args.pace, crds, context)?;
     options.policy.names_all_objects = args.detail.all_objects;
     args.backup.apply_to(&mut options);
     Ok(options)
@@ -126,8 +132,7 @@ fn borrowed(names: &[String]) -> Vec<&str> {
 }
 
 /// Connects, and does `work` until it ends or a signal stops it.
-pub(super) fn install<T>(context: &Context, mut options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
-    options.policy.shell = context.shell();
+pub(super) fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
     let if_aborted = "stopped at once by a second signal; run this again to finish";
     let result = runtime::block_on(runtime::for_command(), if_aborted, async |mut stop| {
         let cluster = tokio::select! {
@@ -146,6 +151,7 @@ pub(super) fn conclude(
     occasion: Occasion,
     format: Format,
     detail: DetailFlags,
+    context: &Context,
 ) -> Result<Exit> {
     let report = match &result {
         Ok(report) => Some(report),
@@ -153,17 +159,17 @@ pub(super) fn conclude(
         Err(_) => None,
     };
     report.map(|report| View { detail, ..View::new(report, occasion) }.print(format)).transpose()?;
-    exit_code(result)
+    exit_code(result, context)
 }
 
-pub(super) fn exit_code(result: Result<Report, Error>) -> Result<Exit> {
+pub(super) fn exit_code(result: Result<Report, Error>, context: &Context) -> Result<Exit> {
     match result {
         Ok(_) => Ok(Exit::Done),
         Err(Error::Refused(_)) => Ok(Exit::Refused),
-        Err(error) => Err(advise(error)),
+        Err(error) => Err(advise(context.policy())(error)),
     }
 }
 
-pub(super) fn advise(error: Error) -> anyhow::Error {
-    anyhow!(error.with_advice(WORDING))
+pub(super) fn advise(policy: Policy) -> impl Fn(Error) -> anyhow::Error {
+    move |error| anyhow!(error.with_advice(&policy))
 }

@@ -2,18 +2,34 @@
 
 use include_dir::Dir;
 
-use super::progress::Bar;
-use crate::{cluster::Target, plan::Shell};
+use super::{flags::BundleFlags, progress::Bar};
+use crate::{
+    cluster::Target,
+    plan::{Policy, Shell, Wording},
+};
 
 pub(super) struct Context {
     pub embedded: &'static Dir<'static>,
     pub target: Target,
     pub bar: Bar,
+    /// For commands that the user will paste, which must reach the same cluster with the same source.
+    pub shell: Shell,
 }
 
 impl Context {
-    /// For commands that the user will paste, which must reach the same cluster.
-    pub fn shell(&self) -> Shell {
-        Shell { connection: self.target.flags() }
+    pub fn new(embedded: &'static Dir<'static>, target: Target, bundle: Option<&BundleFlags>, bar: Bar) -> Self {
+        let shell = Shell { connection: target.flags(), ..bundle.map(super::repeat::source).unwrap_or_default() };
+        Self { embedded, target, bar, shell }
+    }
+
+    /// The defaults, worded for this command line.
+    pub fn policy(&self) -> Policy {
+        let wording = Wording { has_flags: true, ..Wording::default() };
+        Policy { wording, shell: self.shell.clone(), ..Policy::default() }
+    }
+
+    /// The loader knows no cluster, so the pipes that it advises get the user's here.
+    pub fn aim_pipes(&self, message: &str) -> String {
+        message.replace(&crate::bundle::into_apply(), &format!("| {}", self.shell.ours("apply -f -")))
     }
 }

@@ -8,7 +8,7 @@ use super::{
     commands::install,
     context::Context,
     exit::{BadArguments, Exit},
-    flags::{DetailFlags, OutputFlag, PaceFlags, WORDING},
+    flags::{DetailFlags, OutputFlag, PaceFlags},
     views::Checkup,
 };
 use crate::{
@@ -39,7 +39,7 @@ pub(super) struct Doctor {
 }
 
 pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
-    let mut options = args.pace.options();
+    let mut options = args.pace.options(context);
     options.policy = Policy {
         allowances: allow::all(&args.allow).cloned().collect(),
         strict: args.strict,
@@ -51,9 +51,9 @@ pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
     let diagnosis = install(context, options, async |it| it.doctor(&globs).await)?.map_err(|error| match error {
         Error::Globs(error) => BadArguments(error.message.replacen("include glob", "glob", 1)).into(),
         Error::Forbidden { .. } => anyhow!("{error}\nIt also needs to list each CRD's objects"),
-        _ => anyhow!(error.with_advice(WORDING)),
+        _ => anyhow!(error.with_advice(&context.policy())),
     })?;
-    let migrate_all = context.shell().ours("migrate --all");
+    let migrate_all = context.shell.ours("migrate --all");
     Checkup { diagnosis: &diagnosis, detail: args.detail, migrate_all }.print(args.output.format)?;
     Ok(if diagnosis.has_errors() { Exit::Refused } else { Exit::Done })
 }

@@ -15,12 +15,9 @@ use crate::{
     bundle::{Bundle, BundleBuilder, Selection, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
     install::{BackupFolder, DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
-    plan::{BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, Wording, permissions::LeaseName},
-    program::PROGRAM,
+    plan::{BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, permissions::LeaseName},
     text::printable,
 };
-
-pub(super) const WORDING: Wording = Wording { has_flags: true, is_for_author: false, is_read_only: false };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum Format {
@@ -114,10 +111,10 @@ pub(super) struct BundleFlags {
     #[arg(long, value_name = "VERSION")]
     pub bundle_version: Option<String>,
     #[command(flatten)]
-    globs: GlobFlags,
+    pub globs: GlobFlags,
     /// Never write the CRDs that match, and check that the cluster's serve our versions and fields; repeatable
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
-    verify_only: Vec<String>,
+    pub verify_only: Vec<String>,
     #[command(flatten)]
     pub sources: SourceFlags,
 }
@@ -173,7 +170,7 @@ pub(super) fn build(
     builder = selection.exclude.iter().fold(builder, |builder, glob| builder.exclude(glob));
     builder = selection.verify_only.iter().fold(builder, |builder, glob| builder.verify_only(glob));
     let bundle = sources.build(builder, from, context)?;
-    bundle.notes().iter().for_each(|note| tracing::info!("{note}"));
+    bundle.notes().iter().for_each(|note| tracing::info!("{}", context.aim_pipes(note)));
     Ok(bundle)
 }
 
@@ -188,8 +185,8 @@ pub(super) struct PaceFlags {
 }
 
 impl PaceFlags {
-    pub fn options(&self) -> Options {
-        let policy = Policy { wording: WORDING, ..Policy::default() };
+    pub fn options(&self, context: &Context) -> Options {
+        let policy = context.policy();
         Options { policy, timeout: self.timeout, concurrency: self.concurrency.into(), ..Options::default() }
     }
 }
@@ -226,11 +223,12 @@ impl PolicyFlags {
     }
 
     /// `crds` are those that the command will look at. Any other name is probably a typo.
-    pub fn policy<'a>(&self, crds: impl Iterator<Item = &'a str>) -> Result<Policy, BadArguments> {
+    pub fn policy<'a>(&self, crds: impl Iterator<Item = &'a str>, context: &Context) -> Result<Policy, BadArguments> {
         let crds: Vec<&str> = crds.collect();
         if let Some(stranger) = self.allowed_crds().find(|crd| !crds.contains(crd)) {
             return Err(BadArguments(format!(
-                "--allow names {stranger}, which is not in the bundle; see: {PROGRAM} bundle list"
+                "--allow names {stranger}, which is not in the bundle; see: {}",
+                context.shell.with_source("bundle list")
             )));
         }
         let from_files = self.allow_file.iter().map(|file| allow::read(file)).collect::<Result<Vec<_>, _>>()?;
@@ -239,17 +237,21 @@ impl PolicyFlags {
             strict: self.strict,
             migrate: self.migrate,
             max_crd_bytes: self.max_crd_bytes,
-            wording: WORDING,
-            ..Policy::default()
+            ..context.policy()
         })
     }
 
-    pub fn options<'a>(&self, pace: &PaceFlags, crds: impl Iterator<Item = &'a str>) -> Result<Options, BadArguments> {
+    pub fn options<'a>(
+        &self,
+        pace: &PaceFlags,
+        crds: impl Iterator<Item = &'a str>,
+        context: &Context,
+    ) -> Result<Options, BadArguments> {
         Ok(Options {
-            policy: self.policy(crds)?,
+            policy: self.policy(crds, context)?,
             settle_time: self.settle_time,
             drain_time: self.drain_time,
-            ..pace.options()
+            ..pace.options(context)
         })
     }
 }

@@ -33,7 +33,7 @@ pub(super) struct Migrate {
     #[command(flatten)]
     pace: PaceFlags,
     #[command(flatten)]
-    bundle: BundleFlags,
+    pub bundle: BundleFlags,
     #[command(flatten)]
     policy: PolicyFlags,
     #[command(flatten)]
@@ -45,7 +45,7 @@ pub(super) fn migrate(args: &Migrate, context: &Context) -> Result<Exit> {
     let mut names = chosen(&args.crds, &bundle)?;
     let strangers = args.policy.allowed_crds().filter(|_| args.all);
     let known = bundle.all_crd_names().chain(names.iter().copied()).chain(strangers);
-    let mut options = args.policy.options(&args.pace, known)?;
+    let mut options = args.policy.options(&args.pace, known, context)?;
     options.policy.names_all_objects = args.detail.all_objects;
     args.backup.apply_to(&mut options);
     if names.is_empty() {
@@ -61,5 +61,5 @@ pub(super) fn migrate(args: &Migrate, context: &Context) -> Result<Exit> {
         false => it.migrate_in(mode, &bundle, &names).await,
     };
     let result = install(context, options, migrate)?.and_then(Error::unless_complete);
-    conclude(result, Occasion::Migrated { is_dry_run: args.dry_run }, args.output.format, args.detail)
+    conclude(result, Occasion::Migrated { is_dry_run: args.dry_run }, args.output.format, args.detail, context)
 }

@@ -16,6 +16,7 @@ mod migrate;
 mod output;
 mod plugin;
 mod progress;
+mod repeat;
 mod run;
 mod runtime;
 mod sources;
@@ -43,10 +44,10 @@ pub fn main(embedded: &'static Dir<'static>) -> ExitCode {
     let is_controller = matches!(command, Command::Run(_));
     let bar = Bar::new(!is_controller && log.log_format == LogFormat::Text);
     log::start(&log, is_controller, bar.clone());
-    let context = Context { embedded, target: cluster.target(), bar: bar.clone() };
+    let context = Context::new(embedded, cluster.target(), command.bundle(), bar.clone());
     let exit = dispatch(command, &context).unwrap_or_else(|error| {
         bar.clear();
-        tracing::error!("{error}");
+        tracing::error!("{}", context.aim_pipes(&error.to_string()));
         if error.is::<BundleError>() || error.is::<BadArguments>() { Exit::BadInput } else { Exit::Unfinished }
     });
     ExitCode::from(exit as u8)

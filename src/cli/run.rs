@@ -12,7 +12,6 @@ use crate::{
     controller::{self, Settings, Timings},
     install::Options,
     plan::Rule,
-    program::PROGRAM,
 };
 
 pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
@@ -20,10 +19,10 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     let timings = Timings::new(flags.lease_duration, flags.renew_deadline, flags.retry_period);
     let timings = timings.map_err(|why| BadArguments(why.into()))?;
     let bundles = match args.bundle.load_all(context)? {
-        Some(all) => all.with_options(&args.policy.options(&args.pace, all.all_crd_names())?, &flags.lease)?,
+        Some(all) => all.with_options(&args.policy.options(&args.pace, all.all_crd_names(), context)?, &flags.lease)?,
         None => {
             let bundle = args.bundle.load(context)?;
-            let options = args.policy.options(&args.pace, bundle.all_crd_names())?;
+            let options = args.policy.options(&args.pace, bundle.all_crd_names(), context)?;
             let lease = Some(flags.lease.lease(&bundle));
             vec![(bundle, Options { lease, ..options })]
         }
@@ -31,10 +30,9 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     let mut allowances = bundles.iter().flat_map(|(_, options)| &options.policy.allowances);
     if let Some(allowance) = allowances.find(|allowance| allowance.rule == Rule::Downgrade) {
         let origin = allowance.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
+        let apply = context.shell.with_source("apply --allow downgrade");
         let why = "run does not accept --allow downgrade, because replicas would undo each other's releases";
-        return Err(
-            BadArguments(format!("{origin}{why}; roll back once with: {PROGRAM} apply --allow downgrade")).into()
-        );
+        return Err(BadArguments(format!("{origin}{why}; roll back once with: {apply}")).into());
     }
     let settings = Settings {
         target: context.target.clone(),

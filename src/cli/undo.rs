@@ -27,7 +27,7 @@ pub(super) struct Backup {
     #[command(flatten)]
     pace: PaceFlags,
     #[command(flatten)]
-    bundle: BundleFlags,
+    pub bundle: BundleFlags,
 }
 
 #[derive(Args)]
@@ -60,12 +60,12 @@ pub(super) struct Restore {
 pub(super) fn backup(args: &Backup, context: &Context) -> Result<Exit> {
     let bundle = args.bundle.load(context)?;
     let names = chosen(&args.crds, &bundle)?;
-    let result = install(context, args.pace.options(), async |it| it.backup(&bundle, &names, &args.to).await)?;
-    conclude(result, Occasion::BackedUp, args.output.format, DetailFlags::default())
+    let result = install(context, args.pace.options(context), async |it| it.backup(&bundle, &names, &args.to).await)?;
+    conclude(result, Occasion::BackedUp, args.output.format, DetailFlags::default(), context)
 }
 
 pub(super) fn restore(args: &Restore, context: &Context) -> Result<Exit> {
-    let mut options = args.pace.options();
+    let mut options = args.pace.options(context);
     options.policy.names_all_objects = args.detail.all_objects;
     let restore = RestoreOptions {
         recreate: args.recreate,
@@ -77,6 +77,8 @@ pub(super) fn restore(args: &Restore, context: &Context) -> Result<Exit> {
     };
     match install(context, options, async |it| it.restore(&args.folder, &restore).await)? {
         Err(Error::Backup(error)) => Err(BadArguments(error.to_string()).into()),
-        result => conclude(result, Occasion::Restored { is_dry_run: args.dry_run }, args.output.format, args.detail),
+        result => {
+            conclude(result, Occasion::Restored { is_dry_run: args.dry_run }, args.output.format, args.detail, context)
+        }
     }
 }

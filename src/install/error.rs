@@ -6,8 +6,7 @@ use crate::{
     backup::BackupError,
     bundle::BundleError,
     cluster::{ClusterError, ClusterErrorKind},
-    plan::{FIELD_MANAGER, Finding, Live, Report, Rule, Update, Wording, permissions::Permission, run::Outcome},
-    program::PROGRAM,
+    plan::{FIELD_MANAGER, Finding, Live, Policy, Report, Rule, Update, permissions::Permission, run::Outcome},
     text::list,
 };
 
@@ -50,23 +49,24 @@ impl Error {
     }
 
     /// The error, and what to do about it.
-    pub(crate) fn with_advice(&self, wording: Wording) -> String {
+    pub(crate) fn with_advice(&self, policy: &Policy) -> String {
+        let wording = policy.wording;
         let limit = if let Self::Cluster(error) = self { error.time_limit() } else { "timeout" };
         let longer = format!("wait longer with {}", wording.setting(limit));
         match self {
             Self::Forbidden { .. } if wording.has_flags && wording.is_read_only => {
-                format!("{self}\n{}", wording.grant(false))
+                format!("{self}\n{}", policy.grant(false))
             }
             Self::Forbidden { .. } if wording.has_flags => format!(
-                "{self}\nPrint the rules to grant with: {PROGRAM} manifests rbac \
-                 (it never grants delete: prune as an administrator)"
+                "{self}\nPrint the rules to grant with: {} (it never grants delete: prune as an administrator)",
+                policy.shell.with_source("manifests rbac")
             ),
             Self::Cluster(error) => match error.kind() {
                 _ if error.is_interruption() => "interrupted; running this again goes on from here".into(),
                 _ if error.is_out_of_time() => format!("{error}; run this again to go on from here, or {longer}"),
                 _ if error.is_admission_outage() => format!("{error}; start that webhook, then run this again"),
                 ClusterErrorKind::Unavailable => format!("{error}; check that it is running, or {longer}"),
-                ClusterErrorKind::Forbidden => format!("{error}. {}", wording.grant(true)),
+                ClusterErrorKind::Forbidden => format!("{error}. {}", policy.grant(true)),
                 _ => error.to_string(),
             },
             _ => self.to_string(),

@@ -4,7 +4,6 @@ use super::{Error, Installer};
 use crate::{
     bundle::Bundle,
     plan::{Action, CrdReport, Finding, Report, Rule, doctor::CrdHealth, run::Mode},
-    program::PROGRAM,
 };
 
 impl Installer {
@@ -14,8 +13,9 @@ impl Installer {
         // Waiting for a webhook that hangs would end the run for all.
         let (stuck, ready): (Vec<&CrdHealth>, Vec<_>) = due.into_iter().partition(|crd| crd.notes.has_dead_webhook);
         let mut report = self.migrate_in(mode, bundle, &ready.iter().map(|crd| &*crd.name).collect::<Vec<_>>()).await?;
+        let doctor = |crd: &str| self.options.policy.shell.ours(&format!("doctor {crd}"));
         report.crds.extend(stuck.iter().map(|crd| CrdReport {
-            error: Some(format!("its conversion webhook is down. See: {PROGRAM} doctor {}", crd.name)),
+            error: Some(format!("its conversion webhook is down. See: {}", doctor(&crd.name))),
             ..CrdReport::new(&crd.name, Action::Update, false)
         }));
         report.crds.extend(others.iter().filter_map(|crd| passed_over(crd)));

@@ -176,7 +176,7 @@ impl<'a> Operation<'a> {
     }
 
     pub fn explain(&self, error: &Error) -> String {
-        error.with_advice(self.policy.wording).replace("\n  ", " ").replace('\n', ". ")
+        error.with_advice(self.policy).replace("\n  ", " ").replace('\n', ". ")
     }
 
     fn fatal(&self) -> MutexGuard<'_, Option<Error>> {

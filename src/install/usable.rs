@@ -10,7 +10,7 @@ use crate::{
     bundle::Spec,
     cluster::{Cluster, ClusterError, TimeLimit},
     plan::{
-        Live, State,
+        Live, Shell, State,
         run::{Ending, Fact, Outcome, Subject},
     },
 };
@@ -46,7 +46,7 @@ impl Operation<'_> {
         if awaits && all.iter().any(Tracked::is_gone) {
             all.retain(|tracked| tracked.state != State::Pending);
         }
-        all.into_iter().flat_map(|tracked| tracked.into_facts(awaits)).collect()
+        all.into_iter().flat_map(|tracked| tracked.into_facts(awaits, &self.policy.shell)).collect()
     }
 
     async fn look(&self, all: &mut [Tracked<'_>]) -> Result<(), ClusterError> {
@@ -133,7 +133,7 @@ impl<'a> Tracked<'a> {
         };
     }
 
-    fn into_facts(self, was_awaited: bool) -> impl Iterator<Item = Fact> {
+    fn into_facts(self, was_awaited: bool, shell: &Shell) -> impl Iterator<Item = Fact> + use<> {
         let crd = self.subject.crd;
         let sequel = match self.state {
             _ if !was_awaited => None,
@@ -141,7 +141,7 @@ impl<'a> Tracked<'a> {
             State::Missing | State::Terminating => Some(Outcome::Stale),
             State::Pending => {
                 let why = self.live().and_then(|live| live.unready.as_deref()).unwrap_or("it is not in discovery");
-                Some(Outcome::Failed(format!("not usable in time: {why}. See: kubectl describe crd {crd}")))
+                Some(Outcome::Failed(format!("not usable in time: {why}. See: {}", shell.describe_crd(crd))))
             }
         };
         let seen = Fact::new(crd, Outcome::Seen(self.state)).with(self.fresh.flatten());

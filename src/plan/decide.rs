@@ -86,11 +86,11 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
     let update = Update::new(bundle, manifest, live, is_repair, policy);
     let is_in_place = live.has(&update.target);
     if is_in_place && !update.migrates && live.probing.is_none() {
-        let findings = foreign_owner::finding(live).into_iter().collect();
+        let findings = foreign_owner::finding(live, &policy.shell).into_iter().collect();
         return Decision { findings, is_repair: true, ..Decision::nothing(Action::Unchanged) };
     }
 
-    let mut findings: Vec<Finding> = foreign.into_iter().chain(foreign_owner::finding(live)).collect();
+    let mut findings: Vec<Finding> = foreign.into_iter().chain(foreign_owner::finding(live, &policy.shell)).collect();
     let mut changed_by = Vec::new();
     // The run that wrote the interim definition has passed these rules, and its outgoing versions would trip them.
     if update.resume == Resume::No {

@@ -1,13 +1,16 @@
 //! Who else could delete a CRD with every object, or put their own definition back.
 
-use super::{Finding, Live, Rule};
-use crate::text::list;
+use serde_json::json;
+
+use super::{Finding, Live, Rule, Shell};
+use crate::text::{list, quote};
 
 pub(super) const KEEP: &str = "helm.sh/resource-policy";
 pub(super) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
-pub(super) fn finding(live: &Live) -> Option<Finding> {
-    deleter(live).or_else(|| reconciler(live)).map(|message| Finding::new(Rule::ForeignOwner, message))
+pub(super) fn finding(live: &Live, shell: &Shell) -> Option<Finding> {
+    deleter(live, shell).or_else(|| reconciler(live)).map(|message| Finding::new(Rule::ForeignOwner, message))
 }
 
 /// The Helm release whose uninstall would delete the CRD.
@@ -21,18 +24,21 @@ pub(super) fn helm_release(live: &Live) -> Option<&str> {
     annotation(RELEASE_NAME).filter(|_| !is_kept())
 }
 
-fn deleter(live: &Live) -> Option<String> {
+fn deleter(live: &Live, shell: &Shell) -> Option<String> {
     let name = live.name();
     Some(match helm_release(live) {
         Some(release) => format!(
-            "the Helm release {release} owns this CRD. Uninstalling it would delete the CRD and every object, whatever \
+            "the Helm release {} owns this CRD. Uninstalling it would delete the CRD and every object, whatever \
              the live annotations say. Put {KEEP}: keep on the CRD in the chart, and upgrade the release. If \
-             `helm get manifest {release}` no longer shows the CRD, run: kubectl annotate crd {name} meta.helm.sh/release-name-"
+             {} no longer shows the CRD, run: {}",
+            quote(release),
+            shell.helm_manifest(release, live.definition.annotations.get(RELEASE_NAMESPACE).map(String::as_str)),
+            shell.kubectl(&format!("annotate crd {name} {RELEASE_NAME}-"))
         ),
         _ if !live.owners.is_empty() => format!(
-            "{} owns this CRD. Deleting that would delete the CRD and every object. \
-             Run: kubectl patch crd {name} --type merge -p '{{\"metadata\":{{\"ownerReferences\":null}}}}'",
-            list(&live.owners)
+            "{} owns this CRD. Deleting that would delete the CRD and every object. Run: {}",
+            list(&live.owners),
+            shell.patch_crd(name, &json!({"metadata": {"ownerReferences": null}}))
         ),
         _ => return None,
     })

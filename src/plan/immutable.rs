@@ -1,7 +1,7 @@
 //! The fields that an established CRD cannot change.
 
-use super::{Finding, Live, Rule, Tally, Wording};
-use crate::{bundle::Spec, program::PROGRAM};
+use super::{Finding, Live, Policy, Rule, Tally};
+use crate::bundle::Spec;
 
 pub(crate) fn is_changed(live: &Live, target: &Spec) -> bool {
     changes(live, target).next().is_some()
@@ -16,12 +16,13 @@ fn changes(live: &Live, new: &Spec) -> impl Iterator<Item = String> {
 }
 
 /// `objects` is `None` if they were not counted.
-pub(super) fn findings(live: &Live, target: &Spec, objects: Option<&Tally>, wording: Wording) -> Vec<Finding> {
+pub(super) fn findings(live: &Live, target: &Spec, objects: Option<&Tally>, policy: &Policy) -> Vec<Finding> {
+    let Policy { wording, shell, .. } = policy;
     let (name, all) = (live.name(), objects.map_or_else(|| "all its objects".to_owned(), Tally::to_string));
     let way = match objects {
         _ if wording.is_for_author => "Ship a new CRD instead.".to_owned(),
         Some(objects) if objects.is_empty() => {
-            format!("It has no objects, so run this again after: kubectl delete crd {name}")
+            format!("It has no objects, so run this again after: {}", shell.kubectl(&format!("delete crd {name}")))
         }
         _ if !wording.has_flags => format!(
             "The only way is to delete the CRD, and with it {all}. Back them up first, and restore them with {}.",
@@ -29,8 +30,9 @@ pub(super) fn findings(live: &Live, target: &Spec, objects: Option<&Tally>, word
         ),
         _ => format!(
             "The only way is to delete the CRD, and with it {all}. Stop their controller, and back them up: \
-             {PROGRAM} backup {name} --to DIR. Then delete the CRD, apply this release, and run: \
-             {PROGRAM} restore DIR --recreate",
+             {} (then delete the CRD, and apply this release). Last, run: {}",
+            shell.backup(name),
+            shell.ours("restore backups --recreate"),
         ),
     };
     let objects = objects.cloned().unwrap_or_default();

@@ -63,6 +63,17 @@ impl Policy {
         rule.can_be_allowed() && self.allowances.iter().any(|allowance| allowance.covers(rule, crd, path))
     }
 
+    /// What to do about a missing permission.
+    pub fn grant(&self, to_migrate: bool) -> String {
+        let flag = match (self.wording.has_flags, to_migrate) {
+            (true, _) if self.wording.is_read_only => " --read-only",
+            (true, true) => " --migrate",
+            (true, false) => "",
+            (false, _) => return "Grant that permission".into(),
+        };
+        format!("Grant what {} prints", self.shell.with_source(&format!("manifests rbac{flag}")))
+    }
+
     /// In any field of `crd`.
     pub(super) fn accepts_some_loss(&self, crd: &str) -> bool {
         self.allowances.iter().any(|it| it.covers(Rule::DataLoss, crd, it.path.as_deref()))

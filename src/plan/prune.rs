@@ -58,8 +58,9 @@ fn objection(bundle: &Bundle, name: &str, live: Option<&Live>, policy: &Policy) 
     }
 }
 
-pub(crate) fn has_objects(name: &str, objects: &Tally) -> Option<Finding> {
-    let message = format!("deleting it would delete {objects}. Look at them with: kubectl get {name} -A");
+pub(crate) fn has_objects(name: &str, objects: &Tally, shell: &Shell) -> Option<Finding> {
+    let get = shell.kubectl(&format!("get {name} -A"));
+    let message = format!("deleting it would delete {objects}. Look at them with: {get}");
     (!objects.is_empty()).then(|| objects.finding(Rule::NotPrunable, message))
 }
 

@@ -1,7 +1,6 @@
 //! Names a setting as its reader would set it: by a flag of the command, or by a method of the library.
 
 use super::{Rule, shell::quote};
-use crate::program::PROGRAM;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Wording {
@@ -38,16 +37,5 @@ impl Wording {
     /// `--recreate`, or `RestoreOptions::recreate`.
     pub fn restore_option(self, name: &str) -> String {
         if self.has_flags { format!("--{name}") } else { format!("RestoreOptions::{name}") }
-    }
-
-    /// What to do about a missing permission.
-    pub fn grant(self, to_migrate: bool) -> String {
-        let flag = match (self.has_flags, to_migrate) {
-            (true, _) if self.is_read_only => " --read-only",
-            (true, true) => " --migrate",
-            (true, false) => "",
-            (false, _) => return "Grant that permission".into(),
-        };
-        format!("Grant what {PROGRAM} manifests rbac{flag} prints")
     }
 }

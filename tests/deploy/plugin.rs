@@ -36,7 +36,7 @@ fn commands_that_the_plugin_prints_run_as_they_stand() {
     let bundle = |versions| format!("--from {}", scene.file(&[&scene.widgets(versions)]).display());
     let status = shell(&scene, &format!("kubectl crd-bootstrap status {}", bundle("v1beta1*"))).exits(1);
     let advice = status.stderr.trim().rsplit_once("install with: ").unwrap().1;
-    shell(&scene, &format!("{advice} {}", bundle("v1beta1*"))).exits(0);
+    shell(&scene, advice).exits(0);
     scene.put("v1beta1", "blue", &json!({"size": 1}));
     shell(&scene, &format!("kubectl crd-bootstrap apply {}", bundle("v1beta1 v1*"))).exits(0);
 

@@ -180,8 +180,8 @@ fn pods_are_told_which_bundle_to_run_and_the_user_what_the_image_must_hold() {
 #[test]
 fn what_could_never_run_is_bad_input_with_a_next_step() {
     let cases = [
-        ("static-pod --allow downgrade", "manifests job --allow downgrade"),
-        ("deployment --allow downgrade", "manifests job --allow downgrade"),
+        ("static-pod --allow downgrade", "give these flags to manifests job"),
+        ("deployment --allow downgrade", "give these flags to manifests job"),
         ("static-pod --node-kubeconfig /etc/kubernetes/./admin.conf", "use one of its own"),
         ("static-pod --node-kubeconfig kubeconfig", "absolute path"),
         ("static-pod --gate --gate-listen 192.0.2.1:10271", "loopback"),

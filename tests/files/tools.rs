@@ -59,6 +59,8 @@ fn helm_template() {
 #[test]
 fn a_chart_must_be_rendered_but_its_crds_folder_need_not() {
     let chart = chart();
-    chart.is_refused("templates/widgets.yaml:1: ").says("run: helm template CHART --include-crds | crd-bootstrap");
+    chart
+        .is_refused("templates/widgets.yaml:1: ")
+        .says("run: helm template RELEASE CHART -n NAMESPACE --include-crds | crd-bootstrap");
     chart.join("crds").is_clean();
 }

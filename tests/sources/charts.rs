@@ -2,7 +2,7 @@
 
 use crate::{fixtures::*, helpers::*, support::*, tools::*};
 
-const PIPE: &str = "run: helm template CHART --include-crds | crd-bootstrap apply -f -";
+const PIPE: &str = "run: helm template RELEASE CHART -n NAMESPACE --include-crds | crd-bootstrap apply -f -";
 
 fn packaged(name: &str) -> Tar {
     Tar::new().with(&format!("{name}/Chart.yaml"), CHART.replace("demo", name))

@@ -1,6 +1,6 @@
 //! `apply`, `plan` and `status` for several bundles.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::{Bundles, view};
 use crate::{
@@ -11,39 +11,38 @@ use crate::{
         context::Context,
         diff::{self, Diff},
         exit::{BadArguments, Exit},
-        flags::WORDING,
         views::{Occasion, View},
     },
     install::{Error, Installer},
-    plan::{Action, Policy, Report, Wording, offline, run::Mode},
+    plan::{Action, Policy, Report, offline, run::Mode},
 };
 
 pub(in crate::cli) fn apply(args: &args::Apply, bundles: &Bundles, context: &Context) -> Result<Exit> {
-    let shared = shared_options(args, bundles.all_crd_names())?;
+    let shared = shared_options(args, bundles.all_crd_names(), context)?;
     let members = bundles.with_options(&shared, &args.lease)?;
-    let reports = install(context, shared, async |it| it.together(Mode::Apply, &members).await)?.map_err(advise)?;
-    conclude(args, bundles, reports, Occasion::Done, false)
+    let reports = install(context, shared, async |it| it.together(Mode::Apply, &members).await)?
+        .map_err(advise(context.policy()))?;
+    conclude(args, bundles, reports, Occasion::Done, false, context)
 }
 
 pub(in crate::cli) fn plan(args: &args::Plan, bundles: &Bundles, context: &Context) -> Result<Exit> {
-    let mut shared = shared_options(&args.apply, bundles.all_crd_names())?;
-    let wording = Wording { is_read_only: args.read_only, ..WORDING };
-    (shared.policy.is_read_only, shared.policy.wording) = (args.read_only, wording);
+    let mut shared = shared_options(&args.apply, bundles.all_crd_names(), context)?;
+    (shared.policy.is_read_only, shared.policy.wording.is_read_only) = (args.read_only, args.read_only);
     let reports = if args.against.is_empty() {
         let members = bundles.with_options(&shared, &args.apply.lease)?;
-        let reports = install(context, shared, async |it| it.together(Mode::Plan, &members).await)?;
-        reports.map_err(|error| anyhow!(error.with_advice(wording)))?
+        let advise = advise(shared.policy.clone());
+        install(context, shared, async |it| it.together(Mode::Plan, &members).await)?.map_err(advise)?
     } else {
         against(args, bundles, &shared.policy, context)?
     };
-    conclude(&args.apply, bundles, reports, Occasion::Planned, args.diff)
+    conclude(&args.apply, bundles, reports, Occasion::Planned, args.diff, context)
 }
 
 pub(in crate::cli) fn status(args: &args::Status, bundles: &Bundles, context: &Context) -> Result<Exit> {
     let look = async |it: Installer| it.statuses(bundles.iter(), args.wait, args.current).await;
-    let reports = install(context, args.pace.options(), look)?.map_err(advise)?;
+    let reports = install(context, args.pace.options(context), look)?.map_err(advise(context.policy()))?;
     view::print(&reports.iter().map(|it| View::new(it, Occasion::Status)).collect::<Vec<_>>(), args.output.format)?;
-    unless_ready(&reports.iter().flat_map(|report| &report.crds).collect::<Vec<_>>(), args.current)
+    unless_ready(&reports.iter().flat_map(|report| &report.crds).collect::<Vec<_>>(), args.current, context)
 }
 
 /// Compares each bundle with its namesake in an earlier file. One that has none is a first install.
@@ -71,6 +70,7 @@ fn conclude(
     mut reports: Vec<Report>,
     occasion: Occasion,
     with_diffs: bool,
+    context: &Context,
 ) -> Result<Exit> {
     sift_unused_allowances(&mut reports, bundles);
     let diffs_of = |report| if with_diffs { diff::of(report) } else { Ok(Vec::new()) };
@@ -80,7 +80,9 @@ fn conclude(
     view::print(&views.collect::<Vec<_>>(), args.output.format)?;
     // As for one bundle, a failure counts for more than a refusal.
     let worst = reports.into_iter().filter_map(|report| Error::unless_complete(report).err());
-    worst.min_by_key(|error| matches!(error, Error::Refused(_))).map_or(Ok(Exit::Done), |error| exit_code(Err(error)))
+    worst
+        .min_by_key(|error| matches!(error, Error::Refused(_)))
+        .map_or(Ok(Exit::Done), |error| exit_code(Err(error), context))
 }
 
 /// A flag's allowance is for every bundle, so it is unused only if none uses it. The last report then names it.

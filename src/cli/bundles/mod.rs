@@ -19,7 +19,7 @@ use super::{
 use crate::{
     bundle::Bundle,
     install::Options,
-    plan::{Allowance, Policy, Report, Rule},
+    plan::{Allowance, Policy, Report, Rule, Shell},
     text::{first_few, printable},
 };
 
@@ -116,7 +116,9 @@ impl Member {
     }
 
     fn policy(&self, shared: &Policy) -> Policy {
+        let is_named = shared.shell.source.iter().any(|flag| flag.starts_with("--bundle-name="));
         Policy {
+            shell: Shell { member: Some(self.entry.name.clone()).filter(|_| !is_named), ..shared.shell.clone() },
             allowances: [&shared.allowances[..], &self.entry.allowances].concat(),
             migrate: shared.migrate || self.entry.migrate,
             ..shared.clone()

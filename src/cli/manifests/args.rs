@@ -60,6 +60,19 @@ Examples:
     Gate(Gate),
 }
 
+impl Command {
+    pub fn bundle(&self) -> &BundleFlags {
+        match self {
+            Self::StaticPod(args) => &args.pod.common.bundle,
+            Self::Deployment(args) => &args.pod.common.bundle,
+            Self::Job(args) => &args.pod.common.bundle,
+            Self::Rbac(args) => &args.common.bundle,
+            Self::Guard(args) => &args.common.bundle,
+            Self::Gate(args) => &args.bundle,
+        }
+    }
+}
+
 #[derive(Args)]
 pub(in crate::cli) struct Common {
     /// Write to this file, atomically, and not to stdout

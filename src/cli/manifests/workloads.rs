@@ -18,7 +18,6 @@ use crate::{
         job::{self, Backup, Hook},
         static_pod,
     },
-    program::PROGRAM,
 };
 
 enum Way<'a> {
@@ -86,7 +85,8 @@ fn render(
 ) -> Result<String> {
     let flags = &args.common.bundle;
     let (platform, lease) = managed::resolve(is_managed, &args.namespace, &args.lease)?;
-    let subject = Subject::load(flags, &lease, context, |crds| args.policy.options(&args.pace, crds.into_iter()))?;
+    let subject =
+        Subject::load(flags, &lease, context, |crds| args.policy.options(&args.pace, crds.into_iter(), context))?;
     let supply = match way {
         Way::Image => supply::from_image(&subject, flags)?,
         Way::Inline => supply::inline(&subject)?,
@@ -122,7 +122,7 @@ fn comment(subject: &Subject, supply: &Supply, image: &str) -> String {
 fn forward_only<'a>(workload: &'a Workload<'a>) -> Result<&'a Workload<'a>, BadArguments> {
     if workload.invocation.rolls_back() {
         let why = "the controller does not accept --allow downgrade";
-        return Err(BadArguments(format!("{why}; roll back once with: {PROGRAM} manifests job --allow downgrade")));
+        return Err(BadArguments(format!("{why}; to roll back once, give these flags to manifests job")));
     }
     Ok(workload)
 }

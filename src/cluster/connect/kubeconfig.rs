@@ -22,18 +22,23 @@ use super::{
     settings::{Settings, is_loopback, is_tls, parse_url},
     tls::{Identity, Trust},
 };
-use crate::text::{first_few, list, printable};
+use crate::{
+    plan::Shell,
+    text::{first_few, list, printable},
+};
 
-const CHECK: &str = "check it with: kubectl config view";
+/// `load` adds the command.
+const CHECK: &str = "check it with:";
 
 /// The settings, and the kubeconfig files that they came from.
 pub(super) fn load(target: &Target) -> Result<(Settings, Vec<PathBuf>), ConnectError> {
     let named = named_files(target);
     let usual = env::home_dir().map(|home| home.join(".kube/config")).filter(|file| file.exists());
     let files = named.clone().unwrap_or_else(|| usual.into_iter().collect());
+    let view = Shell { connection: target.flags(), ..Shell::default() }.kubectl("config view");
     let fault = |cause: String| ConnectError::Kubeconfig {
         files: if files.is_empty() { "of the pod".into() } else { list(files.iter().map(|file| file.display())) },
-        cause: printable(&cause),
+        cause: printable(&if cause.ends_with(CHECK) { format!("{cause} {view}") } else { cause }),
     };
     let configs = files.iter().map(|file| read(file)).collect::<Result<Vec<_>, _>>().map_err(fault)?;
     // A file that was asked for must never fall through to the pod's cluster.

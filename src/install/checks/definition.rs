@@ -13,7 +13,6 @@ use crate::{
         run::{Outcome, Proposal},
         write::{self, Write},
     },
-    program::PROGRAM,
 };
 
 const STORED_VERSIONS: &str = "status.storedVersions";
@@ -39,7 +38,7 @@ impl Operation<'_> {
     /// Why `live` must not be deleted, if it has objects or they cannot be counted.
     pub async fn check_is_empty(&self, live: &Live) -> Result<Option<Finding>, Failure> {
         match count_objects(&self.cluster, live).await {
-            Ok(objects) => Ok(prune::has_objects(live.name(), &objects)),
+            Ok(objects) => Ok(prune::has_objects(live.name(), &objects, &self.policy.shell)),
             Err(Failure::Cluster(error)) if error.kind() != ClusterErrorKind::Other => Err(error.into()),
             Err(failure) => Ok(Some(prune::cannot_count(&failure.to_string()))),
         }
@@ -102,13 +101,13 @@ impl Operation<'_> {
         for (version, depth) in inspection.reads() {
             match self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await {
                 Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
-                    let grant = self.policy.wording.grant(self.policy.migrate);
+                    let grant = self.policy.grant(self.policy.migrate);
                     inspection.list_failed(&version, &format!("{error} ({grant})"));
                 }
                 Err(error) if error.is_undefined_version() && update.keeps_release() => return Err(error),
                 Err(error) if error.is_undefined_version() => {
-                    let rescue = format!("rescue them with: {PROGRAM} migrate {}", live.name());
-                    inspection.list_failed(&version, &format!("{error} ({rescue})"));
+                    let migrate = self.policy.shell.with_bundle(&format!("migrate {}", live.name()));
+                    inspection.list_failed(&version, &format!("{error} (rescue them with: {migrate})"));
                 }
                 Err(error) if error.kind() == ClusterErrorKind::Other => {
                     inspection.list_failed(&version, &error.to_string());

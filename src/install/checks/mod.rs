@@ -70,7 +70,7 @@ impl Operation<'_> {
     /// For a 403 on something that a check depends on.
     pub fn unverified(&self, crd: &str, what: &str, error: &impl std::fmt::Display) -> Finding {
         let wording = self.policy.wording;
-        let (grant, allow) = (wording.grant(self.policy.migrate), wording.allow(Rule::Unverified, crd));
+        let (grant, allow) = (self.policy.grant(self.policy.migrate), wording.allow(Rule::Unverified, crd));
         Finding::new(Rule::Unverified, format!("{what}: {error}. {grant}, or go ahead unchecked with {allow}"))
     }
 }

@@ -27,9 +27,8 @@ impl Job<'_> {
         while let Some(live) = cluster.crd(name).await?.filter(|live| live.uid == self.planned.uid) {
             if !poll.again().await? {
                 self.crd.live = live;
-                return Err(Failure::Failed(format!(
-                    "deleted, and still terminating. See: kubectl describe crd {name}"
-                )));
+                let describe = self.operation.policy.shell.describe_crd(name);
+                return Err(Failure::Failed(format!("deleted, and still terminating. See: {describe}")));
             }
         }
         Ok(Outcome::passed())

@@ -71,10 +71,8 @@ impl Job<'_> {
                 return Err(Failure::Stale);
             }
             if !poll.again().await? {
-                let name = live.name();
-                return Err(Failure::Failed(format!(
-                    "discovery does not show its storage version. See: kubectl describe crd {name}"
-                )));
+                let describe = self.operation.policy.shell.describe_crd(live.name());
+                return Err(Failure::Failed(format!("discovery does not show its storage version. See: {describe}")));
             }
         }
         Ok(())

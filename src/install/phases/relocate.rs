@@ -15,11 +15,11 @@ use crate::{
         undo::UNDO_LIMIT,
     },
     plan::{
-        Object, Rule, Update,
+        Object, Rule, Shell, Update,
         migration::{Checkpoint, Damage, Harm, Harms, Milestone, Relabel},
         run::{Done, Outcome, Permit},
     },
-    text::count,
+    text::{count, quote},
 };
 
 /// A webhook that drops a value from one write will hardly spare the next, unlike one that is down for a moment.
@@ -32,6 +32,7 @@ struct Mover<'a> {
     detour: Option<Rewriter<'a>>,
     permit: Permit,
     crd: &'a str,
+    shell: &'a Shell,
     accepts_wipe: bool,
     /// Whether an object was in the storage version already, so that its resourceVersion stayed the same.
     has_met_moved: AtomicBool,
@@ -89,6 +90,7 @@ impl<'a> Job<'a> {
         Ok(Mover {
             rewriter: self.rewriter(update, relabel)?,
             detour: None,
+            shell: &self.operation.policy.shell,
             has_met_moved: AtomicBool::new(false),
             permit: self.crd.permit,
             crd,
@@ -158,7 +160,8 @@ impl Mover<'_> {
         } else {
             format!(
                 "the rewrite of {name} {dropped} {what}, which could NOT be put back. Look for {cause}. \
-                 For a few minutes etcd still has the object as it was: kubectl get --raw '{history}'"
+                 For a few minutes etcd still has the object as it was: {}",
+                self.shell.kubectl(&format!("get --raw {}", quote(&history)))
             )
         }))
     }

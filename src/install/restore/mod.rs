@@ -130,7 +130,7 @@ impl<'a> Restore<'a> {
     /// Once something has been written, the report matters more than the error.
     fn settle(&self, result: Result<(), Error>, has_written: bool, ledger: &mut Ledger<'_>) -> Result<(), Error> {
         match result {
-            Err(error) if has_written => ledger.error = Some(error.with_advice(self.policy.wording)),
+            Err(error) if has_written => ledger.error = Some(error.with_advice(self.policy)),
             other => other?,
         }
         Ok(())

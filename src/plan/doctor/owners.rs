@@ -13,7 +13,6 @@ use crate::{
         shell::quote,
         stamps::DIGEST_ANNOTATION,
     },
-    program::PROGRAM,
     text::list,
 };
 
@@ -48,7 +47,10 @@ impl Examination<'_> {
                 "uninstalling the Helm release {release} would delete this CRD and {whom}. Put {KEEP}: keep on it in \
                  the chart. On the live CRD that does nothing, so until then deny the deletion."
             );
-            (message, format!("{PROGRAM} manifests guard --crd {name} | {}", shell.kubectl("apply -f -")))
+            (
+                message,
+                format!("{} | {}", shell.ours(&format!("manifests guard --crd {name}")), shell.kubectl("apply -f -")),
+            )
         });
         let owner = (!self.live.owners.is_empty()).then(|| {
             let message = format!("deleting its owner {} would delete this CRD and {whom}.", list(&self.live.owners));

@@ -26,7 +26,7 @@ impl Inspection {
         let others = [self.stranded(), self.conversion_removed(), self.unverified(), self.unevaluated_destination()];
         let usage = self.usage.iter().filter_map(|usage| usage.finding(&self.update.target.spec));
         let objects = Some(&self.objects).filter(|_| self.evidence == Evidence::Read);
-        let immutable = immutable::findings(&self.live, &self.update.target.spec, objects, self.policy.wording);
+        let immutable = immutable::findings(&self.live, &self.update.target.spec, objects, &self.policy);
         let could_lose = self.risks.iter().any(|risk| risk.must_be_watched(self.live.name(), &self.policy));
         let could_garble = self.removes_conversion() && !self.allows(Rule::ConversionRemoved);
         let is_watchable = self.evidence == Evidence::Read && self.live.is_established && !self.update.restores;

@@ -20,8 +20,6 @@ const MAX_ATTEMPTS: u32 = 30;
 /// A write that was taken back counts as this many attempts, because each cuts the watches of the CRD's clients twice.
 const ATTEMPTS_FOR_A_REVERT: u32 = 10;
 
-const CONTESTED: &str =
-    "something else keeps changing it; find out what with: kubectl get crd -w --show-managed-fields";
 const BUSY: &str = "clients keep writing objects that this change could hurt, so it was taken back. Stop them first.";
 
 impl Step {
@@ -33,7 +31,7 @@ impl Step {
             self.live = fact.live;
         }
         match (topic, fact.outcome) {
-            (Topic::Undo, outcome) => self.cleaned_up(outcome),
+            (Topic::Undo, outcome) => self.cleaned_up(outcome, policy),
             (_, Outcome::Read) => self.plan(bundle, mode, policy),
             (_, Outcome::Orphan { objects }) => {
                 self.decision = Decision::nothing(Action::Orphan).because("not in this bundle");
@@ -56,7 +54,7 @@ impl Step {
                 self.written.has_met_lossy_webhook = true;
                 self.reverted(findings, stays, policy);
             }
-            (_, Outcome::Stale) => self.plan_again(1, CONTESTED),
+            (_, Outcome::Stale) => self.plan_again(1, &self.contested(policy)),
             (_, Outcome::Failed(why)) => self.fail(topic, why),
             (_, Outcome::Seen(state)) => self.state = Some(state),
         }
@@ -213,7 +211,7 @@ impl Step {
         match topic {
             Topic::Check(check) => self.pass(check, mode, policy),
             Topic::Write(_) if self.is_refused() => self.stage = Stage::Refused,
-            Topic::Write(phase) => self.finish(phase),
+            Topic::Write(phase) => self.finish(phase, policy),
             Topic::Read | Topic::Undo | Topic::End => {}
         }
     }
@@ -248,7 +246,7 @@ impl Step {
         }
     }
 
-    fn finish(&mut self, phase: Phase) {
+    fn finish(&mut self, phase: Phase, policy: &Policy) {
         let Stage::Approved(route) = &mut self.stage else { return };
         route.retain(|later| *later > phase);
         let is_last = route.is_empty();
@@ -259,7 +257,7 @@ impl Step {
             }
             // The write has replaced the probe.
             Phase::GuardedUpdate | Phase::Update => self.cleanup = None,
-            Phase::Redefine => return self.plan_again(1, CONTESTED),
+            Phase::Redefine => return self.plan_again(1, &self.contested(policy)),
             Phase::Delete => self.mark_written(),
             Phase::AwaitDeletion => self.state = Some(State::Missing),
             _ => {}
@@ -268,7 +266,7 @@ impl Step {
             self.stage = Stage::Written;
             self.mark_written();
             if phase == Phase::Confirm || self.decision.update().is_some_and(|update| update.is_partial) {
-                self.plan_again(1, CONTESTED);
+                self.plan_again(1, &self.contested(policy));
             }
         }
     }
@@ -285,14 +283,14 @@ impl Step {
         if self.is_refused() { self.stage = Stage::Refused } else { self.plan_again(ATTEMPTS_FOR_A_REVERT, BUSY) }
     }
 
-    fn cleaned_up(&mut self, outcome: Outcome) {
+    fn cleaned_up(&mut self, outcome: Outcome, policy: &Policy) {
         match (self.cleanup.take(), outcome) {
             (_, Outcome::Failed(why)) => {
                 let why = format!("it could not be put back as it was: {why}");
                 self.error = Some(self.error.take().map_or(why.clone(), |first| format!("{first} Then {why}")));
                 self.stage = Stage::Failed { holds_others: true };
             }
-            (Some(Cleanup::LeftoverProbe), _) => self.plan_again(1, CONTESTED),
+            (Some(Cleanup::LeftoverProbe), _) => self.plan_again(1, &self.contested(policy)),
             (_, Outcome::Reverted { stays, .. }) => self.note(stays),
             _ => {}
         }
@@ -301,6 +299,11 @@ impl Step {
     fn note(&mut self, remark: Option<String>) {
         let remarks: Vec<String> = self.decision.reason.take().into_iter().chain(remark).collect();
         self.decision.reason = Some(remarks.join("; ")).filter(|reason| !reason.is_empty());
+    }
+
+    fn contested(&self, policy: &Policy) -> String {
+        let watch = policy.shell.kubectl(&format!("get crd {} -w -o yaml --show-managed-fields", self.name));
+        format!("something else keeps changing it; find out what with: {watch}")
     }
 
     fn plan_again(&mut self, cost: u32, otherwise: &str) {

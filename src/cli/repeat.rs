@@ -1,0 +1,55 @@
+//! Spells the flags that chose the bundle again, for the commands that we advise.
+
+use std::path::Path;
+
+use super::{flags::BundleFlags, sources::is_remote};
+use crate::{plan::Shell, text::quote};
+
+/// A shell with the source of `flags`, and no cluster.
+pub(super) fn source(flags: &BundleFlags) -> Shell {
+    let BundleFlags { from, bundles, with_embedded, bundle_name, bundle_version, globs, verify_only, sources } = flags;
+    let (mut source, mut placeholders) = (Vec::new(), 0);
+    for (flag, path) in from.iter().map(|it| ("-f", it)).chain(bundles.iter().map(|it| ("--bundles", it))) {
+        source.push(match stand_in(path) {
+            Some(what) => {
+                placeholders += 1;
+                let number = if placeholders > 1 { placeholders.to_string() } else { String::new() };
+                // The shell stops with these words unless the variable is set.
+                format!(r#"{flag} "${{MANIFESTS{number}:?set it to {what}}}""#)
+            }
+            None if path.to_string_lossy().starts_with('-') => format!("{flag} {}", word(&Path::new(".").join(path))),
+            None => format!("{flag} {}", word(path)),
+        });
+    }
+    let ca_file = sources.ca_file.as_ref().map(|path| path.display().to_string());
+    let values: [(&str, &[String]); 7] = [
+        ("bundle-name", bundle_name.as_slice()),
+        ("bundle-version", bundle_version.as_slice()),
+        ("include", &globs.include),
+        ("exclude", &globs.exclude),
+        ("verify-only", verify_only),
+        ("digest", sources.digest.as_slice()),
+        ("ca-file", ca_file.as_slice()),
+    ];
+    for (flag, values) in values {
+        source.extend(values.iter().map(|value| quote(&format!("--{flag}={value}"))));
+    }
+    source.extend(with_embedded.then(|| "--with-embedded".to_owned()));
+    source.extend(sources.plain_http.then(|| "--plain-http".to_owned()));
+    Shell { source, has_placeholder: placeholders > 0, ..Shell::default() }
+}
+
+fn word(path: &Path) -> String {
+    quote(&path.to_string_lossy())
+}
+
+/// What to ask for in place of a path that cannot be read twice, or an address that may hold a secret.
+fn stand_in(path: &Path) -> Option<&'static str> {
+    let text = path.to_string_lossy();
+    let has_secret = text.replace("@sha256:", "").contains(['@', '?', '#']);
+    if text == "-" || ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|pipe| path.starts_with(pipe)) {
+        Some("a file with what was piped in")
+    } else {
+        (is_remote(path) && has_secret).then_some("the address, which may hold a secret")
+    }
+}
