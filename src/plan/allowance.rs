@@ -20,8 +20,9 @@ impl Allowance {
     }
 
     pub(super) fn covers(&self, rule: Rule, crd: &str, path: Option<&str>) -> bool {
-        // Whoever has accepted that a version goes has accepted it for its clients.
-        let is_rule = self.rule == rule || (self.rule, rule) == (Rule::ServedVersionRemoved, Rule::VersionInUse);
+        // Whoever has accepted that a version or a value goes has accepted it for that version's clients.
+        let implied = [(Rule::ServedVersionRemoved, Rule::VersionInUse), (Rule::DataLoss, Rule::LossyVersion)];
+        let is_rule = self.rule == rule || implied.contains(&(self.rule, rule));
         let is_within = |field: &str| {
             path.and_then(|path| path.strip_prefix(field))
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))

@@ -102,9 +102,10 @@ impl Policy {
 
     /// As `judge`, for a repair that puts pruned fields back. To refuse it would lose more than it does.
     pub(super) fn judge_restoring(&self, finding: Finding, crd: &str) -> Finding {
-        let yields =
-            matches!(finding.rule, Rule::DataLoss | Rule::UnwritableObjects | Rule::Unverified | Rule::ChannelChange)
-                || finding.rule.kind() == Kind::Warning;
+        let yields = matches!(
+            finding.rule,
+            Rule::DataLoss | Rule::LossyVersion | Rule::UnwritableObjects | Rule::Unverified | Rule::ChannelChange
+        ) || finding.rule.kind() == Kind::Warning;
         let finding = self.judge(finding, crd);
         if yields { Finding { severity: Severity::Warning, ..finding } } else { finding }
     }

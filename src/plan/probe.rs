@@ -3,6 +3,8 @@
 //!
 //! The way back is written on the CRD with the probe, so that it survives the prober's death. Stamps stay as they are.
 
+pub(crate) mod trial;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     Live, Update,
-    schema::{strip, widened, without_defaults},
+    schema::{keeping_values, strip, widened, without_defaults},
     stamps,
 };
 use crate::bundle::{ApiVersion, Definition, KEY_PREFIX, Spec, Version};
@@ -60,6 +62,15 @@ impl Before {
         spec.versions.push(Version { name: spare(&old.name), served: false, storage: false, ..old });
     }
 
+    /// Adds the update's new annotations. One may be what asks an injector for the webhook's CA.
+    fn annotate(&mut self, probe: &mut Definition, live: &Live, update: &Update) {
+        let is_new = |key: &String| !key.starts_with(KEY_PREFIX) && !live.definition.annotations.contains_key(key);
+        for (key, value) in update.target.annotations.iter().filter(|(key, _)| is_new(key)) {
+            self.absent_annotations.push(key.clone());
+            probe.annotations.insert(key.clone(), value.clone());
+        }
+    }
+
     fn onto(&self, mut definition: Definition) -> Option<Definition> {
         definition.annotations.insert(PROBE_ANNOTATION.into(), serde_json::to_string(self).ok()?);
         Some(definition)
@@ -100,12 +111,7 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
         }
     }
     probe.spec.fields.insert("conversion".into(), next.field("conversion").clone());
-    // An annotation may be what asks an injector for the webhook's CA.
-    let is_new = |key: &String| !key.starts_with(KEY_PREFIX) && !live.definition.annotations.contains_key(key);
-    for (key, value) in update.target.annotations.iter().filter(|(key, _)| is_new(key)) {
-        before.absent_annotations.push(key.clone());
-        probe.annotations.insert(key.clone(), value.clone());
-    }
+    before.annotate(&mut probe, live, update);
     before.onto(probe)
 }
 
@@ -166,7 +172,7 @@ pub(crate) fn winding_down(live: &Live) -> Option<(Definition, Version)> {
 pub(crate) fn keeping_new_fields(live: &Live) -> Option<Definition> {
     let mut definition = as_it_was(live);
     let storage = definition.spec.versions.iter_mut().find(|version| version.storage)?;
-    let wide = widened(storage, live.actual_spec().version(&storage.name));
+    let wide = keeping_values(storage, live.actual_spec().version(&storage.name)?);
     (std::mem::replace(storage, wide) != *storage).then_some(definition)
 }
 

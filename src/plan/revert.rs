@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Live, Resume, Update, migration::Checkpoint, schema::widened};
+use super::{Live, Resume, Update, migration::Checkpoint, schema::keeping_values};
 use crate::bundle::{ApiVersion, Definition, Version};
 
 /// The definition to go back to, for an update that was planned from `planned`.
@@ -22,7 +22,7 @@ pub(crate) fn keeping(previous: &Definition, now: &Live) -> Definition {
     let mut kept = previous.clone();
     for version in &now.spec().versions {
         match kept.spec.version_mut(&version.name) {
-            Some(ours) => *ours = widened(ours, [version]),
+            Some(ours) => *ours = keeping_values(ours, version),
             None => kept.spec.versions.push(Version { served: false, storage: false, ..version.clone() }),
         }
     }

@@ -57,6 +57,8 @@ rules! {
     StaleManagedFields = "stale-managed-fields", NeedsMigration;
     /// An object holds a value that would be pruned, or whose type would change.
     DataLoss = "data-loss", Allowable;
+    /// A served version cannot hold a value that an object has, so a write through it would lose that.
+    LossyVersion = "lossy-version", Allowable;
     /// The objects need checking and cannot be read.
     Unverified = "unverified", Allowable;
     /// A conversion webhook that objects depend on would be switched off.

@@ -26,8 +26,8 @@ use crate::{
 const BRIEF_REPAIR: Duration = Duration::from_secs(2);
 const MANY_OBJECTS: usize = 10_000;
 
-struct Mover<'a> {
-    rewriter: Rewriter<'a>,
+pub(super) struct Mover<'a> {
+    pub rewriter: Rewriter<'a>,
     /// Through an old version, for objects that the new one rejects. Only if the user has allowed those.
     detour: Option<Rewriter<'a>>,
     permit: Permit,
@@ -85,7 +85,7 @@ impl<'a> Job<'a> {
         Ok(Outcome::Done(Done { objects: Some(pass.listed), ..Done::default() }))
     }
 
-    fn mover(&self, update: &Update, relabel: Relabel) -> Result<Mover<'a>, Failure> {
+    pub(super) fn mover(&self, update: &Update, relabel: Relabel) -> Result<Mover<'a>, Failure> {
         let crd = self.planned.name();
         Ok(Mover {
             rewriter: self.rewriter(update, relabel)?,
@@ -100,7 +100,7 @@ impl<'a> Job<'a> {
 }
 
 impl Mover<'_> {
-    async fn store(&self, object: Object) -> Result<Vec<Harm>, Failure> {
+    pub async fn store(&self, object: Object) -> Result<Vec<Harm>, Failure> {
         // The server would make room by dropping its managedFields.
         if self.rewriter.rewriting.is_too_large(&object, self.rewriter.operation.policy.max_crd_bytes) {
             return Ok(vec![Harm::TooLarge]);

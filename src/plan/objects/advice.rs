@@ -53,13 +53,20 @@ impl Inspection {
             (Effect::ChangesDefault { .. }, _) if change.path.is_in_status() => {
                 return Finding::new(Rule::DefaultChanged, format!("{what}, which {whom} leave unset.")).minor();
             }
-            (Effect::Loses(_), _) if risk.is_only_served => (
-                Rule::SchemaNarrowed,
-                format!(
-                    "{what}, which hits {whom}. A write through that version would lose those values, or the objects' \
-                     managedFields. Keep its clients away from them."
-                ),
-            ),
+            (Effect::Loses(_), _) if risk.is_only_served => {
+                let harm = format!(
+                    "{what}, which hits {whom}. The values stay in etcd, but a write through that version would lose \
+                     them, or the objects' managedFields"
+                );
+                let message = match risk.hurts_clients() {
+                    true => {
+                        format!("{harm}. {}, or accept that with {}", self.for_pruning(risk), allow(Rule::LossyVersion))
+                    }
+                    false => format!("{harm}. Keep its clients away from them."),
+                };
+                let finding = objects.cloned().unwrap_or_default().finding(Rule::LossyVersion, message);
+                return finding.with_severity(risk.hurts_clients());
+            }
             (Effect::ChangesDefault { .. }, _) => (
                 Rule::DefaultChanged,
                 format!("{what}, which {whom} leave unset. Set the field where the old behaviour must stay."),

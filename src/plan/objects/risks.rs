@@ -26,6 +26,8 @@ pub(super) struct Risk {
     pub is_between_versions: bool,
     /// Whether objects are stored in none of `versions`, so that only some clients meet it.
     pub is_only_served: bool,
+    /// Whether one of `versions` is served already, or is the one that kubectl will choose.
+    pub has_clients: bool,
     /// The objects that it has hit.
     pub impacts: BTreeMap<Impact, Tally>,
     /// In a rescue, where no schema knows them: the first few fields that it prunes.
@@ -39,10 +41,23 @@ impl Risk {
         change.is_loss() && !change.path.is_in_status() && !self.stored.is_empty() && !self.is_only_served
     }
 
+    /// Whether clients of a version that stores nothing would lose a value outside `.status`, or managedFields.
+    pub fn hurts_clients(&self) -> bool {
+        let change = &self.detector.change;
+        let is_grave = !change.path.is_in_status() || self.detector.could_break_apply();
+        self.is_only_served && self.has_clients && change.is_loss() && is_grave
+    }
+
     /// The rule that refuses it, if it could destroy values or managedFields.
     pub fn damage(&self) -> Option<Rule> {
-        let could_wipe = || !self.is_only_served && self.detector.could_break_apply();
-        if self.could_lose() { Some(Rule::DataLoss) } else { could_wipe().then_some(Rule::UnwritableObjects) }
+        if self.is_only_served {
+            // What only a webhook shows is not watched: while that is down, the version has no clients to hurt.
+            (self.hurts_clients() && !self.stored.is_subset(&self.versions)).then_some(Rule::LossyVersion)
+        } else if self.could_lose() {
+            Some(Rule::DataLoss)
+        } else {
+            self.detector.could_break_apply().then_some(Rule::UnwritableObjects)
+        }
     }
 
     pub fn is_damage(&self, impact: Impact) -> bool {
@@ -70,6 +85,13 @@ struct Route<'a> {
     stored: &'a [ApiVersion],
     is_between_versions: bool,
     is_only_served: bool,
+    has_clients: bool,
+}
+
+impl<'a> Route<'a> {
+    fn new(from: Side<'a>, to: Side<'a>, stored: &'a [ApiVersion]) -> Self {
+        Self { from, to, stored, is_between_versions: false, is_only_served: false, has_clients: true }
+    }
 }
 
 pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<Risk> {
@@ -77,7 +99,7 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
     let mut risks = Vec::new();
     for version in old.versions.iter().map(|version| &version.name) {
         let (from, to, itself) = (Side(old, version), Side(new, version), std::slice::from_ref(version));
-        let route = Route { from, to, stored: itself, is_between_versions: false, is_only_served: false };
+        let route = Route { has_clients: old.serves(version), ..Route::new(from, to, itself) };
         // Behind a webhook, objects are converted on their way into a new storage version that is served already.
         let receives_objects = new.has_webhook() && new.storage() == Some(version) && old.serves(version);
         if stored.contains(version) || receives_objects {
@@ -85,7 +107,7 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
             add_retrials(&mut risks, &changes, route);
             add(&mut risks, changes, route);
         } else if new.serves(version) {
-            let is_seen = |it: &Change| matches!(it.effect, Effect::Rejects(_)) || it.is_loss() && !new.has_webhook();
+            let is_seen = |it: &Change| matches!(it.effect, Effect::Rejects(_) | Effect::Loses(_));
             let (seen, others) = compare(from, to).into_iter().partition(is_seen);
             let seen_in = if new.has_webhook() { itself } else { stored };
             add(&mut risks, seen, Route { stored: seen_in, is_only_served: true, ..route });
@@ -111,7 +133,7 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
                 changes.extend(cel_rules(to));
             }
             let stored = std::slice::from_ref(source);
-            add(&mut risks, changes, Route { from, to, stored, is_between_versions: true, is_only_served: false });
+            add(&mut risks, changes, Route { is_between_versions: true, ..Route::new(from, to, stored) });
         }
         for version in update.target.spec.served().filter(|it| *it != source && !destinations.contains(it)) {
             add_served_losses(
@@ -135,7 +157,9 @@ fn add_served_losses(risks: &mut Vec<Risk>, old: &Spec, to: Side<'_>, source: &A
     let mut losses = compare(from, to);
     losses.retain(|it| it.is_loss() && !existing.contains(it));
     let stored = std::slice::from_ref(source);
-    add(risks, losses, Route { from, to, stored, is_between_versions: true, is_only_served: !is_preferred });
+    let has_clients = is_preferred || old.serves(version);
+    let route = Route { is_between_versions: true, is_only_served: true, has_clients, ..Route::new(from, to, stored) };
+    add(risks, losses, route);
 }
 
 /// Validation that stays as it is, over values that `changes` alter.
@@ -177,6 +201,7 @@ fn add_detector(risks: &mut Vec<Risk>, detector: Detector, route: Route<'_>) {
             stored: BTreeSet::new(),
             is_between_versions: true,
             is_only_served: true,
+            has_clients: false,
             impacts: BTreeMap::new(),
             undeclared: BTreeSet::new(),
         });
@@ -199,6 +224,7 @@ fn add_detector(risks: &mut Vec<Risk>, detector: Detector, route: Route<'_>) {
     }
     risk.is_between_versions &= route.is_between_versions;
     risk.is_only_served &= route.is_only_served;
+    risk.has_clients |= route.has_clients;
 }
 
 /// The served version that shows what objects stored in `stored` hold at each of `paths`.

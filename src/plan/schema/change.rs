@@ -55,6 +55,9 @@ pub(crate) enum Constraint {
     /// Only later servers than 1.34 enforce it.
     Int32,
     EmbeddedResource,
+    /// For a `scale` subresource.
+    Replicas,
+    Selector,
 }
 
 impl Change {

@@ -11,6 +11,7 @@ use super::{
     Change, Effect, Path, Schemas,
     change::{Constraint, Loss},
     ratchet::{self, Found, Place},
+    scale,
     validation::{self, Outcome},
 };
 
@@ -92,7 +93,8 @@ impl Detector {
     pub fn is_never_ratcheted(&self) -> bool {
         match &self.change.effect {
             Effect::Rejects(Constraint::Cel { rule, .. }) if rule.contains("oldSelf") => true,
-            Effect::Rejects(constraint) => *constraint == Constraint::EmbeddedResource || self.is_at_top(),
+            Effect::Rejects(Constraint::EmbeddedResource | Constraint::Replicas | Constraint::Selector) => true,
+            Effect::Rejects(_) => self.is_at_top(),
             _ => false,
         }
     }
@@ -130,6 +132,8 @@ impl Detector {
             Constraint::Int32 => {
                 return value.as_i64().filter(|it| i32::try_from(*it).is_err()).map(|_| Impact::NotEvaluated);
             }
+            Constraint::Replicas => return (!scale::is_replica_count(value)).then_some(Impact::TakesNoWrite),
+            Constraint::Selector => return (!value.is_string()).then_some(Impact::TakesNoWrite),
             Constraint::Required(name) => lacks(name),
             Constraint::NotNull => value.is_null(),
             Constraint::Schema(_) | Constraint::Cel { .. } => {

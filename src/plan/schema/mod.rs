@@ -12,6 +12,7 @@ mod node;
 mod path;
 mod ratchet;
 mod retrial;
+mod scale;
 mod schemas;
 mod structure;
 #[cfg(test)]
@@ -32,7 +33,9 @@ pub(super) use retrial::retrials;
 pub(super) use schemas::Schemas;
 pub(super) use structure::defaulted;
 pub(super) use validator::{Validator, Violation};
-pub(super) use widen::{preserving_only, preserving_places, rules, strip, widened, without_defaults};
+pub(super) use widen::{
+    keeping_values, preserving_only, preserving_places, rules, strip, widened, without_defaults, without_defaults_at,
+};
 
 use crate::bundle::{ApiVersion, Spec};
 
@@ -45,12 +48,14 @@ pub(super) fn compare(old: Side<'_>, new: Side<'_>) -> Vec<Change> {
     let (Some(from), Some(to)) = (old.0.version(old.1), new.0.version(new.1)) else { return Vec::new() };
     let prunes = [old.0, new.0].map(|spec| !spec.preserves_unknown_fields());
     let text = [from, to].map(|version| version.schema.as_ref().map(|schema| schema.text()));
+    let (known, mut demands) = (scale::demands(from), scale::demands(to));
+    demands.retain(|demand| !known.contains(demand));
     if text[0] == text[1] && prunes[0] == prunes[1] {
-        return Vec::new();
+        return demands;
     }
     let schemas = Schemas::of(old, new);
     let [old, new] = schemas.roots();
-    structure::changes(old, new)
+    [structure::changes(old, new), demands].concat()
 }
 
 /// `object` without the fields that `schema` does not declare.

@@ -9,14 +9,21 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Change, Constraint, Detector, Effect, Impact, Node, Path, Schemas, Side, detector::MAX_COST_OF_AN_OBJECT, keywords,
-    path::Segment, ratchet::Found, types::Type,
+    Change, Constraint, Detector, Effect, Impact, Node, Path, Schemas, Side,
+    detector::MAX_COST_OF_AN_OBJECT,
+    keywords,
+    path::Segment,
+    ratchet::{self, Found},
+    scale,
+    types::Type,
 };
 use crate::text::{list, shorten};
 
 pub(crate) struct Validator {
     schemas: Arc<Schemas>,
     root: Site,
+    /// These hold also where no schema applies.
+    scale: Vec<Detector>,
 }
 
 /// One way in which an object fails its schema.
@@ -50,7 +57,10 @@ struct Rules {
 
 impl Validator {
     pub(in crate::plan) fn new(side: Side<'_>) -> Self {
-        Self { schemas: Arc::new(Schemas::only(side)), root: Site::at(Path::default()) }
+        let schemas = Arc::new(Schemas::only(side));
+        let demands = side.0.version(side.1).map(scale::demands).unwrap_or_default();
+        let scale = demands.into_iter().map(|demand| Detector::new(demand, schemas.clone())).collect();
+        Self { schemas, root: Site::at(Path::default()), scale }
     }
 
     /// `object` must have been read through this version.
@@ -66,6 +76,13 @@ impl Validator {
     fn search<'a>(&self, object: &'a Value, undefaulted: Option<&'a Value>) -> Vec<Violation> {
         let mut search = Search { undefaulted, budget: MAX_COST_OF_AN_OBJECT, violations: Vec::new() };
         self.visit(&self.root, Found::root(&self.schemas.new, object), &mut search);
+        for detector @ Detector { change: Change { path, effect, .. }, .. } in &self.scale {
+            let Effect::Rejects(constraint) = effect else { continue };
+            let found = ratchet::find(path, &self.schemas.new, object);
+            let impacts = found.iter().filter_map(|found| detector.judge(constraint, found, &mut search.budget));
+            let violation = |impact| Violation { impact, path: path.text(), what: describe(constraint, path) };
+            search.violations.extend(impacts.map(violation));
+        }
         search.violations
     }
 
@@ -141,5 +158,7 @@ fn describe(constraint: &Constraint, field: &Path) -> String {
         Constraint::NotNull => format!("the ban on null in {field}"),
         Constraint::Int32 => format!("the format int32 of {field}"),
         Constraint::EmbeddedResource => format!("the requirement that {field} has an apiVersion and a kind"),
+        Constraint::Replicas => format!("the scale subresource's need for an integer from 0 up in {field}"),
+        Constraint::Selector => format!("the scale subresource's need for a string in {field}"),
     }
 }

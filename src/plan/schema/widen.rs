@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::Path;
 use crate::{bundle::Version, text::pointer_key};
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
@@ -17,6 +18,48 @@ pub(in crate::plan) fn widened<'a>(base: &Version, others: impl IntoIterator<Ite
     let mut schema = base.open_api_schema();
     others.for_each(|other| widen(&mut schema, &other.open_api_schema(), true));
     base.clone().with_schema(schema)
+}
+
+/// `base`, keeping what clients have written under `other`. The fields that this adds take any value, because etcd may
+/// hold older ones of another type there.
+pub(in crate::plan) fn keeping_values(base: &Version, other: &Version) -> Version {
+    fn loosen(wide: &mut Value, base: &Value) {
+        for (name, field) in wide.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+            match base["properties"].get(name) {
+                Some(known) => loosen(field, known),
+                None => *field = json!({PRESERVE: true, "nullable": true}),
+            }
+        }
+        for keyword in ["items", "additionalProperties"] {
+            wide.get_mut(keyword).into_iter().for_each(|inside| loosen(inside, &base[keyword]));
+        }
+    }
+    let wide = widened(base, [other]);
+    if wide == *base {
+        return wide;
+    }
+    let mut schema = wide.open_api_schema();
+    loosen(&mut schema, &base.open_api_schema());
+    wide.with_schema(schema)
+}
+
+/// `version` with no default at any of `paths`, and no need for a value there. A list's key keeps its default, because
+/// the server insists.
+pub(in crate::plan) fn without_defaults_at<'a>(version: &Version, paths: impl Iterator<Item = &'a Path>) -> Version {
+    let mut schema = version.open_api_schema();
+    for pointer in paths.filter_map(Path::schema_pointer) {
+        let Some((parent, name)) = pointer.rsplit_once("/properties/") else { continue };
+        let is_field = |it: &Value| it.as_str().is_some_and(|it| pointer_key(it) == name);
+        let list = parent.strip_suffix("/items").and_then(|list| schema.pointer(list));
+        if list.and_then(|it| it["x-kubernetes-list-map-keys"].as_array()).is_some_and(|it| it.iter().any(is_field)) {
+            continue;
+        }
+        schema.pointer_mut(&pointer).and_then(Value::as_object_mut).map(|keywords| keywords.remove("default"));
+        if let Some(Value::Array(required)) = schema.pointer_mut(&format!("{parent}/required")) {
+            required.retain(|it| !is_field(it));
+        }
+    }
+    version.clone().with_schema(schema)
 }
 
 /// Removes `keyword` from `schema` and from every schema inside it.

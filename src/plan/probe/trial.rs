@@ -1,0 +1,45 @@
+//! A probe that puts an update's rules and conversion to the objects, while the way back is still on the CRD.
+
+use super::{Before, as_it_was, has_other_rules, spare};
+use crate::{
+    bundle::{Definition, Spec, Version},
+    plan::{
+        Live, Update,
+        schema::{Effect, Path, Side, compare, widened, without_defaults_at},
+    },
+};
+
+/// The live versions, served and stored as now, with the target's rules and conversion. It prunes nothing that either
+/// keeps. It has no default at `unset`: a client's write would store the new one for good, while it stores nothing of
+/// a field that is absent.
+pub(crate) fn definition(live: &Live, update: &Update, unset: &[Path]) -> Option<Definition> {
+    let (storage, target) = (live.spec().storage()?, &update.target.spec);
+    let (mut probe, mut before) = (as_it_was(live), Before::adding(&spare(storage), live));
+    for old in &live.spec().versions {
+        let new = target.version(&old.name).filter(|new| has_other_rules(old, new));
+        // The way back names a spare, so the storage version gets one in any case.
+        if let Some(new) = new.or(old.storage.then_some(old)) {
+            let tried = without_defaults_at(&widened(new, [old]), unset.iter());
+            before.replace(&mut probe.spec, &Version { served: old.served, storage: old.storage, ..tried });
+        }
+    }
+    if target.has_webhook() {
+        probe.spec.fields.insert("conversion".into(), target.field("conversion").clone());
+    }
+    before.annotate(&mut probe, live, update);
+    before.onto(probe)
+}
+
+/// Whether a request about an object could fare otherwise under `new` than under `old`.
+pub(in crate::plan) fn could_matter(old: &Spec, new: &Spec) -> bool {
+    let differs = |old: &Version| new.version(&old.name).is_some_and(|new| has_other_rules(old, new));
+    ["conversion", "preserveUnknownFields"].iter().any(|field| old.field(field) != new.field(field))
+        || old.storage() != new.storage()
+        || old.versions.iter().any(differs)
+}
+
+/// Whether a probe stands, under which objects do not show the defaults that they had.
+pub(in crate::plan) fn hides_defaults(live: &Live) -> bool {
+    let changes = |it: &Version| compare(Side(live.spec(), &it.name), Side(live.actual_spec(), &it.name));
+    live.spec().versions.iter().flat_map(changes).any(|it| matches!(it.effect, Effect::ChangesDefault { .. }))
+}
