@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Finding, Live, Rule, ownership::Ownership};
+use super::{Finding, Live, Rule, doctor::ServiceName, ownership::Ownership};
 use crate::bundle::{Manifest, Spec};
 
 const CLIENT_CONFIG: &str = "/webhook/clientConfig";
@@ -28,6 +28,19 @@ pub(super) fn resolve(manifest: &Manifest, live: &Live, manifest_changed: bool) 
         }
     }
     spec.with_conversion_defaults()
+}
+
+pub(crate) fn service(spec: &Spec) -> Option<ServiceName> {
+    let service = spec.field("conversion").pointer(CLIENT_CONFIG)?.get("service")?;
+    Some(ServiceName { namespace: service["namespace"].as_str()?.into(), name: service["name"].as_str()?.into() })
+}
+
+/// The webhook's URL, or its Service as `namespace/name:port/path`. The usual port is left out.
+pub(super) fn address(spec: &Spec) -> Option<String> {
+    let config = spec.field("conversion").pointer(CLIENT_CONFIG).filter(|_| spec.has_webhook())?;
+    let Some(name) = service(spec) else { return config["url"].as_str().map(str::to_owned) };
+    let port = config["service"]["port"].as_u64().filter(|port| *port != 443).map(|port| format!(":{port}"));
+    Some(format!("{name}{}{}", port.unwrap_or_default(), config["service"]["path"].as_str().unwrap_or_default()))
 }
 
 pub(super) fn kept(manifest: &Spec, resolved: &Spec) -> Option<Finding> {

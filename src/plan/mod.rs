@@ -1,9 +1,10 @@
 //! A bundle and facts about a cluster in, decisions and findings out. No I/O, no clock, no async.
 
 mod allowance;
+pub(crate) mod baseline;
 mod change;
 mod clients;
-mod conversion;
+pub(crate) mod conversion;
 mod decide;
 pub(crate) mod doctor;
 mod external;

@@ -120,6 +120,11 @@ pub(crate) fn to_watch_objects(bundle: &Bundle) -> Vec<Permission> {
     [objects(&bundle.own_crd_names().collect::<Vec<_>>(), &["watch"]), vec![servers]].concat()
 }
 
+/// Dry runs of writes to objects, which only some changes need.
+pub(crate) fn to_dry_run(crd: &str) -> Vec<Permission> {
+    objects(&[crd], &["patch"])
+}
+
 pub(crate) fn to_migrate(crds: &[&str]) -> Vec<Permission> {
     [to_read(), to_retire(crds, true)].concat()
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     BackupScope, FIELD_MANAGER, Finding, Live, Policy, Rule, Stamps, Wording, conversion,
     migration::{self, Checkpoint, Milestone, rescue},
+    objects::{Doubts, OldDefaults},
     probe,
     schema::{Side, compare},
     stamps::{DIGEST_ANNOTATION, stamp},
@@ -31,6 +32,8 @@ pub(crate) struct Update {
     pub migrates: bool,
     /// Whether the definition stays as it is, so that only objects are written.
     pub is_in_place: bool,
+    /// Whether this release has been installed here before.
+    pub is_repair: bool,
     /// Whether it puts back fields of the installed release that another manager's schemas prune. Every write to an
     /// object destroys values until then.
     pub restores: bool,
@@ -57,7 +60,7 @@ pub(crate) enum Resume {
     Format1,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Needs {
     pub may_exist: bool,
     /// Whether a conversion webhook must be tried first.
@@ -67,6 +70,11 @@ pub(crate) struct Needs {
     /// Whether an object has a value that would be lost, and whether one could get such a value unopposed.
     pub has_losses: bool,
     pub accepts_losses: bool,
+    /// Whether objects are compared before and after the write.
+    pub needs_comparison: bool,
+    pub doubts: Doubts,
+    /// The defaults to store in objects first.
+    pub pins: OldDefaults,
 }
 
 impl Update {
@@ -78,6 +86,7 @@ impl Update {
         let mut update = Self {
             stated: manifest.spec().clone(),
             release: manifest.digest.clone(),
+            is_repair,
             overwritten_by: if is_changed { live.overwriters() } else { Vec::new() },
             ..Self::to(stamp(unstamped, &bundle.name, bundle.version.as_ref(), &manifest.digest), live)
         };
@@ -114,6 +123,7 @@ impl Update {
             resume: Resume::No,
             migrates: false,
             is_in_place: false,
+            is_repair: false,
             restores: false,
             is_partial: false,
             overwritten_by: Vec::new(),
@@ -191,6 +201,21 @@ impl Update {
         !self.migrates && self.objects.needs_probe && !is_waived
     }
 
+    /// Whether a probe can settle its doubts before the write. A storage move has a probe of its own for the webhook,
+    /// and only the webhook in place is known to understand versions that go.
+    pub fn needs_trial(&self, live: &Live) -> bool {
+        let Doubts { versions, defaults, conversion } = &self.objects.doubts;
+        let keeps_webhook = self.migrates && live.spec().has_webhook() && self.outgoing(live).next().is_some();
+        let has_rules = !self.migrates && versions.iter().any(|version| live.spec().serves(version));
+        let has_webhook = *conversion && !self.objects.needs_probe && !keeps_webhook;
+        self.resume == Resume::No && (has_rules || has_webhook || !defaults.is_empty())
+    }
+
+    /// Whether it writes to objects.
+    pub fn rewrites(&self) -> bool {
+        self.migrates || !self.objects.pins.is_empty()
+    }
+
     /// Whether the CRD is as the manifest has it, but for our stamps.
     pub fn only_stamps(&self, live: &Live) -> bool {
         let (ours, theirs) = (&self.target, &live.definition);
@@ -220,7 +245,7 @@ impl Update {
             && match policy.backup {
                 BackupScope::Nothing => false,
                 BackupScope::Losses => may_lose_unseen,
-                BackupScope::Rewrites => may_lose_unseen || self.migrates,
+                BackupScope::Rewrites => may_lose_unseen || self.rewrites(),
             }
     }
 

@@ -43,7 +43,8 @@ impl Webhook {
 
     /// `answer` turns a review's `request` into its `response`.
     pub fn start(answer: impl Fn(&Value) -> Value + Clone + Send + 'static) -> Self {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let identity =
+            rcgen::generate_simple_self_signed(["127.0.0.1", "hook.operators.svc"].map(str::to_owned)).unwrap();
         let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
         let tls =
             ServerConfig::builder_with_provider(super::cryptography()).with_safe_default_protocol_versions().unwrap();

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod against;
+mod defaults;
 mod interrupted;
 mod migrate;
 mod objects;
@@ -9,12 +10,14 @@ mod oracle;
 mod probes;
 mod prune;
 mod prune_several;
+mod retargeting;
 #[path = "../support/mod.rs"]
 mod support;
+mod trials;
 mod undo;
 mod webhooks;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use support::Scene;
 
 /// Installs release 1.0.0, which stores in v1alpha1, with `count` widgets `w0`… whose size is their number.
@@ -40,4 +43,24 @@ fn assert_retired(scene: &Scene, count: usize) {
         nothing.as_object_mut().unwrap().remove("spec");
         assert_eq!(scene.api.apply("owner", &nothing)["spec"]["size"], json!(null));
     }
+}
+
+/// The status with which the server answers a write to a widget that changes nothing.
+fn empty_write(scene: &Scene, version: &str, name: &str) -> u16 {
+    let path = format!("{}/{name}?dryRun=All", scene.widgets_path(version));
+    scene.api.call("PATCH", &path, "application/merge-patch+json", Some(&json!({}))).0
+}
+
+fn spec_of(scene: &Scene, version: &str, name: &str) -> Value {
+    scene.api.get(&format!("{}/{name}", scene.widgets_path(version)))["spec"].clone()
+}
+
+/// A kubeconfig with the roles that `manifests rbac` prints for `crd`, and no more.
+fn with_printed_roles(scene: &Scene, crd: &support::Crd, flags: &str) -> std::path::PathBuf {
+    let printed = scene.release(&format!("manifests rbac --user {} {flags}", scene.bundle), "1.0.0", &[crd]).run();
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&printed.exits(0).stdout).unwrap();
+    objects.iter().for_each(|object| drop(scene.api.apply("test", object)));
+    // Waits until the server has them.
+    scene.api.grant(&scene.bundle, &objects.iter().find(|it| it["kind"] == "ClusterRole").unwrap()["rules"]);
+    scene.cluster.kubeconfig_as(&scene.bundle)
 }

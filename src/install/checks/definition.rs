@@ -102,7 +102,7 @@ impl Operation<'_> {
             match self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await {
                 Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
                     let grant = self.policy.grant(self.policy.migrate);
-                    inspection.list_failed(&version, &format!("{error} ({grant})"));
+                    inspection.list_forbidden(&version, &format!("{error} ({grant})"));
                 }
                 Err(error) if error.is_undefined_version() && update.keeps_release() => return Err(error),
                 Err(error) if error.is_undefined_version() => {

@@ -4,6 +4,7 @@ mod definition;
 mod lease;
 mod names;
 mod preflight;
+mod prerequisites;
 mod preview;
 mod wait;
 
@@ -21,6 +22,9 @@ impl Operation<'_> {
             Check::Definition => {
                 let writes = runs[0].mode().writes();
                 self.check_each(self.width(), all.map(|it| (it, self.check_definition(it, writes))).collect()).await
+            }
+            Check::Prerequisites => {
+                self.check_each(self.width(), all.map(|it| (it, self.check_prerequisites(it))).collect()).await
             }
             Check::Names => self.counted(self.check_names(proposals, runs).await),
             Check::Lease => match self.check_lease().await {
@@ -65,6 +69,13 @@ impl Operation<'_> {
     fn no_facts(&self, error: impl Into<super::Error>) -> Vec<Fact> {
         self.abort(error);
         Vec::new()
+    }
+
+    /// For a change that only dry runs of its objects can show to be safe, where we may not make them.
+    pub fn not_dry_run(&self, crd: &str, what: &str, why: &impl std::fmt::Display) -> Finding {
+        let (grant, allow) = (self.policy.grant(true), self.policy.wording.allow(Rule::Unverified, crd));
+        let message = format!("only dry runs show {what}, and {why}. {grant}, or go ahead unchecked with {allow}");
+        Finding::new(Rule::Unverified, message)
     }
 
     /// For a 403 on something that a check depends on.

@@ -1,11 +1,13 @@
 //! One file for each `Phase`, or for a few that belong together.
 
 mod backup;
+mod compare;
 mod confirm;
 mod delete;
 mod drain;
 mod guarded;
 mod narrow;
+mod pin;
 mod probe;
 mod rehearse;
 mod relocate;
@@ -25,7 +27,7 @@ use crate::{
     cluster::{ClusterErrorKind, Mode},
     plan::{
         Finding, Live, Update,
-        migration::{Checkpoint, Relabel},
+        migration::{Checkpoint, Milestone, Relabel, serving_outgoing},
         revert,
         run::{Approved, Fact, Notes, Outcome, Phase},
         write,
@@ -50,11 +52,11 @@ impl Operation<'_> {
     pub async fn write(&self, phase: Phase, changes: &[Approved<'_>]) -> Vec<Fact> {
         let (stage, at_once) = match phase {
             Phase::Backup => ("saving", PASSES_AT_ONCE),
-            Phase::Probe => ("probing", WAITING_AT_ONCE),
+            Phase::Trial | Phase::Probe => ("probing", WAITING_AT_ONCE),
             Phase::Rehearse => ("rehearsing", PASSES_AT_ONCE),
             Phase::Widen | Phase::Drain => ("draining", WAITING_AT_ONCE),
             Phase::RoundTrip | Phase::Verify | Phase::Confirm => ("verifying", PASSES_AT_ONCE),
-            Phase::Move | Phase::Relabel => ("migrating", PASSES_AT_ONCE),
+            Phase::Pin | Phase::Move | Phase::Relabel => ("migrating", PASSES_AT_ONCE),
             Phase::Redefine | Phase::GuardedUpdate | Phase::Narrow | Phase::Finish => ("applying", WAITING_AT_ONCE),
             Phase::Update | Phase::Create | Phase::Trim | Phase::HandBack => ("applying", self.width()),
             Phase::Delete | Phase::AwaitDeletion => ("deleting", self.width()),
@@ -74,9 +76,10 @@ impl Operation<'_> {
                 let crd = Crd { cluster: self.cluster.clone(), permit: approved.permit, live: live.clone() };
                 let mut job = Job { operation: self, crd, planned, notes: approved.notes };
                 let result = match (phase, approved.change.update()) {
-                    (Phase::GuardedUpdate | Phase::Finish, Some(update)) if update.needs_late_backup(self.policy) => {
-                        Box::pin(job.run_saving_late_writes(phase, update)).await
+                    (Phase::GuardedUpdate | Phase::Finish, Some(update)) if update.objects.needs_comparison => {
+                        Box::pin(job.write_compared(phase, update)).await
                     }
+                    (Phase::GuardedUpdate | Phase::Finish, Some(update)) => job.write_target(phase, update).await,
                     (_, update) => Box::pin(job.run(phase, update)).await,
                 };
                 let result = result.and_then(|outcome| job.record_lost_paths(outcome));
@@ -104,6 +107,8 @@ impl<'a> Job<'a> {
         match phase {
             Phase::Redefine => self.redefine(update?).await,
             Phase::Backup => self.back_up(update?).await,
+            Phase::Pin => self.pin(update?).await,
+            Phase::Trial => self.trial(update?).await,
             Phase::Probe => self.probe(update?).await,
             Phase::Rehearse => self.rehearse(update?).await,
             Phase::Widen => self.widen(update?).await,
@@ -122,6 +127,14 @@ impl<'a> Job<'a> {
             Phase::Confirm => self.confirm().await,
             Phase::Delete => self.delete().await,
             Phase::AwaitDeletion => self.await_deletion().await,
+        }
+    }
+
+    async fn write_target(&mut self, phase: Phase, update: &Update) -> Result<Outcome, Failure> {
+        if update.needs_late_backup(self.operation.policy) {
+            Box::pin(self.run_saving_late_writes(phase, update)).await
+        } else {
+            Box::pin(self.run(phase, Some(update))).await
         }
     }
 
@@ -158,6 +171,16 @@ impl<'a> Job<'a> {
 
     fn checkpoint(&self, update: &Update) -> Checkpoint {
         Checkpoint::of(&self.crd.live, update)
+    }
+
+    /// From a migration's final definition to the one under which its objects moved.
+    fn way_to_interim(&self, migration: &Update) -> WayBack {
+        WayBack {
+            definition: serving_outgoing(&self.crd.live, migration, true),
+            stored_versions: self.crd.live.stored_versions.clone(),
+            written_at: None,
+            checkpoint: Some(self.checkpoint(migration).at(Milestone::Moved)),
+        }
     }
 
     async fn refuse_and_revert(&mut self, findings: Vec<Finding>, way: &WayBack) -> Result<Outcome, Failure> {

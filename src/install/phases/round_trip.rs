@@ -28,10 +28,13 @@ impl<'a> Job<'a> {
         versions.drain(..versions.iter().position(|it| Some(it) == resumed.as_ref()).unwrap_or(0));
         for version in versions {
             match self.round_trip_through(&version, update).await {
-                Ok(harms) => findings.extend(harms.of_round_trip(&version, name, policy, update.migrates)),
-                // The roles of a plain apply have no right to patch objects.
+                Ok(harms) => findings.extend(harms.of_round_trip(&version, name, policy, true)),
                 Err(Failure::Cluster(error)) if error.kind() == ClusterErrorKind::Forbidden && !update.migrates => {
-                    tracing::warn!("{name}: not checked whether the conversion webhook loses values: {error}");
+                    findings.push(self.operation.not_dry_run(
+                        name,
+                        "whether the conversion webhook loses values",
+                        &error,
+                    ));
                 }
                 Err(Failure::Cluster(error)) if error.is_conversion_failure() => {
                     let message = format!(
@@ -106,7 +109,7 @@ impl<'a> Job<'a> {
         let (mut pass, mut harms) = (Pass::new(&rewriter, checkpoint), Harms::new(policy));
         while let Some(objects) = pass.next(is_unmoved).await? {
             rewriter.dry_run_all(objects, &mut harms).await?;
-            if policy.refuses(&harms.of_round_trip(version, name, policy, update.migrates), name) {
+            if policy.refuses(&harms.of_round_trip(version, name, policy, true), name) {
                 break;
             }
             pass.save(&mut self.crd).await?;

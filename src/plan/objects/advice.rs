@@ -16,16 +16,13 @@ const BREAKS_APPLY: &str =
 impl Inspection {
     /// One for each kind of impact that objects have shown, or else one for the change itself.
     pub(super) fn schema_findings(&self, risk: &Risk) -> Vec<Finding> {
-        let change = &risk.detector.change;
-        let versions: Vec<&str> = risk.versions.iter().map(ApiVersion::as_str).collect();
-        let what = match first_few(&risk.undeclared, risk.undeclared.len()) {
-            fields if fields.is_empty() => format!("{} {}", versions.join("/"), change.summary),
-            fields => format!("{} drops {fields}", versions.join("/")),
-        };
+        let (change, what) = (&risk.detector.change, self.describe(risk));
         let mut findings: Vec<Finding> = risk
             .impacts
             .iter()
             .rev()
+            // Only the server can tell whether they would change.
+            .filter(|_| self.guards_default(risk).is_none())
             .map(|(impact, objects)| self.impact(risk, &what, *impact, Some(objects)))
             .collect();
         if self.evidence == Evidence::Supposed && !risk.stored.is_empty() {
@@ -40,12 +37,25 @@ impl Inspection {
         findings.into_iter().map(|finding| finding.at(&path)).collect()
     }
 
+    /// "v1 drops .spec.tint".
+    pub(super) fn describe(&self, risk: &Risk) -> String {
+        let versions: Vec<&str> = risk.versions.iter().map(ApiVersion::as_str).collect();
+        match first_few(&risk.undeclared, risk.undeclared.len()) {
+            fields if fields.is_empty() => format!("{} {}", versions.join("/"), risk.detector.change.summary),
+            fields => format!("{} drops {fields}", versions.join("/")),
+        }
+    }
+
     /// With no `objects`, any may exist.
     fn impact(&self, risk: &Risk, what: &str, impact: Impact, objects: Option<&Tally>) -> Finding {
         let change = &risk.detector.change;
         let whom = objects.map_or_else(|| "any object with such a value".to_owned(), Tally::to_string);
         let allow = |rule| self.allow_field(rule, risk);
         let (rule, message) = match (&change.effect, impact) {
+            (_, Impact::NotEvaluated) if self.is_tried(risk) => (
+                Rule::SchemaNarrowed,
+                format!("{what}. That was not evaluated on {whom}, so apply has the API server try a write to each."),
+            ),
             (_, Impact::NotEvaluated) => {
                 let cost = if risk.detector.is_never_ratcheted() { " One that does would take no write." } else { "" };
                 (Rule::SchemaNarrowed, format!("{what}. That was not evaluated on {whom}, and they may fail it.{cost}"))
@@ -148,6 +158,7 @@ impl Inspection {
         let is_read = self.evidence == Evidence::Read && !risk.stored.iter().any(|it| self.unread.contains(it));
         let (rule, remark) = match effect {
             Effect::AddsDefault => (Rule::DefaultChanged, "Every object would show it."),
+            Effect::ChangesDefault { .. } if is_read => (Rule::DefaultChanged, "New objects would get it."),
             Effect::ChangesDefault { .. } => {
                 (Rule::DefaultChanged, "Objects that leave it unset would change their meaning.")
             }
@@ -155,9 +166,10 @@ impl Inspection {
             _ if self.evidence == Evidence::Supposed && risk.detector.is_never_ratcheted() => {
                 (Rule::SchemaNarrowed, "An object that fails it would take no write at all.")
             }
-            _ if is_read || self.evidence == Evidence::Supposed => {
-                (Rule::SchemaNarrowed, "No stored object is known to be hit.")
+            _ if self.evidence == Evidence::Supposed => {
+                (Rule::SchemaNarrowed, "Users' objects or manifests may be hit.")
             }
+            _ if is_read => (Rule::SchemaNarrowed, "No stored object is known to be hit."),
             _ => (Rule::SchemaNarrowed, "The objects could not be read, so it was not evaluated."),
         };
         let finding = Finding::new(rule, format!("{what}. {remark}"));

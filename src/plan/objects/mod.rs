@@ -1,7 +1,9 @@
 //! Judges an update by the objects that are really stored. The caller reads them; this says which, and what they show.
 
 mod advice;
+mod doubts;
 mod losses;
+mod managers;
 mod object;
 mod reads;
 mod risks;
@@ -13,11 +15,12 @@ mod verdict;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
 };
 
+pub(crate) use doubts::{Doubts, OldDefaults};
 pub(crate) use losses::Losses;
+use managers::OutgrownVersion;
 pub(crate) use object::{Object, ObjectName};
 use risks::Risk;
 use serde_json::Value;
@@ -29,7 +32,7 @@ use super::{
     Live, Policy, Resume, Update, managed_fields,
     migration::rescue,
     ownership::is_by_hand,
-    schema::{Candidate, Detector, Impact},
+    schema::{Candidate, Detector, Effect, Impact, hash},
 };
 use crate::bundle::ApiVersion;
 
@@ -48,6 +51,8 @@ pub(crate) struct Inspection {
     live: Live,
     update: Update,
     policy: Policy,
+    /// Whether it looks for all that the update does, and not only for losses.
+    is_whole: bool,
     /// The versions in which objects are taken to be stored.
     stored: Vec<ApiVersion>,
     risks: Vec<Risk>,
@@ -62,9 +67,14 @@ pub(crate) struct Inspection {
     objects: Tally,
     with_stale_managers: Tally,
     has_movable_managers: bool,
+    /// The versions that managedFields name.
+    named_versions: BTreeSet<ApiVersion>,
+    outgrown: Vec<OutgrownVersion>,
     /// With `of_losses`: a hash of each managedFields entry of the objects seen.
     known_owners: Option<HashSet<u64>>,
     evidence: Evidence,
+    /// Whether a list failed for want of a permission.
+    is_forbidden: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -82,6 +92,17 @@ type Hits = Option<Vec<(usize, Impact)>>;
 pub(crate) struct Matcher(Vec<(usize, Arc<Detector>)>);
 
 impl Matcher {
+    /// For every risk of the update.
+    pub fn new(live: &Live, update: &Update) -> Self {
+        let risks = risks::find(live, update, &live.possibly_stored());
+        Self(risks.into_iter().map(|risk| risk.detector).enumerate().collect())
+    }
+
+    /// Whether the schemas alone show that the object's writes will fail.
+    pub fn foresees_failure(&self, object: &Object) -> bool {
+        self.hits(object).into_iter().flatten().any(|(_, impact)| impact >= Impact::BreaksApply)
+    }
+
     pub fn hits(&self, object: &Object) -> Hits {
         let mut candidate = Candidate::new(object.try_value()?);
         Some(self.0.iter().filter_map(|(index, detector)| Some((*index, detector.impact(&mut candidate)?))).collect())
@@ -93,7 +114,8 @@ impl Inspection {
         let had_clients = update.resume == Resume::No && !update.is_rescue;
         let unserved = live.spec().served().filter(|it| had_clients && !update.target.spec.serves(it));
         let usage = unserved.map(|version| Usage::new(version, policy)).collect();
-        Self { usage, ..Self::with_risks(live, update, policy, |_| true) }
+        let outgrown = OutgrownVersion::find_all(live, update, policy);
+        Self { usage, outgrown, is_whole: true, ..Self::with_risks(live, update, policy, |_| true) }
     }
 
     /// Looks only for the damage that would refuse the update.
@@ -126,6 +148,7 @@ impl Inspection {
             live: live.clone(),
             update: update.clone(),
             policy: policy.clone(),
+            is_whole: false,
             stored,
             risks,
             risks_by_version,
@@ -135,8 +158,11 @@ impl Inspection {
             objects: Tally::new(policy),
             with_stale_managers: Tally::new(policy),
             has_movable_managers: false,
+            named_versions: BTreeSet::new(),
+            outgrown: Vec::new(),
             known_owners: None,
             evidence: Evidence::Read,
+            is_forbidden: false,
         }
     }
 
@@ -177,13 +203,22 @@ impl Inspection {
             self.with_stale_managers.add(&name);
         }
         self.has_movable_managers |= object.managed_versions().any(|it| managed_fields::can_move(&it, spec, spec));
+        self.named_versions.extend(object.managed_versions());
+        self.outgrown.iter_mut().for_each(|version| version.record(object));
         if let Some(known) = &mut self.known_owners {
             known.extend(object.managed_fields().iter().map(|entry| fingerprint(object, entry)));
         }
         let Some(hits) = hits else { return self.unreadable(&format!("{name} nests too deeply")) };
         let is_rescue = self.update.is_rescue;
+        // A write stores every default.
+        let has_stored_defaults = object.is_written_after(&self.live.resource_version) == Some(true);
         for (index, impact) in hits {
             let risk = &mut self.risks[index];
+            if has_stored_defaults
+                && matches!(&risk.detector.change.effect, Effect::ChangesDefault { old } if !old.is_null())
+            {
+                continue;
+            }
             risk.impacts.entry(impact).or_insert_with(|| Tally::new(&self.policy)).add(&name);
             if risk.detector.change.is_pruning() && risk.undeclared.len() < MAX_FIELDS_NAMED && is_rescue {
                 risk.undeclared.extend(risk.detector.change.path.other_keys_in(&object.to_value()));
@@ -240,7 +275,13 @@ impl Inspection {
 
     /// Whether a migration could destroy values that no read can show.
     fn rewrites_blindly(&self) -> bool {
-        self.update.migrates && self.update.resume == Resume::No && !self.update.overwritten_by.is_empty()
+        (self.migrates() || !self.pins().is_empty())
+            && self.update.resume == Resume::No
+            && !self.update.overwritten_by.is_empty()
+    }
+
+    fn migrates(&self) -> bool {
+        self.update.migrates || self.policy.migrate && self.outgrown.iter().any(OutgrownVersion::has_objects)
     }
 
     fn removes_conversion(&self) -> bool {
@@ -256,5 +297,5 @@ impl Inspection {
 }
 
 fn fingerprint(object: &Object, entry: &Value) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((object.uid(), entry))
+    hash((object.uid(), entry))
 }

@@ -11,14 +11,25 @@ impl Inspection {
             return Vec::new();
         }
         let mut reads: Vec<_> = self.risks_by_version.keys().map(|version| (version.clone(), Depth::Content)).collect();
+        let access = self.live.spec().access_version().cloned();
+        if let Some(version) = access.filter(|it| !self.outgrown.is_empty() && !self.risks_by_version.contains_key(it))
+        {
+            reads.push((version, Depth::Content));
+        }
         if reads.iter().any(|(version, _)| !self.can_do_without(version)) {
             return reads;
         }
-        let needs_names = !self.usage.is_empty() || immutable::is_changed(&self.live, &self.update.target.spec);
+        let needs_names = !self.usage.is_empty()
+            || immutable::is_changed(&self.live, &self.update.target.spec)
+            || self.is_whole && self.changes_webhook();
         // Only a whole list shows an object that is stranded.
         let depth = if self.strands_versions() || self.removes_conversion() || self.update.is_in_place || needs_names {
             Depth::Metadata
-        } else if !self.hidden.is_empty() || self.update.migrates || self.moves_storage_behind_webhook() {
+        } else if !self.hidden.is_empty()
+            || self.update.migrates
+            || self.moves_storage_behind_webhook()
+            || self.is_whole && self.could_surprise()
+        {
             Depth::Existence
         } else {
             return reads;
@@ -34,6 +45,11 @@ impl Inspection {
     fn can_do_without(&self, version: &ApiVersion) -> bool {
         let mut risks = self.risks_by_version.get(version).into_iter().flatten();
         self.live.spec().access_version() != Some(version) && !risks.any(|&index| self.risks[index].must_be_checked())
+    }
+
+    pub fn list_forbidden(&mut self, version: &ApiVersion, why: &str) {
+        self.is_forbidden = true;
+        self.list_failed(version, why);
     }
 
     pub fn list_failed(&mut self, version: &ApiVersion, why: &str) {

@@ -1,14 +1,10 @@
 //! Counts objects, and remembers the first few by name.
 
-use std::{
-    collections::HashSet,
-    fmt,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-};
+use std::{collections::HashSet, fmt};
 
 use super::ObjectName;
 use crate::{
-    plan::{Finding, Policy, Rule},
+    plan::{Finding, Policy, Rule, schema::hash},
     text::{count, first_few, printable},
 };
 
@@ -28,8 +24,7 @@ impl Tally {
     }
 
     pub fn add(&mut self, name: &ObjectName) {
-        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
-        if self.seen.insert(hash) && (self.keeps_all || self.first.len() < NAMES_KEPT) {
+        if self.seen.insert(hash(name)) && (self.keeps_all || self.first.len() < NAMES_KEPT) {
             self.first.push(printable(&name.to_string()));
         }
     }

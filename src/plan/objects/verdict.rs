@@ -14,6 +14,8 @@ use crate::{
 /// What the objects mean for an update.
 pub(crate) struct Verdict {
     pub findings: Vec<Finding>,
+    /// What only a run that writes can settle.
+    pub(in crate::plan) open_questions: Vec<Finding>,
     pub migrates: bool,
     pub(in crate::plan) needs: Needs,
     /// Whether a migration that keeps the definition has nothing to do.
@@ -23,7 +25,16 @@ pub(crate) struct Verdict {
 impl Inspection {
     pub fn verdict(&self) -> Verdict {
         let schema = self.risks.iter().flat_map(|risk| self.schema_findings(risk));
-        let others = [self.stranded(), self.conversion_removed(), self.unverified(), self.unevaluated_destination()];
+        let others = [
+            self.stranded(),
+            self.conversion_removed(),
+            self.unverified(),
+            self.unevaluated_destination(),
+            self.unserved(),
+        ];
+        let outgrown = self.outgrown.iter().filter(|it| it.has_objects() && !self.migrates());
+        let schema = schema.chain(outgrown.map(|version| version.finding(&self.policy)));
+        let doubts = self.doubts();
         let usage = self.usage.iter().filter_map(|usage| usage.finding(&self.update.target.spec));
         let objects = Some(&self.objects).filter(|_| self.evidence == Evidence::Read);
         let immutable = immutable::findings(&self.live, &self.update.target.spec, objects, &self.policy);
@@ -38,14 +49,18 @@ impl Inspection {
         let is_accepted = |risk: &Risk| risk.could_lose() && !risk.must_be_watched(self.live.name(), &self.policy);
         Verdict {
             findings: schema.chain(others.into_iter().flatten()).chain(usage).chain(immutable).collect(),
+            open_questions: self.open_questions(),
             // With no objects there is nothing to migrate, so the user need not ask.
-            migrates: self.update.migrates || !self.may_have_objects() && !self.outgoing_stored().is_empty(),
+            migrates: self.migrates() || !self.may_have_objects() && !self.outgoing_stored().is_empty(),
             needs: Needs {
                 may_exist: self.may_have_objects(),
                 needs_probe: self.moves_storage_behind_webhook() && self.may_have_objects(),
                 needs_watch: is_watchable && (could_lose || could_garble || self.strands_versions()),
                 has_losses,
                 accepts_losses: is_watchable && (has_losses || self.risks.iter().any(is_accepted)),
+                needs_comparison: self.needs_comparison(&doubts),
+                doubts,
+                pins: self.pins(),
             },
             is_needless: self.only_relabels() && self.evidence == Evidence::Read && !self.has_movable_managers,
         }
@@ -124,6 +139,19 @@ impl Inspection {
         }
     }
 
+    fn unserved(&self) -> Option<Finding> {
+        let is_last = self.live.spec().access_version().is_some() && self.update.target.spec.access_version().is_none();
+        (is_last && self.evidence != Evidence::Supposed && self.may_have_objects()).then(|| {
+            let objects = if self.objects.is_empty() { "its objects".into() } else { self.objects.to_string() };
+            let message = format!(
+                "no version would be served, so {objects} could be neither read nor deleted. Delete them first, or \
+                 accept that with {}",
+                self.allow(Rule::ServedVersionRemoved)
+            );
+            self.objects.finding(Rule::ServedVersionRemoved, message).with_severity(true)
+        })
+    }
+
     fn conversion_removed(&self) -> Option<Finding> {
         (self.removes_conversion() && (!self.objects.is_empty() || self.evidence == Evidence::Supposed)).then(|| {
             let message = format!(
@@ -142,6 +170,7 @@ impl Inspection {
             // A check that could only have warned is no reason to refuse.
             Evidence::Unreadable(why)
                 if self.risks.iter().any(Risk::must_be_checked)
+                    || self.has_hidden_doubts()
                     || self.strands_versions()
                     || self.removes_conversion() =>
             {

@@ -5,25 +5,26 @@ use crate::{
     bundle::{Definition, Spec, Version},
     plan::{
         Live, Update,
-        schema::{Effect, Path, Side, compare, widened, without_defaults_at},
+        schema::{Effect, Side, compare, widened, without_defaults_at},
     },
 };
 
 /// The live versions, served and stored as now, with the target's rules and conversion. It prunes nothing that either
-/// keeps. It has no default at `unset`: a client's write would store the new one for good, while it stores nothing of
-/// a field that is absent.
-pub(crate) fn definition(live: &Live, update: &Update, unset: &[Path]) -> Option<Definition> {
+/// keeps. A default that is in doubt is left out: a client's write would store the new one for good, while it stores
+/// nothing of a field that is absent.
+pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
     let (storage, target) = (live.spec().storage()?, &update.target.spec);
     let (mut probe, mut before) = (as_it_was(live), Before::adding(&spare(storage), live));
     for old in &live.spec().versions {
         let new = target.version(&old.name).filter(|new| has_other_rules(old, new));
         // The way back names a spare, so the storage version gets one in any case.
         if let Some(new) = new.or(old.storage.then_some(old)) {
-            let tried = without_defaults_at(&widened(new, [old]), unset.iter());
+            let tried = without_defaults_at(&widened(new, [old]), update.objects.doubts.defaults.paths());
             before.replace(&mut probe.spec, &Version { served: old.served, storage: old.storage, ..tried });
         }
     }
-    if target.has_webhook() {
+    // A storage move has a probe of its own for the webhook, which waits for a CA to be injected.
+    if target.has_webhook() && !update.objects.needs_probe {
         probe.spec.fields.insert("conversion".into(), target.field("conversion").clone());
     }
     before.annotate(&mut probe, live, update);

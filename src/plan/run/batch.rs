@@ -57,6 +57,8 @@ pub(crate) struct Notes {
     pub is_undrained: bool,
     /// Whether to write the probe in the form that format 1 does not end.
     pub hides_probe: bool,
+    /// Whether the objects have passed a trial of the update.
+    pub is_tried: bool,
     /// The objects that are most likely to lose a value in conversion.
     pub suspects: Vec<ObjectName>,
     /// The resourceVersion of the first write under which clients could store what the old definition cannot hold.

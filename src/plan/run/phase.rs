@@ -24,6 +24,8 @@ ordered! {
     Check {
         /// A dry run of the definition, and a look at the objects.
         Definition,
+        /// Whether the webhook's Service exists, and whether we may make the dry runs that the change needs.
+        Prerequisites,
         Names,
         /// Whether a newer replica would undo a rollback.
         Lease,
@@ -43,6 +45,10 @@ ordered! {
         Redefine,
         /// Saves the objects that would lose values, or be rewritten.
         Backup,
+        /// Stores in objects the defaults that the update changes.
+        Pin,
+        /// Puts the update's rules and webhook to the objects, in a probe.
+        Trial,
         /// Serves the next storage version, with storage unmoved, and tries the conversion webhook.
         Probe,
         /// Dry-runs each object's rewrite.
@@ -53,7 +59,7 @@ ordered! {
         Drain,
         /// Dry-runs each object through its old version and the webhook.
         RoundTrip,
-        /// Writes an update that could hurt objects, and watches them meanwhile.
+        /// Writes an update that could hurt objects, watches them meanwhile, and compares them before and after.
         GuardedUpdate,
         /// As `RoundTrip`, after an update that moved storage and migrates nothing.
         Verify,
@@ -94,6 +100,9 @@ impl Check {
                 (_, Change::Create(_)) => has_upgrades,
                 (Checks::Upgrades, Change::Update(_)) => step.is_upgrade(),
             },
+            Self::Prerequisites => update.is_some_and(|it| {
+                it.objects.needs_probe || it.objects.doubts.conversion || !it.objects.doubts.versions.is_empty()
+            }),
             Self::Names => {
                 let is_checked = traits.checks != Checks::None && (traits.checks != Checks::Upgrades || has_upgrades);
                 is_checked && !mode.only_migrates() && step.claimant().has_claims()
@@ -105,7 +114,7 @@ impl Check {
                     && policy.allows(Rule::Downgrade, step.name())
             }
             Self::Wait => traits.writes && !mode.is_round() && step.must_wait(),
-            Self::Preflight => traits.writes && !step.must_wait() && update.is_some_and(|it| it.migrates),
+            Self::Preflight => traits.writes && !step.must_wait() && update.is_some_and(Update::rewrites),
             Self::Preview => matches!(mode, Mode::Plan | Mode::PlanMigration) && update.is_some_and(|it| it.migrates),
         }
     }
@@ -130,12 +139,15 @@ impl Phase {
         let redefines = update.migrates && !update.is_in_place;
         let rehearses = || update.objects.may_exist && before(Milestone::Rehearsed);
         let is_guarded = update.objects.needs_watch
+            || update.objects.needs_comparison
             || update.needs_late_backup(policy)
             || update.moves_storage(live) && !update.restores;
         match self {
             Self::Backup => {
                 update.objects.has_losses && policy.backup != BackupScope::Nothing || update.needs_whole_backup(policy)
             }
+            Self::Pin => !update.objects.pins.is_empty(),
+            Self::Trial => update.needs_trial(live),
             Self::Probe => update.objects.needs_probe || rehearses() && probe::definition(live, update).is_some(),
             Self::Rehearse => rehearses(),
             Self::Widen => redefines && before(Milestone::Widened),

@@ -192,11 +192,12 @@ fn identity<'a>(item: &'a Value, keys: &[String]) -> Vec<&'a Value> {
     if keys.is_empty() { vec![item] } else { keys.iter().map(|key| &item[key]).collect() }
 }
 
-/// A read shows the old default as if it were stored, so only managedFields tell whether someone chose it.
+/// A read shows the old default as if it were stored. An owner proves that it is, but not for the item beside it.
 fn leaves_to_default(object: &Value, path: &Path, old: &Value) -> bool {
     if old.is_null() {
         return path.split_field().is_some_and(|(parent, name)| parent.any(object, |it| it.get(name).is_none()));
     }
     let mut entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
-    path.any(object, |value| value == old) && !entries.any(|entry| path.is_owned(&entry["fieldsV1"], false))
+    path.any(object, |value| value == old)
+        && !(path.is_single() && entries.any(|entry| path.is_owned(&entry["fieldsV1"], false)))
 }

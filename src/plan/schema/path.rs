@@ -68,6 +68,11 @@ impl Path {
         self.0.last() == Some(&Segment::Items)
     }
 
+    /// Whether an object has at most one value here.
+    pub(super) fn is_single(&self) -> bool {
+        self.0.iter().all(|segment| matches!(segment, Segment::Field(_)))
+    }
+
     pub fn is_in_status(&self) -> bool {
         matches!(self.0.first(), Some(Segment::Field(name)) if name == "status")
     }

@@ -4,7 +4,9 @@ mod transitions;
 mod view;
 
 use super::{Approved, Check, Notes, Permit, Phase, Proposal, Subject};
-use crate::plan::{Action, Change, Decision, Live, Rule, State, Work, names::Claimant, report::Delay};
+use crate::plan::{
+    Action, Change, Decision, Live, Rule, State, Work, names::Claimant, probe::trial::hides_defaults, report::Delay,
+};
 
 pub(super) struct Step {
     name: String,
@@ -186,7 +188,12 @@ impl Step {
     pub fn due_cleanup(&self) -> Option<Cleanup> {
         self.cleanup.filter(|cleanup| match &self.stage {
             Stage::Unread | Stage::Proposed(_) => false,
-            Stage::Approved(route) => *cleanup == Cleanup::LeftoverProbe && route.first() != Some(&Phase::Probe),
+            Stage::Approved(route) => {
+                // A probe that is replaced at once can stay, unless the objects were misread under it.
+                let is_replaced =
+                    || route.first() == Some(&Phase::Probe) && !self.live.as_ref().is_some_and(hides_defaults);
+                *cleanup == Cleanup::LeftoverProbe && !self.notes.is_tried && !is_replaced()
+            }
             _ => true,
         })
     }

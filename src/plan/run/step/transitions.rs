@@ -129,7 +129,9 @@ impl Step {
         self.cleanup = (is_probed && mode.traits().writes).then_some(Cleanup::LeftoverProbe);
         // If someone has ended our probe, the other form may be one that they leave alone.
         let hides_probe = self.notes.hides_probe != (self.has_probed && !is_probed);
-        (self.decision, self.notes) = (decision, Notes { hides_probe, ..Notes::default() });
+        // A CA injector's write makes the plan stale. To end the trial would remove the CA, and begin that anew.
+        let is_tried = self.notes.is_tried && is_probed;
+        (self.decision, self.notes) = (decision, Notes { hides_probe, is_tried, ..Notes::default() });
         self.delay_repair(mode);
     }
 
@@ -173,7 +175,8 @@ impl Step {
     }
 
     fn inspected(&mut self, verdict: Verdict, mode: &Mode, policy: &Policy) {
-        let Verdict { findings, migrates, needs, is_needless } = verdict;
+        let Verdict { findings, open_questions, migrates, needs, is_needless } = verdict;
+        let needs_probe = needs.needs_probe;
         if is_needless {
             return self.settle_as_unchanged();
         }
@@ -182,7 +185,10 @@ impl Step {
         }
         let too_large = self.change().filter(|_| migrates).and_then(|it| size::check(it, self.live.as_ref(), policy));
         self.decision.raise(findings.into_iter().chain(too_large), &self.name, policy);
-        if needs.needs_probe && matches!(mode, Mode::Plan) {
+        if matches!(mode, Mode::Plan) {
+            self.decision.findings.extend(open_questions);
+        }
+        if needs_probe && matches!(mode, Mode::Plan) {
             let message = "storage would move, and the probe of the conversion webhook is still to be made: \
                            apply makes it first, and refuses if it fails.";
             self.decision.findings.push(Finding::warning(Rule::WebhookUnreachable, message));
@@ -205,6 +211,7 @@ impl Step {
         self.object_count = done.objects.or(self.object_count);
         self.not_rehearsed = done.not_rehearsed;
         self.notes.is_undrained |= done.notes.is_undrained;
+        self.notes.is_tried |= done.notes.is_tried;
         self.notes.suspects.extend(done.notes.suspects);
         self.notes.written_at = self.notes.written_at.take().or(done.notes.written_at);
         self.notes.backed_up_at = self.notes.backed_up_at.take().or(done.notes.backed_up_at);
@@ -240,7 +247,10 @@ impl Step {
             self.planned = self.live.clone();
         }
         match phase {
-            Phase::Probe | Phase::Rehearse => (self.cleanup, self.has_probed) = (Some(Cleanup::Probe), true),
+            Phase::Pin => self.written.has_left_traces = true,
+            Phase::Trial | Phase::Probe | Phase::Rehearse => {
+                (self.cleanup, self.has_probed) = (Some(Cleanup::Probe), true)
+            }
             Phase::Move => (self.cleanup, self.written.has_left_traces) = (None, true),
             _ => {}
         }

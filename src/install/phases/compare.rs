@@ -1,0 +1,201 @@
+//! Reads and dry-runs objects before a write and after it. Whatever worked before must still work.
+
+use std::{slice, time::Duration};
+
+use futures::{StreamExt, stream};
+use tokio::time::{Instant, sleep_until};
+
+use super::{Job, way_back};
+use crate::{
+    bundle::ApiVersion,
+    cluster::{Cluster, ClusterError, ClusterErrorKind, TimeLimit},
+    install::{error::Failure, rewriter::Rewriter, teardown::is_drained, undo::UNDO_LIMIT},
+    plan::{
+        Depth, Finding, Live, Object, Rule, Update,
+        baseline::Baseline,
+        migration::{Harm, Relabel},
+        probe::trial,
+        run::{Done, Notes, Outcome, Phase},
+    },
+};
+
+/// A dry run that nothing depends on does not wait long for an admission webhook that is down.
+const SAMPLE_LIMIT: Duration = Duration::from_secs(2);
+
+/// One version's objects, between the two readings.
+struct Reading<'a> {
+    baseline: Baseline<'a>,
+    /// The resourceVersion at which they were read.
+    revision: String,
+    /// Why no more dry runs are made, once one could not be.
+    obstacle: Option<ClusterError>,
+}
+
+impl<'a> Job<'a> {
+    /// Tries the update in a probe, which the run undoes if this refuses.
+    pub(super) async fn trial(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        let operation = self.operation;
+        let Some(probe) = trial::definition(&self.crd.live, update).filter(|_| !self.notes.is_tried) else {
+            return Ok(Outcome::passed());
+        };
+        let readings = self.read_before(Baseline::for_trial(self.planned, update, operation.policy), update).await?;
+        let limit = operation.brief_teardown();
+        match operation.replace_and_drain(&mut self.crd, &probe, Some(&update.stated), limit).await {
+            Ok(true) => {}
+            Ok(false) => self.crd.cluster.sleep(operation.options.settle_time).await?,
+            // With its spares it can be too large. The comparison around the real write then settles the doubts.
+            Err(Failure::Refused(_)) => return Ok(Outcome::passed()),
+            Err(failure) => return Err(failure),
+        }
+        let findings = self.read_after(readings, update, &operation.cluster).await?;
+        // Had someone ended the probe, the answers would be those of the old definition.
+        let is_standing = |now: &Live| now.actual_spec().versions == self.crd.live.actual_spec().versions;
+        self.crd.cluster.crd(self.planned.name()).await?.filter(is_standing).ok_or(Failure::Stale)?;
+        Ok(Outcome::Done(Done { findings, notes: Notes { is_tried: true, ..Notes::default() }, ..Done::default() }))
+    }
+
+    /// Runs `phase`, which writes the target, and takes that back if the objects fare worse under it.
+    pub(super) async fn write_compared(&mut self, phase: Phase, update: &Update) -> Result<Outcome, Failure> {
+        let (operation, interim) = (self.operation, self.crd.live.clone());
+        let before = if update.migrates { &interim } else { self.planned };
+        let is_tried = self.notes.is_tried && !update.migrates;
+        let readings =
+            self.read_before(Baseline::for_write(before, update, operation.policy, is_tried), update).await?;
+        let way_to_interim = update.migrates.then(|| self.way_to_interim(update));
+        let teardown = operation.watch_teardown(&self.crd).await;
+        let mut done = match self.write_target(phase, update).await? {
+            Outcome::Done(done) => done,
+            other => return Ok(other),
+        };
+        // The end of the run does not cut this short: it is what makes the write safe.
+        let (cluster, written) = (operation.cluster.regardless(UNDO_LIMIT), Instant::now());
+        if !is_drained(teardown, operation.brief_teardown()).await {
+            sleep_until(written + operation.options.settle_time).await;
+        }
+        done.findings.extend(self.read_after(readings, update, &cluster).await?);
+        if !operation.policy.refuses(&done.findings, before.name()) {
+            return Ok(Outcome::Done(done));
+        }
+        let way = way_to_interim.unwrap_or_else(|| way_back(self.planned, update, done.notes.written_at));
+        self.refuse_and_revert(done.findings, &way).await
+    }
+
+    async fn read_before<'b>(&self, all: Vec<Baseline<'b>>, update: &Update) -> Result<Vec<Reading<'b>>, Failure> {
+        let (cluster, policy, mut readings) = (&self.operation.cluster, self.operation.policy, Vec::new());
+        for baseline in all {
+            let mut reading = Reading { baseline, revision: String::new(), obstacle: None };
+            let version = reading.baseline.before.clone();
+            match self.read(&mut reading, &version, update, cluster, false).await {
+                Ok(()) => match self.untried(&reading, update) {
+                    Some(finding) if policy.refuses(slice::from_ref(&finding), self.planned.name()) => {
+                        return Err(Failure::Refused(vec![finding]));
+                    }
+                    _ => readings.push(reading),
+                },
+                // What does not work now cannot be broken.
+                Err(error) if error.kind() == ClusterErrorKind::Other => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(readings)
+    }
+
+    async fn read_after(
+        &self,
+        all: Vec<Reading<'_>>,
+        update: &Update,
+        cluster: &Cluster,
+    ) -> Result<Vec<Finding>, Failure> {
+        let (operation, name, mut findings) = (self.operation, self.planned.name(), Vec::new());
+        // An injector may need a moment to add the CA.
+        let cluster = cluster.awaiting_conversion(operation.options.settle_time).expecting_access();
+        for mut reading in all {
+            let version = reading.baseline.after.clone();
+            let result = self.read(&mut reading, &version, update, &cluster, true).await;
+            findings.extend(reading.baseline.findings().into_iter().chain(self.untried(&reading, update)));
+            match result {
+                Ok(()) => {}
+                Err(error) if error.is_conversion_failure() => {
+                    findings.push(reading.baseline.unconverted(&error.to_string()));
+                    break;
+                }
+                Err(error) if error.kind() == ClusterErrorKind::Other => {
+                    let allow = operation.policy.wording.allow(Rule::Unverified, name);
+                    let message = format!(
+                        "{version} can no longer be listed under the new definition: {error}. Mend that, or go ahead \
+                         unchecked with {allow}"
+                    );
+                    findings.push(Finding::new(Rule::Unverified, message));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(findings)
+    }
+
+    /// A repair goes on without: the release's own rules must not stay undone for want of a permission.
+    fn untried(&self, reading: &Reading<'_>, update: &Update) -> Option<Finding> {
+        let error = reading.obstacle.as_ref().filter(|_| reading.baseline.tries_all && !update.is_repair)?;
+        let (name, what) = (self.planned.name(), "whether the objects still take writes");
+        if error.kind() == ClusterErrorKind::Forbidden {
+            return Some(self.operation.not_dry_run(name, what, error));
+        }
+        let allow = self.operation.policy.wording.allow(Rule::Unverified, name);
+        let message =
+            format!("only dry runs show {what}, and they fail: {error}. Mend that, or go ahead unchecked with {allow}");
+        Some(Finding::new(Rule::Unverified, message))
+    }
+
+    async fn read(
+        &self,
+        Reading { baseline, revision, obstacle }: &mut Reading<'_>,
+        version: &ApiVersion,
+        update: &Update,
+        cluster: &Cluster,
+        is_after: bool,
+    ) -> Result<(), ClusterError> {
+        let _slot = cluster.unless_ended(self.operation.scans.acquire()).await?;
+        let mut rewriter = Rewriter::new(self.operation, &self.crd.live, update, version, Relabel::Undefined);
+        // Samples are few, so they can wait for a webhook that the change depends on.
+        let patience = if is_after { self.operation.options.settle_time } else { Duration::ZERO };
+        let limit = if baseline.tries_all { UNDO_LIMIT } else { SAMPLE_LIMIT } + patience;
+        rewriter.cluster = cluster.quiet().with_limit(TimeLimit::PerStep(limit));
+        let pages = cluster.objects(&rewriter.collection, Depth::Content);
+        let mut pages = pages.at_revision(is_after.then_some(revision));
+        while let Some(page) = pages.next().await? {
+            if revision.is_empty() {
+                page.resource_version().clone_into(revision);
+            }
+            let mut objects = page.items;
+            objects.retain(|object| if is_after { baseline.read_after(object) } else { baseline.read_before(object) });
+            let dry_runs: Vec<_> = objects.iter().map(|object| dry_run(&rewriter, object)).collect();
+            let mut answers = stream::iter(dry_runs).buffer_unordered(self.operation.options.concurrency);
+            while obstacle.is_none()
+                && let Some((object, answer)) = answers.next().await
+            {
+                match answer {
+                    Ok(None) => {}
+                    Ok(Some(harm)) if is_after => baseline.failed_after(object, harm),
+                    Ok(Some(harm)) => baseline.failed_before(object, harm),
+                    Err(error) if error.is_conversion_failure() && is_after => return Err(error),
+                    Err(error) if error.is_conversion_failure() => baseline.failed_before(object, Harm::Wiped),
+                    Err(error) => *obstacle = Some(error),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Why a write to `object` would fail, if it would. What conversion drops from one is for the round trip to find.
+async fn dry_run<'o>(rewriter: &Rewriter<'_>, object: &'o Object) -> (&'o Object, Result<Option<Harm>, ClusterError>) {
+    let answer = match rewriter.dry_run(object.clone()).await {
+        Ok(harms) => Ok(harms.into_iter().find(|harm| !matches!(harm, Harm::Lost { .. }))),
+        Err(Failure::Cluster(error)) if error.kind() == ClusterErrorKind::Other && !error.is_conversion_failure() => {
+            Ok(Some(Harm::Denied("an error of the API server. See what kubectl says when one is edited".into())))
+        }
+        Err(Failure::Cluster(error)) => Err(error),
+        Err(failure) => Ok(Some(Harm::Denied(failure.to_string()))),
+    };
+    (object, answer)
+}

@@ -1,0 +1,57 @@
+//! Finds the objects whose managedFields name a version that stays, and that would no longer hold all their fields.
+
+use std::collections::BTreeSet;
+
+use super::{Object, Tally};
+use crate::{
+    bundle::ApiVersion,
+    plan::{Finding, Live, Policy, Rule, Update, schema::Misfit},
+    text::first_few,
+};
+
+pub(super) struct OutgrownVersion {
+    version: ApiVersion,
+    misfit: Misfit,
+    fields: BTreeSet<String>,
+    objects: Tally,
+}
+
+impl OutgrownVersion {
+    /// A webhook converts for server-side apply, and a migration moves every entry.
+    pub fn find_all(live: &Live, update: &Update, policy: &Policy) -> Vec<Self> {
+        let (old, new) = (live.spec(), &update.target.spec);
+        if old.has_webhook() || new.has_webhook() || update.migrates || update.restores {
+            return Vec::new();
+        }
+        let outgrown = |version: &ApiVersion| {
+            let misfit = Misfit::new(old, new, version)?;
+            Some(Self { version: version.clone(), misfit, fields: BTreeSet::new(), objects: Tally::new(policy) })
+        };
+        let versions = old.versions.iter().map(|version| &version.name);
+        versions.filter(|it| new.access_version() != Some(it)).filter_map(outgrown).collect()
+    }
+
+    pub fn record(&mut self, object: &Object) {
+        if object.managed_versions().any(|named| named == self.version)
+            && let Some(field) = self.misfit.field_of(&object.to_value())
+        {
+            self.fields.insert(field.text());
+            self.objects.add(&object.name());
+        }
+    }
+
+    pub fn has_objects(&self) -> bool {
+        !self.objects.is_empty()
+    }
+
+    pub fn finding(&self, policy: &Policy) -> Finding {
+        let (Self { version, objects, .. }, fields) = (self, first_few(&self.fields, self.fields.len()));
+        let message = format!(
+            "the managedFields of {objects} name {version}, which would lack {fields}. Server-side apply of those \
+             would fail once they hold such a field, which a default gives them at their next write. Run this again \
+             with {}, which repairs them.",
+            policy.wording.setting("migrate")
+        );
+        objects.finding(Rule::StaleManagedFields, message)
+    }
+}

@@ -1,0 +1,7 @@
+apiVersion: webhook-added-dead.example.com/v1beta1
+kind: Thing
+metadata:
+  name: one
+  namespace: default
+spec:
+  size: 1

@@ -1,0 +1,7 @@
+apiVersion: webhook-retargeted.example.com/v1
+kind: Thing
+metadata:
+  name: one
+  namespace: default
+spec:
+  size: 1
