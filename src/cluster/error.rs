@@ -2,13 +2,15 @@
 
 use kube::core::{Status, response::StatusCause};
 
+use super::hearsay::Hearsay;
 use crate::{
     bundle::ApiVersion,
     plan::migration::Harm,
     text::{first_few, printable, shorten},
 };
 
-/// A request to the API server failed, after any retries that could help.
+/// A request to the API server failed, after any retries that could help. It prints without what a webhook has said,
+/// which is logged instead.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ClusterError {
@@ -90,10 +92,10 @@ impl ClusterError {
         let status = Status { code, ..serde_json::from_slice(body).unwrap_or_else(|_| plain()) };
         // The server reports several faults that cannot pass as 500.
         let is_lasting = [TOO_LARGE, BAD_MANIFEST, WRONG_TYPES, CANNOT_CONVERT].iter().any(|it| mentions(&status, it));
-        let said = &status.message;
+        let said = &Hearsay::find(&status.message).map_or_else(|| status.message.clone(), |it| it.public());
         let error = match code {
             // A webhook that is only overloaded may relent.
-            _ if denier(said).is_some() && !matches!(code, 429 | 503) => {
+            _ if denier(&status.message).is_some() && !matches!(code, 429 | 503) => {
                 Self::new(ClusterErrorKind::Other, format!("{server} answers {code}: {said}"))
             }
             401 => Self::new(
@@ -240,6 +242,10 @@ impl ClusterError {
         if !matches!(status.code, 400 | 403 | 413 | 422 | 500) && self.denier().is_none() {
             return None;
         }
+        // A webhook can fill in the causes too.
+        if let Some(hearsay) = self.hearsay() {
+            return Some(printable(&abridge(&hearsay.public())));
+        }
         if self.causes().all(|cause| cause.field.is_empty()) {
             return Some(printable(&abridge(&status.message)));
         }
@@ -291,6 +297,10 @@ impl ClusterError {
     /// The token with which an expired list can go on from where it was, at a later revision.
     pub(super) fn continue_token(&self) -> Option<String> {
         self.status.as_ref()?.metadata.as_ref()?.continue_.clone().filter(|token| !token.is_empty())
+    }
+
+    pub(super) fn hearsay(&self) -> Option<Hearsay<'_>> {
+        Hearsay::find(&self.status.as_ref()?.message)
     }
 
     fn causes(&self) -> impl Iterator<Item = &StatusCause> {

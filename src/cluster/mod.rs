@@ -7,6 +7,7 @@ mod crds;
 mod discovery;
 mod error;
 mod events;
+mod hearsay;
 mod identity;
 mod lease;
 mod metrics;
@@ -61,6 +62,7 @@ pub(crate) struct Cluster {
     /// What has been logged already, so that each warning is shown once.
     logged: Arc<Mutex<HashSet<String>>>,
     is_quiet: bool,
+    quotes: Arc<hearsay::Quotes>,
     /// The latest `Date` header, and when it came.
     date: Arc<Mutex<Option<(http::HeaderValue, Instant)>>>,
 }
@@ -79,6 +81,7 @@ impl Cluster {
             in_flight: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
             logged: Arc::default(),
             is_quiet: false,
+            quotes: Arc::default(),
             date: Arc::default(),
         }
     }

@@ -233,10 +233,10 @@ impl Cluster {
             return Ok(body);
         }
         let seconds = head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u16>().ok());
-        Err(Failed {
-            error: ClusterError::from_response(&self.server, head.status.as_u16(), &self.read(body, usize::MAX).await?),
-            retry_after: Duration::from_secs(seconds.unwrap_or(0).into()),
-        })
+        let error =
+            ClusterError::from_response(&self.server, head.status.as_u16(), &self.read(body, usize::MAX).await?);
+        error.hearsay().iter().for_each(|hearsay| self.quotes.log(hearsay));
+        Err(Failed { error, retry_after: Duration::from_secs(seconds.unwrap_or(0).into()) })
     }
 
     async fn read(&self, mut body: Body, max_bytes: usize) -> Result<Vec<u8>, ClusterError> {

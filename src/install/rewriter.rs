@@ -29,7 +29,6 @@ pub(super) struct Rewriter<'a> {
     pub rewriting: Rewriting,
     rules: Vec<(String, Option<String>)>,
     has_visited: AtomicBool,
-    has_logged_denial: AtomicBool,
 }
 
 pub(super) enum Attempt {
@@ -63,7 +62,6 @@ impl<'a> Rewriter<'a> {
             rules: live.validation_rules(through),
             rewriting: Rewriting { spec, target, through: through.clone(), relabel },
             has_visited: AtomicBool::new(false),
-            has_logged_denial: AtomicBool::new(false),
         }
     }
 
@@ -145,10 +143,6 @@ impl<'a> Rewriter<'a> {
     }
 
     fn rejected(&self, error: ClusterError) -> Result<Attempt, Failure> {
-        // Admission's words may quote the object, so they stay out of reports, Events and /readyz.
-        if error.denier().is_some() && !self.has_logged_denial.swap(true, Ordering::Relaxed) {
-            tracing::warn!("a rewrite is denied: {error}");
-        }
         error.harm(&self.rules).map(Attempt::Rejected).ok_or(Failure::Cluster(error))
     }
 }
