@@ -17,6 +17,7 @@ mod retrial;
 mod scale;
 mod schemas;
 mod structure;
+mod successor;
 #[cfg(test)]
 mod tests;
 mod types;

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Node, Path, Side, defaulted, path::Segment, types::Type};
-use crate::bundle::ApiVersion;
+use crate::bundle::{ApiVersion, Version};
 
 pub(crate) struct Schemas {
     pub(super) old: Value,
@@ -11,14 +11,17 @@ pub(crate) struct Schemas {
     pub(super) prunes: [bool; 2],
     /// That of the new one.
     pub(super) api_version: String,
+    /// Every version of both definitions.
+    pub(super) versions: Vec<Version>,
 }
 
 impl Schemas {
     pub(in crate::plan) fn of(old: Side<'_>, new: Side<'_>) -> Self {
         let prunes = [old, new].map(|side| !side.0.preserves_unknown_fields());
         let api_version = format!("{}/{}", new.0.group(), new.1);
+        let versions = old.0.versions.iter().chain(&new.0.versions).cloned().collect();
         let [old, new] = [old, new].map(|it| it.0.version(it.1).map(|it| it.open_api_schema()).unwrap_or_default());
-        Self { old, new, prunes, api_version }
+        Self { old, new, prunes, api_version, versions }
     }
 
     /// For validating objects, with nothing to compare.
@@ -62,31 +65,13 @@ impl Schemas {
         let ([old, new], mut added) = (self.roots().map(|root| root.at(path)), Vec::new());
         new.into_iter().for_each(|new| find_added(path, old, new, &mut added));
         let words: Vec<&str> = rule.split(|it: char| !it.is_alphanumeric()).collect();
-        added.iter().filter_map(|(path, _)| path.split_field()).any(|(_, name)| words.contains(&name))
+        added.iter().filter_map(Path::split_field).any(|(_, name)| words.contains(&name))
     }
 
     /// Whether a value of the new type can be stored at `path` today.
     pub fn took_new_type(&self, path: &Path) -> bool {
         let [old, new] = self.roots().map(|root| root.at(path).map(Type::of));
         old.zip(new).is_some_and(|(old, new)| old.includes(new))
-    }
-
-    /// The new field that a dropped one has probably become: one beside it with a similar name, or the only one
-    /// with the same name in a map around or inside its own. Either has the same type.
-    pub fn successor(&self, dropped: &Path) -> Option<Path> {
-        let ([old, new], (parent, name)) = (self.roots(), dropped.split_field()?);
-        let mut added = Vec::new();
-        find_added(&Path::default(), Some(old), new, &mut added);
-        let wanted = Type::of(old.at(dropped)?);
-        added.retain(|(path, kind)| *kind == wanted && path.is_in_status() == dropped.is_in_status());
-        let named = || added.iter().filter_map(|(path, _)| Some((path, path.split_field()?)));
-        let siblings = named().filter(|(_, (theirs, _))| *theirs == parent);
-        let renamed = siblings.filter_map(|(path, (_, theirs))| Some((distance(name, theirs)?, path))).min();
-        let lists = |path: &Path| path.segments().iter().filter(|it| **it == Segment::Items).count();
-        let is_near = |theirs: &Path| theirs.overlaps(&parent) && lists(theirs) == lists(&parent);
-        let moved = named().filter(|(_, (around, theirs))| *theirs == name && is_near(around));
-        let moved: Vec<&Path> = moved.map(|(path, _)| path).collect();
-        renamed.map(|(_, path)| path).or(moved.first().copied().filter(|_| moved.len() == 1)).cloned()
     }
 }
 
@@ -106,24 +91,16 @@ pub(super) fn pruned(value: &Value, node: Node<'_>) -> Value {
 }
 
 /// The declared fields that `new` keeps and `old` does not.
-fn find_added(path: &Path, old: Option<Node<'_>>, new: Node<'_>, added: &mut Vec<(Path, Type)>) {
+pub(super) fn find_added(path: &Path, old: Option<Node<'_>>, new: Node<'_>, added: &mut Vec<Path>) {
     for name in new.get("properties").as_object().into_iter().flat_map(Map::keys) {
         let (path, old) = (path.join(Segment::Field(name.clone())), old.and_then(|old| old.field(name)));
         let Some(new) = new.field(name) else { continue };
         if old.is_none() {
-            added.push((path.clone(), Type::of(new)));
+            added.push(path.clone());
         }
         find_added(&path, old, new, added);
     }
     if new.get("type") == "array" {
         find_added(&path.join(Segment::Items), old.map(|old| old.items()), new.items(), added);
     }
-}
-
-/// `None` if the names are not alike: equal but for case and separators, one inside the other, or a typo apart.
-fn distance(one: &str, other: &str) -> Option<usize> {
-    let [one, other] = [one, other].map(|name| name.replace(['-', '_'], "").to_lowercase());
-    let (distance, shorter) = (strsim::damerau_levenshtein(&one, &other), one.len().min(other.len()));
-    let is_inside = shorter >= 4 && (one.contains(&other) || other.contains(&one));
-    (is_inside || distance <= (shorter / 5).min(2)).then_some(distance)
 }

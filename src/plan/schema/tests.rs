@@ -8,7 +8,7 @@ use super::{Candidate, Change, Detector, Effect, Impact, Node, Path, Schemas, st
 
 fn schemas(old: &Value, new: &Value) -> Schemas {
     let [old, new] = [old, new].map(|field| json!({"type": "object", "properties": {"f": field}}));
-    Schemas { old, new, prunes: [true; 2], api_version: "example.com/v1".into() }
+    Schemas { old, new, prunes: [true; 2], api_version: "example.com/v1".into(), versions: Vec::new() }
 }
 
 fn changes(old: &Value, new: &Value) -> Vec<Change> {
@@ -287,12 +287,40 @@ fn successor_of_a_dropped_field_is_a_new_one_of_its_type_with_a_like_name() {
         ("host", json!({"port": text}), None),
         ("host", json!({"others": {"type": "array", "items": object(json!({"host": text}))}}), None),
         ("size", json!({"Size": int}), None),
+        ("storage", json!({"tieredStorage": text}), None),
+        ("minReplicas", json!({"maxReplicas": text}), None),
+        ("httpPort", json!({"httpsPort": text}), None),
+        ("secret", json!({"secretRef": text, "secretName": text}), None),
     ];
     for (dropped, new, expected) in cases {
         let path = Path::of_fields(&["f".into(), dropped.into()]);
         let successor = schemas(&object(json!({dropped: text})), &object(new)).successor(&path);
         assert_eq!(successor.map(|it| it.text()).as_deref(), expected, "{dropped}");
     }
+}
+
+#[test]
+fn field_with_another_shape_or_meaning_is_no_successor() {
+    let guess = |was: &Value, now: &Value, versions| {
+        let schemas = schemas(&object(json!({"secret": was})), &object(json!({"secretRef": now})));
+        Schemas { versions, ..schemas }.successor(&Path::of_fields(&["f".into(), "secret".into()]))
+    };
+    let described = |text: &str| typed("string", json!({"description": text}));
+    let (text, holding) =
+        (described("The Secret with the key."), |name: &str| object(json!({name: {"type": "string"}})));
+    let bare = crate::bundle::Version {
+        name: "v2".into(),
+        served: true,
+        storage: false,
+        fields: <_>::default(),
+        schema: None,
+    };
+    let both = bare.with_schema(object(json!({"f": object(json!({"secret": text, "secretRef": text}))})));
+
+    assert!(guess(&text, &text, Vec::new()).is_some());
+    assert!(guess(&text, &text, vec![both]).is_none());
+    assert!(guess(&text, &described("Where to publish a token."), Vec::new()).is_none());
+    assert!(guess(&holding("name"), &holding("class"), Vec::new()).is_none());
 }
 
 #[test]
