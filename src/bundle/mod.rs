@@ -21,6 +21,7 @@ mod normalise;
 mod packing;
 mod pin;
 mod pipe;
+mod release;
 mod scalars;
 mod selection;
 mod size;
@@ -40,6 +41,7 @@ pub use identity::{BundleId, BundleVersion};
 pub(crate) use manifest::Manifest;
 #[cfg(feature = "cli")]
 pub(crate) use pipe::into_apply;
+pub(crate) use release::Release;
 pub(crate) use selection::Selection;
 pub(crate) use spec::{Spec, Version};
 #[cfg(feature = "cli")]

@@ -4,6 +4,7 @@ use std::{fs, path::Path};
 
 use super::{exit::BadArguments, flags::crd_name};
 use crate::{
+    bundle::Release,
     plan::{Allowance, Rule, RuleKind},
     text::{list, printable},
 };
@@ -27,8 +28,9 @@ pub(super) fn all(flags: &[Entries]) -> impl Iterator<Item = &Allowance> {
     flags.iter().flat_map(|entries| &entries.0)
 }
 
-/// `RULE[=CRD[:PATH]]`.
+/// `RULE[=CRD[:PATH]][@RELEASE]`.
 pub(super) fn parse(text: &str) -> Result<Allowance, String> {
+    let (text, release) = split_release(text)?;
     let (rule, scope) = split(text, '=');
     let rule: Rule = rule.parse().map_err(|unknown| {
         format!("{unknown}; those that can be allowed are {}", list(Rule::ALL.iter().filter(|it| it.can_be_allowed())))
@@ -42,7 +44,19 @@ pub(super) fn parse(text: &str) -> Result<Allowance, String> {
         (_, Some(path)) if !path.starts_with(['.', '[']) => {
             Err("expected a field's path after ':', as findings write it, such as .spec.ports[*].name".into())
         }
-        (_, path) => Ok(Allowance::new(rule, crd.map(crd_name).transpose()?, path.map(str::to_owned))),
+        (_, path) => {
+            Ok(Allowance { release, ..Allowance::new(rule, crd.map(crd_name).transpose()?, path.map(str::to_owned)) })
+        }
+    }
+}
+
+/// A field's name can hold an `@` too: in quotes, or at its start as in `.spec.@type`.
+fn split_release(text: &str) -> Result<(&str, Option<Release>), String> {
+    let Some((entry, rest)) = text.rsplit_once('@') else { return Ok((text, None)) };
+    match rest.trim().parse() {
+        Ok(release) => Ok((entry.trim_end(), Some(release))),
+        Err(()) if entry.ends_with('.') || rest.contains(['"', ']']) => Ok((text, None)),
+        Err(()) => Err("expected a release after '@', as the refusal writes it, such as 1.2.0".into()),
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
         (BundleCommand::List(_), format) => output::print(&table(&bundle, format))?,
         (BundleCommand::Export(_), format) => export(&[&bundle], format)?,
         (BundleCommand::Lint { policy, .. }, format) => {
-            let report = offline::lint(&bundle, &policy.policy(bundle.all_crd_names(), context)?);
+            let report = offline::lint(&bundle, &policy.policy(bundle.all_crd_names(), context)?.for_bundle(&bundle));
             View::new(&report, Occasion::Linted).print(format)?;
             if report.is_refused() {
                 return Ok(Exit::Refused);

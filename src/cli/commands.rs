@@ -15,7 +15,7 @@ use super::{
 use crate::{
     bundle::Bundle,
     install::{Error, Installer, Options},
-    plan::{Action, CrdReport, Policy, Report, offline},
+    plan::{Action, CrdReport, Policy, Report, State, offline},
     text::first_few,
 };
 
@@ -75,6 +75,10 @@ pub(super) fn unless_ready(crds: &[&CrdReport], current: bool, context: &Context
     let fault = |crd: &CrdReport| match crd.action {
         _ if crd.is_ready(current) => None,
         _ if crd.is_unmet() => Some(("not as this release needs", "ask its owner to upgrade it")),
+        _ if crd.state == Some(State::Unserved) && crd.is_served_as_meant() => Some((
+            "no version is served",
+            "its release says so. Apply one that serves a version, or leave it out with --exclude",
+        )),
         _ if !crd.is_ready(false) => Some(("not usable", install)),
         Action::Newer => Some(("overwritten since a newer release", "apply that release again")),
         _ => Some(("not at this release", install)),
@@ -103,7 +107,8 @@ fn load(args: &args::Apply, context: &Context) -> Result<(Bundle, Options)> {
     let bundle = args.bundle.load(context)?;
     let options = shared_options(args, bundle.all_crd_names(), context)?;
     let lease = Some(args.lease.lease(&bundle));
-    Ok((bundle, Options { lease, ..options }))
+    let policy = options.policy.for_bundle(&bundle);
+    Ok((bundle, Options { lease, policy, ..options }))
 }
 
 /// Those that are the same for every bundle.

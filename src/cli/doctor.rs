@@ -14,6 +14,7 @@ use super::{
 use crate::{
     install::Error,
     plan::{DEFAULT_MAX_CRD_BYTES, Policy},
+    text::printable,
 };
 
 #[derive(Args)]
@@ -39,6 +40,12 @@ pub(super) struct Doctor {
 }
 
 pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
+    if let Some(allowance) = allow::all(&args.allow).find(|it| it.release.is_some()) {
+        return Err(BadArguments(printable(&format!(
+            "--allow {allowance}: doctor has no bundle, so drop the @ and its release"
+        )))
+        .into());
+    }
     let mut options = args.pace.options(context);
     options.policy = Policy {
         allowances: allow::all(&args.allow).cloned().collect(),

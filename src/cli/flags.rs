@@ -195,9 +195,9 @@ impl PaceFlags {
 #[command(next_help_heading = "Checks")]
 pub(super) struct PolicyFlags {
     /// Accept what a rule finds, in every CRD, in one, or in one field; repeatable
-    #[arg(long, value_name = "RULE[=CRD[:PATH]]", value_parser = allow::parse_entries)]
+    #[arg(long, value_name = "RULE[=CRD[:PATH]][@RELEASE]", value_parser = allow::parse_entries)]
     allow: Vec<allow::Entries>,
-    /// Read such entries from a file, one a line, and report those that match nothing; repeatable
+    /// Read such entries from a file, one a line, and report those that match nothing. There, data-loss needs @RELEASE; repeatable
     #[arg(long, value_name = "FILE")]
     allow_file: Vec<PathBuf>,
     /// Refuse on warnings too
@@ -234,6 +234,7 @@ impl PolicyFlags {
         let from_files = self.allow_file.iter().map(|file| allow::read(file)).collect::<Result<Vec<_>, _>>()?;
         Ok(Policy {
             allowances: allow::all(&self.allow).cloned().chain(from_files.concat()).collect(),
+            has_allow_file: !self.allow_file.is_empty(),
             strict: self.strict,
             migrate: self.migrate,
             max_crd_bytes: self.max_crd_bytes,

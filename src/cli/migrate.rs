@@ -46,6 +46,7 @@ pub(super) fn migrate(args: &Migrate, context: &Context) -> Result<Exit> {
     let strangers = args.policy.allowed_crds().filter(|_| args.all);
     let known = bundle.all_crd_names().chain(names.iter().copied()).chain(strangers);
     let mut options = args.policy.options(&args.pace, known, context)?;
+    options.policy = options.policy.for_bundle(&bundle);
     options.policy.names_all_objects = args.detail.all_objects;
     args.backup.apply_to(&mut options);
     if names.is_empty() {

@@ -24,7 +24,8 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
             let bundle = args.bundle.load(context)?;
             let options = args.policy.options(&args.pace, bundle.all_crd_names(), context)?;
             let lease = Some(flags.lease.lease(&bundle));
-            vec![(bundle, Options { lease, ..options })]
+            let policy = options.policy.for_bundle(&bundle);
+            vec![(bundle, Options { lease, policy, ..options })]
         }
     };
     let mut allowances = bundles.iter().flat_map(|(_, options)| &options.policy.allowances);

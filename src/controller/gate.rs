@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     install::Installer,
-    plan::{State, run::Mode},
+    plan::{CrdReport, run::Mode},
     text::first_few,
 };
 
@@ -78,7 +78,10 @@ async fn strike_off_usable((replica, crds): &mut Waiting<'_>) {
     let installer = Installer::with_options(replica.cluster().await, replica.options.clone());
     // The other tasks report why the server cannot be asked.
     let (report, _) = installer.reconcile(&replica.bundle, crds, Mode::Look, Duration::from_secs(3)).await;
-    crds.retain(|name| !report.crds.iter().any(|crd| crd.name == *name && crd.state == Some(State::Usable)));
+    // Nobody can be waiting for a CRD of which the bundle serves no version.
+    let is_unwanted = |name: &str| replica.bundle.manifest(name).is_some_and(|it| it.spec().served().next().is_none());
+    let is_there = |crd: &CrdReport| crd.is_served_as_meant() || is_unwanted(&crd.name);
+    crds.retain(|name| !report.crds.iter().any(|crd| crd.name == *name && is_there(crd)));
 }
 
 fn reason((replica, crds): &Waiting<'_>) -> String {

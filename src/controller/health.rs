@@ -86,11 +86,12 @@ impl CrdHealth {
         }
         match report.state {
             _ if report.error.is_some() => report.error.clone(),
-            Some(State::Usable) if self.is_current => None,
+            _ if report.is_served_as_meant() && self.is_current => None,
             Some(State::Usable) if report.action == Action::Held => {
                 Some("held back while another CRD is refused".into())
             }
             Some(State::Usable) => Some("waiting for the leader to upgrade it".into()),
+            Some(State::Unserved) => Some("no version is served".into()),
             state => Some(state.unwrap_or(State::Pending).to_string()),
         }
     }

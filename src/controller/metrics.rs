@@ -127,7 +127,7 @@ fn register_crds(registry: &mut Registry, replicas: &[Arc<Replica>]) {
         let metrics = &replica.metrics;
         for (name, health) in replica.health().crds.iter().filter_map(|(name, it)| Some((name, it.as_ref()?))) {
             let crd = ("crd", name.as_str());
-            for state in [State::Usable, State::Pending, State::Terminating, State::Missing] {
+            for state in [State::Usable, State::Pending, State::Unserved, State::Terminating, State::Missing] {
                 let labels = metrics.labels([crd, ("state", &state.to_string())]);
                 states.get_or_create(&labels).set((health.report.state == Some(state)).into());
             }

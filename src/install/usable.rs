@@ -39,7 +39,7 @@ impl Operation<'_> {
         };
         if let Err(error) = result {
             self.abort(error);
-            all.retain(|tracked| tracked.state == State::Usable);
+            all.retain(|tracked| tracked.state.is_settled());
         }
         let awaits = ending == Ending::AwaitUsable;
         // The others are waited for again once the CRD that has gone is back.
@@ -56,7 +56,7 @@ impl Operation<'_> {
         if created.len() > 1 {
             self.await_usable(&self.cluster.with_limit(TimeLimit::PerStep(FOLLOW_LIMIT)), created).await?;
         }
-        let mut rest: Vec<&mut Tracked<'_>> = all.iter_mut().filter(|it| it.state != State::Usable).collect();
+        let mut rest: Vec<&mut Tracked<'_>> = all.iter_mut().filter(|it| !it.state.is_settled()).collect();
         let listed = self.listed(&rest).await?;
         rest.iter_mut().zip(listed).for_each(|(tracked, is_listed)| tracked.judge(is_listed));
         Ok(())
@@ -70,7 +70,7 @@ impl Operation<'_> {
             let is_overdue = reread_at.elapsed() > REREAD_PERIOD;
             self.cluster.unless_late(self.look_again(&mut waiting, is_overdue).await)?;
             let before = waiting.len();
-            waiting.retain(|tracked| tracked.state != State::Usable);
+            waiting.retain(|tracked| !tracked.state.is_settled());
             let has_progressed = waiting.len() < before;
             if has_progressed {
                 self.progress.advance(before - waiting.len());
@@ -128,6 +128,7 @@ impl<'a> Tracked<'a> {
         self.state = match self.live() {
             None => State::Missing,
             Some(live) if live.terminating => State::Terminating,
+            Some(live) if live.unready.is_none() && live.spec().served().next().is_none() => State::Unserved,
             Some(live) if live.unready.is_none() && is_listed => State::Usable,
             Some(_) => State::Pending,
         };
@@ -137,7 +138,7 @@ impl<'a> Tracked<'a> {
         let crd = self.subject.crd;
         let sequel = match self.state {
             _ if !was_awaited => None,
-            State::Usable => None,
+            State::Usable | State::Unserved => None,
             State::Missing | State::Terminating => Some(Outcome::Stale),
             State::Pending => {
                 let why = self.live().and_then(|live| live.unready.as_deref()).unwrap_or("it is not in discovery");

@@ -82,7 +82,7 @@ impl Invocation<'_> {
         // A file may name other bundles' CRDs, and a flag may not.
         let is_known = |crd: &str| self.bundles.iter().any(|(bundle, _)| bundle.manifest(crd).is_some());
         let is_ours = |it: &&Allowance| it.crd.as_deref().is_none_or(is_known);
-        let allowances = self.shared.policy.allowances.iter().filter(is_ours).map(|it| format!("--allow={it}"));
+        let allowances = self.shared.policy.allowances.iter().filter(is_ours).map(Allowance::as_flag);
         // Only one bundle's Lease can be given another name, and the namespace is the same for all.
         let (bundle, options) = &self.bundles[0];
         let defaults = flags(&Options::default(), &LeaseName::default_for(bundle));

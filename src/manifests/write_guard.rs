@@ -27,7 +27,7 @@ pub(crate) fn render(bundle: &Bundle, writers: &[String]) -> Vec<Value> {
     let variable = |name: &str, expression: String| Variable { name: name.into(), expression };
     let message = format!(
         "only {who} may change this CRD's definition, because an older schema destroys stored fields. Change it in the \
-         bundle {bundle_name}, and run: crd-bootstrap apply{as_whom}. To break glass: kubectl delete validatingadmissionpolicybinding {name}"
+         bundle {bundle_name}, and apply that with crd-bootstrap{as_whom}. To break glass: kubectl delete validatingadmissionpolicybinding {name}"
     );
     let updates = NamedRuleWithOperations { operations: Some(strings(["UPDATE"])), ..guard::crd_rule() };
     let policy = ValidatingAdmissionPolicySpec {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{CrdReport, Finding, Rule};
+use crate::bundle::Release;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Allowance {
@@ -10,13 +11,35 @@ pub(crate) struct Allowance {
     pub crd: Option<String>,
     /// A field, with all below it.
     pub path: Option<String>,
+    /// The only release for which it holds.
+    pub release: Option<Release>,
     /// The file and line that it was read from.
     pub origin: Option<String>,
 }
 
 impl Allowance {
     pub fn new(rule: Rule, crd: Option<String>, path: Option<String>) -> Self {
-        Self { rule, crd, path, origin: None }
+        Self { rule, crd, path, release: None, origin: None }
+    }
+
+    /// Whether it may accept findings of `rule` in a change to `release`.
+    pub(super) fn is_in_force(&self, rule: Rule, release: Option<&Release>) -> bool {
+        match &self.release {
+            Some(own) => Some(own) == release,
+            None => rule != Rule::DataLoss || !self.lacks_release(),
+        }
+    }
+
+    /// The flag that accepts no more than this does. A flag needs no release to accept a loss.
+    #[cfg(feature = "cli")]
+    pub fn as_flag(&self) -> String {
+        let rule = if self.lacks_release() { Rule::LossyVersion } else { self.rule };
+        format!("--allow={}", Self { rule, ..self.clone() })
+    }
+
+    /// A file outlives the release that it was written for, and a later one may lose far more at the same field.
+    pub(super) fn lacks_release(&self) -> bool {
+        self.rule == Rule::DataLoss && self.origin.is_some() && self.release.is_none()
     }
 
     pub(super) fn covers(&self, rule: Rule, crd: &str, path: Option<&str>) -> bool {
@@ -31,22 +54,24 @@ impl Allowance {
     }
 
     /// Whether it should be reported as matching nothing. A flag for a whole rule or CRD is often given just in case.
-    pub(super) fn is_unused(&self, crds: &[CrdReport]) -> bool {
+    pub(super) fn is_unused(&self, crds: &[CrdReport], release: Option<&Release>) -> bool {
         let is_used = |crd: &CrdReport| {
-            let accepts =
-                |finding: &Finding| finding.allowed && self.covers(finding.rule, &crd.name, finding.path.as_deref());
-            crd.findings.iter().any(accepts) || crd.is_rollback() && self.covers(Rule::Downgrade, &crd.name, None)
+            let covers =
+                |rule, path: Option<&str>| self.is_in_force(rule, release) && self.covers(rule, &crd.name, path);
+            let accepts = |finding: &Finding| finding.allowed && covers(finding.rule, finding.path.as_deref());
+            crd.findings.iter().any(accepts) || crd.is_rollback() && covers(Rule::Downgrade, None)
         };
-        (self.path.is_some() || self.origin.is_some()) && !crds.iter().any(is_used)
+        (self.path.is_some() || self.release.is_some() || self.origin.is_some()) && !crds.iter().any(is_used)
     }
 }
 
-/// `RULE[=CRD[:PATH]]`.
+/// `RULE[=CRD[:PATH]][@RELEASE]`.
 impl fmt::Display for Allowance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.rule)?;
         self.crd.iter().try_for_each(|crd| write!(f, "={crd}"))?;
-        self.path.iter().try_for_each(|path| write!(f, ":{path}"))
+        self.path.iter().try_for_each(|path| write!(f, ":{path}"))?;
+        self.release.iter().try_for_each(|release| write!(f, "@{release}"))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Allowance, CrdReport, Finding, Rule, Severity, Shell, Wording, rule::Kind};
-use crate::text::printable;
+use crate::{bundle::Release, text::printable};
 
 /// Etcd's default `--max-request-bytes`.
 pub(crate) const DEFAULT_MAX_CRD_BYTES: usize = 3 << 19;
@@ -11,6 +11,10 @@ pub(crate) const DEFAULT_MAX_CRD_BYTES: usize = 3 << 19;
 #[derive(Clone, Debug)]
 pub(crate) struct Policy {
     pub allowances: Vec<Allowance>,
+    /// That of the bundle in hand. Without it, no allowance that names a release is in force.
+    pub release: Option<Release>,
+    /// Whether the user keeps allowances in a file, so that a refusal gives the line for it.
+    pub has_allow_file: bool,
     pub strict: bool,
     pub migrate: bool,
     pub max_crd_bytes: usize,
@@ -40,6 +44,8 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             allowances: Vec::new(),
+            release: None,
+            has_allow_file: false,
             strict: false,
             migrate: false,
             max_crd_bytes: DEFAULT_MAX_CRD_BYTES,
@@ -54,13 +60,22 @@ impl Default for Policy {
 }
 
 impl Policy {
+    #[cfg(feature = "cli")]
+    pub fn for_bundle(self, bundle: &crate::bundle::Bundle) -> Self {
+        Self { release: Some(Release::of(bundle)), ..self }
+    }
+
     /// For every field of `crd`.
     pub fn allows(&self, rule: Rule, crd: &str) -> bool {
         self.allows_at(rule, crd, None)
     }
 
     pub fn allows_at(&self, rule: Rule, crd: &str, path: Option<&str>) -> bool {
-        rule.can_be_allowed() && self.allowances.iter().any(|allowance| allowance.covers(rule, crd, path))
+        rule.can_be_allowed() && self.in_force(rule).any(|allowance| allowance.covers(rule, crd, path))
+    }
+
+    fn in_force(&self, rule: Rule) -> impl Iterator<Item = &Allowance> {
+        self.allowances.iter().filter(move |allowance| allowance.is_in_force(rule, self.release.as_ref()))
     }
 
     /// What to do about a missing permission.
@@ -76,12 +91,19 @@ impl Policy {
 
     /// In any field of `crd`.
     pub(super) fn accepts_some_loss(&self, crd: &str) -> bool {
-        self.allowances.iter().any(|it| it.covers(Rule::DataLoss, crd, it.path.as_deref()))
+        self.in_force(Rule::DataLoss).any(|it| it.covers(Rule::DataLoss, crd, it.path.as_deref()))
     }
 
     pub(super) fn unused_allowances(&self, crds: &[CrdReport]) -> Vec<String> {
-        let describe = |it: &Allowance| it.origin.as_ref().map_or_else(|| it.to_string(), |at| format!("{at}: {it}"));
-        self.allowances.iter().filter(|it| it.is_unused(crds)).map(|it| printable(&describe(it))).collect()
+        let describe = |it: &Allowance| {
+            let why = if it.lacks_release() { " (in a file, it must end with @RELEASE)" } else { "" };
+            it.origin.as_ref().map_or_else(|| it.to_string(), |at| format!("{at}: {it}{why}"))
+        };
+        self.allowances
+            .iter()
+            .filter(|it| it.is_unused(crds, self.release.as_ref()))
+            .map(|it| printable(&describe(it)))
+            .collect()
     }
 
     /// Whether any of `findings` would refuse a change to `crd`.
@@ -90,7 +112,21 @@ impl Policy {
     }
 
     /// Settles the severity of a finding about a change to `crd`.
-    pub(super) fn judge(&self, mut finding: Finding, crd: &str) -> Finding {
+    pub(super) fn judge(&self, finding: Finding, crd: &str) -> Finding {
+        let mut finding = self.weigh(finding, crd);
+        if self.has_allow_file && finding.rule == Rule::DataLoss && finding.is_error() {
+            let line = Allowance::new(finding.rule, Some(crd.to_owned()), finding.path.clone());
+            let line = Allowance { release: self.release.clone(), ..line }.to_string();
+            if !finding.message.ends_with(&line) {
+                // No full stop may follow a flag, where it would be pasted with it.
+                let joint = if finding.message.ends_with('.') { "In a file, accept it" } else { "or, in a file," };
+                finding.message += &format!(" {joint} with the line {line}");
+            }
+        }
+        finding
+    }
+
+    fn weigh(&self, mut finding: Finding, crd: &str) -> Finding {
         if self.allows_at(finding.rule, crd, finding.path.as_deref()) {
             finding.allowed = true;
             finding.severity = Severity::Warning;
@@ -106,7 +142,10 @@ impl Policy {
             finding.rule,
             Rule::DataLoss | Rule::LossyVersion | Rule::UnwritableObjects | Rule::Unverified | Rule::ChannelChange
         ) || finding.rule.kind() == Kind::Warning;
-        let finding = self.judge(finding, crd);
-        if yields { Finding { severity: Severity::Warning, ..finding } } else { finding }
+        if yields {
+            Finding { severity: Severity::Warning, ..self.weigh(finding, crd) }
+        } else {
+            self.judge(finding, crd)
+        }
     }
 }

@@ -184,6 +184,16 @@ impl CrdReport {
         self.action == Action::Orphan || is_usable && (is_settled || !current)
     }
 
+    /// Whether it is usable, or serves nothing because the release that should stand says so.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_served_as_meant(&self) -> bool {
+        let is_meant = match self.action {
+            Action::Newer => !self.detail.is_overwritten,
+            action => self.detail.is_written || matches!(action, Action::Unchanged | Action::External),
+        };
+        self.state == Some(State::Usable) || self.state == Some(State::Unserved) && is_meant
+    }
+
     #[cfg(feature = "cli")]
     pub(crate) fn is_unmet(&self) -> bool {
         self.errors().any(|finding| finding.rule == Rule::RequirementUnmet)
@@ -236,10 +246,19 @@ pub enum State {
     Usable,
     /// It exists, and is not usable yet.
     Pending,
+    /// It is established, and serves no version.
+    Unserved,
     /// It is being deleted.
     Terminating,
     /// It does not exist.
     Missing,
+}
+
+impl State {
+    /// Whether the server has done all that the definition asks, so that there is nothing to wait for.
+    pub(crate) fn is_settled(self) -> bool {
+        matches!(self, Self::Usable | Self::Unserved)
+    }
 }
 
 impl fmt::Display for Action {

@@ -49,7 +49,7 @@ fn eight_applies_of_an_older_crd_lose_nothing_while_status_is_written() {
             );
         }
         assert!(scene.stored().iter().all(|widget| widget["spec"]["tint"] == "red"));
-        assert!(String::from_utf8_lossy(&output.stderr).contains("run: crd-bootstrap apply"), "{output:?}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("apply that with crd-bootstrap"), "{output:?}");
     }
 }
 

@@ -17,7 +17,7 @@ use super::{
     sources::SourceFlags,
 };
 use crate::{
-    bundle::Bundle,
+    bundle::{Bundle, Release},
     install::Options,
     plan::{Allowance, Policy, Report, Rule, Shell},
     text::{first_few, printable},
@@ -120,6 +120,8 @@ impl Member {
         Policy {
             shell: Shell { member: Some(self.entry.name.clone()).filter(|_| !is_named), ..shared.shell.clone() },
             allowances: [&shared.allowances[..], &self.entry.allowances].concat(),
+            release: Some(Release::of(&self.bundle)),
+            has_allow_file: true,
             migrate: shared.migrate || self.entry.migrate,
             ..shared.clone()
         }

@@ -64,6 +64,8 @@ fn verdict(reports: &[&Report], occasion: Occasion) -> Option<String> {
         (Occasion::Planned, true) => format!("Plan for {all}"),
         (Occasion::Planned, false) => format!("Nothing would be changed in {all}"),
         (_, true) if is_stopped => format!("Not finished with {all}"),
+        // A write that has failed may have landed all the same.
+        (_, false) if failed.is_some() => format!("Not finished with {all}"),
         (_, true) => format!("Done with {all}"),
         (_, false) => format!("Nothing was changed in {all}"),
     };

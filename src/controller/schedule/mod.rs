@@ -120,7 +120,7 @@ impl Schedule {
         }
         let is_done =
             detail.is_written || matches!(report.action, Action::Unchanged | Action::Newer | Action::External);
-        entry.is_settled = is_done && !entry.is_stuck && report.state == Some(State::Usable);
+        entry.is_settled = is_done && !entry.is_stuck && report.state.is_some_and(State::is_settled);
         if is_done {
             entry.failures = 0;
         }

@@ -153,7 +153,9 @@ impl fmt::Display for Path {
             return f.write_str("the object");
         }
         self.0.iter().try_for_each(|segment| match segment {
-            Segment::Field(name) if name.contains(['.', ' ', '*', '[']) => write!(f, "[{name:?}]"),
+            Segment::Field(name) if name.contains(['.', ' ', '*', '[']) || name.rfind('@') > Some(0) => {
+                write!(f, "[{name:?}]")
+            }
             Segment::Field(name) => write!(f, ".{name}"),
             Segment::OtherKeys { .. } => f.write_str(".*"),
             Segment::Items => f.write_str("[*]"),

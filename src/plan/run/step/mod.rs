@@ -65,6 +65,9 @@ struct Written {
     is_complete: bool,
     /// Something stands that the present plan does not show.
     has_left_traces: bool,
+    /// It has found a probe of another run, and whether it has ended that.
+    has_found_probe: bool,
+    has_ended_probe: bool,
     has_restored: bool,
     has_met_lossy_webhook: bool,
 }
@@ -139,13 +142,16 @@ impl Step {
         self.written.is_complete
     }
 
-    /// Whether anything that this run wrote stands. A probe does not count, because it is undone.
+    /// Whether anything that this run wrote stands. Its own probe does not count, once it is wholly undone.
     pub fn is_changed(&self) -> bool {
         let differs = |(planned, live): (&Live, &Live)| {
-            planned.spec() != live.spec() || !live.has_metadata_of(&planned.definition)
+            planned.spec() != live.spec()
+                || planned.stored_versions != live.stored_versions
+                || !live.has_metadata_of(&planned.definition)
         };
         self.written.is_complete
             || self.written.has_left_traces
+            || self.written.has_ended_probe
             || self.planned.as_ref().zip(self.live.as_ref()).is_some_and(differs)
     }
 

@@ -27,6 +27,9 @@ impl Step {
         if let Topic::Write(phase) = topic {
             self.begin(phase);
         }
+        if topic == Topic::Undo {
+            self.note_traces_of_undo(&fact);
+        }
         if fact.live.is_some() || matches!(fact.outcome, Outcome::Read | Outcome::Seen(State::Missing)) {
             self.live = fact.live;
         }
@@ -95,7 +98,7 @@ impl Step {
 
     pub fn abort(&mut self, why: &str, awaits_usable: bool) {
         let is_open = matches!(self.stage, Stage::Unread | Stage::Proposed(_) | Stage::Approved(_));
-        if is_open || awaits_usable && self.stage == Stage::Written && self.state != Some(State::Usable) {
+        if is_open || awaits_usable && self.stage == Stage::Written && !self.state.is_some_and(State::is_settled) {
             self.fail(self.due_phase().map_or(Topic::End, Topic::Write), why.to_owned());
         }
         if self.cleanup == Some(Cleanup::LeftoverProbe) {
@@ -126,6 +129,7 @@ impl Step {
         }
         self.stage = if decision.change().is_some() { Stage::Proposed(Check::Definition) } else { Stage::Settled };
         let is_probed = self.live.as_ref().is_some_and(|live| live.probing.is_some()) && decision.update().is_some();
+        self.written.has_found_probe |= is_probed && !self.has_probed;
         self.cleanup = (is_probed && mode.traits().writes).then_some(Cleanup::LeftoverProbe);
         // If someone has ended our probe, the other form may be one that they leave alone.
         let hides_probe = self.notes.hides_probe != (self.has_probed && !is_probed);
@@ -291,6 +295,15 @@ impl Step {
         self.decision.raise(findings, &self.name, policy);
         self.note(stays);
         if self.is_refused() { self.stage = Stage::Refused } else { self.plan_again(ATTEMPTS_FOR_A_REVERT, BUSY) }
+    }
+
+    /// An undo can fail, end another run's probe, or leave a version or fields that clients have used.
+    fn note_traces_of_undo(&mut self, fact: &Fact) {
+        let has_failed = matches!(fact.outcome, Outcome::Failed(_));
+        let is_probe = self.cleanup != Some(Cleanup::Widening);
+        let leaves_some = self.live.as_ref().zip(fact.live.as_ref()).is_some_and(|(was, now)| was.spec() != now.spec());
+        self.written.has_left_traces |= has_failed || is_probe && leaves_some;
+        self.written.has_ended_probe |= self.written.has_found_probe && !has_failed;
     }
 
     fn cleaned_up(&mut self, outcome: Outcome, policy: &Policy) {

@@ -14,10 +14,12 @@ impl Step {
         let mut findings = self.decision.findings.clone();
         findings.sort_by_key(|finding| (finding.severity, finding.rule, finding.is_minor));
         let live = self.live.as_ref();
+        let ended = (self.written.has_ended_probe && !self.is_written()).then_some("an earlier run's probe was ended");
+        let reasons: Vec<&str> = self.decision.reason.as_deref().into_iter().chain(ended).collect();
         CrdReport {
             name: self.name.clone(),
             action: self.action(),
-            reason: self.decision.reason.as_deref().map(printable),
+            reason: (!reasons.is_empty()).then(|| printable(&reasons.join("; "))),
             findings,
             changed_by: self.decision.changed_by.clone(),
             state: self.state,
