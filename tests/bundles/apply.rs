@@ -114,14 +114,14 @@ fn rehearsal_that_refuses_holds_the_other_bundles() {
 #[test]
 fn migrate_and_allow_of_an_entry_are_for_its_bundle_alone() {
     let ((moved, migrating), (loser, refused)) = (retiring(), losing());
-    let allowing = with(migrating.clone(), "allow", json!("data-loss"));
+    let allowing = with(migrating.clone(), "allow", json!("data-loss@2.0.0"));
     together("apply", &[allowing, refused.clone()]).report().exits(3).do_each("held | refused");
     let (stuck, unmigrated) = retiring();
     let unmigrated = with(unmigrated, "migrate", json!(false));
     together("apply", &[migrating.clone(), unmigrated]).report().exits(3).do_each("held | refused");
     assert_eq!([&moved, &stuck].map(Scene::versions_in_etcd), ["v1alpha1"; 2]);
 
-    let accepted = with(refused, "allow", json!([format!("data-loss={}:.spec.tint", loser.name)]));
+    let accepted = with(refused, "allow", json!([format!("data-loss={}:.spec.tint@2.0.0", loser.name)]));
     let backups = tempfile::tempdir().unwrap();
     let apply = together("apply", &[migrating, accepted]).arg("--backup").arg(backups.path());
     apply.report().exits(0).do_each("update | update");

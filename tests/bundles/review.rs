@@ -41,7 +41,7 @@ fn against_compares_each_bundle_with_its_namesake_in_the_earlier_file() {
 fn allowance_of_a_flag_is_unused_only_if_no_bundle_uses_it() {
     let ((_, healthy), (loser, refused)) = (growing(), losing());
     let allowed = loser.cluster.scratch_file("allowed");
-    fs::write(&allowed, "data-loss\nchannel-change\n").unwrap();
+    fs::write(&allowed, "data-loss@2.0.0\nchannel-change\n").unwrap();
     let entries = [with(healthy, "allow", json!("unverified")), refused];
 
     let reports = together("plan", &entries).arg("--allow-file").arg(allowed).report().exits(0).json();

@@ -8,6 +8,7 @@ mod migration;
 mod outages;
 mod probes;
 mod repair;
+mod secrets;
 mod split_versions;
 #[path = "../support/mod.rs"]
 mod support;

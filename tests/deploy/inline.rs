@@ -116,7 +116,7 @@ fn deployment_serves_every_bundle_with_what_its_entry_says_and_the_printed_roles
     let (moved, fresh) = (Scene::new(), Scene::new());
     moved.apply("1.0.0", &[&moved.widgets("v1alpha1*").field("tint")]).exits(0);
     moved.put("v1alpha1", "a", &json!({"size": 7, "tint": "blue"}));
-    let (next, allow) = (moved.file(&[&moved.widgets("v1*")]), format!("data-loss={}:.spec.tint", moved.name));
+    let (next, allow) = (moved.file(&[&moved.widgets("v1*")]), format!("data-loss={}:.spec.tint@2.0.0", moved.name));
     let entries = json!([
         {"name": moved.bundle, "version": "2.0.0", "from": next, "migrate": true, "allow": allow},
         {"name": fresh.bundle, "from": [fresh.file(&[&fresh.widgets("v1*")]), next], "verifyOnly": moved.name},

@@ -3,6 +3,7 @@
 
 mod corpus;
 mod lifecycle;
+mod managers;
 mod migrate_all;
 mod objects;
 mod output;
@@ -11,6 +12,7 @@ mod rescue;
 mod storage;
 #[path = "../support/mod.rs"]
 mod support;
+mod unfinished;
 mod webhooks;
 
 use std::{path::Path, process::Command};

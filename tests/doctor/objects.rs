@@ -52,8 +52,45 @@ fn rule_that_cannot_be_evaluated_is_no_alarm_and_is_not_hidden() {
     install(&scene, &scene.widgets("v1*").property(None, "link", &rule));
     scene.put("v1", "blue", &json!({"link": "https://example.com"}));
 
-    doctor(&scene, "--strict").run().exits(0).says("1 more finding").says("all healthy");
-    doctor(&scene, "--all-findings").run().says("was not evaluated on 1 object (default/blue)");
+    let outcome = doctor(&scene, "").report().exits(0).says("was not evaluated on 1 object (default/blue)");
+    assert_eq!(outcome.crds()[0]["health"], "unchecked");
+    doctor(&scene, "--strict").report().refuses("unverified");
+}
+
+#[test]
+fn object_that_a_new_scale_or_a_lost_default_leaves_unwritable_is_broken() {
+    let rules = json!([{"rule": "self.spec.mode == 'fast'"}]);
+    let root_rule = "spec/versions/0/schema/openAPIV3Schema/x-kubernetes-validations";
+    let scale = json!({"scale": {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}});
+    for (path, value) in [("spec/versions/0/subresources", scale), (root_rule, rules)] {
+        let scene = Scene::new();
+        install(&scene, &scene.widgets("v1*"));
+        scene.put("v1", "blue", &json!({"size": -1}));
+        install(&scene, &scene.widgets("v1*").field("mode").set(path, value));
+        let label = || {
+            let (blue, patch) = (scene.widgets_path("v1") + "/blue", json!({"metadata": {"labels": {"a": "b"}}}));
+            scene.api.call("PATCH", &blue, "application/merge-patch+json", Some(&patch)).0
+        };
+        assert_eq!(label(), 422);
+
+        edit(&scene, &finds(&scene, 3, "unwritable-objects"), "s/size: -1/size: 1\\n  mode: fast/");
+
+        assert_eq!(label(), 200);
+        is_quiet(&scene);
+    }
+}
+
+#[test]
+fn crd_that_serves_no_version_is_broken_and_the_command_serves_one() {
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v1*"));
+    scene.put("v1", "blue", &json!({"size": 1}));
+    scene.api.merge(&crd_path(&scene.name), "installer", &scene.widgets("v1*-").0);
+
+    mend(&scene, &finds(&scene, 3, "served-version-removed unverified"), &[]);
+
+    is_quiet(&scene);
+    assert_eq!(scene.api.items(&scene.widgets_path("v1")).len(), 1);
 }
 
 #[test]

@@ -64,6 +64,22 @@ fn webhook_that_is_down_is_found_though_the_watch_cache_hides_it_and_is_never_sw
 }
 
 #[test]
+fn webhook_that_fails_on_one_object_in_one_version_is_broken() {
+    let webhook = Webhook::start(|request| {
+        let (wanted, mut objects) = (&request["desiredAPIVersion"], request["objects"].as_array().unwrap().clone());
+        objects.iter_mut().for_each(|object| object["apiVersion"] = wanted.clone());
+        let fails = wanted.as_str().unwrap().ends_with("alpha1") && objects.iter().any(|it| it["spec"]["size"] == 2);
+        json!({"result": {"status": if fails { "Failure" } else { "Success" }}, "convertedObjects": objects})
+    });
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v1alpha1 v1beta1 v1*").set("spec/conversion", webhook.conversion()));
+    scene.put("v1", "blue", &json!({"size": 1}));
+    scene.put("v1", "red", &json!({"size": 2}));
+
+    finds(&scene, 3, "webhook-unreachable");
+}
+
+#[test]
 fn missing_service_is_broken_only_where_objects_need_it_and_can_be_dropped_where_nothing_does() {
     let needed = behind(ControlPlane::shared(), &on_service("gone"));
     let finding = finds(&needed, 3, "webhook-unreachable");

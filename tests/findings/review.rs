@@ -89,21 +89,51 @@ fn allow_file_takes_comments_and_reports_entries_that_match_nothing() {
         scene.release(command, "2.0.0", &[&scene.widgets("v1beta1*")]).arg("--allow-file").arg(&file).run()
     };
     let entries = format!(
-        "\u{feff}# Agreed in review.\r\ndata-loss={name}:.spec.metrics  # unused\r\n\r\n--allow 'data-loss={name}:.spec.quorum'\r\n\
-         data-loss={name}:.spec.gone\r\ndata-loss=others.example.com\r\n"
+        "\u{feff}# Agreed in review.\r\ndata-loss={name}:.spec.metrics@2.0.0  # unused\r\n\r\n--allow 'data-loss={name}:.spec.quorum@v2.0.0'\r\n\
+         data-loss={name}:.spec.gone@2.0.0\r\ndata-loss=others.example.com@2.0.0\r\n"
     );
 
     let unused = run("plan -o json", &entries).exits(0).json()["unusedAllowances"].clone();
 
     let at = |line: usize, entry: &str| format!("{}:{line}: data-loss={entry}", file.display());
-    assert_eq!(unused, json!([at(5, &format!("{name}:.spec.gone")), at(6, "others.example.com")]));
-    run("plan", &entries).says(&format!("matched nothing: {}", at(6, "others.example.com")));
+    assert_eq!(unused, json!([at(5, &format!("{name}:.spec.gone@2.0.0")), at(6, "others.example.com@2.0.0")]));
+    run("plan", &entries).says(&format!("matched nothing: {}", at(6, "others.example.com@2.0.0")));
     run("manifests job --image example.com/a", &entries)
-        .says(&format!("--allow=data-loss={name}:.spec.quorum"))
+        .says(&format!("--allow=data-loss={name}:.spec.quorum@2.0.0"))
         .never_says("others");
     run("plan", "\ndata-los\n").exits(2).says("allow.txt:2: no rule is called");
     run("plan", &format!("data-loss={name}:spec.metrics")).exits(2).says("such as .spec.");
     run("run", "downgrade").exits(2).says("does not accept --allow downgrade");
+}
+
+#[test]
+fn loss_that_a_file_accepts_holds_for_one_release_and_the_refusal_gives_the_line() {
+    for version in ["2.0.0", ""] {
+        let scene = Scene::new();
+        scene.apply(if version.is_empty() { "" } else { "1.0.0" }, &[&scene.widgets("v1*").field("tint")]).exits(0);
+        scene.put("v1", "blue", &json!({"tint": "blue"}));
+        let (file, field) = (scene.cluster.scratch_file("allow.txt"), format!("{}:.spec.tint", scene.name));
+        let run = |command: &str, crd: &Crd, entry: &str| {
+            fs::write(&file, entry).unwrap();
+            scene.release(command, version, &[crd]).arg("--allow-file").arg(&file).run()
+        };
+        let (next, old_entry) = (scene.widgets("v1*"), format!("data-loss={field}"));
+
+        let refusal = run("apply -o json", &next, &old_entry).refuses("data-loss").says("must end with @RELEASE");
+        run("apply -o json", &next, &format!("{old_entry}@1.1.0")).refuses("data-loss");
+        run("manifests job --image a", &next, &old_entry)
+            .says("--allow=lossy-version=")
+            .never_says("--allow=data-loss");
+        let message = refusal.finding("data-loss")["message"].clone();
+        let (_, line) = message.as_str().unwrap().rsplit_once(" with the line ").unwrap();
+        assert!(line.starts_with(&format!("{old_entry}@{version}")), "{line}");
+        if version.is_empty() {
+            run("apply -o json", &next.clone().field("other"), line).refuses("data-loss");
+        }
+        assert_eq!(scene.api.items(&scene.widgets_path("v1"))[0]["spec"]["tint"], "blue");
+
+        run("apply", &next, line).exits(0).never_says("matched nothing");
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod actions;
+mod advice;
 mod conversion;
 mod failures;
 mod output;
@@ -14,3 +15,4 @@ mod shared;
 #[path = "../support/mod.rs"]
 mod support;
 mod takeover;
+mod unserved;

@@ -64,6 +64,18 @@ fn probe_that_passed_is_undone_if_the_real_write_is_rejected() {
 }
 
 #[test]
+fn refusal_that_ends_an_earlier_runs_probe_does_not_say_that_nothing_was_changed() {
+    let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
+    let before = leave_probe(&scene, &webhook);
+    let apply = || scene.release("apply", "3.0.0", &[&scene.widgets("v2*")]).run().exits(3);
+
+    apply().says("an earlier run's probe was ended").never_says("Nothing was changed");
+
+    assert_eq!(definition(&scene), before);
+    apply().says("Nothing was changed");
+}
+
+#[test]
 fn undo_that_is_rejected_is_reported_with_the_servers_reason_and_not_retried_as_a_conflict() {
     let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
     let before = leave_probe(&scene, &webhook);

@@ -10,7 +10,7 @@ use tokio::{
 
 use super::Doctor;
 use crate::{
-    bundle::ApiVersion,
+    bundle::{ApiVersion, Spec},
     cluster::{Cluster, ClusterError, ClusterErrorKind, Collection},
     plan::{
         Depth, Object,
@@ -55,14 +55,13 @@ impl Doctor<'_> {
             examination.obstacle = Some(self.obstacle(stop, examination)?);
         }
         if let Some(versions) = examination.versions_to_try().filter(|_| examination.trial == Trial::NotMade) {
-            examination.trial =
-                match cluster.retrying_for(PATIENCE).convert_one(examination.live.spec(), &versions).await {
-                    Ok(()) => Trial::Passed,
-                    Err(error) if error.is_interruption() => return Err(error),
-                    Err(error) if error.is_conversion_failure() => Trial::Failed(error.to_string()),
-                    Err(error) if is_silence(&error) && self.is_impatient() => Trial::Failed(silence()),
-                    Err(error) => Trial::Unfinished(error.to_string()),
-                };
+            examination.trial = match read_through(cluster, examination.live.spec(), &versions).await {
+                Ok(()) => Trial::Passed,
+                Err(error) if error.is_interruption() => return Err(error),
+                Err(error) if error.is_conversion_failure() => Trial::Failed(error.to_string()),
+                Err(error) if is_silence(&error) && self.is_impatient() => Trial::Failed(silence()),
+                Err(error) => Trial::Unfinished(error.to_string()),
+            };
         }
         Ok(())
     }
@@ -133,6 +132,20 @@ impl Doctor<'_> {
             },
         })
     }
+}
+
+/// Takes a real conversion of one object to each of `versions`. Then looks for an object on which the webhook fails,
+/// for as long as patience lasts. The last version has been listed already.
+async fn read_through(cluster: &Cluster, spec: &Spec, versions: &[&ApiVersion]) -> Result<(), ClusterError> {
+    cluster.retrying_for(PATIENCE).convert_one(spec, versions).await?;
+    let cluster = cluster.within(PATIENCE);
+    for version in versions.iter().rev().skip(1) {
+        match cluster.for_each_object(&Collection::new(spec, version), Depth::Metadata, |_| {}).await {
+            Err(error) if is_silence(&error) => break,
+            other => drop(other?),
+        }
+    }
+    Ok(())
 }
 
 /// One pattern can take a minute on one object, so this runs on threads that the end of the run need not wait for.

@@ -1,16 +1,18 @@
 //! What a CRD's objects show. The caller lists them; this says through which versions, and counts.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, OnceLock},
 };
+
+use serde_json::Value;
 
 use crate::{
     bundle::{ApiVersion, Spec, Version},
     plan::{
         Live, Object, Policy, Tally,
         objects::Usage,
-        schema::{Candidate, Change, Detector, Path, Schemas, Side, Validator, Violation, compare},
+        schema::{Candidate, Change, Detector, Path, Schemas, Side, Validator, Violation, compare, defaulted, misfits},
     },
 };
 
@@ -21,6 +23,10 @@ pub(crate) struct Census {
     pub(super) objects: Tally,
     /// By each version that managedFields name and that is not served.
     pub(super) stale_managers: BTreeMap<ApiVersion, Tally>,
+    /// By each version that managedFields name and that cannot hold the object, with no webhook.
+    pub(super) misfits: BTreeMap<ApiVersion, Misfits>,
+    /// Those whose managedFields name a defined version other than the one that they are read through.
+    pub(super) managed_elsewhere: Tally,
     /// By namespace.
     pub(super) residents: BTreeMap<String, Tally>,
     pub(super) finalizers: BTreeMap<String, Tally>,
@@ -46,12 +52,18 @@ pub(super) struct Gaps {
     pub fields: BTreeMap<Path, bool>,
 }
 
+pub(super) struct Misfits {
+    pub objects: Tally,
+    pub fields: BTreeSet<Path>,
+}
+
 /// Looks into the objects of one version. It is slow, so it is for another thread, and prepares itself there.
 pub(crate) struct Lens {
     spec: Spec,
     version: ApiVersion,
     validator: OnceLock<Validator>,
     losses: OnceLock<Vec<(ApiVersion, Detector)>>,
+    schemas: BTreeMap<ApiVersion, OnceLock<Value>>,
 }
 
 /// What a lens shows of one object.
@@ -59,6 +71,7 @@ pub(crate) struct Lens {
 pub(crate) struct Sighting {
     violations: Vec<Violation>,
     losses: Vec<(Gap, Change)>,
+    misfits: Vec<(ApiVersion, BTreeSet<Path>)>,
     is_unparsed: bool,
 }
 
@@ -71,6 +84,8 @@ impl Census {
             empty: Tally::new(policy),
             objects: Tally::new(policy),
             stale_managers: BTreeMap::new(),
+            misfits: BTreeMap::new(),
+            managed_elsewhere: Tally::new(policy),
             residents: BTreeMap::new(),
             finalizers: BTreeMap::new(),
             usage: deprecated.map(|version| Usage::new(&version.name, policy)).collect(),
@@ -104,7 +119,8 @@ impl Census {
 
     pub fn lens(&self, version: &ApiVersion) -> Arc<Lens> {
         let (spec, version) = (self.spec.clone(), version.clone());
-        Arc::new(Lens { spec, version, validator: OnceLock::new(), losses: OnceLock::new() })
+        let schemas = spec.versions.iter().map(|it| (it.name.clone(), OnceLock::new())).collect();
+        Arc::new(Lens { spec, version, schemas, validator: OnceLock::new(), losses: OnceLock::new() })
     }
 
     /// Whether `record_watches` wants to know of any version.
@@ -125,6 +141,18 @@ impl Census {
         self.usage.iter_mut().for_each(|usage| usage.record(object));
         for version in object.managed_versions().filter(|version| !self.spec.serves(version)) {
             self.stale_managers.entry(version).or_insert_with(empty).add(&name);
+        }
+        if object
+            .managed_versions()
+            .any(|it| self.spec.version(&it).is_some() && Some(&it) != self.spec.access_version())
+        {
+            self.managed_elsewhere.add(&name);
+        }
+        for (version, fields) in sighting.misfits {
+            let misfits =
+                self.misfits.entry(version).or_insert_with(|| Misfits { objects: empty(), fields: BTreeSet::new() });
+            misfits.objects.add(&name);
+            misfits.fields.extend(fields);
         }
         for finalizer in object.finalizers().iter().filter(|_| object.is_being_deleted()) {
             self.finalizers.entry(finalizer.clone()).or_insert_with(empty).add(&name);
@@ -154,6 +182,7 @@ impl Lens {
         if self.spec.access_version() == Some(&self.version) {
             let validator = self.validator.get_or_init(|| Validator::new(Side(&self.spec, &self.version)));
             sighting.violations = validator.violations(&content);
+            sighting.misfits = self.find_misfits(object, &content);
         }
         let mut candidate = Candidate::new(content);
         for (to, detector) in self.losses.get_or_init(|| self.find_losses()) {
@@ -164,6 +193,30 @@ impl Lens {
             }
         }
         sighting
+    }
+
+    /// Server-side apply reads an object by the schema of each version that its managedFields name.
+    fn find_misfits(&self, object: &Object, content: &Value) -> Vec<(ApiVersion, BTreeSet<Path>)> {
+        let named: BTreeSet<ApiVersion> = object.managed_versions().filter(|it| *it != self.version).collect();
+        if named.is_empty() || self.spec.has_webhook() || self.spec.preserves_unknown_fields() {
+            return Vec::new();
+        }
+        let Some(own) = self.schema(&self.version) else { return Vec::new() };
+        // What does not fit its own version is a violation, which no migration mends.
+        let written = defaulted(content.clone(), own);
+        let known = misfits(&written, own);
+        let of = |version: ApiVersion| Some((&misfits(&written, self.schema(&version)?) - &known, version));
+        named
+            .into_iter()
+            .filter_map(of)
+            .filter(|(fields, _)| !fields.is_empty())
+            .map(|(fields, it)| (it, fields))
+            .collect()
+    }
+
+    fn schema(&self, name: &ApiVersion) -> Option<&Value> {
+        let version = self.spec.version(name)?;
+        Some(self.schemas.get(name)?.get_or_init(|| version.open_api_schema()))
     }
 
     /// With no webhook, a write prunes by the schema of the version that it goes through, then by the storage version's.

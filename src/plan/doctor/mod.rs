@@ -7,6 +7,7 @@ mod installer;
 mod lifecycle;
 mod owners;
 mod storage;
+mod unfinished;
 mod validity;
 mod versions;
 mod webhook;
@@ -25,6 +26,7 @@ use crate::{bundle::ApiVersion, text::printable};
 pub(crate) struct Examination<'a> {
     /// With any probe taken for part of it, because that is what clients meet.
     pub live: Live,
+    is_probed: bool,
     pub census: Census,
     /// Why the census is incomplete, if it is.
     pub obstacle: Option<Obstacle>,
@@ -55,12 +57,13 @@ pub(crate) enum Obstacle {
 
 impl<'a> Examination<'a> {
     pub fn new(live: &Live, policy: &'a Policy, now: Timestamp) -> Self {
-        let live = live.as_probed();
+        let (is_probed, live) = (live.probing.is_some(), live.as_probed());
         let is_unserved = live.is_established && live.spec().access_version().is_none();
-        let unserved = || Obstacle::Unchecked("no version is served. Serve one to have them checked".into());
+        let unserved = || Obstacle::Unchecked("no version is served".into());
         Self {
             census: Census::new(&live, policy),
             obstacle: is_unserved.then(unserved),
+            is_probed,
             trial: Trial::NotMade,
             service: None,
             neighbours: Vec::new(),
@@ -77,6 +80,7 @@ impl<'a> Examination<'a> {
         findings.extend(self.webhook_findings().chain(self.ca_finding()).chain(self.obstacle_finding()));
         // Nothing else is worth mending in a CRD that is going.
         if !self.live.terminating {
+            findings.extend(self.nothing_served().into_iter().chain(self.unfinished_probe()));
             findings.extend(self.storage_findings().into_iter().chain(self.validity_findings()));
             findings.extend(self.version_findings().into_iter().chain(self.owner_findings()));
         }

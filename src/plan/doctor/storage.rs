@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Examination, Obstacle};
+use super::{Examination, Obstacle, census::Misfits};
 use crate::{
     bundle::ApiVersion,
     plan::{
@@ -11,14 +11,16 @@ use crate::{
         ownership::is_by_hand,
         schema::{Change, Side, compare},
     },
-    text::list,
+    text::{first_few, list},
 };
 
 impl Examination<'_> {
     pub(super) fn storage_findings(&self) -> Vec<Finding> {
         let stale_managers =
             self.census.stale_managers.iter().map(|(version, objects)| self.stale_managers(version, objects));
-        self.unfinished_rescue().or_else(|| self.stale_stored_versions()).into_iter().chain(stale_managers).collect()
+        let misfits = self.census.misfits.iter().map(|(version, misfits)| self.misfits(version, misfits));
+        let unfinished = self.unfinished_rescue().or_else(|| self.unfinished_migration());
+        unfinished.or_else(|| self.stale_stored_versions()).into_iter().chain(stale_managers).chain(misfits).collect()
     }
 
     pub(super) fn needs_migration(&self) -> bool {
@@ -48,14 +50,8 @@ impl Examination<'_> {
         finding(&advice).fixed_by(self.policy.shell.patch_crd(self.name(), &patch))
     }
 
-    fn migrate(&self) -> String {
+    pub(super) fn migrate(&self) -> String {
         self.policy.shell.ours(&format!("migrate {}", self.name()))
-    }
-
-    fn unfinished_rescue(&self) -> Option<Finding> {
-        let message = "a rescue of stranded objects is not finished. Until it is, the schemas may prune nothing.";
-        rescue::is_unfinished(&self.live)
-            .then(|| Finding::new(Rule::StaleStoredVersions, message).fixed_by(self.migrate()))
     }
 
     fn stale_stored_versions(&self) -> Option<Finding> {
@@ -119,6 +115,16 @@ impl Examination<'_> {
         let pointer = format!("/spec/versions/{index}");
         let test = json!({"op": "test", "path": format!("{pointer}/name"), "value": version});
         (pointer, test)
+    }
+
+    fn misfits(&self, version: &ApiVersion, Misfits { objects, fields }: &Misfits) -> Finding {
+        let (fix, advice) = self.migration();
+        let message = format!(
+            "the managedFields of {objects} name {version}, which cannot hold {}. Those objects have that, or get it \
+             by default at their next write, and then server-side apply of them fails.{advice}",
+            first_few(fields, fields.len())
+        );
+        objects.finding(Rule::StaleManagedFields, message).fixed_by(fix)
     }
 
     fn stale_managers(&self, version: &ApiVersion, objects: &Tally) -> Finding {

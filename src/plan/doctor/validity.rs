@@ -36,10 +36,11 @@ impl Examination<'_> {
     fn violation(&self, Violation { impact, path, what }: &Violation, objects: &Tally) -> Finding {
         let (rule, cost) = match impact {
             Impact::NotEvaluated => {
-                let message = format!("{what} was not evaluated on {objects}.");
-                return Finding { not_evaluated: true, ..objects.finding(Rule::InvalidObjects, message) }
-                    .at(path)
-                    .minor();
+                let message = format!(
+                    "{what} was not evaluated on {objects}. Nothing is known to be wrong, and only a write would tell."
+                );
+                let finding = objects.finding(Rule::Unverified, message).with_severity(false).at(path);
+                return Finding { not_evaluated: true, ..finding };
             }
             Impact::Hit => (Rule::InvalidObjects, "An edit there is rejected unless it corrects that."),
             Impact::BreaksApply => (

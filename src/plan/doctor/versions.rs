@@ -21,6 +21,16 @@ impl Examination<'_> {
         gaps.chain(self.census.usage.iter().filter_map(|usage| self.deprecated(usage))).collect()
     }
 
+    pub(super) fn nothing_served(&self) -> Option<Finding> {
+        let spec = Some(self.live.spec()).filter(|it| self.live.is_established && it.access_version().is_none())?;
+        let storage = spec.storage()?;
+        let patch = self.policy.shell.patch_crd(self.name(), &self.serving(storage, true).into_iter().collect());
+        let (fix, advice) = self.editing_versions(patch);
+        let message =
+            format!("no version is served, so every request for its objects gets 404. Serve {storage}. {advice}");
+        Some(Finding::new(Rule::ServedVersionRemoved, message).with_severity(true).fixed_by(fix))
+    }
+
     fn gap(&self, gap: &Gap, Gaps { objects, fields }: &Gaps) -> Finding {
         let (Gap { from, to, .. }, is_storage) = (gap, self.live.spec().storage() == Some(&gap.to));
         let what = format!(

@@ -49,13 +49,13 @@ impl Examination<'_> {
         Some(ServiceName { namespace: service["namespace"].as_str()?.into(), name: service["name"].as_str()?.into() })
     }
 
-    /// An object is stored in only one of them, so reading it through both takes a conversion.
-    pub fn versions_to_try(&self) -> Option<[&ApiVersion; 2]> {
+    /// An object is stored in only one version, so reading it through two takes a conversion. A webhook may fail for
+    /// one version alone, so these are all that are served, with the one that was listed last.
+    pub fn versions_to_try(&self) -> Option<Vec<&ApiVersion>> {
         let spec = Some(self.live.spec()).filter(|spec| spec.has_webhook() && !self.census.is_empty())?;
         let main = spec.access_version()?;
-        // Asking for a deprecated version shows in the server's metrics.
-        let other = spec.served().filter(|it| *it != main).max_by_key(|version| version.priority())?;
-        Some([other, main])
+        let others = spec.served().filter(|it| *it != main);
+        Some(others.chain([main]).collect::<Vec<_>>()).filter(|versions| versions.len() > 1)
     }
 
     pub(super) fn webhook_findings(&self) -> impl Iterator<Item = Finding> {
@@ -88,14 +88,27 @@ impl Examination<'_> {
             (Trial::Unfinished(why), _) | (Trial::NotMade, Some(Service::Unread(why))) => {
                 return Some(unchecked("its conversion webhook", why));
             }
+            (Trial::NotMade, _) if !self.census.managed_elsewhere.is_empty() => {
+                let why = format!(
+                    "no read takes a conversion, and each write to {} does, for their managedFields",
+                    self.census.managed_elsewhere
+                );
+                return Some(unchecked("its conversion webhook", &why));
+            }
             (Trial::NotMade, _) => {
                 let message = "the conversion webhook was not tried. That takes an object, and two served versions.";
                 return Some(Finding::warning(Rule::WebhookUnreachable, message).minor());
             }
         };
         let has_failed = matches!(self.trial, Trial::Failed(_));
-        let is_broken = has_failed || self.depends_on_webhook() && matches!(self.service, Some(Service::Missing));
+        let elsewhere = &self.census.managed_elsewhere;
+        let is_missed = self.depends_on_webhook() && matches!(self.service, Some(Service::Missing));
+        let is_broken = has_failed || is_missed || !elsewhere.is_empty();
         let cost = match is_broken {
+            true if !elsewhere.is_empty() => &format!(
+                "Requests that need a conversion fail, or wipe managedFields. Those of {elsewhere} name another \
+                 version, so every write to them needs one"
+            ),
             true => "Requests that need a conversion fail, or wipe managedFields",
             false if self.needs_conversion() => "Requests that need a conversion would fail",
             false => "No request needs a conversion today",

@@ -20,6 +20,7 @@ mod structure;
 mod successor;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod types;
 mod validation;
 mod validator;
@@ -37,6 +38,7 @@ pub(super) use readings::{Fingerprint, Readings, hash};
 pub(super) use retrial::retrials;
 pub(super) use schemas::Schemas;
 pub(super) use structure::defaulted;
+pub(super) use typed::misfits;
 pub(super) use validator::{Validator, Violation};
 pub(super) use widen::{
     keeping_values, preserving_only, preserving_places, rules, strip, widened, without_defaults, without_defaults_at,
