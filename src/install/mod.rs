@@ -5,6 +5,7 @@ mod crd;
 mod doctor;
 mod error;
 mod follower;
+mod marks;
 #[cfg(feature = "cli")]
 mod migrate_all;
 mod operation;

@@ -6,8 +6,9 @@ use std::{
 };
 
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use tokio::sync::Mutex;
 
-use super::{Operation, error::Failure};
+use super::{Operation, error::Failure, marks::Marks};
 use crate::{
     bundle::ApiVersion,
     cluster::{Cluster, ClusterError, Collection, Mode},
@@ -27,6 +28,7 @@ pub(super) struct Rewriter<'a> {
     pub cluster: Cluster,
     pub collection: Collection,
     pub rewriting: Rewriting,
+    pub marks: Mutex<Marks>,
     rules: Vec<(String, Option<String>)>,
     has_visited: AtomicBool,
 }
@@ -60,7 +62,8 @@ impl<'a> Rewriter<'a> {
             cluster: operation.cluster.awaiting_conversion(operation.options.settle_time),
             collection: Collection::new(&spec, through),
             rules: live.validation_rules(through),
-            rewriting: Rewriting { spec, target, through: through.clone(), relabel },
+            rewriting: Rewriting::new(spec, target, through.clone(), relabel),
+            marks: Mutex::default(),
             has_visited: AtomicBool::new(false),
         }
     }
@@ -77,7 +80,10 @@ impl<'a> Rewriter<'a> {
     pub async fn dry_run(&self, object: Object) -> Result<Vec<Harm>, Failure> {
         Ok(match self.attempt(object, Mode::DryRun).await? {
             Attempt::Accepted { read, answer } => {
-                self.rewriting.harms(&read, &answer, self.operation.policy.max_crd_bytes)
+                let mut harms = self.damage(&read, &answer).await.harms();
+                let is_too_large = self.rewriting.is_too_large(&answer, self.operation.policy.max_crd_bytes);
+                harms.extend(is_too_large.then_some(Harm::TooLarge));
+                harms
             }
             Attempt::Rejected(harm) => vec![harm],
             Attempt::Unanswered { .. } | Attempt::Overtaken => Vec::new(),
@@ -113,9 +119,17 @@ impl<'a> Rewriter<'a> {
     /// A 409 or a 404 proves nothing, because an admission webhook can answer so. Reading the object again does.
     pub async fn attempt(&self, mut object: Object, mode: Mode) -> Result<Attempt, Failure> {
         let (name, is_real, mut doubts) = (object.name(), matches!(mode, Mode::Write(_)), 0);
+        let mut can_apply = true;
         for _ in 0..MAX_ATTEMPTS {
-            let error = match self.cluster.rewrite(&self.collection, &name, self.rewriting.patch(&object), mode).await {
+            let apply = self.rewriting.patch_for_defaults(&object).filter(|_| can_apply);
+            let (is_for_defaults, patch) = (apply.is_some(), apply.unwrap_or_else(|| self.rewriting.patch(&object)));
+            let error = match self.cluster.rewrite(&self.collection, &name, patch, mode).await {
                 Ok(answer) => return Ok(Attempt::Accepted { read: object, answer }),
+                // The fault may be in the very entries that the other patch mends.
+                Err(error) if is_for_defaults && error.harm(&[]) == Some(Harm::Wiped) => {
+                    can_apply = false;
+                    continue;
+                }
                 Err(error) if error.is_unknown_route() => return Err(error.into()),
                 Err(error) if error.is_conflict() || matches!(error.status_code(), Some(404 | 409)) => error,
                 Err(error) => return self.rejected(error),

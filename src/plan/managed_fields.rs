@@ -20,8 +20,18 @@ pub(super) fn restored(mut before: Vec<Value>, now: Vec<Value>) -> Vec<Value> {
     let is_new = |entry: &Value| entry["manager"] != FIELD_MANAGER && !before.iter().any(|it| is_twin(it, entry));
     let added: Vec<Value> = now.into_iter().filter(is_new).collect();
     before.extend(added);
-    // An empty list would leave managedFields as they are. One empty entry clears them.
-    if before.is_empty() { vec![serde_json::json!({})] } else { before }
+    or_cleared(before)
+}
+
+/// A field of ours would make its user's next server-side apply conflict.
+pub(super) fn without_ours(mut entries: Vec<Value>) -> Vec<Value> {
+    entries.retain(|entry| entry["manager"] != FIELD_MANAGER);
+    or_cleared(entries)
+}
+
+/// An empty list would leave managedFields as they are. One empty entry clears them.
+fn or_cleared(entries: Vec<Value>) -> Vec<Value> {
+    if entries.is_empty() { vec![serde_json::json!({})] } else { entries }
 }
 
 /// The entries with every stale version replaced by `api_version`. Each manager keeps its fields.

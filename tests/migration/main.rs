@@ -4,9 +4,11 @@
 mod admission;
 mod bystanders;
 mod conversion;
+mod defaults;
 mod denials;
 mod drain;
 mod late;
+mod marks;
 mod narrowing;
 mod new_version;
 mod outages;

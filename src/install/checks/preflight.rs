@@ -46,7 +46,7 @@ impl Operation<'_> {
         let first = cluster.objects(&collection, Depth::Existence).next().await?;
         let Some(object) = first.and_then(|mut page| page.items.pop()) else { return Ok(()) };
         let (spec, target, through) = (live.spec().clone(), update.target.spec.clone(), collection.version.clone());
-        let patch = Rewriting { spec, target, through, relabel: Relabel::Undefined }.patch(&object);
+        let patch = Rewriting::new(spec, target, through, Relabel::Undefined).patch(&object);
         cluster.rewrite(&collection, &object.name(), patch, Mode::DryRun).await.map(drop)
     }
 }

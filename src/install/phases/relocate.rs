@@ -119,12 +119,25 @@ impl Mover<'_> {
             Attempt::Accepted { read, answer } => {
                 self.has_met_moved.fetch_or(answer.resource_version() == read.resource_version(), Ordering::Relaxed);
                 self.check(rewriter, &read, &answer, true).await?;
+                self.finish(rewriter, answer).await?;
             }
             Attempt::Unanswered { read, now } => self.check(rewriter, &read, &now, false).await?,
             Attempt::Overtaken => {}
             Attempt::Rejected(harm) => return Ok(vec![harm]),
         }
         Ok(Vec::new())
+    }
+
+    /// Mends the managedFields that the first write could not. What this leaves undone, the last pass does.
+    async fn finish(&self, rewriter: &Rewriter<'_>, written: Object) -> Result<(), Failure> {
+        if !rewriter.rewriting.is_unfinished(&written) {
+            return Ok(());
+        }
+        match rewriter.attempt(written, Mode::Write(self.permit)).await? {
+            Attempt::Accepted { read, answer } => self.check(rewriter, &read, &answer, true).await,
+            Attempt::Unanswered { read, now } => self.check(rewriter, &read, &now, false).await,
+            Attempt::Overtaken | Attempt::Rejected(_) => Ok(()),
+        }
     }
 
     /// Without `is_ours`, a client may have made the difference, so no value is put back.
@@ -135,7 +148,7 @@ impl Mover<'_> {
         answer: &Object,
         is_ours: bool,
     ) -> Result<(), Failure> {
-        let mut damage = Damage::between(read, answer);
+        let mut damage = rewriter.damage(read, answer).await;
         damage.accept_lost_values(|path| rewriter.operation.policy.allows_at(Rule::DataLoss, self.crd, Some(path)));
         let (what, has_lost_values) = (damage.to_string(), damage.has_lost_values());
         if !has_lost_values && !damage.is_wiped {

@@ -8,7 +8,7 @@ mod rewrite;
 
 pub(crate) use checkpoint::{CHECKPOINT_ANNOTATION, Checkpoint, Milestone, Position};
 pub(crate) use harm::{Harm, Harms};
-pub(crate) use loss::{Damage, has_untraced_value};
+pub(crate) use loss::{Damage, Echoes, Replacement, has_untraced_value};
 pub(crate) use rewrite::{Patch, Relabel, Rewriting};
 
 use super::{Live, Resume, Update, schema::widened};

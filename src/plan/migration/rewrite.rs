@@ -1,8 +1,10 @@
 //! Chooses the request that stores one object again.
 
-use serde_json::json;
+use std::sync::OnceLock;
 
-use super::{Damage, Harm};
+use serde_json::{Value, json};
+
+use super::Damage;
 use crate::{
     bundle::{ApiVersion, Spec, to_json},
     plan::{Object, managed_fields, schema::defaulted},
@@ -21,7 +23,13 @@ pub(crate) enum Patch {
     Apply(Vec<u8>),
 }
 
-/// Which managedFields entries a rewrite moves to the storage version.
+impl Patch {
+    pub fn empty(object: &Object) -> Self {
+        Self::Merge(to_json(&json!({"metadata": {"resourceVersion": object.resource_version()}})))
+    }
+}
+
+/// Which managedFields entries a rewrite moves to the storage version. With any but `Undefined`, it also drops ours.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Relabel {
     /// Only those that are broken already.
@@ -39,33 +47,76 @@ pub(crate) struct Rewriting {
     /// The version that the requests go through.
     pub through: ApiVersion,
     pub relabel: Relabel,
+    /// That of `through`, parsed when it is first needed.
+    schema: OnceLock<Value>,
+    has_defaults: OnceLock<bool>,
 }
 
 impl Rewriting {
+    pub fn new(spec: Spec, target: Spec, through: ApiVersion, relabel: Relabel) -> Self {
+        Self { spec, target, through, relabel, schema: OnceLock::new(), has_defaults: OnceLock::new() }
+    }
+
     pub fn patch(&self, object: &Object) -> Patch {
-        let mut metadata = json!({"resourceVersion": object.resource_version()});
         let is_large = object.text().len() > LARGE_BYTES;
-        let is_stale = |version: &ApiVersion| self.is_stale(version, is_large);
-        if object.managed_versions().any(|version| is_stale(&version)) {
+        if self.has_entries_to_mend(object, is_large) {
             let version = self.spec.access_version().filter(|_| self.relabel == Relabel::All).unwrap_or(&self.through);
             let api_version = format!("{}/{version}", self.spec.group());
-            metadata["managedFields"] = managed_fields::relabelled(object.managed_fields(), is_stale, &api_version);
+            let mut entries = object.managed_fields();
+            if self.relabel != Relabel::Undefined {
+                entries = managed_fields::without_ours(entries);
+            }
+            let entries = managed_fields::relabelled(entries, |it| self.is_stale(it, is_large), &api_version);
+            let metadata = json!({"resourceVersion": object.resource_version(), "managedFields": entries});
             return Patch::Merge(to_json(&json!({"metadata": metadata})));
         }
         let needs_webhook = self.spec.has_webhook() && object.managed_versions().any(|named| named != self.through);
-        if needs_webhook || is_large && object.has_managers() {
-            (metadata["name"], metadata["uid"]) = (object.name().name.into(), object.uid().into());
-            let api_version = format!("{}/{}", self.spec.group(), self.through);
-            return Patch::Apply(to_json(
-                &json!({"apiVersion": api_version, "kind": self.spec.kind(), "metadata": metadata}),
-            ));
-        }
-        Patch::Merge(to_json(&json!({"metadata": metadata})))
+        if needs_webhook || is_large && object.has_managers() { self.apply(object) } else { Patch::empty(object) }
+    }
+
+    /// For an object that gains a default. A merge patch would make us the owner of that, and of any atomic list around
+    /// it. An apply leaves it to nobody, and cannot mend managedFields, so `patch` may have to follow.
+    pub fn patch_for_defaults(&self, object: &Object) -> Option<Patch> {
+        let can_apply = object.has_managers() && object.managed_versions().all(|it| self.spec.version(&it).is_some());
+        (self.relabel != Relabel::Undefined && can_apply && self.gains_defaults(object)).then(|| self.apply(object))
     }
 
     /// Whether the object needs a write even if it is in the storage version.
     pub fn must_relabel(&self, object: &Object) -> bool {
-        self.relabel == Relabel::All && object.managed_versions().any(|version| self.is_stale(&version, false))
+        self.relabel == Relabel::All && self.has_entries_to_mend(object, false)
+    }
+
+    /// Whether a rewrite that gave `answer` has left managedFields that another would mend.
+    pub fn is_unfinished(&self, answer: &Object) -> bool {
+        self.has_entries_to_mend(answer, answer.text().len() > LARGE_BYTES)
+    }
+
+    fn apply(&self, object: &Object) -> Patch {
+        let metadata =
+            json!({"resourceVersion": object.resource_version(), "name": object.name().name, "uid": object.uid()});
+        let api_version = format!("{}/{}", self.spec.group(), self.through);
+        Patch::Apply(to_json(&json!({"apiVersion": api_version, "kind": self.spec.kind(), "metadata": metadata})))
+    }
+
+    /// A read has the defaults of the version that the object is stored in, and not those of `through`.
+    fn gains_defaults(&self, object: &Object) -> bool {
+        let schema = self.spec.version(&self.through).and_then(|version| version.schema.as_ref());
+        *self.has_defaults.get_or_init(|| schema.is_some_and(|it| it.text().contains(r#""default":"#)))
+            && object.try_content().is_some_and(|content| defaulted(content.clone(), self.schema()) != content)
+    }
+
+    fn has_entries_to_mend(&self, object: &Object, is_large: bool) -> bool {
+        // Behind a webhook a merge patch can wipe the entries that it has to convert, so that waits for the last pass.
+        let drops_ours = match self.relabel {
+            Relabel::Undefined => false,
+            Relabel::Harmless => !self.spec.has_webhook() && !is_large,
+            Relabel::All => true,
+        };
+        drops_ours && object.is_managed_by_us() || object.managed_versions().any(|it| self.is_stale(&it, is_large))
+    }
+
+    fn schema(&self) -> &Value {
+        self.schema.get_or_init(|| self.spec.version(&self.through).map(|it| it.open_api_schema()).unwrap_or_default())
     }
 
     fn is_stale(&self, version: &ApiVersion, is_large: bool) -> bool {
@@ -77,11 +128,16 @@ impl Rewriting {
         }
     }
 
-    /// What a dry run's answer says against the real write.
-    pub fn harms(&self, read: &Object, answer: &Object, max_bytes: usize) -> Vec<Harm> {
-        let mut harms = Damage::between(read, answer).harms();
-        harms.extend(self.is_too_large(answer, max_bytes).then_some(Harm::TooLarge));
-        harms
+    /// What `answer` lacks of `read`. Every list has an order, unless the schema calls it a set or a map.
+    pub fn damage(&self, read: &Object, answer: &Object) -> Damage {
+        let is_ordered = |keys: &[String]| {
+            let list = keys.iter().fold(self.schema(), |schema, key| match &schema["items"] {
+                Value::Null => schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]),
+                items => items,
+            });
+            !matches!(list["x-kubernetes-list-type"].as_str(), Some("set" | "map"))
+        };
+        Damage::under(&is_ordered, read, answer)
     }
 
     /// Whether etcd would refuse the object, which a dry run does not find out. While storage has not moved, the answer
@@ -90,10 +146,10 @@ impl Rewriting {
         let key = format!("/registry/{}/{}/{}", self.spec.group(), self.spec.plural(), object.name());
         let unstored = r#""resourceVersion":"","#.len() + object.resource_version().len();
         let mut size = object.text().len().saturating_sub(unstored) + 3 * key.len() + REQUEST_OVERHEAD_BYTES;
-        if let Some(version) = self.spec.version(&self.through).filter(|_| size > LARGE_BYTES) {
+        if size > LARGE_BYTES {
             let content = object.to_value();
             let before = to_json(&content).len();
-            size += to_json(&defaulted(content, &version.open_api_schema())).len().saturating_sub(before);
+            size += to_json(&defaulted(content, self.schema())).len().saturating_sub(before);
         }
         size > max_bytes
     }
@@ -101,8 +157,6 @@ impl Rewriting {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-
     use super::*;
     use crate::plan::testing::{object, release};
 
@@ -112,7 +166,7 @@ mod tests {
             ["v1* v1alpha1", "v1*"].map(|it| release("1.0.0", it, &[]).manifests()[0].spec().clone());
         spec.fields.insert("conversion".into(), json!({"strategy": if has_webhook { "Webhook" } else { "None" }}));
         let object = object("a", named, &json!({"note": "x".repeat(bytes)}));
-        match (Rewriting { spec, target, through: "v1".into(), relabel }).patch(&object) {
+        match Rewriting::new(spec, target, "v1".into(), relabel).patch(&object) {
             Patch::Apply(body) => {
                 format!("apply {}", serde_json::from_slice::<Value>(&body).unwrap()["metadata"]["uid"])
             }

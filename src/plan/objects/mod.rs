@@ -202,7 +202,8 @@ impl Inspection {
         if self.names_outgoing_version(object) {
             self.with_stale_managers.add(&name);
         }
-        self.has_movable_managers |= object.managed_versions().any(|it| managed_fields::can_move(&it, spec, spec));
+        self.has_movable_managers |=
+            object.is_managed_by_us() || object.managed_versions().any(|it| managed_fields::can_move(&it, spec, spec));
         self.named_versions.extend(object.managed_versions());
         self.outgrown.iter_mut().for_each(|version| version.record(object));
         if let Some(known) = &mut self.known_owners {

@@ -156,11 +156,11 @@ impl Object {
         self.metadata.managed_fields.iter().any(|entry| entry.manager == FIELD_MANAGER)
     }
 
-    /// Whether every field manager of `other` is one of this object's, in whichever version.
+    /// Whether every field manager of `other` but us is one of this object's, in whichever version.
     pub fn has_managers_of(&self, other: &Self) -> bool {
         let identity = |it: &Manager| [it.manager.clone(), it.operation.clone(), it.subresource.clone()];
         let ours: Vec<_> = self.metadata.managed_fields.iter().map(identity).collect();
-        other.metadata.managed_fields.iter().all(|entry| ours.contains(&identity(entry)))
+        other.metadata.managed_fields.iter().all(|it| it.manager == FIELD_MANAGER || ours.contains(&identity(it)))
     }
 
     /// Whether its managedFields record a write that those of `earlier` do not.

@@ -2,19 +2,22 @@
 //!
 //! The comparison works on JSON text and parses only the parts that differ, which keeps it fast and small.
 
+mod compare;
+mod marks;
+
 use std::{collections::BTreeMap, fmt};
 
+use compare::Comparison;
+pub(crate) use marks::{Echoes, Replacement};
 use serde_json::{Value, json, value::RawValue};
 
 use super::Harm;
 use crate::{
     bundle::to_json,
-    plan::{Object, managed_fields, schema::Path, units::is_same_amount},
+    plan::{Object, managed_fields, schema::Path},
     text::{first_few, pointer_key},
 };
 
-/// The server owns the rest of the metadata.
-const USERS_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
 /// Below this depth, any difference counts as a loss.
 const MAX_DEPTH: usize = 100;
 
@@ -29,13 +32,15 @@ pub(crate) struct Damage {
 }
 
 impl Damage {
+    /// With no schema to say which lists have an order, none is taken to.
     pub fn between(read: &Object, answer: &Object) -> Self {
-        let mut damage = Self { lost: Vec::new(), is_wiped: !answer.has_managers_of(read) };
-        let (read, answer) = (fields(read.raw()), fields(answer.raw()));
-        for (key, value) in read.iter().filter(|(key, _)| !["apiVersion", "kind"].contains(&key.as_str())) {
-            find_lost(value, answer.get(key).copied(), &mut vec![key.clone()], &mut damage.lost);
-        }
-        damage
+        Self::under(&|_| false, read, answer)
+    }
+
+    /// `is_ordered` takes the keys that lead to a list, with an empty one for each list around it.
+    pub(super) fn under(is_ordered: &dyn Fn(&[String]) -> bool, read: &Object, answer: &Object) -> Self {
+        let lost = Comparison::new(is_ordered).lost(read.raw(), answer.raw());
+        Self { lost, is_wiped: !answer.has_managers_of(read) }
     }
 
     pub fn harms(&self) -> Vec<Harm> {
@@ -80,14 +85,20 @@ impl fmt::Display for Damage {
     }
 }
 
-/// Whether some value of `old` appears nowhere in `converted`. A webhook that loses values shows itself here first.
+/// Whether some value of `old` appears nowhere in `converted`, or a list's items only in another order. A webhook that
+/// loses values shows itself here first.
 pub(crate) fn has_untraced_value(old: &Object, converted: &Object) -> bool {
     fn is_untraced(value: &RawValue, converted: &str, depth: usize) -> bool {
         let inside = |value: &RawValue| depth < MAX_DEPTH && is_untraced(value, converted, depth + 1);
-        match value.get().as_bytes().first() {
-            Some(b'{') => fields(value).into_values().any(inside),
-            Some(b'[') => items(value).into_iter().any(inside),
-            _ => !is_empty(value, depth) && !converted.contains(value.get()),
+        let is_there = |value: &RawValue| converted.contains(value.get());
+        match value.get().as_bytes() {
+            [b'{', b'"', ..] => fields(value).into_values().any(inside),
+            [b'[', next, ..] if *next != b']' => {
+                let items = items(value);
+                let is_reordered = || items.len() > 1 && items.iter().all(|it| is_there(it)) && !is_there(value);
+                items.iter().any(|it| inside(it)) || is_reordered()
+            }
+            text => text != b"null" && !is_there(value),
         }
     }
     let content = |object| {
@@ -97,74 +108,6 @@ pub(crate) fn has_untraced_value(old: &Object, converted: &Object) -> bool {
     };
     let converted: String = content(converted).map(RawValue::get).collect();
     content(old).any(|value| is_untraced(value, &converted, 0))
-}
-
-fn find_lost(read: &RawValue, answer: Option<&RawValue>, keys: &mut Vec<String>, lost: &mut Vec<Vec<String>>) {
-    if answer.is_some_and(|answer| answer.get() == read.get()) || is_empty(read, keys.len()) {
-        return;
-    }
-    let Some(answer) = answer.filter(|_| keys.len() < MAX_DEPTH) else { return lost.push(keys.clone()) };
-    let is_kept = match (read.get().as_bytes().first(), answer.get().as_bytes().first()) {
-        (Some(b'{'), Some(b'{')) => {
-            let answer = fields(answer);
-            for (key, value) in fields(read) {
-                let is_exempt = match keys.as_slice() {
-                    [top] if top == "metadata" => !USERS_METADATA.contains(&key.as_str()),
-                    // Webhooks record each write in annotations, with the time or the user.
-                    [top, field] if top == "metadata" && field == "annotations" => answer.contains_key(&key),
-                    _ => false,
-                };
-                if !is_exempt {
-                    let answer = answer.get(&key).copied();
-                    keys.push(key);
-                    find_lost(value, answer, keys, lost);
-                    keys.pop();
-                }
-            }
-            true
-        }
-        (Some(b'['), Some(b'[')) => keeps_items(items(read), items(answer), keys),
-        _ => is_same_scalar(read, answer),
-    };
-    if !is_kept {
-        lost.push(keys.clone());
-    }
-}
-
-/// Whether each item has one of its own in `answer`, in any order.
-fn keeps_items(read: Vec<&RawValue>, answer: Vec<&RawValue>, keys: &mut Vec<String>) -> bool {
-    let mut unmatched: BTreeMap<&str, usize> = BTreeMap::new();
-    answer.iter().for_each(|item| *unmatched.entry(item.get()).or_default() += 1);
-    let mut take = |item: &RawValue| unmatched.get_mut(item.get()).filter(|left| **left > 0).map(|left| *left -= 1);
-    // Equal items pair up first, so that a smaller item cannot take the partner of a larger one.
-    let changed: Vec<&RawValue> = read.into_iter().filter(|item| take(item).is_none()).collect();
-    let mut candidates: Vec<&RawValue> = answer.into_iter().filter(|item| take(item).is_some()).collect();
-    keys.push(String::new());
-    let is_kept = changed.into_iter().filter(|item| !is_empty(item, 0)).all(|item| {
-        let partner = candidates.iter().position(|candidate| {
-            let mut lost = Vec::new();
-            find_lost(item, Some(candidate), keys, &mut lost);
-            lost.is_empty()
-        });
-        partner.map(|index| candidates.remove(index)).is_some()
-    });
-    keys.pop();
-    is_kept
-}
-
-/// Zero and false are values, not empty ones.
-fn is_empty(value: &RawValue, depth: usize) -> bool {
-    let inside = |value: &RawValue| depth < MAX_DEPTH && is_empty(value, depth + 1);
-    match value.get().as_bytes().first() {
-        Some(b'{') => fields(value).into_values().all(inside),
-        Some(b'[') => items(value).into_iter().all(inside),
-        _ => ["null", r#""""#].contains(&value.get()),
-    }
-}
-
-fn is_same_scalar(read: &RawValue, answer: &RawValue) -> bool {
-    let [read, answer] = [read, answer].map(|it| serde_json::from_str(it.get()).unwrap_or(Value::Null));
-    is_same_amount(&read, &answer)
 }
 
 fn fields(value: &RawValue) -> Fields<'_> {
