@@ -94,13 +94,12 @@ _cluster_launch() {
   # Its own log, not a probe: whatever answers on a clashing port could be someone else's etcd.
   _cluster_await "$dir" etcd grep -q 'ready to serve client requests' "$dir/etcd.log" || return
 
-  # The endpoint reconciler is off because it rejects a loopback address.
+  # The advertised address only names the server in its endpoints, which take no loopback address. Nothing dials it.
   _cluster_spawn "$dir" apiserver kube-apiserver \
     --etcd-servers "$etcd_url" \
     --bind-address 127.0.0.1 \
-    --advertise-address 127.0.0.1 \
+    --advertise-address 192.0.2.1 \
     --secure-port "$port" \
-    --endpoint-reconciler-type none \
     --cert-dir "$dir/certs" \
     --token-auth-file "$dir/tokens.csv" \
     --authorization-mode RBAC \

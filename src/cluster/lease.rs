@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use futures::future::try_join;
 pub(crate) use k8s_openapi::api::coordination::v1::Lease;
+use serde_json::Value;
 
 use super::{
     Cluster, ClusterError, Page, Watch,
@@ -11,6 +13,7 @@ use super::{
 use crate::plan::permissions::LeaseName;
 
 const SERVER_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+const SERVER_ENDPOINTS: &str = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes";
 
 impl Cluster {
     pub async fn lease(&self, name: &LeaseName) -> Result<Option<Lease>, ClusterError> {
@@ -20,11 +23,14 @@ impl Cluster {
         }
     }
 
-    /// Each API server holds a Lease, which outlives it by an hour.
-    pub async fn count_api_servers(&self) -> Result<usize, ClusterError> {
-        let request =
+    /// Whether both the API servers' Leases and their Service show a single one. Servers with one host name share a
+    /// Lease, and those behind one load balancer may share an address.
+    pub async fn has_one_api_server(&self) -> Result<bool, ClusterError> {
+        let leases =
             Request::get(SERVER_LEASES).query("labelSelector", "apiserver.kubernetes.io/identity=kube-apiserver");
-        Ok(self.fetch::<Page>(&request.accept(METADATA_LIST)).await?.items.len())
+        let (leases, endpoints): (Page, Value) =
+            try_join(self.fetch(&leases.accept(METADATA_LIST)), self.fetch(&Request::get(SERVER_ENDPOINTS))).await?;
+        Ok(leases.items.len() == 1 && endpoints["endpoints"].as_array().is_some_and(|it| it.len() == 1))
     }
 
     /// A watch with no events, which no change of a CRD ends.

@@ -7,12 +7,13 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
     Operation,
+    lookout::Lookout,
     teardown::{MAX_TEARDOWN, MIN_TEARDOWN},
 };
 use crate::{
     bundle::ApiVersion,
-    cluster::{Cluster, ClusterError, Collection, Watch, Watched},
-    plan::{Depth, Finding, Inspection, Live, Object, Rule, Update},
+    cluster::{ClusterError, Collection, Watch, Watched},
+    plan::{Depth, Finding, Inspection, Live, Rule, Update},
 };
 
 /// A watch that is silent for this long has caught up with the writes since the check.
@@ -80,19 +81,19 @@ impl Follower {
         refusals
     }
 
-    /// Lists the objects under the new definition, and returns whether one that no watch has shown may be hurt. A
-    /// watch's last event can be lost as it ends.
-    pub async fn suspects_unseen(self, cluster: &Cluster, collection: &Collection) -> Result<bool, ClusterError> {
-        let Self { inspection, lists, is_broken } = self;
-        let seen: Vec<String> = lists.into_iter().map(|list| list.seen).collect();
-        let mut may_be_hurt = false;
-        let look = |object: &Object| {
-            let is_unseen = seen.iter().any(|seen| object.is_written_after(seen) != Some(false));
-            // After a broken watch many are unseen, and busy clients would never let a mere suspicion pass.
-            may_be_hurt |= is_unseen && inspection.may_be_hurt(object, !is_broken);
-        };
-        cluster.for_each_object(collection, inspection.depth_to_suspect(), look).await?;
-        Ok(may_be_hurt)
+    /// Whether its watches have lasted until the server ended them.
+    pub fn is_whole(&self) -> bool {
+        !self.is_broken
+    }
+
+    /// Whether it looks for values, and not only for managedFields that name an outgoing version.
+    pub fn guards_values(&self) -> bool {
+        self.inspection.has_risks()
+    }
+
+    pub fn into_lookout(self, doubts_atomic: bool) -> Lookout {
+        let seen = self.lists.into_iter().map(|list| list.seen).collect();
+        Lookout { inspection: self.inspection, seen, doubts_atomic }
     }
 
     fn is_open(&self) -> bool {

@@ -5,6 +5,7 @@ mod crd;
 mod doctor;
 mod error;
 mod follower;
+mod lookout;
 mod marks;
 #[cfg(feature = "cli")]
 mod migrate_all;

@@ -131,7 +131,7 @@ impl<'a> Operation<'a> {
 
     /// Runs `at_once` of `tasks` at a time. After a fatal error no more are started, and those under way finish.
     pub async fn each<T>(&self, at_once: usize, tasks: Vec<impl Future<Output = T>>) -> Vec<T> {
-        stream::iter(tasks).take_while(|_| ready(self.fatal().is_none())).buffer_unordered(at_once).collect().await
+        stream::iter(tasks).take_while(|_| ready(!self.is_aborted())).buffer_unordered(at_once).collect().await
     }
 
     /// More than can be in flight, so that the server is kept busy while we parse.
@@ -169,6 +169,10 @@ impl<'a> Operation<'a> {
 
     pub fn lease(&self) -> LeaseName {
         self.options.lease.clone().unwrap_or_else(|| LeaseName::default_for(self.bundle))
+    }
+
+    pub fn is_aborted(&self) -> bool {
+        self.fatal().is_some()
     }
 
     pub fn take_fatal(&self) -> Option<Error> {

@@ -28,11 +28,15 @@ pub(super) struct Teardown {
 }
 
 impl Operation<'_> {
+    /// False unless that is proven.
+    pub async fn has_one_server(&self) -> bool {
+        *self.has_one_server.get_or_init(async || self.cluster.has_one_api_server().await.unwrap_or(false)).await
+    }
+
     /// To be called just before the write. `None` if there are several API servers, or if we cannot tell or watch.
     pub async fn watch_teardown(&self, crd: &Crd) -> Option<Teardown> {
-        let count = async || crd.cluster.count_api_servers().await.is_ok_and(|servers| servers == 1);
         let collection = Collection::of(crd.live.actual_spec()).filter(|_| crd.live.is_established)?;
-        self.has_one_server.get_or_init(count).await.then_some(())?;
+        self.has_one_server().await.then_some(())?;
         let (watch, control) =
             join(crd.cluster.watch_nothing_of(&collection), crd.cluster.watch_nothing_of_leases()).await;
         let control = match control {

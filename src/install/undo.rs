@@ -7,7 +7,7 @@ use crate::{
     bundle::{ApiVersion, Definition},
     cluster::{ClusterErrorKind, Collection},
     plan::{
-        Depth, Inspection, Live, Object, Policy, Rule, Update,
+        Depth, Inspection, Live, Object, Policy, Update,
         migration::{Checkpoint, Milestone},
         probe,
         run::{Approved, Fact, Outcome, Permit, Undo},
@@ -107,7 +107,7 @@ impl Operation<'_> {
                 return true;
             }
         }
-        inspection.late_refusals().iter().any(|finding| finding.rule == Rule::DataLoss)
+        !inspection.lost_values().is_empty()
     }
 }
 

@@ -107,7 +107,7 @@ impl Live {
             None => Some(format!("{wanted} is not reported yet")),
         };
         Ok(Self {
-            probing: probe::take_back(&mut definition),
+            probing: probe::take_back(&mut definition, || Ownership::parse(metadata.managed_fields.as_deref())),
             last_checkpoint: Checkpoint::take_from(&mut definition),
             is_storage_migrating: unmet("StorageMigrating").is_none(),
             definition,
@@ -207,8 +207,8 @@ impl Live {
     }
 
     /// RFC 3339, by the server's clock.
-    pub fn versions_changed_at(&self) -> Option<String> {
-        self.ownership().versions_changed_at().map(str::to_owned)
+    pub fn spec_changed_at(&self) -> Option<String> {
+        self.ownership().changed_at(&["spec"]).map(str::to_owned)
     }
 
     /// Each CEL rule of `version`, with its fixed message if it has one.

@@ -49,9 +49,9 @@ impl Ownership {
         managers.first().copied().filter(|_| !managers.iter().any(is_ours))
     }
 
-    /// The latest time at which `spec.versions` can have changed, by the server's clock.
-    pub fn versions_changed_at(&self) -> Option<&str> {
-        self.entries.iter().filter(|entry| owns(entry, &["spec", "versions"])).map(|it| it["time"].as_str()).max()?
+    /// The latest time at which `path` can have changed, by the server's clock.
+    pub fn changed_at(&self, path: &[&str]) -> Option<&str> {
+        self.entries.iter().filter(|entry| owns(entry, path)).map(|it| it["time"].as_str()).max()?
     }
 
     /// The managedFields in which `paths` are ours alone. Server-side apply removes only such fields.

@@ -111,13 +111,15 @@ pub(crate) fn to_record_events(namespace: &str) -> Permission {
     Permission::new(&["create"], "", "events").within(namespace)
 }
 
-/// Not needed, and worth granting. Watching objects shows late writes, and with the API servers' own Leases it shows
-/// when a change has drained, which saves a fixed wait.
+/// Not needed, and worth granting. Watching objects shows late writes, and with the API servers' own Leases and
+/// endpoints it shows when a change has drained, which saves a fixed wait.
 #[cfg(feature = "cli")]
 pub(crate) fn to_watch_objects(bundle: &Bundle) -> Vec<Permission> {
     let servers =
         Permission::new(&["list", "watch"], "coordination.k8s.io", "leases").within(LeaseName::DEFAULT_NAMESPACE);
-    [objects(&bundle.own_crd_names().collect::<Vec<_>>(), &["watch"]), vec![servers]].concat()
+    let endpoints = Permission::new(&["get"], "discovery.k8s.io", "endpointslices").named(&["kubernetes"]);
+    let watch = objects(&bundle.own_crd_names().collect::<Vec<_>>(), &["watch"]);
+    watch.into_iter().chain([servers]).chain(endpoints).collect()
 }
 
 /// Dry runs of writes to objects, which only some changes need.

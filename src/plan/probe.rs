@@ -3,6 +3,7 @@
 //!
 //! The way back is written on the CRD with the probe, so that it survives the prober's death. Stamps stay as they are.
 
+mod overtaken;
 pub(crate) mod trial;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 use super::{
     Live, Update,
+    ownership::Ownership,
     schema::{keeping_values, strip, widened, without_defaults},
     stamps,
 };
@@ -127,6 +129,10 @@ fn spare(version: &ApiVersion) -> ApiVersion {
     format!("{SPARE_PREFIX}{version}").as_str().into()
 }
 
+fn is_spare(version: &Version) -> bool {
+    version.name.as_str().starts_with(SPARE_PREFIX)
+}
+
 fn has_other_rules(old: &Version, new: &Version) -> bool {
     old.fields.get("subresources") != new.fields.get("subresources")
         || old.schema != new.schema && without_descriptions(old).schema != without_descriptions(new).schema
@@ -153,8 +159,7 @@ pub(crate) fn as_it_was(live: &Live) -> Definition {
 /// For a probe that added a version: the probe with the old conversion and that version unserved, and the version.
 pub(crate) fn winding_down(live: &Live) -> Option<(Definition, Version)> {
     let (probed, mut definition) = (live.probing.as_ref()?, as_it_was(live));
-    let is_added =
-        |it: &&Version| live.spec().version(&it.name).is_none() && !it.name.as_str().starts_with(SPARE_PREFIX);
+    let is_added = |it: &&Version| live.spec().version(&it.name).is_none() && !is_spare(it);
     let added = probed.versions.iter().find(is_added)?;
     // With no webhook, server-side apply reads a stored object by the schema of each version that its managers name.
     let stored = probed.versions.iter().find(|version| version.storage && !live.spec().has_webhook());
@@ -176,11 +181,16 @@ pub(crate) fn keeping_new_fields(live: &Live) -> Option<Definition> {
     (std::mem::replace(storage, wide) != *storage).then_some(definition)
 }
 
-/// Takes a probe out of `crd`, and returns the spec as it was with the probe in.
-pub(super) fn take_back(crd: &mut Definition) -> Option<Spec> {
+/// Takes a probe out of `crd`, and returns the spec as it was with the probe in. What someone else has applied since
+/// stays.
+pub(super) fn take_back(crd: &mut Definition, ownership: impl FnOnce() -> Ownership) -> Option<Spec> {
     let before: Before = serde_json::from_str(&crd.annotations.remove(PROBE_ANNOTATION)?).ok()?;
-    let name = before.hidden_version.unwrap_or(before.version);
-    let probed = crd.spec.versions.iter().position(|version| version.name == name)?;
+    let (name, ownership) = (before.hidden_version.as_ref().unwrap_or(&before.version), ownership());
+    if overtaken::has_other_versions(crd, &before, name, &ownership) {
+        return None;
+    }
+    let keeps_conversion = overtaken::has_other_conversion(crd, &before, &ownership);
+    let probed = crd.spec.versions.iter().position(|version| version.name == *name)?;
     // Someone else has since moved storage, and there is no way back from that.
     if crd.spec.versions[probed].storage {
         return None;
@@ -195,8 +205,10 @@ pub(super) fn take_back(crd: &mut Definition) -> Option<Spec> {
         Some(served) => crd.spec.versions[probed].served = served,
         None => drop(crd.spec.versions.remove(probed)),
     }
-    crd.spec.versions.retain(|version| !version.name.as_str().starts_with(SPARE_PREFIX));
-    crd.spec.fields.insert("conversion".into(), before.conversion);
+    crd.spec.versions.retain(|version| !is_spare(version));
+    if !keeps_conversion {
+        crd.spec.fields.insert("conversion".into(), before.conversion);
+    }
     crd.annotations.retain(|key, _| !before.absent_annotations.contains(key));
     Some(actual)
 }
@@ -225,7 +237,7 @@ mod tests {
             let before: Value = serde_json::from_str(&unseen.annotations[PROBE_ANNOTATION]).unwrap();
             assert_eq!(before["version"], live.spec().storage().unwrap().as_str());
             for probe in [&mut probe, &mut unseen] {
-                take_back(probe).unwrap();
+                take_back(probe, || Ownership::parse(None)).unwrap();
                 assert_eq!(*probe, live.definition);
             }
         }

@@ -5,7 +5,10 @@ use std::{
     ops::Deref,
     path::{Path, PathBuf},
     process::Command,
-    sync::{LazyLock, Mutex},
+    sync::{
+        LazyLock, Mutex,
+        atomic::{AtomicU8, Ordering},
+    },
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -182,15 +185,16 @@ impl Deref for ControlPlane {
 
 impl ApiServer {
     fn start(binaries: &Path, folder: &Path, etcd_url: &str, flags: &[&str]) -> Self {
+        static COUNT: AtomicU8 = AtomicU8::new(0);
+        // It only names the server in the endpoints of `kubernetes`, which take no loopback address. Nothing dials it.
+        let address = format!("192.0.2.{}", 1 + COUNT.fetch_add(1, Ordering::Relaxed) % 250);
         let port = free_port();
         let file = |flag: &str, name: &str| format!("--{flag}={}", folder.join(name).display());
         let mut arguments = vec![
             format!("--etcd-servers={etcd_url}"),
             format!("--secure-port={port}"),
             "--bind-address=127.0.0.1".into(),
-            "--advertise-address=127.0.0.1".into(),
-            // The default one rejects a loopback address.
-            "--endpoint-reconciler-type=none".into(),
+            format!("--advertise-address={address}"),
             "--service-cluster-ip-range=10.96.0.0/16".into(),
             "--service-account-issuer=https://kubernetes.default.svc".into(),
             file("service-account-key-file", "server.crt"),
@@ -226,7 +230,10 @@ impl ApiServer {
         wait_until("kube-apiserver", || {
             assert!(!process.has_exited(), "kube-apiserver exited:\n{}", process.log());
             let answers = |path| self.api.try_call("GET", path, "", None).is_some_and(|(code, _)| code == 200);
-            answers("/readyz") && answers("/api/v1/namespaces/default") && answers("/api/v1/namespaces/kube-system")
+            let endpoints = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes";
+            ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system", endpoints]
+                .into_iter()
+                .all(answers)
         });
         *self.process.lock().unwrap() = Some(process);
     }

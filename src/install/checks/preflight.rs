@@ -9,7 +9,7 @@ use crate::{
         Depth, Live, Update,
         migration::{Relabel, Rewriting},
         permissions::{self, Permission},
-        run::{Notes, Outcome, Proposal},
+        run::{Outcome, Proposal},
     },
     text::list,
 };
@@ -37,7 +37,7 @@ impl Operation<'_> {
             let why = format!("its objects cannot be rewritten while an admission webhook is down: {error}");
             return Err(Failure::Failed(why));
         }
-        Ok(Outcome::noted(Notes { is_undrained: self.may_be_undrained(live), ..Notes::default() }))
+        Ok(Outcome::passed())
     }
 
     async fn dry_run_one(&self, live: &Live, update: &Update) -> Result<(), ClusterError> {

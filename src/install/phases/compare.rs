@@ -40,18 +40,21 @@ impl<'a> Job<'a> {
         };
         let readings = self.read_before(Baseline::for_trial(self.planned, update, operation.policy), update).await?;
         let limit = operation.brief_teardown();
-        match operation.replace_and_drain(&mut self.crd, &probe, Some(&update.stated), limit).await {
-            Ok(true) => {}
-            Ok(false) => self.crd.cluster.sleep(operation.options.settle_time).await?,
+        let is_drained = match operation.replace_and_drain(&mut self.crd, &probe, Some(&update.stated), limit).await {
+            Ok(is_drained) => is_drained,
             // With its spares it can be too large. The comparison around the real write then settles the doubts.
             Err(Failure::Refused(_)) => return Ok(Outcome::passed()),
             Err(failure) => return Err(failure),
+        };
+        if !is_drained {
+            self.crd.cluster.sleep(operation.options.settle_time).await?;
         }
         let findings = self.read_after(readings, update, &operation.cluster).await?;
         // Had someone ended the probe, the answers would be those of the old definition.
         let is_standing = |now: &Live| now.actual_spec().versions == self.crd.live.actual_spec().versions;
         self.crd.cluster.crd(self.planned.name()).await?.filter(is_standing).ok_or(Failure::Stale)?;
-        Ok(Outcome::Done(Done { findings, notes: Notes { is_tried: true, ..Notes::default() }, ..Done::default() }))
+        let notes = Notes { is_tried: true, is_undrained: !is_drained, ..Notes::default() };
+        Ok(Outcome::Done(Done { findings, notes, ..Done::default() }))
     }
 
     /// Runs `phase`, which writes the target, and takes that back if the objects fare worse under it.

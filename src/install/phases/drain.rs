@@ -13,20 +13,20 @@ use crate::{
 };
 
 impl Operation<'_> {
-    /// Whether an earlier run, or someone else, has moved storage or begun a probe too recently for that to have drained.
-    pub fn may_be_undrained(&self, live: &Live) -> bool {
-        (live.probing.is_some() || live.possibly_stored().len() > 1)
-            && live.checkpoint().is_none_or(|checkpoint| checkpoint.drained_at.is_none())
-            && !self.time_left_to_drain(live).is_zero()
+    /// How long a write may still run that began under a definition before `live`. The end of a watch does not show
+    /// those: it is about the definition under which it was opened.
+    pub(super) fn time_left_before(&self, live: &Live) -> Duration {
+        let is_drained = live.generation == 1 || live.checkpoint().is_some_and(|it| it.drained_at.is_some());
+        if is_drained { Duration::ZERO } else { self.time_left_to_drain(live) }
     }
 
     pub(super) fn time_left_to_drain(&self, live: &Live) -> Duration {
         self.time_left_of(self.options.drain_time, live)
     }
 
-    /// Counted from the last change of the versions, so a rerun waits only for the rest.
+    /// Counted from the last change of the spec, so a rerun waits only for the rest.
     pub(super) fn time_left_of(&self, wait: Duration, live: &Live) -> Duration {
-        let age = live.versions_changed_at().and_then(|time| self.cluster.age_of(&time));
+        let age = live.spec_changed_at().and_then(|time| self.cluster.age_of(&time));
         wait.saturating_sub(age.unwrap_or_default())
     }
 }
@@ -38,8 +38,14 @@ impl Job<'_> {
             checkpoint = checkpoint.at(Milestone::Widened);
         }
         if checkpoint.drained_at.is_none() {
-            let wait = self.operation.time_left_to_drain(&self.crd.live);
-            if self.notes.is_undrained && !wait.is_zero() {
+            let (operation, planned) = (self.operation, self.planned);
+            let has_other_storage = update.moves_storage(planned) || planned.possibly_stored().len() > 1;
+            let wait = match self.notes.is_undrained {
+                true => operation.time_left_to_drain(&self.crd.live),
+                false if has_other_storage => operation.time_left_before(planned),
+                false => Duration::ZERO,
+            };
+            if !wait.is_zero() {
                 let seconds = wait.as_secs_f64().ceil();
                 tracing::info!(
                     "{}: waiting {seconds}s for writes that began before storage moved",

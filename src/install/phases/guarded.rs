@@ -14,13 +14,14 @@ use crate::{
     install::{
         error::Failure,
         follower::Follower,
+        lookout::Lookout,
         revert::WayBack,
         teardown::{MIN_TEARDOWN, is_drained},
         undo::UNDO_LIMIT,
     },
     plan::{
         Rule, Update,
-        migration::{Checkpoint, Milestone, serving_outgoing},
+        migration::{Checkpoint, Milestone},
         run::{Notes, Outcome},
     },
 };
@@ -47,7 +48,7 @@ impl Job<'_> {
             return Ok(reverted);
         }
         // A later migration then need not wait for this move to drain. It only saves time, so it may fail.
-        let is_proven = is_seen && !self.notes.is_undrained && !operation.may_be_undrained(self.planned);
+        let is_proven = is_seen && !self.notes.is_undrained && operation.time_left_before(self.planned).is_zero();
         if is_proven && self.can_trust_teardown(&before, &written_at).await.unwrap_or(false) {
             let blank = Checkpoint { uid: before.uid, generation: self.crd.live.generation, ..Checkpoint::default() };
             if let Ok(drained) = self.drained_now(self.crd.live.checkpoint().cloned().unwrap_or(blank)).await {
@@ -65,12 +66,7 @@ impl Job<'_> {
         let live = &self.crd.live;
         let (stated, is_rescue) = (migration.stated.clone(), migration.is_rescue);
         let update = Update { stated, is_rescue, ..Update::to(migration.target.clone(), live) };
-        let way = WayBack {
-            definition: serving_outgoing(live, migration, true),
-            stored_versions: live.stored_versions.clone(),
-            written_at: None,
-            checkpoint: Some(self.checkpoint(migration).at(Milestone::Moved)),
-        };
+        let way = self.way_to_interim(migration);
         let follower = self.operation.follow(live, &update).await?;
         if let Some(mut refusals) = follower.as_ref().and_then(Follower::refusals) {
             // Stale managedFields are this migration's to repair, which the next attempt does.
@@ -82,7 +78,7 @@ impl Job<'_> {
             };
         }
         self.write_final(&update, follower.is_some()).await?;
-        match self.guard(&update, follower, way).await? {
+        match self.guard(migration, follower, way).await? {
             Some(reverted) => Ok(reverted),
             None => self.crd.save(None).await.map(|()| Outcome::passed()),
         }
@@ -101,7 +97,9 @@ impl Job<'_> {
         if owed != Checkpoint::default() {
             target = owed.onto(target, live);
         }
-        self.crd.replace(&target, &update.stated).await
+        self.crd.replace(&target, &update.stated).await?;
+        self.written = Some(Instant::now());
+        Ok(())
     }
 
     /// `Some` if the write had to be taken back. The end of the run does not cut this short: it is what makes the
@@ -120,7 +118,13 @@ impl Job<'_> {
             never = warm_up => never,
         };
         if refusals.is_none() {
-            match self.list_unseen(update, follower).await {
+            let until = match follower.guards_values() {
+                true => self.end_of_drain(update, follower.is_whole()).await,
+                false => Instant::now(),
+            };
+            // Busy clients would never let a mere suspicion pass, so one that has proved false is not raised again.
+            let lookout = follower.into_lookout(!self.notes.was_taken_back);
+            match self.look_out(lookout, until).await {
                 Ok(may_be_hurt) => refusals = may_be_hurt.then(Vec::new),
                 Err(error) if error.is_undefined_version() => return self.restore_removed(way).await.map(Some),
                 Err(error) if error.kind() == ClusterErrorKind::Other && !way.is_migrating() => {
@@ -142,13 +146,34 @@ impl Job<'_> {
         self.refuse_and_revert(refusals, &way).await.map(Some)
     }
 
-    async fn list_unseen(&self, update: &Update, follower: Follower) -> Result<bool, ClusterError> {
-        let spec = &update.target.spec;
+    /// When the last write can end that began under an earlier definition. `is_watched` is whether a watch has lasted
+    /// until its server had finished with the one just replaced.
+    pub(super) async fn end_of_drain(&self, update: &Update, is_watched: bool) -> Instant {
+        let (operation, written) = (self.operation, self.written.unwrap_or_else(Instant::now));
+        // A migration has waited for its probe already.
+        if !is_watched || !operation.has_one_server().await || self.notes.is_undrained && !update.migrates {
+            written + operation.options.drain_time
+        } else if update.is_repair {
+            // What clients wrote before the drift fits the target.
+            written
+        } else {
+            Instant::now() + operation.time_left_before(self.planned)
+        }
+    }
+
+    /// Whether an object that no watch has shown may be hurt, by `until`.
+    pub(super) async fn look_out(&mut self, lookout: Lookout, until: Instant) -> Result<bool, ClusterError> {
+        let spec = self.crd.live.spec();
         // The version from before a move needs no webhook for most objects.
         let earlier = self.planned.spec().storage().filter(|it| self.crd.live.stored_versions.contains(it));
         let Some(version) = earlier.filter(|it| spec.serves(it)).or(spec.access_version()) else { return Ok(false) };
         let cluster = self.crd.cluster.awaiting_conversion(self.operation.options.settle_time).expecting_access();
-        let _slot = self.operation.scans.acquire().await;
-        follower.suspects_unseen(&cluster, &Collection::new(spec, version)).await
+        let seconds = until.duration_since(Instant::now()).as_secs();
+        if seconds > 0 {
+            tracing::info!("{}: waiting {seconds}s for writes that began before the change", self.planned.name());
+        }
+        // The next CRDs need not wait for this one, so that a run waits once for all.
+        self.turn = None;
+        lookout.finds_suspect(self.operation, (&cluster, &Collection::new(spec, version)), until).await
     }
 }

@@ -15,6 +15,11 @@ mod rescue;
 mod round_trip;
 mod widen;
 
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::Instant,
+};
+
 use super::{
     Operation,
     crd::Crd,
@@ -46,6 +51,10 @@ struct Job<'a> {
     /// The CRD that the change was planned from.
     planned: &'a Live,
     notes: &'a Notes,
+    /// Its place among those that take the phase at once.
+    turn: Option<SemaphorePermit<'a>>,
+    /// When it wrote the target.
+    written: Option<Instant>,
 }
 
 impl Operation<'_> {
@@ -62,19 +71,28 @@ impl Operation<'_> {
             Phase::Delete | Phase::AwaitDeletion => ("deleting", self.width()),
         };
         self.progress.begin(stage, changes.len());
-        let mut facts =
-            self.each(at_once, changes.iter().map(|approved| self.write_one(phase, approved)).collect()).await;
+        let turns = Semaphore::new(at_once);
+        let work = changes.iter().map(|approved| self.write_in_turn(phase, approved, &turns));
+        let mut facts: Vec<Fact> = self.each(usize::MAX, work.collect()).await.into_iter().flatten().collect();
         if phase == Phase::Backup {
             self.complete_backup(changes, &mut facts).await;
         }
         facts
     }
 
-    async fn write_one(&self, phase: Phase, approved: &Approved<'_>) -> Fact {
+    /// `None` if the run has ended before its turn.
+    async fn write_in_turn(&self, phase: Phase, approved: &Approved<'_>, turns: &Semaphore) -> Option<Fact> {
+        let turn = turns.acquire().await.ok().filter(|_| !self.is_aborted())?;
+        Some(Box::pin(self.write_one(phase, approved, turn)).await)
+    }
+
+    async fn write_one(&self, phase: Phase, approved: &Approved<'_>, turn: SemaphorePermit<'_>) -> Fact {
+        let mut turn = Some(turn);
         let (result, live) = match (approved.live, approved.planned) {
             (Some(live), Some(planned)) => {
                 let crd = Crd { cluster: self.cluster.clone(), permit: approved.permit, live: live.clone() };
-                let mut job = Job { operation: self, crd, planned, notes: approved.notes };
+                let mut job =
+                    Job { operation: self, crd, planned, notes: approved.notes, turn: turn.take(), written: None };
                 let result = match (phase, approved.change.update()) {
                     (Phase::GuardedUpdate | Phase::Finish, Some(update)) if update.objects.needs_comparison => {
                         Box::pin(job.write_compared(phase, update)).await

@@ -10,7 +10,7 @@ use crate::{
     cluster::Collection,
     install::{error::Failure, pass::Pass},
     plan::{
-        Depth, Object, ObjectName, Update,
+        Depth, Inspection, Object, ObjectName, Update,
         migration::{Harms, Milestone, Relabel, has_untraced_value},
         run::{Done, Notes, Outcome},
     },
@@ -26,27 +26,35 @@ impl Job<'_> {
         let (name, spec) = (self.planned.name(), self.planned.spec());
         let old = Collection::of(spec).filter(|_| update.objects.needs_probe);
         let (mut pass, mut harms) = (Pass::new(&rewriter, self.checkpoint(update)), Harms::new(policy));
-        let mut suspects = Vec::new();
+        let (mut suspects, through) = (Vec::new(), &rewriter.collection.version);
+        // Only now does the webhook show the objects in this version, and until the end its schema keeps more than
+        // the target's. So no dry run would show what the target drops.
+        let probed = self.crd.live.as_probed();
+        let last_step = Update { migrates: true, ..Update::to(update.target.clone(), &probed) };
+        let is_first_sight = probed.spec().has_webhook() && !spec.serves(through);
+        let mut dropped = is_first_sight.then(|| Inspection::of_losses(&probed, &last_step, policy));
+        let is_clean = |harms: &Harms, dropped: &Option<Inspection>| {
+            !harms.would_refuse(name, policy) && dropped.as_ref().is_none_or(|it| it.lost_values().is_empty())
+        };
         while let Some(objects) = pass.next(|_| true).await? {
+            dropped.iter_mut().for_each(|it| objects.iter().for_each(|object| it.observe(through, object)));
             if let Some(old) = old.as_ref().filter(|_| suspects.len() < MAX_SUSPECTS) {
                 suspects.extend(suspects_among(&pass.pages.last_page_at(old).await?, &objects));
             }
             rewriter.dry_run_all(objects, &mut harms).await?;
-            if !harms.would_refuse(name, policy) {
+            if is_clean(&harms, &dropped) {
                 pass.save(&mut self.crd).await?;
             }
         }
         // Had someone ended the probe, the verdicts would be those of the old rules.
         self.crd.refresh().await?;
-        if pass.is_saved() && !harms.would_refuse(name, policy) {
+        if pass.is_saved() && is_clean(&harms, &dropped) {
             self.crd.save(Some(&self.checkpoint(update).at(Milestone::Rehearsed))).await?;
         }
         suspects.truncate(MAX_SUSPECTS);
-        Ok(Outcome::Done(Done {
-            findings: harms.predicted(&rewriter.collection.version, name, policy),
-            notes: Notes { suspects, ..Notes::default() },
-            ..Done::default()
-        }))
+        let mut findings = harms.predicted(through, name, policy);
+        findings.extend(dropped.iter().flat_map(Inspection::lost_values));
+        Ok(Outcome::Done(Done { findings, notes: Notes { suspects, ..Notes::default() }, ..Done::default() }))
     }
 
     /// For a storage move with no rehearsal. It only reads.

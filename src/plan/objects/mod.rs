@@ -227,6 +227,10 @@ impl Inspection {
         }
     }
 
+    pub fn has_risks(&self) -> bool {
+        !self.risks.is_empty()
+    }
+
     pub fn has_hits(&self) -> bool {
         let is_hurt = |risk: &Risk| risk.impacts.keys().any(|impact| risk.is_damage(*impact));
         !self.with_stale_managers.is_empty() || self.risks.iter().any(is_hurt)

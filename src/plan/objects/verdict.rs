@@ -75,6 +75,11 @@ impl Inspection {
         findings
     }
 
+    /// Those of `late_refusals` that are about a value.
+    pub fn lost_values(&self) -> Vec<Finding> {
+        self.late_refusals().into_iter().filter(|finding| finding.rule == Rule::DataLoss).collect()
+    }
+
     fn allows(&self, rule: Rule) -> bool {
         self.policy.allows(rule, self.live.name())
     }

@@ -59,6 +59,8 @@ pub(crate) struct Notes {
     pub hides_probe: bool,
     /// Whether the objects have passed a trial of the update.
     pub is_tried: bool,
+    /// Whether an earlier write of this run was taken back on a suspicion that the next check did not bear out.
+    pub was_taken_back: bool,
     /// The objects that are most likely to lose a value in conversion.
     pub suspects: Vec<ObjectName>,
     /// The resourceVersion of the first write under which clients could store what the old definition cannot hold.

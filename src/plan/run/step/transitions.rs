@@ -135,7 +135,8 @@ impl Step {
         let hides_probe = self.notes.hides_probe != (self.has_probed && !is_probed);
         // A CA injector's write makes the plan stale. To end the trial would remove the CA, and begin that anew.
         let is_tried = self.notes.is_tried && is_probed;
-        (self.decision, self.notes) = (decision, Notes { hides_probe, is_tried, ..Notes::default() });
+        let notes = Notes { hides_probe, is_tried, was_taken_back: self.notes.was_taken_back, ..Notes::default() };
+        (self.decision, self.notes) = (decision, notes);
         self.delay_repair(mode);
     }
 
@@ -291,7 +292,7 @@ impl Step {
     }
 
     fn reverted(&mut self, findings: Vec<Finding>, stays: Option<String>, policy: &Policy) {
-        self.cleanup = None;
+        (self.cleanup, self.notes.was_taken_back) = (None, true);
         self.decision.raise(findings, &self.name, policy);
         self.note(stays);
         if self.is_refused() { self.stage = Stage::Refused } else { self.plan_again(ATTEMPTS_FOR_A_REVERT, BUSY) }
