@@ -1,11 +1,16 @@
-//! Backups on disk. `docs/undo.md` describes the format.
+//! Backups, in a folder or in Secrets. `docs/undo.md` describes the format.
 
+mod folder;
+mod location;
 mod read;
+mod secrets;
 mod write;
 
 use std::{fmt::Display, path::Path};
 
+pub(crate) use location::Location;
 pub(crate) use read::Backup;
+pub(crate) use secrets::{Secret, selector};
 use serde::{Deserialize, Serialize};
 pub(crate) use write::{PartWriter, Writer};
 
@@ -16,8 +21,8 @@ const FORMAT_VERSION: u32 = 1;
 const INDEX_FILE: &str = "backup.index";
 const CRD_FILE: &str = "crd.json";
 const OBJECTS_FILE: &str = "objects.json";
-/// Each backup is a folder whose name starts with this, and goes on with the time.
-const FOLDER_PREFIX: &str = "backup-";
+/// Each backup's name starts with this, and goes on with the time.
+const NAME_PREFIX: &str = "backup-";
 
 /// The objects file is a List with one item on each line between these two.
 const LIST_START: &str = r#"{"apiVersion":"v1","kind":"List","items":["#;
@@ -45,10 +50,12 @@ pub(crate) struct Part {
     version: String,
     /// Whether it has every object, and not only those that lose a value.
     pub is_whole: bool,
+    /// Whether the CRD was being deleted, and its objects with it. Earlier releases did not record that.
+    pub was_terminating: Option<bool>,
     pub lost_paths: Vec<LostPath>,
     pub object_count: usize,
     crd_sha256: String,
-    objects_sha256: String,
+    pub objects_sha256: String,
 }
 
 impl Part {
@@ -57,8 +64,8 @@ impl Part {
     }
 
     /// No object's name is ever part of a path. A CRD's is a DNS name, which may be too long for a file's.
-    fn folder_name(&self) -> String {
-        format!("{}-{:.200}", self.number, self.crd)
+    fn file(&self, name: &str) -> String {
+        format!("{}-{:.200}/{name}", self.number, self.crd)
     }
 }
 

@@ -1,10 +1,7 @@
-//! Writes a backup: private, synced, and complete only once its index is there.
+//! Writes a backup. It is complete only once its index is there.
 
-#[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions},
-    io::{self, BufWriter, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -12,109 +9,166 @@ use k8s_openapi::jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use super::{
-    BackupError, CRD_FILE, FOLDER_PREFIX, FORMAT_VERSION, INDEX_FILE, Index, LIST_END, LIST_START, OBJECTS_FILE, Part,
+    BackupError, CRD_FILE, FORMAT_VERSION, Index, LIST_END, LIST_START, Location, NAME_PREFIX, OBJECTS_FILE, Part,
+    Secret,
+    folder::{Draft, Folder},
+    secrets::{self, Gzip, Packer},
 };
 use crate::{
     bundle::{ApiVersion, BundleId, hex, to_json},
     plan::{Live, Object, restore::LostPath},
 };
 
-/// If it is dropped before its first `commit`, its folder is removed.
 pub(crate) struct Writer {
-    folder: PathBuf,
+    location: Location,
+    store: Store,
     index: Index,
     parts_begun: usize,
-    is_committed: bool,
+    /// Whether the index has changed since the last commit.
+    has_news: bool,
+}
+
+enum Store {
+    Folder(Folder),
+    Secrets(Packer),
 }
 
 pub(crate) struct PartWriter {
     pub part: Part,
-    folder: PathBuf,
-    objects: BufWriter<File>,
+    location: PathBuf,
+    definition: Vec<u8>,
+    objects: Sink,
     hash: Sha256,
 }
 
+enum Sink {
+    File(Draft),
+    /// With the room that the backup had left when it began.
+    Gzip(Gzip, usize),
+}
+
 impl Writer {
-    /// Makes a new folder in `parent`, so that no earlier backup is ever overwritten.
-    pub fn create(parent: &Path, bundle: &BundleId, cluster: Option<String>) -> Result<Self, BackupError> {
+    /// Begins a backup with a name of its own, inside `destination`.
+    pub fn create(destination: &Location, bundle: &BundleId, cluster: Option<String>) -> Result<Self, BackupError> {
         let time = Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ");
-        let folder = parent.join(format!("{FOLDER_PREFIX}{time}-{:04x}", fastrand::u16(..)));
-        let made = private_folder().recursive(true).create(parent).and_then(|()| private_folder().create(&folder));
-        made.map_err(|error| unwritable(parent, &error))?;
+        let name = format!("{NAME_PREFIX}{time}-{:04x}", fastrand::u16(..));
+        let (location, store) = match destination {
+            Location::Folder(parent) => {
+                let folder = Folder::create(parent.join(&name)).map_err(|error| unwritable(parent, &error))?;
+                (Location::Folder(parent.join(name)), Store::Folder(folder))
+            }
+            Location::Secrets { namespace, .. } => {
+                let name = name.to_lowercase().replace('.', "-");
+                let packer = Packer::new(namespace, &name, &bundle.name);
+                (Location::Secrets { namespace: namespace.clone(), backup: Some(name) }, Store::Secrets(packer))
+            }
+        };
         let (bundle, bundle_version) = (bundle.name.clone(), bundle.version.as_ref().map(ToString::to_string));
         let index = Index { format_version: FORMAT_VERSION, cluster, bundle, bundle_version, parts: Vec::new() };
-        Ok(Self { folder, index, parts_begun: 0, is_committed: false })
+        Ok(Self { location, store, index, parts_begun: 0, has_news: false })
     }
 
-    /// `None` until it is complete.
-    pub fn folder(&self) -> Option<&Path> {
-        self.is_committed.then_some(&self.folder)
+    pub fn location(&self) -> &Location {
+        &self.location
     }
 
     pub fn begin(&mut self, live: &Live, version: &ApiVersion, is_whole: bool) -> Result<PartWriter, BackupError> {
         self.parts_begun += 1;
-        let definition = to_json(&live.definition);
+        let (definition, location) = (to_json(&live.definition), self.location.to_path());
         let part = Part {
             number: self.parts_begun,
             crd: live.name().to_owned(),
             crd_uid: live.uid.clone(),
             version: version.to_string(),
             is_whole,
+            was_terminating: Some(live.terminating),
             crd_sha256: hex(&Sha256::digest(&definition)),
             ..Part::default()
         };
-        let folder = self.folder.join(part.folder_name());
-        let open = || {
-            private_folder().create(&folder)?;
-            write_synced(&folder.join(CRD_FILE), &definition)?;
-            private_file(&folder.join(OBJECTS_FILE))
+        let objects = match &self.store {
+            Store::Folder(folder) => {
+                Sink::File(folder.begin(&part.file(OBJECTS_FILE)).map_err(|it| unwritable(&location, &it))?)
+            }
+            Store::Secrets(packer) => Sink::Gzip(secrets::gzip(), packer.room()),
         };
-        let objects = BufWriter::new(open().map_err(|error| unwritable(&folder, &error))?);
-        let mut writer = PartWriter { part, folder, objects, hash: Sha256::new() };
+        let mut writer = PartWriter { part, location, definition, objects, hash: Sha256::new() };
         writer.write(&[LIST_START])?;
         Ok(writer)
     }
 
-    pub fn add(&mut self, part: Part) {
-        self.index.parts.push(part);
-    }
-
-    /// For losses that show only after the objects have been saved.
-    pub fn add_lost_paths(&mut self, crd: &str, paths: &[LostPath]) {
-        self.index.parts.iter_mut().filter(|part| part.crd == crd).for_each(|part| part.add_lost_paths(paths));
-    }
-
-    /// Puts an index of the parts so far in place, atomically.
-    pub fn commit(&mut self) -> Result<(), BackupError> {
-        let (draft, index) = (self.folder.join(format!(".{INDEX_FILE}")), self.folder.join(INDEX_FILE));
-        let write = || {
-            write_synced(&draft, &serde_json::to_vec_pretty(&self.index)?)?;
-            fs::rename(&draft, &index)?;
-            sync_folder(&self.folder)
+    /// The part is in the backup from its next commit.
+    pub fn add(&mut self, mut writer: PartWriter) -> Result<(), BackupError> {
+        writer.write(&["\n", LIST_END, "\n"])?;
+        let PartWriter { part, location, definition, objects, hash } = writer;
+        let stored = match (&mut self.store, objects) {
+            (Store::Folder(folder), Sink::File(draft)) => {
+                folder.write(&part.file(CRD_FILE), &definition).and_then(|()| draft.finish())
+            }
+            (Store::Secrets(packer), Sink::Gzip(objects, _)) => (objects.finish())
+                .and_then(|objects| packer.add(&part.file(OBJECTS_FILE), objects))
+                .and_then(|()| packer.write(&part.file(CRD_FILE), &definition)),
+            _ => Err(io::Error::other("the part was begun in another backup")),
         };
-        write().map_err(|error| unwritable(&index, &error))?;
-        // The folders above may be new too. One that cannot be opened is not.
-        self.folder.ancestors().skip(1).for_each(|folder| drop(sync_folder(folder)));
-        self.is_committed = true;
+        stored.map_err(|error| unwritable(&location, &error))?;
+        self.index.parts.push(Part { objects_sha256: hex(&hash.finalize()), ..part });
+        self.has_news = true;
         Ok(())
     }
-}
 
-impl Drop for Writer {
-    fn drop(&mut self) {
-        if !self.is_committed {
-            drop(fs::remove_dir_all(&self.folder));
+    /// For losses that show, through `version`, only after the objects have been saved. If they were saved in other
+    /// versions, the fields may well have the same names there.
+    pub fn add_lost_paths(&mut self, crd: &str, version: &ApiVersion, paths: &[LostPath]) {
+        let has_version = self.index.parts.iter().any(|part| part.crd == crd && part.version() == *version);
+        for part in self.index.parts.iter_mut().filter(|it| it.crd == crd && (!has_version || it.version() == *version))
+        {
+            self.has_news |= part.add_lost_paths(paths);
         }
+    }
+
+    /// Puts an index of the parts so far in place, or queues the Secrets that do. False if there is nothing new.
+    pub fn commit(&mut self) -> Result<bool, BackupError> {
+        if self.has_news {
+            let index = serde_json::to_vec_pretty(&self.index).map_err(io::Error::from);
+            let committed = index.and_then(|index| match &mut self.store {
+                Store::Folder(folder) => folder.commit(&index),
+                Store::Secrets(packer) => packer.commit(&index),
+            });
+            committed.map_err(|error| unwritable(&self.location.to_path(), &error))?;
+        }
+        Ok(std::mem::take(&mut self.has_news))
+    }
+
+    /// The next Secret to create, until `mark_sent`.
+    pub fn unsent(&self) -> Option<&Secret> {
+        self.packer()?.unsent.front()
+    }
+
+    pub fn mark_sent(&mut self) {
+        if let Store::Secrets(packer) = &mut self.store {
+            packer.unsent.pop_front();
+        }
+    }
+
+    /// For a backup in Secrets: one with the name of its first index, for dry runs.
+    pub fn sample(&self) -> Option<Secret> {
+        self.packer().map(Packer::sample)
+    }
+
+    fn packer(&self) -> Option<&Packer> {
+        if let Store::Secrets(packer) = &self.store { Some(packer) } else { None }
     }
 }
 
 impl Part {
-    pub fn add_lost_paths(&mut self, paths: &[LostPath]) {
+    /// Returns whether any was new.
+    pub fn add_lost_paths(&mut self, paths: &[LostPath]) -> bool {
+        let known = self.lost_paths.len();
         for path in paths {
             if !self.lost_paths.contains(path) {
                 self.lost_paths.push(path.clone());
             }
         }
+        self.lost_paths.len() > known
     }
 }
 
@@ -126,47 +180,18 @@ impl PartWriter {
         self.write(&[separator, &object.text().replace(['\n', '\r'], "")])
     }
 
-    pub fn finish(mut self) -> Result<Part, BackupError> {
-        self.write(&["\n", LIST_END, "\n"])?;
-        let synced = self
-            .objects
-            .flush()
-            .and_then(|()| self.objects.get_ref().sync_all())
-            .and_then(|()| sync_folder(&self.folder));
-        synced.map_err(|error| unwritable(&self.folder, &error))?;
-        Ok(Part { objects_sha256: hex(&self.hash.finalize()), ..self.part })
-    }
-
     fn write(&mut self, texts: &[&str]) -> Result<(), BackupError> {
-        texts.iter().try_for_each(|text| {
+        let written = texts.iter().try_for_each(|text| {
             self.hash.update(text);
-            self.objects.write_all(text.as_bytes()).map_err(|error| unwritable(&self.folder, &error))
-        })
+            match &mut self.objects {
+                Sink::File(draft) => draft.file.write_all(text.as_bytes()),
+                Sink::Gzip(file, room) => {
+                    file.write_all(text.as_bytes()).and_then(|()| secrets::check_room(file.get_ref().len(), *room))
+                }
+            }
+        });
+        written.map_err(|error| unwritable(&self.location, &error))
     }
-}
-
-fn private_folder() -> DirBuilder {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    builder.mode(0o700);
-    builder
-}
-
-fn private_file(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    options.mode(0o600);
-    options.write(true).create(true).truncate(true).open(path)
-}
-
-fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = private_file(path)?;
-    file.write_all(bytes).and_then(|()| file.sync_all())
-}
-
-/// Only Unix can open a folder.
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> BackupError {

@@ -90,12 +90,14 @@ Examples:
     #[command(after_help = "\
 Examples:
   crd-bootstrap backup --to backups/                      Every CRD of the bundle
-  crd-bootstrap backup widgets.example.com --to backups/  Any CRD in the cluster")]
+  crd-bootstrap backup '*.example.com' --to backups/      Any CRDs in the cluster
+  crd-bootstrap backup --all --to secrets://crd-bootstrap-backups")]
     Backup(super::undo::Backup),
     /// Put lost values back from a backup, and keep later edits
     #[command(after_help = "\
 Examples:
   crd-bootstrap restore backups/ --dry-run
+  crd-bootstrap restore secrets://crd-bootstrap-backups
   crd-bootstrap restore backups/ --recreate    Also bring back objects and CRDs that are gone")]
     Restore(super::undo::Restore),
     /// Look at the bundle, with no cluster
@@ -216,6 +218,8 @@ pub(super) struct Run {
     pub bundle: BundleFlags,
     #[command(flatten)]
     pub policy: PolicyFlags,
+    #[command(flatten)]
+    pub backup: BackupFlags,
     #[command(flatten)]
     pub election: Election,
 }

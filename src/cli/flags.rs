@@ -2,7 +2,10 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use clap::{Args, ValueEnum};
+use clap::{
+    Args, ValueEnum,
+    builder::{PathBufValueParser, TypedValueParser},
+};
 
 use super::{
     allow,
@@ -12,10 +15,11 @@ use super::{
     sources::SourceFlags,
 };
 use crate::{
+    backup::Location,
     bundle::{Bundle, BundleBuilder, Selection, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
-    install::{BackupFolder, DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
-    plan::{BackupScope, DEFAULT_MAX_CRD_BYTES, Policy, permissions::LeaseName},
+    install::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
+    plan::{DEFAULT_MAX_CRD_BYTES, Policy, permissions::LeaseName},
     text::printable,
 };
 
@@ -119,7 +123,7 @@ pub(super) struct BundleFlags {
     pub sources: SourceFlags,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub(super) struct GlobFlags {
     /// Take only the CRDs whose names match; repeatable
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
@@ -132,6 +136,10 @@ pub(super) struct GlobFlags {
 impl BundleFlags {
     /// With `--bundles`, the one that `--bundle-name` chooses.
     pub fn load(&self, context: &Context) -> anyhow::Result<Bundle> {
+        self.load_choosing(self.globs.clone(), context)
+    }
+
+    pub fn load_choosing(&self, globs: GlobFlags, context: &Context) -> anyhow::Result<Bundle> {
         if let Some(file) = &self.bundles {
             return Bundles::load_one(file, self.bundle_name.as_deref(), &self.sources, context);
         }
@@ -141,7 +149,7 @@ impl BundleFlags {
         }
         builder = self.bundle_name.iter().fold(builder, |builder, name| builder.name(name));
         builder = self.bundle_version.iter().fold(builder, |builder, version| builder.version(version));
-        let GlobFlags { include, exclude } = self.globs.clone();
+        let GlobFlags { include, exclude } = globs;
         let selection = Selection { include, exclude, verify_only: self.verify_only.clone() };
         build(builder, &selection, &self.sources, &self.from, context).map_err(|error| match &self.from[..] {
             [path] if bundles::is_list(path) => {
@@ -209,7 +217,7 @@ pub(super) struct PolicyFlags {
     /// How long other API servers get to notice a change, and a conversion webhook to answer
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = humantime::format_duration(DEFAULT_SETTLE_TIME).to_string())]
     settle_time: Duration,
-    /// How long a migration waits for writes that began before storage moved, where it cannot see them end
+    /// How long to wait for writes that began before a change, where their end cannot be seen
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = humantime::format_duration(DEFAULT_DRAIN_TIME).to_string())]
     drain_time: Duration,
     /// Etcd's --max-request-bytes, if that has been raised
@@ -260,30 +268,23 @@ impl PolicyFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Backup")]
 pub(super) struct BackupFlags {
-    /// Save the objects that lose values or are migrated here first [default: the former only, in
+    /// Where to save objects before they lose values or are rewritten: a folder, or secrets://NAMESPACE [default:
     /// $XDG_STATE_HOME/crd-bootstrap]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DESTINATION", value_parser = destination())]
     backup: Option<PathBuf>,
-    /// Save nothing
+    /// Save nothing, and go ahead all the same
     #[arg(long, conflicts_with = "backup")]
     no_backup: bool,
 }
 
 impl BackupFlags {
     pub fn apply_to(&self, options: &mut Options) {
-        (options.policy.backup, options.backup) = match &self.backup {
-            Some(path) => (BackupScope::Rewrites, BackupFolder { path: Some(path.clone()), is_required: true }),
-            None if self.no_backup => return,
-            None => (BackupScope::Losses, BackupFolder { path: state_folder(), is_required: false }),
-        };
+        (options.policy.backs_up, options.backup) = (!self.no_backup, self.backup.clone());
     }
 }
 
-/// A container's user often has a home that does not exist, or that is `/`.
-fn state_folder() -> Option<PathBuf> {
-    let home = || std::env::home_dir().filter(|home| home.is_dir() && home.parent().is_some());
-    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(state.or_else(|| Some(home()?.join(".local/state")))?.join("crd-bootstrap"))
+pub(super) fn destination() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| Location::parse_destination(&path).map(|_| path))
 }
 
 #[derive(Args)]

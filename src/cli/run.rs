@@ -18,7 +18,7 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     let flags = &args.election;
     let timings = Timings::new(flags.lease_duration, flags.renew_deadline, flags.retry_period);
     let timings = timings.map_err(|why| BadArguments(why.into()))?;
-    let bundles = match args.bundle.load_all(context)? {
+    let mut bundles = match args.bundle.load_all(context)? {
         Some(all) => all.with_options(&args.policy.options(&args.pace, all.all_crd_names(), context)?, &flags.lease)?,
         None => {
             let bundle = args.bundle.load(context)?;
@@ -28,6 +28,7 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
             vec![(bundle, Options { lease, policy, ..options })]
         }
     };
+    bundles.iter_mut().for_each(|(_, options)| args.backup.apply_to(options));
     let mut allowances = bundles.iter().flat_map(|(_, options)| &options.policy.allowances);
     if let Some(allowance) = allowances.find(|allowance| allowance.rule == Rule::Downgrade) {
         let origin = allowance.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();

@@ -1,19 +1,24 @@
 //! What clients are told that the server serves.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    time::Duration,
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use futures::future::{try_join, try_join_all};
+use futures::future::{join_all, try_join, try_join_all};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList as Index, ObjectMeta};
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Cluster, ClusterError, request::Request};
+use super::{Cluster, ClusterError, Collection, request::Request};
 use crate::bundle::Spec;
 
 /// The aggregated document describes the whole cluster, so a few separate lists cost less.
 const MAX_SEPARATE_LISTS: usize = 8;
+/// For an aggregated API whose server is down.
+const GROUP_LIMIT: Duration = Duration::from_secs(5);
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
 /// The resources of each group and version that clients can find.
@@ -50,6 +55,7 @@ struct Resource {
     kind: Value,
     short_names: Value,
     categories: Value,
+    verbs: Vec<String>,
     /// The aggregated form has none.
     storage_version_hash: Option<String>,
 }
@@ -69,6 +75,31 @@ impl Cluster {
         let indexed: BTreeSet<&str> = versions.map(|version| version.group_version.as_str()).collect();
         lists.retain(|name, _| indexed.contains(name.as_str()));
         Ok(Discovery(lists))
+    }
+
+    /// Each resource that the garbage collector can collect, at one version. It cannot see a group that is down either.
+    pub async fn collectable(&self) -> Result<Vec<Collection>, ClusterError> {
+        let index: Index = self.fetch(&Request::get("/apis")).await?;
+        let versions: Vec<(&str, &str)> = index
+            .groups
+            .iter()
+            .flat_map(|it| it.versions.iter().map(|version| (&*it.name, &*version.version)))
+            .collect();
+        let (core, cluster) = (self.fetch::<List>(&Request::get("/api/v1")).await?, self.quiet());
+        let cluster = &cluster.retrying_for(GROUP_LIMIT);
+        let of_groups = versions.into_iter().map(|(group, version)| async move {
+            (group, version, cluster.resources(&format!("{group}/{version}")).await.unwrap_or_default())
+        });
+        let lists = join_all(of_groups).await.into_iter().chain([("", "v1", core.resources.unwrap_or_default())]);
+        let mut found = BTreeMap::new();
+        for (group, version, resources) in lists {
+            let has_verbs = |it: &Resource| ["list", "delete"].iter().all(|verb| it.verbs.iter().any(|it| it == verb));
+            for resource in resources.into_iter().filter(|it| has_verbs(it) && it.name != "events") {
+                let collection = Collection::named(group, version, &resource.name);
+                found.entry(collection.resource()).or_insert(collection);
+            }
+        }
+        Ok(found.into_values().collect())
     }
 
     async fn lists(&self, wanted: &BTreeSet<String>, aggregates: bool) -> Result<Lists, ClusterError> {

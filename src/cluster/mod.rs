@@ -14,6 +14,7 @@ mod metrics;
 mod objects;
 mod pages;
 mod request;
+mod secrets;
 mod stream;
 mod surroundings;
 mod time;

@@ -25,6 +25,16 @@ impl Collection {
         Self { version: version.clone(), group: spec.group().to_owned(), plural: spec.plural().to_owned() }
     }
 
+    /// Any resource. The core group's name is empty.
+    pub(super) fn named(group: &str, version: &str, plural: &str) -> Self {
+        Self { version: version.into(), group: group.to_owned(), plural: plural.to_owned() }
+    }
+
+    /// `widgets.example.com`, or `pods`.
+    pub fn resource(&self) -> String {
+        format!("{}.{}", self.plural, self.group).trim_end_matches('.').to_owned()
+    }
+
     /// Through the storage version if that is served. `None` if no version is.
     pub fn of(spec: &Spec) -> Option<Self> {
         Some(Self::new(spec, spec.access_version()?))
@@ -71,7 +81,8 @@ impl Collection {
     /// Across all namespaces if `namespace` is empty.
     pub(super) fn path(&self, namespace: &str) -> String {
         let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(namespace)) };
-        format!("/apis/{}/{}{scope}/{}", self.group, self.version, self.plural)
+        let root = if self.group.is_empty() { "/api".to_owned() } else { format!("/apis/{}", self.group) };
+        format!("{root}/{}{scope}/{}", self.version, self.plural)
     }
 }
 

@@ -77,7 +77,8 @@ async fn open_when_usable(mut waiting: Vec<Waiting<'_>>, position: &watch::Sende
 async fn strike_off_usable((replica, crds): &mut Waiting<'_>) {
     let installer = Installer::with_options(replica.cluster().await, replica.options.clone());
     // The other tasks report why the server cannot be asked.
-    let (report, _) = installer.reconcile(&replica.bundle, crds, Mode::Look, Duration::from_secs(3)).await;
+    let (report, _) =
+        installer.reconcile(&replica.bundle, crds, Mode::Look, Duration::from_secs(3), <_>::default()).await;
     // Nobody can be waiting for a CRD of which the bundle serves no version.
     let is_unwanted = |name: &str| replica.bundle.manifest(name).is_some_and(|it| it.spec().served().next().is_none());
     let is_there = |crd: &CrdReport| crd.is_served_as_meant() || is_unwanted(&crd.name);

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     bundle::BundleVersion,
     cluster::Backoff,
-    install::{Error, Installer, Options},
+    install::{Error, Installer, LazyBackup, Options},
     plan::{
         Action, CrdReport, Report, State,
         run::{Lead, Mode},
@@ -38,6 +38,8 @@ struct Reconciler {
     unlabelled: BTreeSet<String>,
     /// The settings, and what this process has learnt of conversion webhooks.
     options: Options,
+    /// One for all rounds, so that a retry saves only what has changed.
+    backup: Arc<LazyBackup>,
 }
 
 pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, announcer: Announcer) {
@@ -49,6 +51,7 @@ pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, a
         schedule,
         unlabelled: BTreeSet::new(),
         options: replica.options.clone(),
+        backup: Arc::default(),
     };
     let (mut last_role, mut backoff) = (Role::Follower, RETRY);
     loop {
@@ -104,10 +107,12 @@ impl Reconciler {
         let result = match role {
             Role::Leader => {
                 let installer = installer.stopping_on(leadership.resignation());
-                leadership.while_held(installer.reconcile(bundle, &names, Mode::Lead(lead), limit)).await?
+                leadership
+                    .while_held(installer.reconcile(bundle, &names, Mode::Lead(lead), limit, self.backup.clone()))
+                    .await?
             }
             Role::Follower => tokio::select! {
-                result = installer.reconcile(bundle, &names, Mode::Observe, limit) => result,
+                result = installer.reconcile(bundle, &names, Mode::Observe, limit, Arc::default()) => result,
                 () = leadership.becomes(true) => return None,
             },
         };

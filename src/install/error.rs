@@ -93,6 +93,7 @@ pub(super) enum Failure {
     Refused(Vec<Finding>),
     Failed(String),
     Cluster(ClusterError),
+    Backup(BackupError),
 }
 
 impl From<ClusterError> for Failure {
@@ -103,7 +104,7 @@ impl From<ClusterError> for Failure {
 
 impl From<BackupError> for Failure {
     fn from(error: BackupError) -> Self {
-        Self::Failed(error.to_string())
+        Self::Backup(error)
     }
 }
 
@@ -154,6 +155,7 @@ impl fmt::Display for Failure {
             Self::Refused(findings) => f.write_str(&list(findings.iter().map(|finding| &finding.message))),
             Self::Failed(why) => f.write_str(why),
             Self::Cluster(error) => error.fmt(f),
+            Self::Backup(error) => error.fmt(f),
         }
     }
 }

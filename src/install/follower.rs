@@ -91,9 +91,11 @@ impl Follower {
         self.inspection.has_risks()
     }
 
-    pub fn into_lookout(self, doubts_atomic: bool) -> Lookout {
-        let seen = self.lists.into_iter().map(|list| list.seen).collect();
-        Lookout { inspection: self.inspection, seen, doubts_atomic }
+    /// With `doubts_atomic`, it suspects a write whose owner holds a whole list or map around a value.
+    pub fn into_lookout(self, doubts_atomic: bool) -> Lookout<'static> {
+        let Self { inspection, lists, .. } = self;
+        let (depth, seen) = (inspection.depth_to_suspect(), lists.into_iter().map(|list| list.seen).collect());
+        Lookout { may_be_hurt: Box::new(move |object| inspection.may_be_hurt(object, doubts_atomic)), depth, seen }
     }
 
     fn is_open(&self) -> bool {

@@ -8,21 +8,21 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::Operation;
 use crate::{
     cluster::{Cluster, ClusterError, Collection, Watched},
-    plan::{Inspection, Object},
+    plan::{Depth, Object},
 };
 
 /// How often the objects are listed where they cannot be watched.
 const LIST_PERIOD: Duration = Duration::from_secs(2);
 
-pub(super) struct Lookout {
-    pub inspection: Inspection,
+pub(super) struct Lookout<'a> {
+    pub may_be_hurt: Box<dyn Fn(&Object) -> bool + Send + Sync + 'a>,
+    /// How much of an object that needs.
+    pub depth: Depth,
     /// For each watch, the resourceVersion up to which it has shown every write.
     pub seen: Vec<String>,
-    /// Whether to suspect a write whose owner holds a whole list or map around the value.
-    pub doubts_atomic: bool,
 }
 
-impl Lookout {
+impl Lookout<'_> {
     /// Whether an object may be hurt, now or by a write that ends before `until`. It returns at the first, because the
     /// next write to that object would destroy the value.
     pub async fn finds_suspect(
@@ -34,7 +34,7 @@ impl Lookout {
         loop {
             let (slot, is_last, mut is_found) = (operation.scans.acquire().await, Instant::now() >= until, false);
             let look = |object: &Object| is_found |= self.suspects(object);
-            let listed_at = cluster.for_each_object(collection, self.inspection.depth_to_suspect(), look).await?;
+            let listed_at = cluster.for_each_object(collection, self.depth, look).await?;
             drop(slot);
             if is_found || is_last {
                 return Ok(is_found);
@@ -59,7 +59,6 @@ impl Lookout {
     }
 
     fn suspects(&self, object: &Object) -> bool {
-        self.seen.iter().any(|seen| object.is_written_after(seen) != Some(false))
-            && self.inspection.may_be_hurt(object, self.doubts_atomic)
+        self.seen.iter().any(|seen| object.is_written_after(seen) != Some(false)) && (self.may_be_hurt)(object)
     }
 }

@@ -15,10 +15,11 @@ mod pass;
 mod phases;
 mod progress;
 mod read;
+mod relaxed;
 mod restore;
 mod revert;
 mod rewriter;
-mod saver;
+mod saving;
 mod scan;
 mod teardown;
 #[cfg(feature = "cli")]
@@ -42,11 +43,13 @@ pub(crate) use options::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME};
 pub use progress::Progress;
 use progress::Silent;
 pub use restore::RestoreOptions;
-pub(crate) use saver::BackupFolder;
+#[cfg(feature = "cli")]
+pub(crate) use saving::LazyBackup;
+pub(crate) use saving::Wanted;
 use tokio::time::Instant;
 
 use crate::{
-    bundle::Bundle,
+    bundle::{Bundle, Selection},
     cluster::{Cluster, DEFAULT_TIMEOUT, Stop, TimeLimit},
     plan::{Action, Report, Rule, doctor::Diagnosis, names::group, permissions, run::Mode},
 };
@@ -135,24 +138,24 @@ impl Installer {
         Error::unless_complete(operation.report(Mode::Prune, crds, || permissions::to_prune(crds)).await?)
     }
 
-    /// Saves `crds` and all their objects in a new folder inside `folder`. With no names, it takes the bundle's CRDs.
+    /// Saves `crds` and all their objects in a new backup inside `to`: a folder, or `secrets://NAMESPACE`. A name may be
+    /// a glob, and `*` takes every CRD in the cluster. With no names, it takes the bundle's.
     ///
     /// # Errors
     /// If any could not be saved. No backup is left then.
-    pub async fn backup(&self, bundle: &Bundle, crds: &[&str], folder: impl Into<PathBuf>) -> Result<Report, Error> {
-        let (installer, names) =
-            (self.clone().backup_to(folder), if crds.is_empty() { all(bundle) } else { crds.to_vec() });
-        Operation::new(&installer, bundle).back_up(&names, !crds.is_empty()).await
+    pub async fn backup(&self, bundle: &Bundle, crds: &[&str], to: impl Into<PathBuf>) -> Result<Report, Error> {
+        let (id, selection) = (bundle.id().clone(), Selection::default());
+        self.back_up(bundle, Wanted { id, named: crds, otherwise: all(bundle), selection }, to.into()).await
     }
 
-    /// Puts back the values that were lost after the backup in `folder`, or after each of those inside it. Every write
-    /// is tried as a dry run before any is made.
+    /// Puts back the values that were lost after the backup `from`, or after each of those in that folder or
+    /// `secrets://NAMESPACE`. Every write is tried as a dry run before any is made.
     ///
     /// # Errors
     /// [`Error::Backup`] if one is damaged or from another cluster. [`Error::Refused`] if a CRD could not hold the
-    /// values, and [`Error::Unfinished`] if some have no place left.
-    pub async fn restore(&self, folder: impl AsRef<Path>, options: &RestoreOptions) -> Result<Report, Error> {
-        Error::unless_complete(restore::run(self, folder.as_ref(), options).await?)
+    /// values, and [`Error::Unfinished`] if some were left out.
+    pub async fn restore(&self, from: impl AsRef<Path>, options: &RestoreOptions) -> Result<Report, Error> {
+        Error::unless_complete(restore::run(self, from.as_ref(), options).await?)
     }
 
     /// Its clock starts now.
@@ -236,8 +239,11 @@ impl Installer {
         crds: &[&str],
         mode: Mode,
         limit: Duration,
+        backup: Arc<LazyBackup>,
     ) -> (Report, Option<Error>) {
-        let ended = Operation::for_round(self, bundle, limit).run(mode, crds).await;
+        let mut operation = Operation::for_round(self, bundle, limit);
+        operation.backup = backup;
+        let ended = operation.run(mode, crds).await;
         (ended.report, ended.abort)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::{
     slice,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use futures::{StreamExt, future::ready, stream};
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::{Error, Installer, Options, Progress, error::Failure, saver::LazyBackup};
+use super::{Error, Installer, Options, Progress, error::Failure, saving::LazyBackup};
 use crate::{
     bundle::Bundle,
     cluster::{Cluster, ClusterErrorKind, OpenWatches, TimeLimit},
@@ -36,7 +36,7 @@ pub(super) struct Operation<'a> {
     pub has_one_server: OnceCell<bool>,
     pub open_watches: OnceCell<OpenWatches>,
     pub minor_version: OnceCell<Option<u32>>,
-    pub backup: LazyBackup,
+    pub backup: Arc<LazyBackup>,
     /// An error that would stop the work on any CRD.
     fatal: Mutex<Option<Error>>,
 }
@@ -62,7 +62,7 @@ impl<'a> Operation<'a> {
             has_one_server: OnceCell::new(),
             open_watches: OnceCell::new(),
             minor_version: OnceCell::new(),
-            backup: LazyBackup::default(),
+            backup: Arc::default(),
             fatal: Mutex::default(),
         }
     }
@@ -99,7 +99,7 @@ impl<'a> Operation<'a> {
     }
 
     pub fn report_of(&self, run: &Run<'_>) -> Report {
-        Report { backup: self.backup.folder(), ..run.report() }
+        Report { backup: self.backup.location(), ..run.report() }
     }
 
     /// After a 403, the error names all that is missing of `needed`, so that the user is not told one at a time.
@@ -123,7 +123,7 @@ impl<'a> Operation<'a> {
                 self.read(&crds, with_orphans, attempt, runs[0].mode()).await
             }
             Batch::Check(check, proposals) => self.check(check, &proposals, runs).await,
-            Batch::Write(phase, changes) => self.write(phase, &changes).await,
+            Batch::Write(phase, changes) => self.write(phase, &changes, runs[0].mode().holds_all()).await,
             Batch::Undo(undos) => self.undo(&undos).await,
             Batch::End(ending, subjects) => self.find_states(ending, &subjects).await,
         }
@@ -141,11 +141,12 @@ impl<'a> Operation<'a> {
 
     /// Turns a failure into an outcome for its CRD. One that would stop any other CRD too also ends the run.
     pub fn outcome(&self, result: Result<Outcome, Failure>) -> Outcome {
-        match result {
+        match result.map_err(|failure| self.unless_unsaved(failure)) {
             Ok(outcome) => outcome,
             Err(Failure::Stale) => Outcome::Stale,
             Err(Failure::Refused(findings)) => Outcome::found(findings),
             Err(Failure::Failed(why)) => Outcome::Failed(why),
+            Err(Failure::Backup(error)) => Outcome::Failed(error.to_string()),
             Err(Failure::Cluster(error)) => {
                 let is_local = error.kind() == ClusterErrorKind::Other
                     || error.kind() == ClusterErrorKind::Forbidden && self.is_round;

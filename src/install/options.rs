@@ -2,10 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use super::{BackupFolder, Installer, Progress};
+use super::{Installer, Progress};
 use crate::{
     cluster::DEFAULT_CONCURRENCY,
-    plan::{Allowance, BackupScope, Policy, Rule, permissions::LeaseName},
+    plan::{Allowance, Policy, Rule, permissions::LeaseName},
 };
 
 pub(crate) const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(5);
@@ -22,7 +22,8 @@ pub(crate) struct Options {
     pub drain_time: Duration,
     /// `None` for the bundle's default.
     pub lease: Option<LeaseName>,
-    pub backup: BackupFolder,
+    /// A folder or `secrets://NAMESPACE`. `None` for the state folder.
+    pub backup: Option<PathBuf>,
 }
 
 impl Default for Options {
@@ -34,7 +35,7 @@ impl Default for Options {
             settle_time: DEFAULT_SETTLE_TIME,
             drain_time: DEFAULT_DRAIN_TIME,
             lease: None,
-            backup: BackupFolder::default(),
+            backup: None,
         }
     }
 }
@@ -88,8 +89,7 @@ impl Installer {
         self
     }
 
-    /// How long a migration waits for writes that began before storage moved, where it cannot see them end. 35 s by
-    /// default.
+    /// How long to wait for writes that began before a change, where their end cannot be seen. 35 s by default.
     pub fn drain_time(mut self, drain_time: Duration) -> Self {
         self.options.drain_time = drain_time;
         self
@@ -107,11 +107,17 @@ impl Installer {
         self
     }
 
-    /// Saves the objects that lose values, and those that a migration rewrites, in a new folder inside `folder`. If that
-    /// fails, nothing is changed. The files are written on the calling task.
-    pub fn backup_to(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.options.policy.backup = BackupScope::Rewrites;
-        self.options.backup = BackupFolder { path: Some(folder.into()), is_required: true };
+    /// Where objects are saved before they lose values, are rewritten or move behind a conversion webhook: a folder, or
+    /// `secrets://NAMESPACE`. By default that is `crd-bootstrap` in the user's state folder, and a pod has none. A change
+    /// that cannot be saved first is not made. Files are written on the calling task.
+    pub fn backup_to(mut self, destination: impl Into<PathBuf>) -> Self {
+        (self.options.policy.backs_up, self.options.backup) = (true, Some(destination.into()));
+        self
+    }
+
+    /// Saves nothing, so that a value which is lost has no copy.
+    pub fn no_backup(mut self) -> Self {
+        self.options.policy.backs_up = false;
         self
     }
 

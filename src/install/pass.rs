@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Progress, crd::Crd, error::Failure, rewriter::Rewriter};
+use super::{Operation, crd::Crd, error::Failure, rewriter::Rewriter};
 use crate::{
     bundle::ApiVersion,
     cluster::Pages,
@@ -25,7 +25,7 @@ pub(super) struct Pass<'a> {
     version: ApiVersion,
     checkpoint: Checkpoint,
     save_at: Instant,
-    progress: &'a dyn Progress,
+    operation: &'a Operation<'a>,
 }
 
 impl<'a> Pass<'a> {
@@ -40,7 +40,7 @@ impl<'a> Pass<'a> {
             version,
             checkpoint,
             save_at: Instant::now() + FIRST_SAVE,
-            progress: rewriter.operation.progress,
+            operation: rewriter.operation,
         }
     }
 
@@ -48,12 +48,12 @@ impl<'a> Pass<'a> {
     pub async fn next(&mut self, is_due: impl Fn(&Object) -> bool) -> Result<Option<Vec<Object>>, Failure> {
         let Some(page) = self.pages.next().await? else { return Ok(None) };
         if self.listed == 0 {
-            self.progress.extend(page.items.len() + page.remaining());
+            self.operation.progress.extend(page.items.len() + page.remaining());
         }
         let (listed, mut objects) = (page.items.len(), page.items);
         objects.retain(is_due);
         self.listed += listed;
-        self.progress.advance(listed - objects.len());
+        self.operation.progress.advance(listed - objects.len());
         Ok(Some(objects))
     }
 
@@ -61,6 +61,8 @@ impl<'a> Pass<'a> {
     pub async fn save(&mut self, crd: &mut Crd) -> Result<(), Failure> {
         if let Some(token) = self.pages.token().filter(|_| Instant::now() >= self.save_at) {
             self.checkpoint.position = Some(Position { version: self.version.clone(), r#continue: token.to_owned() });
+            // The next run will not see again what these objects lose.
+            self.operation.commit_dropped().await?;
             crd.save(Some(&self.checkpoint)).await?;
             self.save_at = Instant::now() + SAVE_PERIOD;
         }

@@ -81,6 +81,7 @@ impl<'a> Rewriter<'a> {
         Ok(match self.attempt(object, Mode::DryRun).await? {
             Attempt::Accepted { read, answer } => {
                 let mut harms = self.damage(&read, &answer).await.harms();
+                self.note_dropped(&harms);
                 let is_too_large = self.rewriting.is_too_large(&answer, self.operation.policy.max_crd_bytes);
                 harms.extend(is_too_large.then_some(Harm::TooLarge));
                 harms
@@ -154,6 +155,11 @@ impl<'a> Rewriter<'a> {
             Harm::Denied("clients that change them faster than their managedFields can be repaired. Pause those".into())
         };
         Ok(if is_real { Attempt::Rejected(busy()) } else { Attempt::Overtaken })
+    }
+
+    /// For the backup. Returns the paths that no dry run or rewrite had dropped before.
+    pub fn note_dropped(&self, harms: &[Harm]) -> Vec<String> {
+        self.operation.backup.note_dropped(&self.collection.resource(), &self.collection.version, harms)
     }
 
     fn rejected(&self, error: ClusterError) -> Result<Attempt, Failure> {

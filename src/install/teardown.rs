@@ -27,6 +27,20 @@ pub(super) struct Teardown {
     opened_at: Instant,
 }
 
+impl Teardown {
+    /// It proves something only where there is one API server.
+    pub async fn watch(crd: &Crd) -> Option<Self> {
+        let collection = Collection::of(crd.live.actual_spec()).filter(|_| crd.live.is_established)?;
+        let (watch, control) =
+            join(crd.cluster.watch_nothing_of(&collection), crd.cluster.watch_nothing_of_leases()).await;
+        let control = match control {
+            Err(error) if error.kind() != ClusterErrorKind::Forbidden => return None,
+            control => control.ok(),
+        };
+        Some(Self { watch: watch.ok()?, control, opened_at: Instant::now() })
+    }
+}
+
 impl Operation<'_> {
     /// False unless that is proven.
     pub async fn has_one_server(&self) -> bool {
@@ -35,15 +49,7 @@ impl Operation<'_> {
 
     /// To be called just before the write. `None` if there are several API servers, or if we cannot tell or watch.
     pub async fn watch_teardown(&self, crd: &Crd) -> Option<Teardown> {
-        let collection = Collection::of(crd.live.actual_spec()).filter(|_| crd.live.is_established)?;
-        self.has_one_server().await.then_some(())?;
-        let (watch, control) =
-            join(crd.cluster.watch_nothing_of(&collection), crd.cluster.watch_nothing_of_leases()).await;
-        let control = match control {
-            Err(error) if error.kind() != ClusterErrorKind::Forbidden => return None,
-            control => control.ok(),
-        };
-        Some(Teardown { watch: watch.ok()?, control, opened_at: Instant::now() })
+        if self.has_one_server().await { Teardown::watch(crd).await } else { None }
     }
 
     /// Replaces the definition, and returns whether the old one was seen to drain within `limit`.

@@ -74,6 +74,9 @@ impl Operation<'_> {
         if crd.live.probing.is_none() {
             return Ok(());
         }
+        if crd.live.is_relaxed() {
+            return crd.end_relaxation().await;
+        }
         let mut named = None;
         if let Some((winding_down, added)) = probe::winding_down(&crd.live) {
             // A client may have written through the added version, and removing it would break server-side apply of

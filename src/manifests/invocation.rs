@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use humantime::format_duration;
 use serde_json::{Value, json};
 
-use super::{Platform, rbac};
+use super::{Platform, backups::Backups, rbac};
 use crate::{
     bundle::Bundle,
     install::Options,
@@ -25,6 +25,7 @@ pub(crate) struct Invocation<'a> {
     /// The flags with which the pod finds the bundles.
     pub bundle_flags: &'a [String],
     pub platform: Platform<'a>,
+    pub backups: Backups<'a>,
 }
 
 impl Invocation<'_> {
@@ -75,7 +76,9 @@ impl Invocation<'_> {
 
     fn permissions(&self, needed: impl Fn(&Bundle, &Options) -> Vec<Permission>) -> Vec<Permission> {
         let of_each = self.bundles.iter().map(|(it, options)| [needed(it, options), permissions::to_watch_objects(it)]);
-        self.platform.grantable(rbac::distinct(of_each.flatten().flatten()))
+        let mut all = self.platform.grantable(rbac::distinct(of_each.flatten().flatten()));
+        all.extend(self.backups.permission());
+        all
     }
 
     fn arguments(&self, command: &str) -> Vec<String> {
@@ -87,7 +90,8 @@ impl Invocation<'_> {
         let (bundle, options) = &self.bundles[0];
         let defaults = flags(&Options::default(), &LeaseName::default_for(bundle));
         let changed = flags(self.shared, &lease(bundle, options)).into_iter().filter(|flag| !defaults.contains(flag));
-        [command.to_owned()].into_iter().chain(self.bundle_flags.to_vec()).chain(allowances).chain(changed).collect()
+        let settings = allowances.chain(changed).chain(self.backups.flag());
+        [command.to_owned()].into_iter().chain(self.bundle_flags.to_vec()).chain(settings).collect()
     }
 }
 

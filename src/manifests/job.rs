@@ -73,7 +73,7 @@ pub(crate) fn render(
         job["metadata"]["annotations"] = hook.for_job();
     }
     let marker = (hook == Some(Hook::ArgoCd)).then(|| release_marker(workload, name));
-    means.into_iter().chain([job]).chain(marker).collect()
+    invocation.backups.namespace().into_iter().chain(means).chain([job]).chain(marker).collect()
 }
 
 /// Argo CD leaves hooks out when it compares, so a release that changed only hooks would never be synced. This is no

@@ -1,5 +1,6 @@
 //! Renders the static pod, Deployment, Job, RBAC, guard and gate from a bundle, or from several.
 
+pub(crate) mod backups;
 pub(crate) mod deployment;
 pub(crate) mod gate;
 pub(crate) mod guard;

@@ -6,7 +6,11 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{migration::Checkpoint, ownership::Ownership, probe};
+use super::{
+    migration::{Checkpoint, Milestone},
+    ownership::{Owners, Ownership},
+    probe,
+};
 use crate::bundle::{ApiVersion, Definition, Spec};
 
 #[derive(Clone, Debug)]
@@ -15,6 +19,8 @@ pub(crate) struct Live {
     pub definition: Definition,
     /// The spec with that probe in it.
     pub probing: Option<Spec>,
+    /// If the probe is a relaxed one: who owned `spec.versions` before it.
+    pub(super) lenders: Option<Owners>,
     /// Whatever a migration saved last, though it may no longer hold.
     pub last_checkpoint: Option<Checkpoint>,
     pub uid: String,
@@ -106,8 +112,11 @@ impl Live {
             Some(condition) => Some(format!("{wanted} is {}: {}", condition.status, condition.message)),
             None => Some(format!("{wanted} is not reported yet")),
         };
+        let lenders = probe::relaxed::lenders(&definition);
+        let probing = probe::take_back(&mut definition, || Ownership::parse(metadata.managed_fields.as_deref()));
         Ok(Self {
-            probing: probe::take_back(&mut definition, || Ownership::parse(metadata.managed_fields.as_deref())),
+            lenders: lenders.filter(|_| probing.is_some()),
+            probing,
             last_checkpoint: Checkpoint::take_from(&mut definition),
             is_storage_migrating: unmet("StorageMigrating").is_none(),
             definition,
@@ -140,6 +149,7 @@ impl Live {
             accepted_names: definition.spec.names().clone(),
             definition,
             probing: None,
+            lenders: None,
             last_checkpoint: None,
             is_storage_migrating: false,
             uid: String::new(),
@@ -191,6 +201,17 @@ impl Live {
     /// The last checkpoint, if the spec has not changed since.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.last_checkpoint.as_ref().filter(|it| (&it.uid, it.generation) == (&self.uid, self.generation))
+    }
+
+    /// Whether a run has moved storage behind a webhook, and none has found out yet what that loses.
+    pub fn awaits_round_trip(&self) -> bool {
+        let is_owed = |it: &Checkpoint| {
+            it.unverified || it.read_at.is_some() || it.reached == Milestone::Widened && !it.release.is_empty()
+        };
+        self.last_checkpoint.as_ref().is_some_and(|it| it.uid == self.uid && is_owed(it))
+            && self.spec().has_webhook()
+            && self.stored_versions.len() > 1
+            && self.overwriters().is_empty()
     }
 
     /// `storedVersions`; or every version, if someone else has trimmed that list and may have moved no object.

@@ -23,6 +23,35 @@ pub(super) fn restored(mut before: Vec<Value>, now: Vec<Value>) -> Vec<Value> {
     or_cleared(before)
 }
 
+/// `now`, with each field of ours given to the manager that had it in `saved`.
+pub(super) fn returned(saved: Vec<Value>, now: Vec<Value>) -> Vec<Value> {
+    let (ours, mut entries): (Vec<Value>, Vec<Value>) = now.into_iter().partition(|it| it["manager"] == FIELD_MANAGER);
+    let mut taken = Value::Null;
+    ours.into_iter().for_each(|mut entry| unite(&mut taken, entry["fieldsV1"].take()));
+    for mut entry in saved.into_iter().filter(|it| it["manager"] != FIELD_MANAGER) {
+        if let Some(fields) = common(&entry["fieldsV1"], &taken) {
+            entry["fieldsV1"] = fields;
+            entries.push(entry);
+        }
+    }
+    entries
+}
+
+/// `entries`, naming each owner by its new uid.
+pub(super) fn with_uids(entries: Vec<Value>, old_and_new: &[(String, String)]) -> Vec<Value> {
+    let replace = |text: String, (old, new): &(String, String)| text.replace(old, new);
+    let text = old_and_new.iter().filter(|(old, _)| !old.is_empty()).fold(Value::from(&*entries).to_string(), replace);
+    serde_json::from_str(&text).unwrap_or(entries)
+}
+
+fn common(theirs: &Value, ours: &Value) -> Option<Value> {
+    if ours.as_object()?.is_empty() {
+        return Some(theirs.clone());
+    }
+    let shared = theirs.as_object()?.iter().filter_map(|(key, it)| Some((key.clone(), common(it, ours.get(key)?)?)));
+    Some(shared.collect::<serde_json::Map<_, _>>()).filter(|it| !it.is_empty()).map(Value::Object)
+}
+
 /// A field of ours would make its user's next server-side apply conflict.
 pub(super) fn without_ours(mut entries: Vec<Value>) -> Vec<Value> {
     entries.retain(|entry| entry["manager"] != FIELD_MANAGER);

@@ -50,11 +50,11 @@ pub use finding::{Finding, Severity};
 pub(crate) use live::Live;
 #[cfg(feature = "cli")]
 pub(crate) use live::Revision;
-pub(crate) use objects::{Depth, Inspection, Losses, Object, ObjectName, Tally, Verdict};
+pub(crate) use objects::{Depth, Hidden, Inspection, Losses, Object, ObjectName, Tally, Verdict};
 pub(crate) use ownership::{FIELD_MANAGER, MIGRATION_MANAGER};
 #[cfg(feature = "cli")]
 pub(crate) use policy::DEFAULT_MAX_CRD_BYTES;
-pub(crate) use policy::{BackupScope, Policy};
+pub(crate) use policy::Policy;
 pub(crate) use precedence::newer_leader;
 pub use report::{Action, CrdReport, Report, State};
 #[cfg(feature = "cli")]

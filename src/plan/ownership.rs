@@ -8,6 +8,8 @@ use super::{managed_fields::is_twin, stamps::DIGEST_ANNOTATION};
 pub(crate) const FIELD_MANAGER: &str = "crd-bootstrap";
 /// Owns `status.storedVersions` after a migration. Format 1 takes any apply by `FIELD_MANAGER` for one of the spec.
 pub(crate) const MIGRATION_MANAGER: &str = "crd-bootstrap-migration";
+/// Where a client-side apply keeps its copy of what it applied.
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A field, by the keys that lead to it from the top of the CRD.
 pub(super) type FieldPath = Vec<String>;
@@ -17,7 +19,7 @@ pub(super) struct Ownership {
 }
 
 /// Who owned `spec.versions` before we borrowed it.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Owners {
     /// Their entries, without the fields.

@@ -127,6 +127,12 @@ pub(crate) fn to_dry_run(crd: &str) -> Vec<Permission> {
     objects(&[crd], &["patch"])
 }
 
+/// Nothing reads a backup but `restore`, which an administrator runs.
+#[cfg(feature = "cli")]
+pub(crate) fn to_back_up(namespace: &str) -> Permission {
+    Permission::new(&["create"], "", "secrets").within(namespace)
+}
+
 pub(crate) fn to_migrate(crds: &[&str]) -> Vec<Permission> {
     [to_read(), to_retire(crds, true)].concat()
 }

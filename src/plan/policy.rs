@@ -22,22 +22,12 @@ pub(crate) struct Policy {
     pub names_all_objects: bool,
     /// Whether a plan leaves out its dry runs.
     pub is_read_only: bool,
-    pub backup: BackupScope,
+    /// Whether objects are saved before they lose values, are rewritten or move behind a webhook.
+    pub backs_up: bool,
     pub wording: Wording,
     pub shell: Shell,
     /// What earlier attempts to move a CRD's storage have found. Each attempt lets clients' writes lose values.
     pub lossy_conversions: BTreeMap<String, Vec<Finding>>,
-}
-
-/// Which objects are saved before a change.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum BackupScope {
-    Nothing,
-    /// Those that lose a value.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library has no default folder"))]
-    Losses,
-    /// Also those that a migration rewrites.
-    Rewrites,
 }
 
 impl Default for Policy {
@@ -51,7 +41,7 @@ impl Default for Policy {
             max_crd_bytes: DEFAULT_MAX_CRD_BYTES,
             names_all_objects: false,
             is_read_only: false,
-            backup: BackupScope::Nothing,
+            backs_up: true,
             wording: Wording::default(),
             shell: Shell::default(),
             lossy_conversions: BTreeMap::new(),
@@ -87,11 +77,6 @@ impl Policy {
             (false, _) => return "Grant that permission".into(),
         };
         format!("Grant what {} prints", self.shell.with_source(&format!("manifests rbac{flag}")))
-    }
-
-    /// In any field of `crd`.
-    pub(super) fn accepts_some_loss(&self, crd: &str) -> bool {
-        self.in_force(Rule::DataLoss).any(|it| it.covers(Rule::DataLoss, crd, it.path.as_deref()))
     }
 
     pub(super) fn unused_allowances(&self, crds: &[CrdReport]) -> Vec<String> {

@@ -4,6 +4,7 @@
 //! The way back is written on the CRD with the probe, so that it survives the prober's death. Stamps stay as they are.
 
 mod overtaken;
+pub(crate) mod relaxed;
 pub(crate) mod trial;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use serde_json::Value;
 
 use super::{
     Live, Update,
-    ownership::Ownership,
+    ownership::{Owners, Ownership},
     schema::{keeping_values, strip, widened, without_defaults},
     stamps,
 };
@@ -40,6 +41,9 @@ struct Before {
     /// Stands for `version` in a probe that is hidden from format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     hidden_version: Option<ApiVersion>,
+    /// In a relaxed probe: who gets `spec.versions` back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lenders: Option<Owners>,
 }
 
 impl Before {
@@ -53,6 +57,7 @@ impl Before {
             absent_annotations: Vec::new(),
             replaced: BTreeMap::new(),
             hidden_version: None,
+            lenders: None,
         }
     }
 

@@ -27,7 +27,7 @@ pub struct Report {
     /// The allowances for one field, or from a file, that accepted nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unused_allowances: Vec<String>,
-    /// The folder of the backup that this call made.
+    /// The backup that this call made: a folder, or `secrets://NAMESPACE/NAME`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<String>,
     /// The CRDs of the bundle's groups that no bundle has stamped. The project may have dropped them before a takeover.

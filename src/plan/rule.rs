@@ -103,6 +103,8 @@ rules! {
     WebhookKept = "webhook-kept", Notice;
     /// A CRD that someone else installs lacks a version or a field that the bundle's has.
     RequirementUnmet = "requirement-unmet", Allowable;
+    /// Values are at risk, and the objects cannot be saved first.
+    NoBackup = "no-backup", Absolute;
     /// Something in a backup was not put back.
     NotRestored = "not-restored", Warning;
     /// Objects may still be stored in a version other than the storage version.

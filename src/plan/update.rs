@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    BackupScope, FIELD_MANAGER, Finding, Live, Policy, Rule, Stamps, Wording, conversion,
+    FIELD_MANAGER, Finding, Live, Policy, Rule, Stamps, Wording, conversion,
     migration::{self, Checkpoint, Milestone, rescue},
     objects::{Doubts, OldDefaults},
     probe,
@@ -237,21 +237,19 @@ impl Update {
         live.spec().storage() != self.target.spec.storage()
     }
 
-    /// Whether every object is saved first. Which ones a webhook hurts shows only later.
-    pub fn needs_whole_backup(&self, policy: &Policy) -> bool {
-        let may_lose_unseen =
-            (self.migrates || self.objects.needs_probe) && policy.accepts_some_loss(&self.target.name);
-        self.objects.may_exist
-            && match policy.backup {
-                BackupScope::Nothing => false,
-                BackupScope::Losses => may_lose_unseen,
-                BackupScope::Rewrites => may_lose_unseen || self.rewrites(),
-            }
+    /// Whether it saves every object, and no earlier run has. Which ones a webhook hurts shows only later.
+    pub fn saves_all(&self, live: &Live, policy: &Policy) -> bool {
+        let checkpoint = Checkpoint::of(live, self);
+        // The backup must also name what the round trip finds.
+        let safe = if live.spec().has_webhook() { Milestone::Verified } else { Milestone::Widened };
+        let is_saved = self.migrates && checkpoint.saved && checkpoint.reached >= safe;
+        policy.backs_up && (self.rewrites() || self.objects.needs_probe) && !is_saved
     }
 
-    /// Whether objects that are written up to the change must be saved as they come.
+    /// Whether objects that are written up to the change must be saved as they come. What a migration's last step
+    /// drops may show only then.
     pub fn needs_late_backup(&self, policy: &Policy) -> bool {
-        policy.backup != BackupScope::Nothing && self.objects.accepts_losses && !self.restores
+        policy.backs_up && (self.objects.accepts_losses || self.migrates) && !self.restores
     }
 
     /// The versions that the cluster defines and the target does not.

@@ -36,6 +36,6 @@ impl Wording {
 
     /// `--recreate`, or `RestoreOptions::recreate`.
     pub fn restore_option(self, name: &str) -> String {
-        if self.has_flags { format!("--{name}") } else { format!("RestoreOptions::{name}") }
+        if self.has_flags { format!("--{name}") } else { format!("RestoreOptions::{}", name.replace('-', "_")) }
     }
 }

@@ -43,7 +43,8 @@ fn roles_for_apply_still_create_check_objects_roll_back_and_probe() {
     run("apply", "2.0.0", &widgets("v1alpha1*")).exits(0).does("update");
     run("apply --allow downgrade", "1.5.0", &widgets("v1alpha1*")).exits(0).does("update");
     let converted = widgets("v1alpha1 v1*").set("spec/conversion", webhook.conversion());
-    run("apply", "3.0.0", &converted).exits(0).does("update");
+    run("apply", "3.0.0", &converted).refuses("unverified").says("manifests rbac --migrate");
+    run("apply --allow unverified", "3.0.0", &converted).exits(0).does("update");
     run("status", "3.0.0", &converted).exits(0).does("unchanged");
 }
 

@@ -40,6 +40,7 @@ fn roles_grant_exactly_this() {
         "cluster patch customresourcedefinitions/status.apiextensions.k8s.io widgets.example.com",
         "cluster list widgets.example.com",
         "cluster watch widgets.example.com",
+        "cluster get endpointslices.discovery.k8s.io kubernetes",
         "kube-system list leases.coordination.k8s.io",
         "kube-system watch leases.coordination.k8s.io",
     ];
@@ -51,14 +52,15 @@ fn roles_grant_exactly_this() {
         "default create events.",
     ];
     let migrate = ["cluster patch widgets.example.com"];
+    let save = ["crd-bootstrap-backups create secrets."];
 
-    assert_eq!(granted("job"), set(&[&apply]));
-    assert_eq!(granted("job --migrate"), set(&[&apply, &migrate]));
-    assert_eq!(granted("job --allow downgrade"), set(&[&apply, &read_lease]));
+    assert_eq!(granted("job --no-backup"), set(&[&apply]));
+    assert_eq!(granted("job --migrate"), set(&[&apply, &save, &migrate]));
+    assert_eq!(granted("job --allow downgrade"), set(&[&apply, &save, &read_lease]));
     assert_eq!(granted("rbac --for apply"), set(&[&apply, &read_lease]));
     for command in ["rbac", "deployment"] {
-        assert_eq!(granted(command), set(&[&apply, &read_lease, &run]));
-        assert_eq!(granted(&format!("{command} --migrate")), set(&[&apply, &read_lease, &run, &migrate]));
+        assert_eq!(granted(command), set(&[&apply, &save, &read_lease, &run]));
+        assert_eq!(granted(&format!("{command} --migrate")), set(&[&apply, &save, &read_lease, &run, &migrate]));
     }
 }
 

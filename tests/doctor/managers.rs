@@ -29,10 +29,16 @@ fn entry_that_needs_a_webhook_which_no_read_can_try_is_unchecked_or_broken() {
     install(&scene, &scene.widgets("v1beta1 v1*"));
     scene.put("v1beta1", "blue", &json!({"size": 1}));
     webhook.set_up(false);
-    let behind = |versions| install(&scene, &scene.widgets(versions).set("spec/conversion", webhook.conversion()));
+    let behind = |versions| {
+        scene.api.install("vendor", &scene.widgets(versions).set("spec/conversion", webhook.conversion()).0);
+    };
 
     behind("v1beta1 v1*");
-    assert_eq!(scene.api.try_apply("owner", &scene.widget("v1", "blue", &json!({"size": 2}))).0, 500);
+    let (path, apply) =
+        (scene.widgets_path("v1") + "/blue?fieldManager=b&dryRun=All", scene.widget("v1", "blue", &json!({})));
+    wait_until("applies to fail", || {
+        scene.api.call("PATCH", &path, "application/apply-patch+yaml", Some(&apply)).0 == 500
+    });
     assert!(finds(&scene, 3, "webhook-unreachable")["message"].as_str().unwrap().contains("name another version"));
 
     behind("v1beta1- v1*");

@@ -180,7 +180,7 @@ fn default_that_a_write_would_add_ends_the_excuse_for_an_invalid_object() {
 
     install(&scene, &widgets("v1beta1 v1*", json!("round")));
     assert_eq!(label("c"), 422);
-    doctor(&scene, "").report().refuses("unwritable-objects");
+    doctor(&scene, "").report().refuses("stale-managed-fields unwritable-objects");
 }
 
 #[test]

@@ -106,10 +106,11 @@ fn crd_that_upstream_dropped_before_a_takeover_is_shown_with_the_way_to_remove_i
     let (widgets, gadgets) = (scene.widgets("v1*"), scene.gadgets("v1*"));
     [&widgets, &gadgets].into_iter().for_each(|crd| install(&scene, crd));
     let release = |command: &str| scene.release(command, "1.0.0", &[&widgets]);
-    let removal = format!("crd-bootstrap backup {0} --to backups && kubectl delete crd {0}", gadgets.name());
+    let backup = format!("crd-bootstrap backup {} --to backups -f ", gadgets.name());
+    let removal = format!("--bundle-version=1.0.0 && kubectl delete crd {}", gadgets.name());
 
-    release("apply").run().exits(0).says(&removal);
-    release("status").run().exits(0).says(&removal);
+    release("apply").run().exits(0).says(&backup).says(&removal);
+    release("status").run().exits(0).says(&backup).says(&removal);
     assert_eq!(release("status").report().does("unchanged").json()["unmanaged"], json!([gadgets.name()]));
     for command in ["status --context test".to_owned(), format!("prune {} --context test", gadgets.name())] {
         release(&command).run().says(&format!("kubectl delete crd {} --context=test", gadgets.name()));

@@ -84,7 +84,7 @@ fn markdown_has_a_headline_escapes_text_and_folds_the_rest() {
 
     assert!(outcome.stdout.starts_with("### Nothing would be changed: 1 refused\n"), "{}", outcome.stdout);
     outcome
-        .says(r"- **data-loss**: v1 drops .spec.list\[\*\].\<b\>@&#8203;x, which hits 1 object")
+        .says(r#"- **data-loss**: v1 drops .spec.list\[\*\]\["\<b\>@&#8203;x"\], which hits 1 object"#)
         .says(&format!("| refused | `{}` | from 1.0.0 |", scene.name))
         .says("<details><summary>1 more finding with")
         .says("```diff\n");

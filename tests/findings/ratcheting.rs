@@ -119,14 +119,14 @@ fn field_that_the_preferred_version_lacks_refuses_and_one_that_another_lacks_war
     scene.apply("1.0.0", &[&tinted("v1*")]).exits(0);
     scene.put("v1", "a", &json!({"tint": "red"}));
 
-    scene.apply("2.0.0", &[&tinted("v1* v2")]).refuses("data-loss").says("v2 drops .spec.tint");
-    let warning = scene.apply("2.0.0", &[&tinted("v1* v2alpha1")]).exits(0).finding("schema-narrowed");
+    scene.apply("2.0.0", &[&tinted("v1* v2")]).refuses("lossy-version").says("v2 drops .spec.tint");
+    let warning = scene.apply("2.0.0", &[&tinted("v1* v2alpha1")]).exits(0).finding("lossy-version");
 
     assert_eq!(warning["objects"], json!(["default/a"]));
     scene.cluster.kubectl(&["label", &scene.name, "a", "touched=yes"]);
     assert_eq!(scene.stored()[0]["spec"]["tint"], "red");
     scene.apply("3.0.0", &[&scene.widgets("v1* v2").field("tint")]).exits(0);
-    scene.apply("4.0.0", &[&tinted("v1* v2")]).refuses("data-loss");
+    scene.apply("4.0.0", &[&tinted("v1* v2")]).refuses("lossy-version");
 }
 
 #[test]

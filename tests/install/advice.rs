@@ -121,7 +121,7 @@ fn printed_commands_keep_the_cluster_and_the_source_and_run_nothing_else() {
     let entry = json!({"name": scene.bundle, "version": "2.0.0", "from": scene.file(&[&unscoped])});
     fs::write(&list, json!({"bundles": [entry]}).to_string()).unwrap();
     let backup = format!("crd-bootstrap backup {} --to backups --bundle-name={} --bundles", scene.name, scene.bundle);
-    user.paste(user.cli("plan --bundles").arg(&list), &[&backup]);
+    user.paste(user.cli("plan").arg("--bundles").arg(&list), &[&backup]);
 
     let helm = json!({"meta.helm.sh/release-name": HOSTILE, "meta.helm.sh/release-namespace": HOSTILE});
     scene.api.merge(&crd_path(&scene.name), "helm", &json!({"metadata": {"annotations": helm}}));

@@ -62,8 +62,13 @@ fn printed_roles_grant_no_write_to_verify_only_crds_and_pods_get_the_globs() {
     let print =
         |command: &str| scene.release(command, "1.0.0", &[&scene.widgets("v1*"), &scene.gadgets("v1*")]).run().exits(0);
     let crd_verbs = |printed: Outcome| -> Vec<Value> {
-        let role: Value = serde_saphyr::from_multiple::<Value>(&printed.stdout).unwrap().remove(0);
-        role["rules"].as_array().unwrap().iter().map(|rule| rule["verbs"].clone()).collect()
+        let objects: Vec<Value> = serde_saphyr::from_multiple(&printed.stdout).unwrap();
+        let rules = objects.iter().find(|it| it["kind"] == "ClusterRole").unwrap()["rules"].as_array().unwrap();
+        rules
+            .iter()
+            .filter(|rule| rule["resources"] != json!(["endpointslices"]))
+            .map(|rule| rule["verbs"].clone())
+            .collect()
     };
 
     print("manifests rbac --migrate --verify-only widgets.*").says("gadgets").never_says("widgets");

@@ -13,7 +13,7 @@ pub async fn client(kubeconfig: &Path) -> Client {
 }
 
 pub async fn installer(scene: &Scene<'_>) -> Installer {
-    Installer::new(client(&scene.cluster.kubeconfig).await)
+    Installer::new(client(&scene.cluster.kubeconfig).await).backup_to(scene.cluster.scratch_file("backups"))
 }
 
 pub fn release(scene: &Scene<'_>, version: &str, crd: &Crd) -> Bundle {

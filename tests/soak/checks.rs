@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, time::Instant};
 
 use serde_json::{Value, json};
 
-use crate::{lane::APPLY, releases::versions, round::Round, support::*, widgets::owns};
+use crate::{
+    hooks::VICTIM, lane::APPLY, releases::versions, round::Round, script::Conversion, support::*, widgets::owns,
+};
 
 fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()
@@ -22,6 +24,7 @@ impl Round<'_> {
             self.check_lists(&server.api, &stored);
         }
         self.check_applies(&stored);
+        self.check_behaviour(&stored);
     }
 
     /// Returns the widgets.
@@ -73,6 +76,22 @@ impl Round<'_> {
         });
     }
 
+    /// Every served version shows each widget as etcd holds it, and takes a write to it.
+    fn check_behaviour(&self, stored: &[Value]) {
+        eventually("broken object", || {
+            let seen = self.behaviour()?;
+            let is_right = |it: &&Value| {
+                self.script.conversion == Conversion::Lossy && it[0] == "v1" && it[1] == VICTIM
+                    || stored.iter().any(|object| it[1] == name_of(object) && it[2] == object["spec"])
+            };
+            seen.as_array()
+                .unwrap()
+                .iter()
+                .find(|it| !is_right(it))
+                .map_or(Ok(()), |it| Err(format!("clients see {it}")))
+        });
+    }
+
     /// Dry runs, which leave the objects for the next act as this one left them.
     fn check_applies(&self, stored: &[Value]) {
         let (scene, ledger) = (&self.lane.scene, self.ledger.objects());
@@ -111,7 +130,7 @@ fn stranded<'a>(crd: &'a Value, stored: &'a [Value]) -> impl Iterator<Item = Str
 }
 
 /// Another lane may be restarting the server. Fails with the last answer.
-fn eventually(fault: &str, attempt: impl Fn() -> Result<(), String>) {
+pub fn eventually(fault: &str, attempt: impl Fn() -> Result<(), String>) {
     let started = Instant::now();
     wait_until(fault, || match attempt() {
         Err(why) if started.elapsed() > PATIENCE / 2 => panic!("{fault}: {why}"),

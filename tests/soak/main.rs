@@ -6,6 +6,7 @@ mod checks;
 mod clients;
 mod cues;
 mod faults;
+mod harmful;
 mod history;
 mod hooks;
 mod journal;

@@ -87,6 +87,9 @@ impl<'a> Round<'a> {
             self.check();
             self.conclude(act.goal, stamp_before, &stored_before);
         }
+        if let Some((harm, is_killed)) = self.script.harmful {
+            self.try_harmful_release(&self.releases[stamp(&self.history.latest()) - 1], harm, is_killed);
+        }
     }
 
     fn under_faults(&self, act: &Act) {

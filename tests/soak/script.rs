@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::releases::NEWEST;
+use crate::{harmful::Harm, releases::NEWEST};
 
 /// About as many as a migration makes.
 const WRITES: usize = 14;
@@ -21,6 +21,8 @@ pub struct Script {
     /// Whether a rollback is first tried while the newer fields are in use, which must be refused.
     pub tries_early_rollback: bool,
     pub acts: Vec<Act>,
+    /// A release to try at the end, and whether its first `apply` is killed.
+    pub harmful: Option<(Harm, bool)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,6 +110,8 @@ impl Script {
             servers: [(); 4].map(|()| rng.usize(..2)),
             tries_early_rollback: rng.u8(..3) == 0,
             acts: goals.into_iter().map(|goal| Act::draw(goal, conversion, rng)).collect(),
+            harmful: (rng.choice([Harm::Rule, Harm::Scale, Harm::Default, Harm::DeadWebhook]).zip(Some(rng.bool())))
+                .filter(|_| conversion != Conversion::Lossy && rng.bool()),
         }
     }
 }

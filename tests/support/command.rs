@@ -48,6 +48,10 @@ impl Cli {
 
     pub fn kubeconfig(mut self, path: &Path) -> Self {
         self.command.env("KUBECONFIG", path);
+        // Backups then go when the control plane does.
+        if !self.command.get_envs().any(|(name, _)| name == "XDG_STATE_HOME") {
+            self.command.env("XDG_STATE_HOME", path.with_extension("state"));
+        }
         self
     }
 

@@ -62,28 +62,37 @@ fn backup_of_objects_that_cannot_be_read_changes_nothing() {
         .upgrade()
         .flags("--allow unverified")
         .kubeconfig(&scene.cluster.kubeconfig_as(&scene.bundle))
-        .run()
-        .exits(1);
+        .report()
+        .refuses("no-backup")
+        .says("--no-backup");
 
     assert_eq!(scene.stamped_version(), "1.0.0");
 }
 
 #[test]
-fn with_no_flag_the_state_folder_is_used_or_its_lack_is_a_warning() {
-    let run = |flags: &str, variable: &str| {
+fn with_no_flag_the_state_folder_is_used_and_without_one_the_change_is_refused() {
+    let run = |flags: &str, variables: &[(&str, &str)]| {
         let mistake = Mistake::of_tint();
         let mut upgrade = mistake.upgrade_with(flags);
-        upgrade.command.env(variable, mistake.folder.path());
-        (upgrade.run().exits(0), mistake.folder)
+        upgrade.command.env_remove("XDG_STATE_HOME");
+        for (name, inside) in variables {
+            upgrade.command.env(name, mistake.folder.path().join(inside));
+        }
+        fs::write(mistake.folder.path().join("file"), "").unwrap();
+        (upgrade.report(), mistake)
     };
     for (variable, inside) in [("XDG_STATE_HOME", "crd-bootstrap"), ("HOME", ".local/state/crd-bootstrap")] {
-        let (outcome, folder) = run("", variable);
-        outcome.says(&format!("The backup is in {}", folder.path().join(inside).display()));
+        let (outcome, Mistake { folder, .. }) = run("", &[(variable, "")]);
+        outcome.exits(0).says(&folder.path().join(inside).display().to_string());
         assert_eq!(saved_names(folder.path()), ["a", "b"]);
     }
-    let (outcome, folder) = run("--no-backup", "HOME");
-    assert!(outcome.never_says("backup").code == 0 && files_in(folder.path()).is_empty());
-    run("", "UNRELATED").0.says("going on with no backup");
+    let (outcome, Mistake { folder, .. }) = run("--no-backup", &[("HOME", "")]);
+    assert!(outcome.never_says("backup").code == 0 && files_in(folder.path()).len() == 1);
+    for nowhere in [&[][..], &[("XDG_STATE_HOME", "file")], &[("HOME", ""), ("KUBERNETES_SERVICE_HOST", "")]] {
+        let (outcome, Mistake { scene, .. }) = run("", nowhere);
+        outcome.refuses("no-backup").says("secrets://NAMESPACE").says("--no-backup");
+        assert_eq!(scene.live()["metadata"]["generation"], 1);
+    }
 }
 
 #[test]
@@ -108,20 +117,64 @@ fn value_written_after_the_backup_is_saved_too() {
 }
 
 #[test]
-fn migration_saves_every_object_only_into_a_chosen_folder() {
-    for (is_chosen, expected) in [(true, 2), (false, 0)] {
-        let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
-        scene.apply("1.0.0", &[&scene.widgets("v1beta1*")]).exits(0);
-        ["a", "b"].into_iter().for_each(|name| drop(scene.put("v1beta1", name, &json!({"size": 1}))));
-        let moved = scene.widgets("v1beta1 v1*");
-        scene.apply("2.0.0", &[&moved]).exits(0);
-        let mut migrate = scene.release("migrate", "2.0.0", &[&moved]);
-        migrate.command.env("XDG_STATE_HOME", folder.path());
+fn value_written_while_the_watch_is_broken_is_saved_too() {
+    let mistake = Mistake::of_tint();
+    let scene = &mistake.scene;
+    let (proxy, api, late) = (scene.proxy(), scene.api.clone(), scene.widget("v1", "plain", &json!({"tint": "late"})));
+    let written = std::sync::Once::new();
+    proxy.intercept(move |request| {
+        if request.is_crd_write() {
+            written.call_once(|| drop(api.apply("owner", &late)));
+        }
+        request.is_watch().then(|| Fault::Answer(200, "broken\n".into()))
+    });
+    mistake.upgrade().kubeconfig(&proxy.kubeconfig).run().exits(0);
+    crate::lose_values(scene, &scene.widgets_path("v1"));
+    mistake.roll_back();
 
-        if is_chosen { migrate.arg("--backup").arg(folder.path()) } else { migrate }.run().exits(0);
+    mistake.restore("").exits(0);
 
-        assert_eq!((scene.versions_in_etcd().as_str(), saved_names(folder.path()).len()), ("v1", expected));
-    }
+    assert_eq!(mistake.specs()[2], json!({"tint": "late"}));
+}
+
+#[test]
+fn migration_saves_every_object_with_no_flag_and_those_written_since_too() {
+    let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
+    scene.apply("1.0.0", &[&scene.widgets("v1beta1*")]).exits(0);
+    ["a", "b"].into_iter().for_each(|name| drop(scene.put("v1beta1", name, &json!({"size": 1}))));
+    let (proxy, api, late) = (scene.proxy(), scene.api.clone(), scene.widget("v1beta1", "late", &json!({})));
+    proxy.before(Request::is_crd_write, move || api.apply("owner", &late));
+    let mut migrate = scene.release("apply --migrate", "2.0.0", &[&scene.widgets("v1*")]);
+    migrate.command.env("XDG_STATE_HOME", folder.path());
+
+    migrate.kubeconfig(&proxy.kubeconfig).run().exits(0);
+
+    assert_eq!(scene.versions_in_etcd(), "v1");
+    assert_eq!(saved_names(folder.path()), ["a", "b", "late"]);
+}
+
+#[test]
+fn all_globs_and_a_bundles_file_choose_what_is_saved() {
+    let (cluster, folder) = (ControlPlane::start(), tempfile::tempdir().unwrap());
+    let scene = Scene::on(&cluster);
+    let crds = ["cogs", "gadgets", "widgets"].map(|plural| Crd::new(plural, &scene.group, "v1*"));
+    crds.iter().for_each(|crd| drop(scene.api.install("vendor", &crd.0)));
+    let entry = |name: &str, crd: &Crd| json!({"name": name, "version": "1.0.0", "from": scene.file(&[crd])});
+    let file = cluster.scratch_file("bundles.yaml");
+    fs::write(&file, json!({"bundles": [entry("one", &crds[0]), entry("two", &crds[2])]}).to_string()).unwrap();
+    let backup = |flags: &str| cluster.cli("backup --to").arg(folder.path()).flags(flags).report();
+    let saved = |flags: &str| {
+        let backup = backup(flags).exits(0).json()["backup"].as_str().unwrap().to_owned();
+        let index: Value = serde_json::from_slice(&fs::read(format!("{backup}/backup.index")).unwrap()).unwrap();
+        let parts = index["parts"].as_array().unwrap().iter();
+        parts.map(|it| it["crd"].as_str().unwrap().split('.').next().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+
+    assert_eq!(saved("--all"), "cogs gadgets widgets");
+    assert_eq!(saved("--all --exclude cogs.*"), "gadgets widgets");
+    assert_eq!(saved(&format!("*dgets.* {}", scene.name)), "gadgets widgets");
+    assert_eq!(saved(&format!("--bundles {}", file.display())), "cogs widgets");
+    backup("*.example.org").exits(2).says("matches no CRD");
 }
 
 #[test]
@@ -156,7 +209,7 @@ fn backup_killed_at_any_request_never_passes_for_complete() {
 }
 
 #[test]
-fn truncated_or_later_or_foreign_backup_gets_a_clear_error() {
+fn truncated_or_later_backup_gets_a_clear_error() {
     let mistake = Mistake::of_tint();
     mistake.make();
     mistake.roll_back();
@@ -179,13 +232,6 @@ fn truncated_or_later_or_foreign_backup_gets_a_clear_error() {
     with_edited(index, &|text| text.replace(r#""formatVersion": 1"#, r#""formatVersion": 2"#))
         .says("Use a later crd-bootstrap");
     with_edited(index, &|text| text.replace(&mistake.scene.name, "../../etc")).says("damaged");
-
-    ControlPlane::start()
-        .cli("restore --recreate")
-        .arg(mistake.folder.path())
-        .run()
-        .exits(2)
-        .says("from another cluster");
 
     assert_eq!(mistake.specs()[0], json!({}));
 }

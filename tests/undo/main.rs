@@ -2,15 +2,23 @@
 #![allow(clippy::unwrap_used)]
 
 mod backup;
+mod hidden;
+mod kills;
 mod property;
 mod recreate;
 mod restore;
+mod secrets;
 #[path = "../support/mod.rs"]
 mod support;
+mod webhooks;
 
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use serde_json::{Value, json};
@@ -112,4 +120,34 @@ fn saved_names(folder: &Path) -> Vec<String> {
     let names: std::collections::BTreeSet<String> =
         items.map(|it| it["metadata"]["name"].as_str().unwrap().to_owned()).collect();
     names.into_iter().collect()
+}
+
+/// Each field manager's fields.
+fn owners(object: &Value) -> Value {
+    let entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+    entries.map(|it| (it["manager"].as_str().unwrap(), it["fieldsV1"].clone())).collect()
+}
+
+/// What must be the same after a restore.
+fn essence(object: &Value) -> Value {
+    json!([object["metadata"]["name"], object["spec"], object["status"], owners(object)])
+}
+
+/// Runs `cli`, and kills it at the first request that `is_fatal` picks. False if it ends before that.
+fn kill_at(scene: &Scene, cli: Cli, is_fatal: impl Fn(&Request) -> bool + Send + Sync + 'static) -> bool {
+    let (proxy, is_reached) = (scene.proxy(), Arc::new(AtomicBool::new(false)));
+    let flag = is_reached.clone();
+    proxy.intercept(move |request| {
+        (flag.load(Ordering::SeqCst) || is_fatal(request) || request.path == "/end").then(|| {
+            flag.store(true, Ordering::SeqCst);
+            Fault::Drop
+        })
+    });
+    let mut process = cli.kubeconfig(&proxy.kubeconfig).spawn(&scene.cluster.scratch_file("log"));
+    wait_until("the request", || is_reached.load(Ordering::SeqCst) || process.has_exited());
+    let was_reached = is_reached.load(Ordering::SeqCst);
+    process.kill();
+    // The proxy insists that its rule has fired.
+    Api::new(&proxy.url).try_call("GET", "/end", "", None);
+    was_reached
 }

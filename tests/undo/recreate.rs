@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Mistake, support::*};
+use crate::{Mistake, essence, support::*};
 
 fn widgets(scene: &Scene) -> Crd {
     let status = json!({"type": "object", "properties": {"phase": {"type": "string"}}});
@@ -216,21 +216,135 @@ fn status_that_the_new_crd_would_prune_refuses_before_any_object_is_created() {
 }
 
 #[test]
-fn objects_of_a_recreated_crd_are_tried_before_any_is_created_and_a_different_namesake_is_named() {
+fn objects_that_ratcheting_let_live_come_back_under_the_crd_as_it_was() {
     let scene = Scene::new();
-    let loose = scene.widgets("v1*").field("tint");
+    let loose = widgets(&scene).field("tint");
     scene.apply("1.0.0", &[&loose]).exits(0);
     for (name, tint) in [("fits", "r"), ("ratcheted", "red")] {
         scene.put("v1", name, &json!({"tint": tint}));
     }
-    let strict = loose.property(None, "tint", &json!({"type": "string", "maxLength": 1}));
+    set_phase(&scene, "fits");
+    let strict = (loose.property(None, "tint", &json!({"type": "string", "maxLength": 1})))
+        .set("spec/versions/0/schema/openAPIV3Schema/properties/status/properties/phase/enum", json!(["Done"]));
     scene.apply("2.0.0", &[&strict]).exits(0);
-    let folder = back_up(&scene, &[&strict]);
+    let (folder, before, spec) = (back_up(&scene, &[&strict]), scene.stored(), scene.live()["spec"].clone());
+    let assert_back = || {
+        assert_eq!(
+            scene.stored().iter().map(essence).collect::<Vec<_>>(),
+            before.iter().map(essence).collect::<Vec<_>>()
+        );
+        assert_eq!(scene.live()["spec"], spec);
+        scene.apply("2.0.0", &[&strict]).exits(0).does("unchanged");
+    };
+
     scene.api.remove_crd(&scene.name);
+    recreate(&scene, &folder).run().exits(0).says("2 whole objects");
+    assert_back();
 
-    recreate(&scene, &folder).run().exits(3).says("the CRD is back, but none of its objects").says("Not finished");
+    // Only its status is invalid, which no dry run shows.
+    scene.api.delete(&(scene.widgets_path("v1") + "/fits"));
+    recreate(&scene, &folder).run().exits(0);
+    assert_back();
+}
 
+#[test]
+fn namesake_with_other_content_is_named_and_left() {
+    let scene = Scene::new();
+    let crd = scene.widgets("v1*");
+    scene.apply("1.0.0", &[&crd]).exits(0);
+    scene.put("v1", "a", &json!({"size": 1}));
+    let folder = back_up(&scene, &[&crd]);
+    scene.api.delete(&(scene.widgets_path("v1") + "/a"));
+    scene.put("v1", "a", &json!({"size": 2}));
+
+    recreate(&scene, &folder).run().exits(1).says("taken the name of 1 object (default/a)");
+
+    assert_eq!(scene.stored()[0]["spec"], json!({"size": 2}));
+}
+
+#[test]
+fn objects_that_were_going_with_their_crd_come_back_and_one_deleted_by_itself_does_not() {
+    let scene = Scene::new();
+    let (crd, path) = (scene.widgets("v1*"), scene.widgets_path("v1") + "/a");
+    scene.apply("1.0.0", &[&crd]).exits(0);
+    let mut held = scene.widget("v1", "a", &json!({"size": 1}));
+    held["metadata"]["finalizers"] = json!(["example.com/hold"]);
+    let delete = |what: &str| {
+        scene.api.apply("owner", &held);
+        scene.api.delete(what);
+        wait_until("the deletion", || scene.api.get(&path)["metadata"]["deletionTimestamp"].is_string());
+        let folder = back_up(&scene, &[&crd]);
+        scene.api.merge(&path, "test", &json!({"metadata": {"finalizers": null}}));
+        folder
+    };
+    recreate(&scene, &delete(&path)).run().exits(0).says("had begun before the backup");
     assert!(scene.stored().is_empty());
-    scene.put("v1", "fits", &json!({"tint": "g"}));
-    recreate(&scene, &folder).flags("--partial").run().exits(0).says("taken the name of 1 object (default/fits)");
+
+    let folder = delete(&crd_path(&scene.name));
+    wait_until("the CRD to go", || !scene.api.has_crd(&scene.name));
+    recreate(&scene, &folder).run().exits(0);
+
+    let stored = scene.stored().remove(0);
+    assert_eq!((&stored["spec"], &stored["metadata"]["deletionTimestamp"]), (&held["spec"], &Value::Null));
+}
+
+#[test]
+fn dependent_that_has_survived_never_names_a_missing_owner_of_a_served_kind_and_gets_the_new_uid() {
+    let scene = Scene::new();
+    let crd = scene.widgets("v1*");
+    scene.apply("1.0.0", &[&crd]).exits(0);
+    let owner = put_owned(&scene, "Widget", "a", &[]);
+    let metadata = json!({"name": scene.bundle, "ownerReferences": [reference(&owner)]});
+    let map = scene.api.apply("operator", &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}));
+    let (folder, path, proxy) = (back_up(&scene, &[&crd]), scene.api.path_of(&map), scene.proxy());
+    scene.api.remove_crd(&scene.name);
+    // The first run ends as soon as the CRD is back.
+    proxy.intercept(|it| {
+        (it.method == "POST" && it.is_write() && it.path.contains("/widgets")).then_some(Fault::Status(401))
+    });
+    recreate(&scene, &folder).kubeconfig(&proxy.kubeconfig).run().exits(1);
+    assert!(scene.api.has_crd(&scene.name) && scene.api.get(&path)["metadata"]["ownerReferences"].is_null());
+
+    recreate(&scene, &folder).run().exits(0).says("the owners of 1 dependent");
+
+    let (now, owner) = (scene.api.get(&path), scene.stored().remove(0));
+    assert_eq!(now["metadata"]["ownerReferences"], json!([reference(&owner)]));
+    assert_eq!(now["metadata"]["annotations"], Value::Null);
+    let key = format!("k:{}", json!({"uid": owner["metadata"]["uid"]}));
+    assert_eq!(crate::owners(&now), json!({"operator": {"f:metadata": {"f:ownerReferences": {key: {}}}}}));
+}
+
+#[test]
+fn user_who_cannot_look_for_dependents_is_refused() {
+    let scene = Scene::new();
+    let crd = scene.widgets("v1*");
+    scene.apply("1.0.0", &[&crd]).exits(0);
+    scene.put("v1", "a", &json!({"size": 1}));
+    let folder = back_up(&scene, &[&crd]);
+    scene.api.delete(&(scene.widgets_path("v1") + "/a"));
+    let rule = json!({"apiGroups": ["apiextensions.k8s.io", scene.group], "resources": ["*"], "verbs": ["*"]});
+    scene.api.grant(&scene.bundle, &json!([rule]));
+    let restore = || recreate(&scene, &folder).kubeconfig(&scene.cluster.kubeconfig_as(&scene.bundle));
+
+    restore().report().refuses("unverified").says("--partial");
+    assert!(scene.stored().is_empty());
+
+    restore().flags("--partial").run().exits(0);
+    assert_eq!(scene.stored().len(), 1);
+}
+
+#[test]
+fn rebuilt_cluster_takes_the_backup_once_that_is_asked_for() {
+    let (scene, rebuilt) = (Scene::new(), ControlPlane::start());
+    let crd = scene.widgets("v1*");
+    scene.apply("1.0.0", &[&crd]).exits(0);
+    let before = scene.put("v1", "one", &json!({"size": 1}));
+    let folder = back_up(&scene, &[&crd]);
+    let restore = || rebuilt.cli("restore --recreate").arg(folder.path());
+
+    restore().run().exits(2).says("from another cluster").says("--other-cluster");
+    restore().flags("--other-cluster").run().exits(0);
+
+    assert_eq!(essence(&rebuilt.stored(&format!("{}/", scene.group))[0]), essence(&before));
+    restore().flags("--other-cluster").report().exits(0).does("unchanged");
 }

@@ -47,9 +47,10 @@ fn object_that_has_gone_or_been_replaced_is_named_and_left() {
 
     mistake
         .restore("")
-        .exits(0)
+        .exits(1)
         .says("(default/a) went since the backup")
         .says("taken the name of 1 object (default/b)");
+    mistake.restore("--partial").exits(0);
 
     assert_eq!(mistake.specs(), [json!({}), json!({})]);
 }
@@ -217,17 +218,55 @@ fn item_that_was_edited_after_a_restore_is_not_reported_by_the_next() {
 #[test]
 fn default_that_someone_has_chosen_since_stays() {
     let mistake = Mistake::new("mode", json!({"type": "string", "default": "auto"}), None).installed();
-    let scene = &mistake.scene;
-    ["chosen", "lost"].iter().for_each(|name| drop(scene.put("v1", name, &json!({"mode": "manual"}))));
+    let (scene, manual) = (&mistake.scene, json!({"mode": "manual"}));
+    ["by-other", "by-owner", "lost"].iter().for_each(|name| drop(scene.put("v1", name, &manual)));
+    scene.api.create(&(scene.widgets_path("v1") + "?fieldManager=editor"), &scene.widget("v1", "unclear", &manual));
     mistake.make();
     mistake.roll_back();
-    scene.api.apply("other", &scene.widget("v1", "chosen", &json!({"mode": "auto"})));
+    scene.api.apply("other", &scene.widget("v1", "by-other", &json!({"mode": "auto"})));
+    scene.put("v1", "by-owner", &json!({"mode": "auto", "size": 2}));
+    scene.api.merge(&(scene.widgets_path("v1") + "/unclear"), "editor", &json!({"spec": {"size": 2}}));
+    let modes = || mistake.specs().iter().map(|spec| spec["mode"].clone()).collect::<Vec<_>>();
 
+    mistake.restore("").exits(1).says("shows its default in 1 object (default/unclear)");
+    assert_eq!(modes(), ["auto", "auto", "manual", "auto"]);
+
+    mistake.restore("--replace-defaults").exits(0);
+    assert_eq!(modes(), ["auto", "auto", "manual", "manual"]);
+}
+
+#[test]
+fn field_that_is_removed_after_a_restore_stays_removed() {
+    let mistake = Mistake::of_tint();
+    mistake.make();
+    mistake.roll_back();
     mistake.restore("").exits(0);
+    mistake.scene.put("v1", "a", &json!({"size": 1}));
 
-    let modes: Vec<_> =
-        scene.api.items(&scene.widgets_path("v1")).iter().map(|it| it["spec"]["mode"].clone()).collect();
-    assert_eq!(modes, ["auto", "manual"]);
+    mistake.restore("").exits(0).does("unchanged");
+
+    assert_eq!(mistake.specs()[..2], [json!({"size": 1}), json!({"tint": "blue"})]);
+    mistake.scene.apply("1.0.0", &[&mistake.old]).exits(0).does("unchanged");
+}
+
+#[test]
+fn owner_that_cannot_be_given_back_is_reported_and_the_next_run_gives_it_back() {
+    let mistake = Mistake::of_tint();
+    let scene = &mistake.scene;
+    mistake.make();
+    mistake.roll_back();
+    let (proxy, conflict) = (scene.proxy(), json!({"kind": "Status", "code": 409, "reason": "Conflict"}).to_string());
+    proxy.intercept(move |request| {
+        (request.body.contains("/metadata/managedFields") && request.path.contains("/a?"))
+            .then(|| Fault::Answer(409, conflict.clone()))
+    });
+    let restore = || scene.cluster.cli("restore").arg(mistake.folder.path());
+    restore().kubeconfig(&proxy.kubeconfig).report().refuses("unwritable-objects").says("default/a");
+
+    restore().run().exits(0);
+
+    assert_eq!(crate::owners(&scene.stored()[0]), crate::owners(&scene.stored()[1]));
+    assert_eq!(crate::owners(&scene.stored()[0])["owner"], json!({"f:spec": {"f:tint": {}}}));
 }
 
 #[test]
@@ -257,7 +296,7 @@ fn whole_backup_brings_back_what_someone_elses_schema_pruned_and_names_what_may_
     mistake.restore("").refuses("data-loss");
     mistake.roll_back();
 
-    mistake.restore("").exits(0).says(".spec.tint has gone from 1 object (default/b)");
+    mistake.restore("").exits(1).says(".spec.tint has gone from 1 object (default/b)");
 
     assert_eq!(mistake.specs(), [json!({"tint": "red"}), json!({}), json!({})]);
 }

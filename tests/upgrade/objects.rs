@@ -91,16 +91,18 @@ fn loss_under_status_only_warns() {
 }
 
 #[test]
-fn objects_are_not_read_for_a_change_that_cannot_hurt_them() {
+fn objects_are_not_read_for_a_change_of_descriptions() {
     let scene = Scene::new();
     let size = |schema| scene.widgets("v1*").property(None, "size", &schema);
     scene.apply("1.0.0", &[&size(json!({"type": "integer", "maximum": 5}))]).exits(0);
-    let (proxy, looser) =
-        (scene.proxy(), size(json!({"type": "number", "maximum": 9, "description": "Size."})).field("colour"));
+    scene.put("v1", "a", &json!({"size": 1}));
+    let (proxy, described) = (scene.proxy(), size(json!({"type": "integer", "maximum": 5, "description": "Size."})));
 
-    scene.release("apply --strict", "2.0.0", &[&looser]).kubeconfig(&proxy.kubeconfig).report().exits(0).warns("");
+    scene.release("apply --strict", "2.0.0", &[&described]).kubeconfig(&proxy.kubeconfig).report().exits(0).warns("");
 
     assert_eq!(proxy.count(|request| request.path.contains("/v1/widgets")), 0);
+    let looser = size(json!({"type": "number", "maximum": 9})).field("colour");
+    scene.release("apply --strict", "3.0.0", &[&looser]).report().exits(0).warns("");
 }
 
 #[test]
@@ -146,7 +148,7 @@ fn value_is_looked_for_in_every_stored_version_and_its_object_counted_once() {
     let finding = scene.apply("3.0.0", &[&scene.widgets("v1beta1 v1*")]).refuses("data-loss").finding("data-loss");
     assert_eq!(finding["objectCount"], 1);
     let only_in_v1 = scene.widgets("v1beta1 v1*").property(Some("v1"), "colour", &json!({"type": "string"}));
-    scene.apply("3.0.0", &[&only_in_v1]).refuses("data-loss").says("v1beta1 drops");
+    scene.apply("3.0.0", &[&only_in_v1]).refuses("stale-managed-fields data-loss").says("v1beta1 drops");
 }
 
 #[test]

@@ -98,6 +98,8 @@ pub(in crate::cli) struct Pod {
     #[command(flatten)]
     pub policy: PolicyFlags,
     #[command(flatten)]
+    pub backups: super::backups::Flags,
+    #[command(flatten)]
     pub lease: LeaseFlags,
 }
 
@@ -157,8 +159,8 @@ pub(in crate::cli) struct Job {
     /// Mark it as this tool's hook, to run before each install and upgrade
     #[arg(long, value_name = "TOOL")]
     pub hook: Option<Hook>,
-    /// Mount this PersistentVolumeClaim, and back objects up there as --backup does
-    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    /// Mount this PersistentVolumeClaim, and back objects up there in place of Secrets
+    #[arg(long, conflicts_with_all = ["backup", "no_backup"], value_name = "NAME", value_parser = object_name)]
     pub backup_claim: Option<String>,
     /// The group to give that volume to [default: 65532, or with --managed the platform's choice]
     #[arg(long, requires = "backup_claim", value_name = "GID", value_parser = clap::value_parser!(u32).range(1..=i64::from(i32::MAX)))]
@@ -191,10 +193,12 @@ pub(in crate::cli) struct Rbac {
     #[arg(long)]
     pub migrate: bool,
     /// Allow only plan --read-only and status: get and list
-    #[arg(long, conflicts_with_all = ["purpose", "migrate"])]
+    #[arg(long, conflicts_with_all = ["purpose", "migrate", "backup"])]
     pub read_only: bool,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub backups: super::backups::Flags,
     #[command(flatten)]
     pub lease: LeaseFlags,
 }

@@ -19,11 +19,15 @@ pub(super) fn resolve<'a>(
     if !is_managed {
         return Ok((Platform::Own, lease_in(&lease.lease_namespace)));
     }
-    if SYSTEM_PREFIXES.iter().any(|prefix| namespace.starts_with(prefix)) {
+    if is_system(namespace) {
         return Err(BadArguments(format!(
             "--managed needs a namespace of your own, and {namespace} is named as the platform's are; \
              create one, and name it with --namespace"
         )));
     }
     Ok((Platform::Managed(namespace), lease_in(namespace)))
+}
+
+pub(super) fn is_system(namespace: &str) -> bool {
+    SYSTEM_PREFIXES.iter().any(|prefix| namespace.starts_with(prefix))
 }

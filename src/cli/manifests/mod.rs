@@ -1,6 +1,7 @@
 //! `manifests`: YAML for the bundle in hand, with no cluster.
 
 mod args;
+mod backups;
 mod file;
 mod managed;
 mod subject;
@@ -25,6 +26,7 @@ use crate::{
     install::Options,
     manifests::{
         DEFAULT_USER,
+        backups::Backups,
         gate::{CONFIGURATION_FILE, Gate, KUBECONFIG_FILE},
         guard,
         rbac::{self, Access, Grantee},
@@ -85,7 +87,11 @@ fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
         };
         [needed, permissions::to_watch_objects(bundle)].concat()
     };
-    let needed = platform.grantable(rbac::distinct(subject.bundles.iter().flat_map(needed)));
+    let mut needed = platform.grantable(rbac::distinct(subject.bundles.iter().flat_map(needed)));
+    let is_for_pod = !args.read_only && matches!(args.purpose, Purpose::Run) || args.backups.namespace.is_some();
+    let own = args.managed.then_some(&*args.namespace);
+    let backups = if is_for_pod { args.backups.resolve(own) } else { Backups::Elsewhere };
+    needed.extend(backups.permission());
     let (access, verb) = if args.read_only { (Access::ReadOnly, "review") } else { (Access::Install, "install") };
     let accounts = args.service_account.iter().map(|account| Grantee::ServiceAccount {
         namespace: account.namespace.as_ref().unwrap_or(&args.namespace),
@@ -98,8 +104,8 @@ fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
         tracing::info!("granting to the user {DEFAULT_USER}; choose with --user, --group or --service-account");
         grantees.insert(Grantee::User(DEFAULT_USER));
     }
-    let documents: Vec<Value> =
-        grantees.iter().flat_map(|grantee| rbac::render(subject.name(), grantee, access, &needed)).collect();
+    let roles = grantees.iter().flat_map(|grantee| rbac::render(subject.name(), grantee, access, &needed));
+    let documents: Vec<Value> = backups.namespace().into_iter().chain(roles).collect();
     emit(&args.common, &stream(&format!("The permissions to {verb} {}", subject.releases()), &documents)?)
 }
 

@@ -13,7 +13,9 @@ use super::{
 use crate::{
     cli::{context::Context, exit::BadArguments},
     manifests::{
-        Invocation, Workload, deployment,
+        Invocation, Workload,
+        backups::Backups,
+        deployment,
         helm::{self, MAX_RELEASE_BYTES},
         job::{self, Backup, Hook},
         static_pod,
@@ -28,7 +30,7 @@ enum Way<'a> {
 
 pub(super) fn static_pod(args: &args::StaticPod, context: &Context) -> Result<()> {
     let way = args.host_path.as_deref().map_or(Way::Image, Way::HostPath);
-    let text = render(&args.pod, way, false, context, |workload| {
+    let text = render(&args.pod, way, false, args.pod.backups.resolve(None), context, |workload| {
         if args.gate && args.gate_listen.port() == args.listen.port() {
             return Err(BadArguments("--listen and --gate-listen have the same port; change one".into()));
         }
@@ -50,23 +52,26 @@ pub(super) fn static_pod(args: &args::StaticPod, context: &Context) -> Result<()
 }
 
 pub(super) fn deployment(args: &args::Deployment, context: &Context) -> Result<()> {
-    let text =
-        render(&args.pod, if args.inline { Way::Inline } else { Way::Image }, args.managed, context, |workload| {
-            if !args.host_network && args.listen.is_some_and(|address| !address.ip().is_unspecified()) {
-                let why = "kubelet could not probe that --listen address; use 0.0.0.0 or [::], or add --host-network";
-                return Err(BadArguments(why.into()));
-            }
-            Ok(deployment::render(forward_only(workload)?, args.replicas, args.host_network, args.listen))
-        })?;
+    let way = if args.inline { Way::Inline } else { Way::Image };
+    let backups = args.pod.backups.resolve(args.managed.then_some(&args.pod.namespace));
+    let text = render(&args.pod, way, args.managed, backups, context, |workload| {
+        if !args.host_network && args.listen.is_some_and(|address| !address.ip().is_unspecified()) {
+            let why = "kubelet could not probe that --listen address; use 0.0.0.0 or [::], or add --host-network";
+            return Err(BadArguments(why.into()));
+        }
+        Ok(deployment::render(forward_only(workload)?, args.replicas, args.host_network, args.listen))
+    })?;
     emit(&args.pod.common, &text)
 }
 
 pub(super) fn job(args: &args::Job, context: &Context) -> Result<()> {
-    let text =
-        render(&args.pod, if args.inline { Way::Inline } else { Way::Image }, args.managed, context, |workload| {
-            let backup = args.backup_claim.as_deref().map(|claim| Backup { claim, group: args.backup_group });
-            Ok(job::render(workload, args.host_network, args.hook, backup))
-        })?;
+    let way = if args.inline { Way::Inline } else { Way::Image };
+    let own = (args.managed || args.hook.is_some()).then_some(&*args.pod.namespace);
+    let backups = if args.backup_claim.is_some() { Backups::Elsewhere } else { args.pod.backups.resolve(own) };
+    let text = render(&args.pod, way, args.managed, backups, context, |workload| {
+        let backup = args.backup_claim.as_deref().map(|claim| Backup { claim, group: args.backup_group });
+        Ok(job::render(workload, args.host_network, args.hook, backup))
+    })?;
     if args.managed && args.backup_claim.is_some() && args.backup_group.is_none() {
         tracing::warn!("only OpenShift opens the volume to the pod by itself; elsewhere, add --backup-group 65532");
     }
@@ -80,6 +85,7 @@ fn render(
     args: &args::Pod,
     way: Way<'_>,
     is_managed: bool,
+    backups: Backups<'_>,
     context: &Context,
     objects: impl FnOnce(&Workload<'_>) -> Result<Vec<Value>, BadArguments>,
 ) -> Result<String> {
@@ -98,6 +104,7 @@ fn render(
         shared: &subject.shared,
         bundle_flags: &supply.flags,
         platform,
+        backups,
     };
     let objects =
         objects(&Workload { invocation, mount: &supply.mount, image: &args.image, namespace: &args.namespace })?;

@@ -1,19 +1,19 @@
-//! Saves the objects that a change takes values from: before anything is written, and those written up to the change.
+//! Saves the objects before a change takes values from them, rewrites them, or moves them behind a webhook.
 
-use std::{collections::BTreeSet, pin::pin, time::Duration};
-
-use futures::future::try_join_all;
-use tokio::time::timeout;
+use std::time::Duration;
 
 use super::Job;
 use crate::{
     bundle::ApiVersion,
-    cluster::{Event, Watch, Watched},
-    install::{Operation, error::Failure, saver::Saver, teardown::MAX_TEARDOWN},
+    cluster::{ClusterErrorKind, Event},
+    install::{
+        Operation,
+        error::Failure,
+        saving::{Coverage, Saver},
+    },
     plan::{
-        FIELD_MANAGER, Losses, Rule, Update,
-        restore::LostPath,
-        run::{Approved, Fact, Notes, Outcome, Phase},
+        FIELD_MANAGER, Finding, Hidden, Losses, Object, Resume, Rule, Update,
+        run::{Approved, Fact, Outcome},
     },
 };
 
@@ -21,90 +21,102 @@ const MAX_EVENT_TIME: Duration = Duration::from_secs(5);
 
 impl Job<'_> {
     pub(super) async fn back_up(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let (live, policy) = (&self.crd.live, self.operation.policy);
-        let (losses, is_whole) = (Losses::new(live, update, policy), update.needs_whole_backup(policy));
-        let mut versions: BTreeSet<&ApiVersion> = losses.versions().collect();
-        versions.extend(live.spec().access_version().filter(|_| is_whole));
-        let mut backed_up_at = None;
-        for version in versions {
-            let mut saver = Saver::new(self.operation, live, version, Some(&losses), is_whole);
-            let listed_at = saver.list(None).await?;
-            backed_up_at.get_or_insert(listed_at);
-            saver.finish()?;
+        let (operation, live) = (self.operation, self.planned);
+        let (losses, mut hidden) = (Losses::new(live, update, operation.policy), Hidden::new(live));
+        let (mut saved, mut is_suspected) = (Vec::new(), !hidden.unserved_versions().is_empty());
+        if update.saves_all(live, operation.policy) {
+            let choose = |version: &ApiVersion, object: &Object| {
+                is_suspected = is_suspected || update.rewrites() && hidden.is_suspected_in(object);
+                Some(losses.of(version, object))
+            };
+            operation.save_whole(live, false, choose).await.map_err(|it| self.unless_unreadable(it))?;
+            saved = Hidden::versions_to_read(live);
         }
-        Ok(Outcome::noted(Notes { backed_up_at, ..Notes::default() }))
-    }
-
-    /// Runs `phase`, which writes the target, and saves what clients write until the old definition has drained.
-    pub(super) async fn run_saving_late_writes(&mut self, phase: Phase, update: &Update) -> Result<Outcome, Failure> {
-        let (operation, live) = (self.operation, self.crd.live.clone());
-        let losses = Losses::new(&live, &Update::to(update.target.clone(), &live), operation.policy);
-        let mut savers = Vec::new();
-        for version in losses.versions() {
-            let mut saver = Saver::new(operation, &live, version, Some(&losses), false);
-            let listed_at = saver.list(self.notes.backed_up_at.as_deref()).await?;
-            let watch = operation.cluster.watch_objects(&saver.collection, &listed_at).await;
-            let warn = |error: &_| tracing::warn!("what clients write during the change will not be saved: {error}");
-            let watch = watch.inspect_err(warn).ok();
-            saver.finish()?;
-            savers.push((Saver::new(operation, &live, version, Some(&losses), false), watch));
+        for version in losses.versions().filter(|version| !saved.contains(version)) {
+            let mut saver = Saver::new(operation, live, version, Coverage::Losses);
+            let lost = |object: &Object| Some(losses.of(version, object)).filter(|paths| !paths.is_empty());
+            saver.list(None, lost).await.map_err(|it| self.unless_unreadable(it))?;
+            saver.finish().await?;
         }
-        operation.backup.commit()?;
-        let (result, saved) = {
-            let mut work = pin!(self.run(phase, Some(update)));
-            let mut saving = pin!(try_join_all(savers.iter_mut().map(|(saver, watch)| save_watched(saver, watch))));
-            tokio::select! {
-                saved = &mut saving => (work.await, saved),
-                result = &mut work => match result {
-                    Ok(_) => (result, timeout(MAX_TEARDOWN, saving).await.unwrap_or(Ok(Vec::new()))),
-                    Err(_) => (result, Ok(Vec::new())),
-                },
+        // A rescue prunes nothing, and an earlier attempt has looked before its first write.
+        let is_first = update.resume == Resume::No && !update.is_rescue && live.probing.is_none();
+        if is_suspected && is_first && !saved.is_empty() {
+            match operation.save_hidden(live, &mut hidden, true).await {
+                Ok(now) => self.crd.live = now,
+                Err(failure) => return self.unrevealed(failure),
             }
-        };
-        saved?;
-        savers.into_iter().try_for_each(|(saver, _)| saver.finish().map(drop))?;
-        operation.backup.commit()?;
-        result
-    }
-
-    /// Adds what dry runs have shown a webhook to drop.
-    pub(super) fn record_lost_paths(&self, outcome: Outcome) -> Result<Outcome, Failure> {
-        let Outcome::Done(done) = &outcome else { return Ok(outcome) };
-        let losses = done.findings.iter().filter(|it| matches!(it.rule, Rule::DataLoss | Rule::StatusLoss));
-        let paths: Vec<LostPath> = losses.filter_map(|it| LostPath::parse(it.path.as_deref()?)).collect();
-        if let Some(mut writer) = self.operation.backup.writer().filter(|_| !paths.is_empty()) {
-            writer.add_lost_paths(self.planned.name(), &paths);
-            writer.commit()?;
         }
-        Ok(outcome)
+        Ok(Outcome::found(if update.is_in_place { hidden.findings(operation.policy) } else { Vec::new() }))
     }
-}
 
-async fn save_watched(saver: &mut Saver<'_>, watch: &mut Option<Watch>) -> Result<(), Failure> {
-    while let Some(watch) = watch
-        && let Watched::Written(object) = watch.next().await
-    {
-        saver.offer(&object).await?;
+    /// Adds the objects that clients have written since the backup, if they are `due`.
+    pub(super) async fn top_up_backup(&self, update: &Update, is_due: impl Fn(&Object) -> bool) -> Result<(), Failure> {
+        let (operation, live) = (self.operation, self.planned);
+        if update.saves_all(live, operation.policy) {
+            let is_served = Hidden::versions_to_read(live).iter().all(|it| self.crd.live.actual_spec().serves(it));
+            let live = if is_served && live.spec().access_version().is_some() { live } else { &self.crd.live };
+            operation.save_whole(live, false, |_, object| is_due(object).then(Vec::new)).await?;
+            operation.commit_backup().await?;
+        }
+        Ok(())
     }
-    Ok(())
+
+    fn unless_unreadable(&self, failure: Failure) -> Failure {
+        match failure {
+            Failure::Cluster(error)
+                if matches!(error.kind(), ClusterErrorKind::Forbidden | ClusterErrorKind::Other) =>
+            {
+                self.operation.no_backup(&format!("They cannot be read: {error}. Mend that"))
+            }
+            other => other,
+        }
+    }
+
+    fn unrevealed(&self, failure: Failure) -> Result<Outcome, Failure> {
+        match &failure {
+            Failure::Refused(_) => {}
+            Failure::Cluster(error) if error.kind() == ClusterErrorKind::Forbidden => {}
+            _ => return Err(failure),
+        }
+        let allow = self.operation.policy.wording.allow(Rule::Unverified, self.planned.name());
+        let message = format!(
+            "etcd may hold values that no read shows, which a rewrite would destroy. Saving them takes a write to the \
+             CRD: {failure}. Mend that, or go ahead unchecked with {allow}"
+        );
+        Ok(Outcome::found([Finding::new(Rule::Unverified, message)]))
+    }
 }
 
 impl Operation<'_> {
-    /// The backup is complete once every CRD has had its turn. If one has failed, none is written.
-    pub(super) async fn complete_backup(&self, changes: &[Approved<'_>], facts: &mut [Fact]) {
-        if facts.len() < changes.len() || facts.iter().any(|fact| matches!(fact.outcome, Outcome::Failed(_))) {
+    /// The backup is complete once every CRD has had its turn. If one is stopped, the others are held, and then none is
+    /// written. A leader's repairs and `migrate --all` go on.
+    pub(super) async fn complete_backup(&self, changes: &[Approved<'_>], facts: &mut [Fact], holds_all: bool) {
+        let is_stopped = |fact: &Fact| match &fact.outcome {
+            Outcome::Done(done) => self.policy.refuses(&done.findings, &fact.crd),
+            outcome => matches!(outcome, Outcome::Failed(_)),
+        };
+        let is_over = if holds_all { facts.iter().any(is_stopped) } else { facts.iter().all(is_stopped) };
+        if is_over || facts.len() < changes.len() {
             return;
         }
-        if let Err(error) = self.backup.commit() {
-            return facts.iter_mut().for_each(|fact| fact.outcome = Outcome::Failed(error.to_string()));
+        match self.commit_backup().await {
+            Ok(true) => self.announce_backup(changes).await,
+            Ok(false) => {}
+            Err(failure) => {
+                let outcome = self.outcome(Err(failure));
+                facts.iter_mut().for_each(|fact| fact.outcome = outcome.clone());
+            }
         }
-        let Some(folder) = self.backup.folder() else { return };
+    }
+
+    async fn announce_backup(&self, changes: &[Approved<'_>]) {
+        let location = self.backup.location().unwrap_or_default();
         // The report says so too, but a run that is killed prints none.
-        tracing::info!("backed up to {folder}");
+        tracing::info!("backed up to {location}");
         for (live, update) in changes.iter().filter_map(|it| it.live.zip(it.change.update())) {
             let (is_warning, bundle) = (update.objects.has_losses, self.bundle.id());
             let what = if is_warning { "the objects that lose values" } else { "the objects" };
-            let message = format!("saved {what} to {folder}, before applying {bundle}");
+            let message = format!("saved {what} to {location}, before applying {bundle}");
             let event =
                 Event { crd: live.name().to_owned(), uid: live.uid.clone(), is_warning, reason: "BackedUp", message };
             if let Err(error) = self.cluster.within(MAX_EVENT_TIME).record(&event, FIELD_MANAGER).await {

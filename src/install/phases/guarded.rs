@@ -29,13 +29,14 @@ use crate::{
 impl Job<'_> {
     pub(super) async fn update_guarded(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let (operation, before) = (self.operation, self.crd.live.clone());
+        let read_at = self.read_before_move(update).await?;
         let follower = if update.objects.needs_watch { operation.follow(&before, update).await? } else { None };
         if let Some(refusals) = follower.as_ref().and_then(Follower::refusals) {
             return Err(Failure::Refused(refusals));
         }
         let teardown = if update.moves_storage(&before) { operation.watch_teardown(&self.crd).await } else { None };
         let written = Instant::now();
-        self.write_final(update, follower.is_some()).await?;
+        self.write_final(update, follower.is_some(), read_at).await?;
         let written_at = self.crd.live.resource_version.clone();
         // Whatever else goes wrong here, the guard must run.
         if let Err(Failure::Refused(findings)) = self.try_suspects(update, 1).await {
@@ -77,7 +78,7 @@ impl Job<'_> {
                 self.refuse_and_revert(refusals, &way).await
             };
         }
-        self.write_final(&update, follower.is_some()).await?;
+        self.write_final(&update, follower.is_some(), None).await?;
         match self.guard(migration, follower, way).await? {
             Some(reverted) => Ok(reverted),
             None => self.crd.save(None).await.map(|()| Outcome::passed()),
@@ -85,11 +86,16 @@ impl Job<'_> {
     }
 
     /// The CRD records the checks that are owed after this write, until they are made.
-    async fn write_final(&mut self, update: &Update, is_followed: bool) -> Result<(), Failure> {
+    async fn write_final(
+        &mut self,
+        update: &Update,
+        is_followed: bool,
+        read_at: Option<String>,
+    ) -> Result<(), Failure> {
         let (live, mut target) = (&self.crd.live, update.target.clone());
         let removed: Vec<ApiVersion> = update.outgoing(live).cloned().collect();
-        let mut owed =
-            Checkpoint { unverified: update.needs_round_trip(self.operation.policy), ..Checkpoint::default() };
+        let unverified = update.needs_round_trip(self.operation.policy);
+        let mut owed = Checkpoint { unverified, read_at: read_at.filter(|_| unverified), ..Checkpoint::default() };
         if is_followed && !removed.is_empty() {
             let conversion = Some(live.spec().field("conversion").clone()).filter(|_| live.spec().has_webhook());
             owed = Checkpoint { reached: Milestone::Removed, removed, conversion, ..owed };
@@ -162,7 +168,7 @@ impl Job<'_> {
     }
 
     /// Whether an object that no watch has shown may be hurt, by `until`.
-    pub(super) async fn look_out(&mut self, lookout: Lookout, until: Instant) -> Result<bool, ClusterError> {
+    pub(super) async fn look_out(&mut self, lookout: Lookout<'_>, until: Instant) -> Result<bool, ClusterError> {
         let spec = self.crd.live.spec();
         // The version from before a move needs no webhook for most objects.
         let earlier = self.planned.spec().storage().filter(|it| self.crd.live.stored_versions.contains(it));

@@ -6,7 +6,9 @@ mod confirm;
 mod delete;
 mod drain;
 mod guarded;
+mod late_backup;
 mod narrow;
+mod overwritten;
 mod pin;
 mod probe;
 mod rehearse;
@@ -37,6 +39,7 @@ use crate::{
         run::{Approved, Fact, Notes, Outcome, Phase},
         write,
     },
+    text::quote,
 };
 
 /// How many CRDs take a phase at once that is mostly waiting. Requests are bounded all the same.
@@ -58,7 +61,7 @@ struct Job<'a> {
 }
 
 impl Operation<'_> {
-    pub async fn write(&self, phase: Phase, changes: &[Approved<'_>]) -> Vec<Fact> {
+    pub async fn write(&self, phase: Phase, changes: &[Approved<'_>], holds_all: bool) -> Vec<Fact> {
         let (stage, at_once) = match phase {
             Phase::Backup => ("saving", PASSES_AT_ONCE),
             Phase::Trial | Phase::Probe => ("probing", WAITING_AT_ONCE),
@@ -71,11 +74,14 @@ impl Operation<'_> {
             Phase::Delete | Phase::AwaitDeletion => ("deleting", self.width()),
         };
         self.progress.begin(stage, changes.len());
+        if phase == Phase::Backup && self.is_round {
+            self.forget_cleared_backup().await;
+        }
         let turns = Semaphore::new(at_once);
         let work = changes.iter().map(|approved| self.write_in_turn(phase, approved, &turns));
         let mut facts: Vec<Fact> = self.each(usize::MAX, work.collect()).await.into_iter().flatten().collect();
         if phase == Phase::Backup {
-            self.complete_backup(changes, &mut facts).await;
+            self.complete_backup(changes, &mut facts, holds_all).await;
         }
         facts
     }
@@ -100,7 +106,9 @@ impl Operation<'_> {
                     (Phase::GuardedUpdate | Phase::Finish, Some(update)) => job.write_target(phase, update).await,
                     (_, update) => Box::pin(job.run(phase, update)).await,
                 };
-                let result = result.and_then(|outcome| job.record_lost_paths(outcome));
+                // The backup names what the phase has seen dropped, however that has ended.
+                let noted = if phase == Phase::Backup { Ok(false) } else { self.commit_dropped().await };
+                let result = result.and_then(|outcome| noted.map(|_| outcome));
                 (job.explain(result).await, Some(job.crd.live))
             }
             _ => match self.create(approved).await {
@@ -188,7 +196,13 @@ impl<'a> Job<'a> {
     }
 
     fn checkpoint(&self, update: &Update) -> Checkpoint {
-        Checkpoint::of(&self.crd.live, update)
+        let last = Checkpoint::of(&self.crd.live, update);
+        Checkpoint { saved: last.saved || self.operation.policy.backs_up, ..last }
+    }
+
+    fn restore_advice(&self) -> Option<String> {
+        let restore = format!("restore {}", quote(&self.operation.backup.location()?));
+        Some(format!("once that is mended, put it back with: {}", self.operation.policy.shell.ours(&restore)))
     }
 
     /// From a migration's final definition to the one under which its objects moved.

@@ -19,7 +19,7 @@ use crate::{
         migration::{Checkpoint, Damage, Harm, Harms, Milestone, Relabel},
         run::{Done, Outcome, Permit},
     },
-    text::{count, quote},
+    text::{count, printable, quote},
 };
 
 /// A webhook that drops a value from one write will hardly spare the next, unlike one that is down for a moment.
@@ -33,6 +33,7 @@ pub(super) struct Mover<'a> {
     permit: Permit,
     crd: &'a str,
     shell: &'a Shell,
+    restore_advice: Option<String>,
     accepts_wipe: bool,
     /// Whether an object was in the storage version already, so that its resourceVersion stayed the same.
     has_met_moved: AtomicBool,
@@ -52,6 +53,8 @@ impl<'a> Job<'a> {
         // Whatever was written after the drain is in the storage version.
         let drained_at = checkpoint.drained_at.clone();
         let is_unmoved = |object: &Object| drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true);
+        self.top_up_backup(update, is_unmoved).await?;
+        mover.restore_advice = self.restore_advice();
         let (mut pass, mut harms) = (Pass::new(&mover.rewriter, checkpoint), Harms::new(self.operation.policy));
         while let Some(objects) = pass.next(is_unmoved).await? {
             mover.rewriter.visit_all(objects, &mut harms, |object| mover.store(object)).await?;
@@ -94,6 +97,7 @@ impl<'a> Job<'a> {
             has_met_moved: AtomicBool::new(false),
             permit: self.crd.permit,
             crd,
+            restore_advice: self.restore_advice(),
             accepts_wipe: self.operation.policy.allows(Rule::UnwritableObjects, crd),
         })
     }
@@ -149,6 +153,10 @@ impl Mover<'_> {
         is_ours: bool,
     ) -> Result<(), Failure> {
         let mut damage = rewriter.damage(read, answer).await;
+        let news = if is_ours { rewriter.note_dropped(&damage.harms()) } else { Vec::new() };
+        for path in news.iter().filter(|path| path.starts_with(".status")) {
+            tracing::warn!("{}: a rewrite has dropped {} from {}", self.crd, printable(path), read.name());
+        }
         damage.accept_lost_values(|path| rewriter.operation.policy.allows_at(Rule::DataLoss, self.crd, Some(path)));
         let (what, has_lost_values) = (damage.to_string(), damage.has_lost_values());
         if !has_lost_values && !damage.is_wiped {
@@ -171,11 +179,12 @@ impl Mover<'_> {
         Err(Failure::Failed(if is_repaired {
             format!("the rewrite of {name} {dropped} {what}, which was put back. Look for {cause}, and mend it first")
         } else {
-            format!(
-                "the rewrite of {name} {dropped} {what}, which could NOT be put back. Look for {cause}. \
-                 For a few minutes etcd still has the object as it was: {}",
-                self.shell.kubectl(&format!("get --raw {}", quote(&history)))
-            )
+            let from_history = || {
+                let get = self.shell.kubectl(&format!("get --raw {}", quote(&history)));
+                format!("for a few minutes etcd still has the object as it was: {get}")
+            };
+            let advice = self.restore_advice.clone().unwrap_or_else(from_history);
+            format!("the rewrite of {name} {dropped} {what}, which could NOT be put back. Look for {cause}; {advice}")
         }))
     }
 

@@ -4,9 +4,12 @@ use super::Job;
 use crate::{
     bundle::ApiVersion,
     cluster::Collection,
-    install::{error::Failure, saver::Saver},
+    install::{
+        error::Failure,
+        saving::{Coverage, Saver},
+    },
     plan::{
-        BackupScope, Depth, Update,
+        Depth, Update,
         migration::{Checkpoint, rescue},
         run::Outcome,
     },
@@ -17,9 +20,9 @@ impl Job<'_> {
         let version = update.stranded.as_ref().ok_or(Failure::Stale)?;
         let (cluster, name) = (self.crd.cluster.clone(), self.planned.name());
         let is_drained = self.operation.time_left_to_drain(&self.crd.live).is_zero();
-        let saves = self.operation.policy.backup != BackupScope::Nothing;
+        let saves = self.operation.policy.backs_up;
         if saves {
-            self.operation.open_backup().await?;
+            drop(self.operation.open_backup().await?);
         }
         tracing::info!("{name}: defining {version} again, because objects are stored in it");
         self.crd.patch(rescue::redefinition(&self.crd.live, version)).await?;
@@ -56,11 +59,11 @@ impl Job<'_> {
 
     /// Etcd's history shows the objects as they were before any client could write them.
     async fn save_as_stranded(&self, version: &ApiVersion, defined_at: &str) -> Result<(), Failure> {
-        let mut saver = Saver::new(self.operation, &self.crd.live, version, None, true);
-        saver.list_as_of(defined_at).await?;
-        saver.finish()?;
-        self.operation.backup.commit()?;
-        self.operation.backup.folder().inspect(|folder| tracing::info!("backed up to {folder}"));
+        let mut saver = Saver::new(self.operation, &self.crd.live, version, Coverage::Whole);
+        saver.list(Some(defined_at), |_| Some(Vec::new())).await?;
+        saver.finish().await?;
+        self.operation.commit_backup().await?;
+        self.operation.backup.location().inspect(|location| tracing::info!("backed up to {location}"));
         Ok(())
     }
 

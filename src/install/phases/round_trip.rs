@@ -13,6 +13,7 @@ use crate::{
     plan::{
         Finding, Object, ObjectName, Resume, Rule, Update,
         migration::{Checkpoint, Harms, Milestone, Relabel, round_trip_versions},
+        probe,
         run::Outcome,
     },
 };
@@ -50,10 +51,16 @@ impl<'a> Job<'a> {
         if policy.refuses(&findings, name) && !update.is_in_place {
             return self.move_storage_back(update, findings, None).await;
         }
-        let checkpoint = match self.round_trip_checkpoint(update) {
+        // `migrate` takes up the work of a run that died.
+        if policy.refuses(&findings, name) && self.planned.awaits_round_trip() {
+            let moved = Update { resume: Resume::Widened, ..Update::to(probe::as_it_was(self.planned), self.planned) };
+            return self.move_storage_back(&moved, findings, None).await;
+        }
+        self.operation.commit_backup().await?;
+        let checkpoint = match (Checkpoint { unverified: false, read_at: None, ..self.round_trip_checkpoint(update) }) {
             _ if policy.refuses(&findings, name) => None,
             it if update.migrates => Some(it.at(Milestone::Verified)),
-            it => Some(Checkpoint { unverified: false, position: None, ..it }).filter(|it| it.drained_at.is_some()),
+            it => Some(Checkpoint { position: None, ..it }).filter(|it| it.drained_at.is_some()),
         };
         self.crd.save(checkpoint.as_ref()).await.map(|()| Outcome::found(findings))
     }
@@ -68,12 +75,19 @@ impl<'a> Job<'a> {
         let way = way_back(self.planned, update, self.notes.written_at.clone().or(written_at));
         let is_lossy = findings.iter().any(|finding| finding.rule == Rule::DataLoss);
         let resumed = "storage is moved back, and the rest of the definition that an earlier run wrote stays";
-        Ok(match self.refuse_and_revert(findings, &way).await? {
+        let read_at = self.crd.live.last_checkpoint.as_ref().and_then(|checkpoint| checkpoint.read_at.clone());
+        match self.refuse_and_revert(findings, &way).await? {
             Outcome::Reverted { findings, stays } if is_lossy => {
-                Outcome::Lossy { findings, stays: stays.or((update.resume != Resume::No).then(|| resumed.into())) }
+                let stays = stays.or((update.resume != Resume::No).then(|| resumed.into()));
+                let mended = match read_at {
+                    Some(read_at) => Box::pin(self.put_back_overwritten(update, &read_at)).await,
+                    None => None,
+                };
+                let remarks: Vec<String> = stays.into_iter().chain(mended).collect();
+                Ok(Outcome::Lossy { findings, stays: Some(remarks.join("; ")).filter(|it| !it.is_empty()) })
             }
-            other => other,
-        })
+            other => Ok(other),
+        }
     }
 
     fn round_trip_checkpoint(&self, update: &Update) -> Checkpoint {
@@ -106,13 +120,17 @@ impl<'a> Job<'a> {
         let checkpoint = self.round_trip_checkpoint(update);
         let (rewriter, drained_at) = (self.through(version, update), checkpoint.drained_at.clone());
         let is_unmoved = |object: &Object| drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true);
-        let (mut pass, mut harms) = (Pass::new(&rewriter, checkpoint), Harms::new(policy));
+        let (read_at, mut harms) = (checkpoint.read_at.clone(), Harms::new(policy));
+        let mut pass = Pass::new(&rewriter, checkpoint);
         while let Some(objects) = pass.next(is_unmoved).await? {
             rewriter.dry_run_all(objects, &mut harms).await?;
             if policy.refuses(&harms.of_round_trip(version, name, policy, true), name) {
-                break;
+                return Ok(harms);
             }
             pass.save(&mut self.crd).await?;
+        }
+        if let Some(read_at) = read_at {
+            Box::pin(self.find_overwritten_losses(&rewriter, &read_at, &mut harms)).await?;
         }
         Ok(harms)
     }

@@ -30,8 +30,11 @@ impl Job<'_> {
         self.crd.refresh().await?;
         let (before, widened) = (self.crd.live.clone(), migration::widen(&self.crd.live, update));
         let is_same = *before.actual_spec() == widened.spec;
+        let read_at = self.read_before_move(update).await?;
         let teardown = if is_same { None } else { self.operation.watch_teardown(&self.crd).await };
-        let checkpoint = Checkpoint { drained_at: None, ..self.checkpoint(update) }.at(Milestone::Widened);
+        let last = self.checkpoint(update);
+        let read_at = last.read_at.clone().or(read_at);
+        let checkpoint = Checkpoint { drained_at: None, read_at, ..last }.at(Milestone::Widened);
         self.crd.replace(&checkpoint.onto(widened, &before), &update.stated).await?;
         let (written_at, written) = (self.crd.live.resource_version.clone(), Instant::now());
 

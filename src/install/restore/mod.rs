@@ -1,24 +1,32 @@
 //! `restore`: goes over a backup with dry runs and then, if nothing refuses, with writes.
 
+mod dependents;
+pub(super) mod editor;
 mod object;
 mod order;
+mod owners;
 mod sources;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use futures::{StreamExt, stream};
 
-use self::{
-    object::{Owners, Restorer},
-    order::Order,
-    sources::Source,
-};
-use super::{Error, Installer};
+use self::{editor::Editor, object::Restorer, order::Order, owners::Owners, sources::Source};
+use super::{Error, Installer, error::Failure, relaxed::Relaxed};
 use crate::{
-    backup::Backup,
+    backup::{self, Backup, Location},
     bundle::{BundleId, Selection, Spec},
-    cluster::{Cluster, ClusterError, Mode},
-    plan::{Allowance, Finding, Policy, Report, Rule, restore::Ledger, write},
+    cluster::{Cluster, ClusterError, Collection, Mode},
+    plan::{
+        Allowance, Policy, Report, Rule,
+        probe::relaxed::Relaxation,
+        restore::{Ledger, receipt},
+        run::Permit,
+        write,
+    },
 };
 
 /// How [`Installer::restore`] goes about it.
@@ -29,8 +37,12 @@ pub struct RestoreOptions {
     pub recreate: bool,
     /// Only report what would be restored.
     pub dry_run: bool,
-    /// Restore the rest where a CRD cannot hold some values, or the server rejects some objects.
+    /// Restore what can be, and take the rest for no failure.
     pub partial: bool,
+    /// Take a backup of another cluster, and find its objects here by name.
+    pub other_cluster: bool,
+    /// Put a saved value also in place of a default that its owner may have chosen since.
+    pub replace_defaults: bool,
     /// For recreated objects that were cluster-scoped, if their CRD no longer is.
     pub namespace: Option<String>,
     /// Globs that choose CRDs, as [`BundleBuilder::include`](crate::BundleBuilder::include) does.
@@ -49,18 +61,28 @@ struct Restore<'a> {
     order: Order,
 }
 
-pub(super) async fn run(installer: &Installer, folder: &Path, options: &RestoreOptions) -> Result<Report, Error> {
-    let (backups, cluster) = (Backup::open_all(folder)?, installer.cluster_for_a_call());
+pub(super) async fn run(installer: &Installer, from: &Path, options: &RestoreOptions) -> Result<Report, Error> {
+    let (cluster, wording) = (installer.cluster_for_a_call(), installer.options.policy.wording);
+    let backups = open(&cluster, from).await?;
     let selection =
         Selection { include: options.include.clone(), exclude: options.exclude.clone(), ..Selection::default() };
-    let sources = sources::find(&cluster, &backups, &selection, options).await?;
+    let (sources, lives) = sources::find(&cluster, &backups, &selection, options, wording).await?;
     // That the installer may lose a value is no reason to leave it lost.
-    let allowed = [Rule::DataLoss, Rule::UnwritableObjects].into_iter().filter(|_| options.partial);
+    let allowed = [Rule::DataLoss, Rule::UnwritableObjects, Rule::Unverified].into_iter().filter(|_| options.partial);
     let allowances = allowed.map(|rule| Allowance::new(rule, None, None)).collect();
     let policy = &Policy { allowances, strict: false, ..installer.options.policy.clone() };
     let restore = Restore { installer, policy, cluster, order: Order::of(&sources)?, sources: &sources };
 
-    let (ledgers, is_held) = restore.carry_out(options.dry_run).await?;
+    let mut ledgers = Ledgers::new();
+    for source in &sources {
+        let ledger = ledgers.entry(source.crd()).or_insert_with(|| Ledger::new(source.crd(), policy, options.partial));
+        let finding = source.finding(&sources, wording).filter(|finding| !ledger.notes.contains(finding));
+        ledger.notes.extend(finding);
+        ledger.is_whole |= source.part.is_whole;
+    }
+    // A run that was killed has left these so.
+    let relaxed = lives.iter().filter(|(_, live)| live.as_ref().is_some_and(|it| it.is_relaxed())).map(|(crd, _)| *crd);
+    let is_held = restore.carry_out(&mut ledgers, relaxed.collect(), options.dry_run).await?;
     let crds = ledgers.values().map(|ledger| ledger.report(is_held));
     let index = sources.first().map(|source| source.backup).or(backups.first()).map(|backup| &backup.index);
     let version = index.and_then(|index| index.bundle_version.as_ref()?.parse().ok());
@@ -68,27 +90,112 @@ pub(super) async fn run(installer: &Installer, folder: &Path, options: &RestoreO
     Ok(Report::new(bundle, crds.collect()))
 }
 
+async fn open(cluster: &Cluster, from: &Path) -> Result<Vec<Backup>, Error> {
+    Ok(match Location::parse(from)? {
+        Location::Folder(folder) => Backup::in_folder(&folder)?,
+        Location::Secrets { namespace, backup } => {
+            let secrets = cluster.secrets(&namespace, &backup::selector(backup.as_deref())).await?;
+            let place = Location::Secrets { namespace, backup: backup.filter(|_| secrets.is_empty()) };
+            Backup::in_secrets(&place.to_path(), secrets)?
+        }
+    })
+}
+
 impl<'a> Restore<'a> {
-    /// Also returns whether a dry run has refused.
-    async fn carry_out(&self, is_dry_run: bool) -> Result<(Ledgers<'a>, bool), Error> {
-        let mut ledgers = Ledgers::new();
-        for source in self.sources {
-            let ledger = ledgers.entry(source.crd()).or_insert_with(|| Ledger::new(source.crd(), self.policy));
-            ledger.is_whole |= source.part.is_whole;
-        }
-        self.create_crds(Mode::DryRun, &mut ledgers).await?;
-        self.pass(Mode::DryRun, &mut ledgers).await?;
-        let mut permit = Ledger::approve(ledgers.values());
-        if let Some(to_create) = permit.filter(|_| !is_dry_run && ledgers.values().any(|it| it.creates_crd)) {
+    /// Returns whether a dry run has refused.
+    async fn carry_out(
+        &self,
+        ledgers: &mut Ledgers<'a>,
+        mut relaxed: BTreeSet<&'a str>,
+        is_dry_run: bool,
+    ) -> Result<bool, Error> {
+        self.create_crds(Mode::DryRun, ledgers).await?;
+        let gone = self.rehearse(ledgers).await?;
+        let dependents = self.find_dependents(&gone, ledgers).await?;
+        self.park(&dependents, &gone, Mode::DryRun, ledgers).await;
+        let permit = Ledger::approve(ledgers.values());
+        let Some(permit) = permit.filter(|_| !is_dry_run) else { return Ok(permit.is_none()) };
+        self.park(&dependents, &gone, Mode::Write(permit), ledgers).await;
+        if Ledger::approve(ledgers.values()).is_some() && ledgers.values().any(|it| it.creates_crd) {
             // Only now can the server try their objects.
-            self.create_crds(Mode::Write(to_create), &mut ledgers).await?;
-            self.pass(Mode::DryRun, &mut ledgers).await?;
-            permit = Ledger::approve(ledgers.values());
+            self.create_crds(Mode::Write(permit), ledgers).await?;
+            self.rehearse(ledgers).await?;
         }
-        if let Some(permit) = permit.filter(|_| !is_dry_run) {
-            self.pass(Mode::Write(permit), &mut ledgers).await?;
+        let Some(permit) = Ledger::approve(ledgers.values()) else {
+            if !dependents.is_empty() {
+                tracing::warn!("the dependents of these objects have no owner until this is run again");
+            }
+            return Ok(true);
+        };
+        relaxed.extend(take_excused(ledgers));
+        ledgers.values_mut().for_each(|ledger| ledger.restart(true));
+        let back = Owners::default();
+        self.write(permit, &relaxed, &back, ledgers).await?;
+        // A status can be tried only once its object is back.
+        let late = take_excused(ledgers);
+        if !late.is_empty() {
+            self.write(permit, &late, &back, ledgers).await?;
         }
-        Ok((ledgers, permit.is_none()))
+        self.unpark(&dependents, &back, Mode::Write(permit), ledgers).await;
+        self.leave_receipts(permit, ledgers).await;
+        Ok(false)
+    }
+
+    async fn rehearse(&self, ledgers: &mut Ledgers<'a>) -> Result<Owners, Error> {
+        let owners = Owners::default();
+        ledgers.values_mut().for_each(|ledger| ledger.restart(false));
+        self.pass(Mode::DryRun, &BTreeSet::new(), &owners, ledgers).await.map(|()| owners)
+    }
+
+    /// One pass, with the CRDs in `relaxed` taking any object meanwhile.
+    async fn write(
+        &self,
+        permit: Permit,
+        relaxed: &BTreeSet<&str>,
+        owners: &Owners,
+        ledgers: &mut Ledgers<'a>,
+    ) -> Result<(), Error> {
+        let mut open = Vec::new();
+        for (crd, ledger) in ledgers.iter_mut().filter(|(crd, _)| relaxed.contains(**crd)) {
+            match self.relax(crd).await {
+                Ok(relaxed) => open.push((*crd, relaxed)),
+                Err(failure) => ledger.error = Some(format!("it cannot be made to take the saved objects: {failure}")),
+            }
+        }
+        let result = self.pass(Mode::Write(permit), relaxed, owners, ledgers).await;
+        for (crd, relaxed) in open {
+            if let (Err(failure), Some(ledger)) = (relaxed.end().await, ledgers.get_mut(crd)) {
+                ledger.error = Some(format!("its validation is still off: {failure}. Run this again"));
+            }
+        }
+        result
+    }
+
+    async fn relax(&self, crd: &str) -> Result<Relaxed, Failure> {
+        tracing::info!("{crd}: turning off its validation and pruning, until its objects are back as they were");
+        let live = self.cluster.crd(crd).await?.ok_or(Failure::Stale)?;
+        Relaxed::begin(&self.cluster, &live, Relaxation::ToWrite, &self.installer.options).await
+    }
+
+    async fn leave_receipts(&self, permit: Permit, ledgers: &Ledgers<'a>) {
+        for (crd, ledger) in ledgers {
+            let sources = self.sources.iter().filter(|source| source.crd() == *crd);
+            let paths =
+                sources.flat_map(|it| it.destination.iter().flat_map(|to| &to.lost).map(|path| (it.part, path)));
+            let restored = paths.filter(|(_, path)| ledger.has_restored(&path.path));
+            let receipts: Vec<String> = restored.map(|(part, path)| receipt::of(&part.objects_sha256, path)).collect();
+            if !receipts.is_empty()
+                && let Err(error) = self.annotate(crd, &receipts, permit).await
+            {
+                tracing::warn!("{crd}: another restore would bring back a value that you remove, since {error}");
+            }
+        }
+    }
+
+    async fn annotate(&self, crd: &str, receipts: &[String], permit: Permit) -> Result<(), ClusterError> {
+        let Some(live) = self.cluster.crd(crd).await? else { return Ok(()) };
+        let (value, precondition) = (receipt::adding(&live, receipts), serde_json::json!({"uid": live.uid}));
+        self.cluster.annotate_crd(crd, precondition, (receipt::ANNOTATION, Some(&value)), permit).await.map(drop)
     }
 
     async fn create_crds(&self, mode: Mode, ledgers: &mut Ledgers<'a>) -> Result<(), Error> {
@@ -109,18 +216,32 @@ impl<'a> Restore<'a> {
         Ok(())
     }
 
-    async fn pass(&self, mode: Mode, ledgers: &mut Ledgers<'a>) -> Result<(), Error> {
+    async fn pass(
+        &self,
+        mode: Mode,
+        relaxed: &BTreeSet<&str>,
+        owners: &Owners,
+        ledgers: &mut Ledgers<'a>,
+    ) -> Result<(), Error> {
         let writes = matches!(mode, Mode::Write(_));
         let has_written = writes || ledgers.values().any(|it| it.has_created_crd);
-        ledgers.values_mut().for_each(|ledger| ledger.restart(writes));
         let stage = if writes { "restoring" } else { "checking" };
         self.installer.progress.begin(stage, self.sources.iter().map(|it| it.part.object_count).sum());
-        let owners = Owners::default();
         // Owners come first, so that their new uids are known.
         for depth in 0..=self.order.deepest() {
             for (index, source) in self.sources.iter().enumerate() {
                 let Some(ledger) = ledgers.get_mut(source.crd()).filter(|it| it.error.is_none()) else { continue };
-                let result = self.restore(index, depth, mode, &owners, ledger).await;
+                let Ok(destination) = &source.destination else { continue };
+                let restorer = Restorer {
+                    editor: Editor::new(&self.cluster, Collection::new(&destination.spec, &destination.version), mode),
+                    source,
+                    destination,
+                    order: &self.order,
+                    owners,
+                    is_imagined: ledger.creates_crd && !ledger.has_created_crd,
+                    is_relaxed: relaxed.contains(source.crd()),
+                };
+                let result = self.restore(&restorer, index, depth, ledger).await;
                 self.settle(result, has_written, ledger)?;
             }
         }
@@ -138,27 +259,17 @@ impl<'a> Restore<'a> {
 
     async fn restore(
         &self,
+        restorer: &Restorer<'_>,
         index: usize,
         depth: usize,
-        mode: Mode,
-        owners: &Owners,
         ledger: &mut Ledger<'_>,
     ) -> Result<(), Error> {
-        let (source, wording) = (&self.sources[index], self.policy.wording);
-        let destination = match &source.destination {
-            Ok(destination) => destination,
-            Err(obstacle) => {
-                ledger.refusal = Some(Finding::new(Rule::ServerRejected, obstacle.describe(wording)));
-                return Ok(());
-            }
-        };
-        let is_imagined = ledger.creates_crd && !ledger.has_created_crd;
-        let restorer = Restorer::new(&self.cluster, source, destination, mode, owners, is_imagined);
+        let source = restorer.source;
         let objects = source.backup.objects(source.part)?.enumerate();
         let due = objects
             .filter(|(line, object)| object.as_ref().map_or(true, |it| self.order.is_due(index, *line, it, depth)));
-        let visits = stream::iter(due)
-            .map(|(line, object)| restorer.visit(object, self.order.is_superseded(index, line), &self.order));
+        let visits =
+            stream::iter(due).map(|(line, object)| restorer.visit(object, self.order.is_superseded(index, line)));
         let mut visits = visits.buffer_unordered(self.installer.options.concurrency);
         while let Some(visit) = visits.next().await {
             let (name, events) = visit?;
@@ -173,4 +284,8 @@ impl<'a> Restore<'a> {
         while !self.cluster.discover(&[spec]).await?.shows(spec) && poll.again().await? {}
         Ok(())
     }
+}
+
+fn take_excused<'a>(ledgers: &mut Ledgers<'a>) -> BTreeSet<&'a str> {
+    ledgers.iter_mut().filter_map(|(crd, ledger)| ledger.take_excused().then_some(*crd)).collect()
 }

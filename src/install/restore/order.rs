@@ -1,6 +1,10 @@
 //! In which order saved objects come, and which copy of each counts.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet, hash_map::Entry},
+    path::Path,
+};
 
 use super::sources::Source;
 use crate::{backup::BackupError, plan::Object};
@@ -18,7 +22,7 @@ pub(super) struct Order {
     depths: HashMap<String, usize>,
     /// By source and line: the copies that a later one of the same part replaces.
     outdated: HashSet<(usize, usize)>,
-    /// By source and line: the objects whose name a later backup recreates.
+    /// By source and line: the objects whose name is recreated from another copy.
     superseded: HashSet<(usize, usize)>,
     /// Objects whose name another has too, under the CRD's present scope.
     colliding: HashSet<String>,
@@ -26,7 +30,7 @@ pub(super) struct Order {
 
 impl Order {
     pub fn of(sources: &[Source<'_>]) -> Result<Self, BackupError> {
-        let (mut order, mut newest) = (Self::default(), HashMap::new());
+        let (mut order, mut best) = (Self::default(), HashMap::new());
         for (index, source) in sources.iter().enumerate() {
             let (mut lines, mut names) = (HashMap::new(), HashMap::new());
             for (line, object) in source.backup.objects(source.part)?.enumerate() {
@@ -34,11 +38,13 @@ impl Order {
                 let uid = object.uid().to_owned();
                 order.outdated.extend(lines.insert(uid.clone(), line).map(|earlier| (index, earlier)));
                 let Some(destination) = source.destination.as_ref().ok().filter(|_| source.recreates) else { continue };
-                if **newest.entry((source.crd(), object.name())).or_insert(&source.backup.folder)
-                    != source.backup.folder
-                {
-                    order.superseded.insert((index, line));
-                    continue;
+                let copy = (rank(source, &object), Reverse(index), line);
+                match best.entry((source.crd(), object.name())) {
+                    Entry::Vacant(slot) => drop(slot.insert(copy)),
+                    Entry::Occupied(mut slot) => {
+                        let (_, Reverse(index), line) = if copy > *slot.get() { slot.insert(copy) } else { copy };
+                        order.superseded.insert((index, line));
+                    }
                 }
                 if let Some(name) = destination.name_of(&object).filter(|name| *name != object.name())
                     && names.insert(name, uid.clone()).is_some_and(|other| other != uid)
@@ -48,7 +54,10 @@ impl Order {
                 let owners: Vec<String> =
                     object.owner_references().iter().filter_map(|it| Some(it["uid"].as_str()?.to_owned())).collect();
                 order.owning.extend(owners.clone());
-                order.owners.extend(Some((uid.clone(), owners)).filter(|(_, owners)| !owners.is_empty()));
+                // The newest copy comes first.
+                if !owners.is_empty() && !order.saved.contains(&uid) {
+                    order.owners.insert(uid.clone(), owners);
+                }
                 order.saved.insert(uid);
             }
         }
@@ -85,4 +94,11 @@ impl Order {
     pub fn collides(&self, object: &Object) -> bool {
         self.colliding.contains(object.uid())
     }
+}
+
+/// The latest copy of an object is the best. With no webhook, of two that were read at once the longer shows more.
+fn rank<'a>(source: &Source<'a>, object: &Object) -> (&'a Path, u128, usize) {
+    let has_webhook = source.destination.as_ref().is_ok_and(|it| it.spec.has_webhook());
+    let length = if has_webhook { 0 } else { object.text().len().saturating_sub(source.part.version().as_str().len()) };
+    (source.backup.location(), object.resource_version().parse().unwrap_or(0), length)
 }

@@ -8,7 +8,10 @@ use crate::{
     bundle::{ApiVersion, Definition, Selection},
     cluster::Cluster,
     install::Error,
-    plan::{Live, Wording, restore::Destination},
+    plan::{
+        Finding, Live, Rule, Wording,
+        restore::{Destination, receipt},
+    },
 };
 
 pub(super) struct Source<'a> {
@@ -16,6 +19,10 @@ pub(super) struct Source<'a> {
     pub part: &'a Part,
     /// Whether objects that are gone come back from it.
     pub recreates: bool,
+    /// Whether they were being deleted only because their CRD was.
+    pub was_terminating: bool,
+    /// Whether it is from another cluster, where the same objects had other uids.
+    pub matches_by_name: bool,
     /// The saved CRD, if it must be created first.
     pub missing_crd: Option<Definition>,
     pub destination: Result<Destination, Obstacle>,
@@ -31,10 +38,25 @@ impl Source<'_> {
     pub fn crd(&self) -> &str {
         &self.part.crd
     }
+
+    /// Why none of it can be restored. That is no reason to refuse if it names no loss, and another part of `all` has
+    /// the objects to recreate.
+    pub fn finding(&self, all: &[Self], wording: Wording) -> Option<Finding> {
+        let obstacle = self.destination.as_ref().err()?;
+        let is_sibling = |it: &&Self| it.crd() == self.crd() && it.backup.location() == self.backup.location();
+        let has_stand_in = all.iter().filter(is_sibling).any(|it| it.destination.is_ok() && it.part.is_whole);
+        match obstacle {
+            Obstacle::Unserved(_) if self.part.lost_paths.is_empty() && has_stand_in => None,
+            Obstacle::Unserved(_) if self.part.lost_paths.is_empty() && !self.recreates => {
+                Some(Finding::new(Rule::NotRestored, obstacle.describe(wording)))
+            }
+            _ => Some(Finding::new(Rule::ServerRejected, obstacle.describe(wording))),
+        }
+    }
 }
 
 impl Obstacle {
-    pub fn describe(&self, wording: Wording) -> String {
+    fn describe(&self, wording: Wording) -> String {
         match self {
             Self::NoCrd => format!(
                 "the CRD is not in the cluster. {} brings it back, with its objects.",
@@ -55,14 +77,15 @@ pub(super) async fn find<'a>(
     backups: &'a [Backup],
     selection: &Selection,
     options: &RestoreOptions,
-) -> Result<Vec<Source<'a>>, Error> {
+    wording: Wording,
+) -> Result<(Vec<Source<'a>>, BTreeMap<&'a str, Option<Live>>), Error> {
     let id = cluster.id().await;
-    let backups = of_cluster(backups, id.as_deref());
+    let backups = of_cluster(backups, id.as_deref(), options.other_cluster)?;
     let all: Vec<(&Backup, &Part)> =
         backups.iter().flat_map(|it| it.index.parts.iter().rev().map(move |part| (*it, part))).collect();
     let names: Vec<&str> = all.iter().map(|(_, part)| part.crd.as_str()).collect::<BTreeSet<_>>().into_iter().collect();
     if let Some(backup) = backups.first() {
-        selection.check(&names).map_err(|error| BackupError::new(&backup.folder, error))?;
+        selection.check(&names).map_err(|error| BackupError::new(backup.location(), error))?;
     }
     let mut lives = BTreeMap::new();
     for name in names.into_iter().filter(|name| selection.chooses(name)) {
@@ -74,14 +97,16 @@ pub(super) async fn find<'a>(
         let of_crd = || all.iter().filter(|(_, it)| it.crd == part.crd);
         // A backup from before the newest whole one may have objects that were deleted on purpose.
         let whole = of_crd().find(|(_, it)| it.is_whole);
-        let recreates = options.recreate && whole.is_none_or(|(whole, _)| whole.folder <= backup.folder);
-        check_cluster(backup, part, id.as_deref(), live.as_ref(), options.recreate)?;
+        let recreates = options.recreate && whole.is_none_or(|(whole, _)| whole.location() <= backup.location());
+        if !options.other_cluster {
+            check_cluster(backup, part, id.as_deref(), live.as_ref(), options.recreate, wording)?;
+        }
         if live.is_none() && options.recreate && !recreates {
             continue;
         }
         // The newest backup's first part has the CRD from before that run changed it.
-        let newest = of_crd().next().map(|(it, _)| &it.folder);
-        let latest = of_crd().rfind(|(it, _)| Some(&it.folder) == newest).filter(|_| live.is_none() && recreates);
+        let newest = of_crd().next().map(|(it, _)| it.location());
+        let latest = of_crd().rfind(|(it, _)| Some(it.location()) == newest).filter(|_| live.is_none() && recreates);
         let (saved, missing_crd) =
             (backup.definition(part)?, latest.map(|(it, part)| it.definition(part)).transpose()?);
         let spec = match live {
@@ -90,29 +115,35 @@ pub(super) async fn find<'a>(
             None => missing_crd.as_ref().map(|it| &it.spec).ok_or(Obstacle::NoCrd),
         };
         let destination = spec.and_then(|spec| {
-            let (version, namespace) = (part.version(), options.namespace.as_deref());
-            Destination::new(spec, &version, saved.spec.has_webhook(), &part.lost_paths, namespace)
-                .ok_or(Obstacle::Unserved(version))
+            let (version, receipts) = (part.version(), live.as_ref().map(receipt::all).unwrap_or_default());
+            let mut to =
+                Destination::new(spec, &saved.spec, &version, &part.lost_paths).ok_or(Obstacle::Unserved(version))?;
+            to.lost.retain(|path| !receipts.contains(&&*receipt::of(&part.objects_sha256, path)));
+            (to.namespace, to.replaces_defaults) = (options.namespace.clone(), options.replace_defaults);
+            Ok(to)
         });
-        // A part with nothing to put back is no reason to refuse.
-        if destination.is_ok() || recreates || live.is_none() || !part.lost_paths.is_empty() {
-            sources.push(Source { backup, part, recreates, destination, missing_crd });
-        }
+        let is_deleted = live.as_ref().is_none_or(|live| live.uid != part.crd_uid);
+        let (was_terminating, matches_by_name) = (part.was_terminating.unwrap_or(is_deleted), options.other_cluster);
+        sources.push(Source { backup, part, recreates, was_terminating, matches_by_name, destination, missing_crd });
     }
-    Ok(sources)
+    Ok((sources, lives))
 }
 
 /// One folder may serve several clusters. If none of its backups is ours, all stay, and are refused.
-fn of_cluster<'a>(backups: &'a [Backup], id: Option<&str>) -> Vec<&'a Backup> {
+fn of_cluster<'a>(backups: &'a [Backup], id: Option<&str>, takes_other: bool) -> Result<Vec<&'a Backup>, BackupError> {
     let is_foreign = |it: &&Backup| it.index.cluster.as_deref().zip(id).is_some_and(|(saved, ours)| saved != ours);
     let (foreign, ours): (Vec<_>, Vec<_>) = backups.iter().partition(is_foreign);
-    if ours.is_empty() {
-        return foreign;
+    if let Some(third) = foreign.iter().find(|it| takes_other && it.index.cluster != foreign[0].index.cluster) {
+        let message = format!("it is from another cluster than {}. Name one of them", foreign[0].location().display());
+        return Err(BackupError::new(third.location(), message));
+    }
+    if ours.is_empty() || takes_other {
+        return Ok(backups.iter().collect());
     }
     for backup in foreign {
-        tracing::warn!("skipping {}, which is from another cluster", backup.folder.display());
+        tracing::warn!("skipping {}, which is from another cluster", backup.location().display());
     }
-    ours
+    Ok(ours)
 }
 
 fn check_cluster(
@@ -121,6 +152,7 @@ fn check_cluster(
     id: Option<&str>,
     live: Option<&Live>,
     recreates: bool,
+    wording: Wording,
 ) -> Result<(), BackupError> {
     let message = match backup.index.cluster.as_deref().zip(id) {
         Some((saved, ours)) if saved != ours => {
@@ -131,5 +163,7 @@ fn check_cluster(
         }
         _ => return Ok(()),
     };
-    Err(BackupError::new(&backup.folder, format!("{message}. Check the kubeconfig and its context")))
+    let other = wording.restore_option("other-cluster");
+    let advice = format!("Check the kubeconfig and its context, or restore it here with {other}");
+    Err(BackupError::new(backup.location(), format!("{message}. {advice}")))
 }

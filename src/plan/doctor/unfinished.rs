@@ -22,7 +22,9 @@ impl Examination<'_> {
     /// Until storage has moved, a checkpoint only saves work.
     pub(super) fn unfinished_migration(&self) -> Option<Finding> {
         let checkpoint = self.live.last_checkpoint.as_ref().filter(|it| it.uid == self.live.uid)?;
-        let what = match checkpoint.unverified {
+        // A client's write may be losing values right now.
+        let is_unchecked = self.live.awaits_round_trip();
+        let what = match is_unchecked {
             true => "storage has moved, and the check of what the conversion webhook loses is not finished",
             false if checkpoint.reached >= Milestone::Widened => "a migration is not finished",
             false => return None,
@@ -33,6 +35,6 @@ impl Examination<'_> {
             false => (self.apply_again(" --migrate"), format!(" {}", Self::MANIFESTS)),
         };
         let message = format!("{what}. If none is running, run it again, which goes on from where it was.{advice}");
-        Some(Finding::new(Rule::StaleStoredVersions, message).fixed_by(fix))
+        Some(Finding::new(Rule::StaleStoredVersions, message).with_severity(is_unchecked).fixed_by(fix))
     }
 }

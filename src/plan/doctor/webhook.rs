@@ -45,8 +45,7 @@ pub(crate) struct Workload {
 
 impl Examination<'_> {
     pub fn service_name(&self) -> Option<ServiceName> {
-        let service = self.live.spec().field("conversion").pointer("/webhook/clientConfig/service")?;
-        Some(ServiceName { namespace: service["namespace"].as_str()?.into(), name: service["name"].as_str()?.into() })
+        crate::plan::conversion::service(self.live.spec()).filter(|_| self.live.spec().has_webhook())
     }
 
     /// An object is stored in only one version, so reading it through two takes a conversion. A webhook may fail for

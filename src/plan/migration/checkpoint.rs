@@ -28,6 +28,12 @@ pub(crate) struct Checkpoint {
     /// Whether an update has moved storage behind a webhook, and its round trip is still to be made.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unverified: bool,
+    /// Until the round trip is made: the objects' resourceVersion just before storage moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_at: Option<String>,
+    /// Whether the objects are in a backup.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub saved: bool,
     /// With `Milestone::Removed`: what to put back if the objects cannot be listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<ApiVersion>,
@@ -72,6 +78,11 @@ impl Checkpoint {
             uid: live.uid.clone(),
             generation: live.generation,
             drained_at: live.checkpoint().and_then(|it| it.drained_at.clone()),
+            read_at: live
+                .last_checkpoint
+                .as_ref()
+                .filter(|_| live.awaits_round_trip())
+                .and_then(|it| it.read_at.clone()),
             ..Self::default()
         };
         let Some(last) =

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Inspection, Object};
+use super::{Inspection, Object, fingerprint, risks::Risk};
 use crate::{
     bundle::ApiVersion,
     plan::{
         Live, Policy, Update,
-        schema::{Effect, Loss, LostPath},
+        schema::{Effect, Loss, LostPath, hash},
     },
 };
 
@@ -15,7 +15,26 @@ pub(crate) struct Losses(Inspection);
 
 impl Losses {
     pub fn new(live: &Live, update: &Update, policy: &Policy) -> Self {
-        Self(Inspection::with_risks(live, update, policy, |risk| risk.detector.change.is_loss()))
+        Self(Inspection::with_risks(live, update, policy, Risk::takes_values))
+    }
+
+    /// Without those that would refuse the update.
+    pub fn accepted(live: &Live, update: &Update, policy: &Policy) -> Self {
+        Self(Inspection::with_risks(live, update, policy, |risk| risk.is_accepted(live.name(), policy)))
+    }
+
+    pub fn are_all_in_status(&self) -> bool {
+        self.0.risks.iter().all(|risk| risk.detector.change.path.is_in_status())
+    }
+
+    /// A hash for each manager that may own a pruned value of `object`. With `is_exact`, each of its writes changes that.
+    pub fn owners_in(&self, object: &Object, is_exact: bool) -> Vec<u64> {
+        let pruned = || self.0.risks.iter().map(|risk| &risk.detector.change).filter(|change| change.is_pruning());
+        let entries = object.managed_fields().into_iter();
+        let owners = entries.filter(|entry| pruned().any(|change| change.path.is_owned(&entry["fieldsV1"], is_exact)));
+        owners
+            .map(|it| if is_exact { fingerprint(object, &it) } else { hash((object.uid(), &it["manager"])) })
+            .collect()
     }
 
     /// The versions that show the values at risk.

@@ -2,6 +2,7 @@
 
 mod advice;
 mod doubts;
+mod hidden;
 mod losses;
 mod managers;
 mod object;
@@ -19,6 +20,7 @@ use std::{
 };
 
 pub(crate) use doubts::{Doubts, OldDefaults};
+pub(crate) use hidden::Hidden;
 pub(crate) use losses::Losses;
 use managers::OutgrownVersion;
 pub(crate) use object::{Object, ObjectName};

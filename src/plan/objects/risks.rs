@@ -41,6 +41,16 @@ impl Risk {
         change.is_loss() && !change.path.is_in_status() && !self.stored.is_empty() && !self.is_only_served
     }
 
+    /// Whether the values that it hits would go from etcd, in `.status` too.
+    pub fn takes_values(&self) -> bool {
+        self.detector.change.is_loss() && !self.stored.is_empty() && (!self.is_only_served || self.hurts_clients())
+    }
+
+    /// Whether it takes values, and nothing would stop it.
+    pub fn is_accepted(&self, crd: &str, policy: &Policy) -> bool {
+        self.takes_values() && !self.must_be_watched(crd, policy)
+    }
+
     /// Whether clients of a version that stores nothing would lose a value outside `.status`, or managedFields.
     pub fn hurts_clients(&self) -> bool {
         let change = &self.detector.change;
@@ -107,7 +117,8 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
             add_retrials(&mut risks, &changes, route);
             add(&mut risks, changes, route);
         } else if new.serves(version) {
-            let is_seen = |it: &Change| matches!(it.effect, Effect::Rejects(_) | Effect::Loses(_));
+            // With no webhook, what it loses is found below, by comparing it with the versions that hold the objects.
+            let is_seen = |it: &Change| matches!(it.effect, Effect::Rejects(_)) || it.is_loss() && new.has_webhook();
             let (seen, others) = compare(from, to).into_iter().partition(is_seen);
             let seen_in = if new.has_webhook() { itself } else { stored };
             add(&mut risks, seen, Route { stored: seen_in, is_only_served: true, ..route });
@@ -157,7 +168,8 @@ fn add_served_losses(risks: &mut Vec<Risk>, old: &Spec, to: Side<'_>, source: &A
     let mut losses = compare(from, to);
     losses.retain(|it| it.is_loss() && !existing.contains(it));
     let stored = std::slice::from_ref(source);
-    let has_clients = is_preferred || old.serves(version);
+    // `conversion-removed` speaks for the clients that a webhook has served.
+    let has_clients = is_preferred || was_so;
     let route = Route { is_between_versions: true, is_only_served: true, has_clients, ..Route::new(from, to, stored) };
     add(risks, losses, route);
 }

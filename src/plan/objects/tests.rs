@@ -26,7 +26,8 @@ fn refusals(inspection: &mut Inspection, objects: &[(&str, Value)]) -> Vec<Rule>
 #[test]
 fn no_more_of_the_objects_is_read_than_the_change_calls_for() {
     let depth = |old, new, migrate| inspection(old, new, migrate).reads().pop().map(|(_, depth)| depth);
-    assert_eq!(depth(("v1*", &["a"]), ("v1*", &["a", "b"]), false), None);
+    assert_eq!(depth(("v1*", &["a"]), ("v1* v1alpha1", &["a"]), false), None);
+    assert_eq!(depth(("v1*", &["a"]), ("v1*", &["a", "b"]), false), Some(Depth::Existence));
     assert_eq!(depth(("v1alpha1*", &["a"]), ("v1alpha1 v1*", &["a"]), true), Some(Depth::Existence));
     assert_eq!(depth(("v1alpha1*", &["a"]), ("v1*", &["a"]), true), Some(Depth::Metadata));
     assert_eq!(depth(("v1alpha1 v1*", &["a"]), ("v1*", &["a"]), false), Some(Depth::Metadata));

@@ -4,7 +4,7 @@ use super::{Evidence, Inspection, Tally, risks::Risk};
 use crate::{
     bundle::ApiVersion,
     plan::{
-        BackupScope, Finding, Rule, immutable, migration,
+        Finding, Rule, immutable, migration,
         schema::{Side, cel_rules},
         update::Needs,
     },
@@ -12,6 +12,7 @@ use crate::{
 };
 
 /// What the objects mean for an update.
+#[derive(Clone)]
 pub(crate) struct Verdict {
     pub findings: Vec<Finding>,
     /// What only a run that writes can settle.
@@ -41,12 +42,13 @@ impl Inspection {
         let could_lose = self.risks.iter().any(|risk| risk.must_be_watched(self.live.name(), &self.policy));
         let could_garble = self.removes_conversion() && !self.allows(Rule::ConversionRemoved);
         let is_watchable = self.evidence == Evidence::Read && self.live.is_established && !self.update.restores;
-        let has_losses = self.risks.iter().any(|risk| risk.detector.change.is_loss() && !risk.impacts.is_empty());
         let is_unreadable = matches!(self.evidence, Evidence::Unreadable(_));
-        // Whoever asks for a backup must hear that none can be made.
-        let has_losses = has_losses
-            || is_unreadable && self.policy.backup == BackupScope::Rewrites && self.risks.iter().any(Risk::could_lose);
-        let is_accepted = |risk: &Risk| risk.could_lose() && !risk.must_be_watched(self.live.name(), &self.policy);
+        // To go ahead unchecked is not to go ahead unsaved.
+        let has_losses = self.risks.iter().any(|risk| risk.takes_values() && !risk.impacts.is_empty())
+            || is_unreadable && self.risks.iter().any(Risk::could_lose);
+        let is_accepted = |risk: &Risk| {
+            risk.is_accepted(self.live.name(), &self.policy) && (risk.could_lose() || !self.objects.is_empty())
+        };
         Verdict {
             findings: schema.chain(others.into_iter().flatten()).chain(usage).chain(immutable).collect(),
             open_questions: self.open_questions(),

@@ -5,10 +5,8 @@ use serde_json::Value;
 use super::{Before, is_spare};
 use crate::{
     bundle::{ApiVersion, Definition},
-    plan::ownership::{Ownership, leaves, lookup},
+    plan::ownership::{LAST_APPLIED, Ownership, leaves, lookup},
 };
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The probe's write took `spec.versions` from all its owners, so any that it has now came later.
 pub(super) fn has_other_versions(

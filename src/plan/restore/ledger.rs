@@ -18,6 +18,14 @@ pub(crate) enum Event {
     Unplaced(String),
     /// The value at this path is absent, and nothing shows that it was lost.
     Doubtful(String),
+    /// This path shows its default, which its owner may have chosen.
+    Defaulted(String),
+    /// It has lived under this CRD, which would not take it as a new write: ratcheting excused it, or pruning hid values.
+    Excused,
+    /// An object that it owns refers to it again.
+    Adopted,
+    /// An object that it owned could not be given its new uid, for this reason.
+    Abandoned(String),
     /// It nests deeper than the parser goes.
     TooDeep,
     Gone,
@@ -31,12 +39,22 @@ pub(crate) enum Event {
     Collides,
 }
 
+impl Event {
+    /// Whether something that was asked for is not back, though nothing refuses.
+    fn leaves_out(&self) -> bool {
+        use Event::{Defaulted, Doubtful, Gone, Replaced, TooDeep, Unplaced};
+        matches!(self, Unplaced(_) | Doubtful(_) | Defaulted(_) | TooDeep | Gone | Replaced)
+    }
+}
+
 pub(crate) struct Ledger<'a> {
     crd: String,
     policy: &'a Policy,
     events: BTreeMap<Event, Tally>,
     /// About the CRD as a whole.
-    pub refusal: Option<Finding>,
+    pub notes: Vec<Finding>,
+    /// Whether leaving something out is no failure.
+    is_partial: bool,
     pub creates_crd: bool,
     pub has_created_crd: bool,
     /// Whether a backup has all of the CRD's objects, and not only those that lost a value.
@@ -47,12 +65,13 @@ pub(crate) struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(crd: &str, policy: &'a Policy) -> Self {
+    pub fn new(crd: &str, policy: &'a Policy, is_partial: bool) -> Self {
         Self {
             crd: crd.to_owned(),
             policy,
             events: BTreeMap::new(),
-            refusal: None,
+            notes: Vec::new(),
+            is_partial,
             creates_crd: false,
             has_created_crd: false,
             is_whole: false,
@@ -63,7 +82,22 @@ impl<'a> Ledger<'a> {
 
     /// Forgets the dry runs, before another pass over the objects.
     pub fn restart(&mut self, is_written: bool) {
-        (self.events, self.is_written) = (BTreeMap::new(), is_written);
+        self.events.retain(|event, _| matches!(event, Event::Abandoned(_)));
+        self.is_written = is_written;
+    }
+
+    /// Whether some object needs the CRD relaxed. It is then forgotten, since the next pass tries again.
+    pub fn take_excused(&mut self) -> bool {
+        self.events.remove(&Event::Excused).is_some()
+    }
+
+    /// Whether this run has restored values, and every object that could have one at `path` has it.
+    pub fn has_restored(&self, path: &str) -> bool {
+        let is_left = |event: &Event| match event {
+            Event::NotHeld(left) | Event::Defaulted(left) => left == path,
+            other => matches!(other, Event::Rejected(_)),
+        };
+        self.error.is_none() && self.events.contains_key(&Event::Restored) && !self.events.keys().any(is_left)
     }
 
     pub fn add(&mut self, object: &ObjectName, events: Vec<Event>) {
@@ -79,7 +113,7 @@ impl<'a> Ledger<'a> {
     {
         rehearsed
             .all(|ledger| ledger.error.is_none() && !ledger.findings().iter().any(Finding::is_error))
-            .then(Permit::for_restore)
+            .then(Permit::outside_runs)
     }
 
     /// `is_held` if some CRD has refused.
@@ -89,6 +123,8 @@ impl<'a> Ledger<'a> {
         let work = [
             self.creates_crd.then(|| "the CRD itself".to_owned()),
             (recreated > 0).then(|| count(recreated, "whole object")),
+            (objects(Event::Adopted) > 0)
+                .then(|| format!("the owners of {}", count(objects(Event::Adopted), "dependent"))),
             (restored > 0).then(|| format!("values in {}", count(restored, "object"))),
         ];
         let (work, findings): (Vec<String>, _) = (work.into_iter().flatten().collect(), self.findings());
@@ -98,9 +134,12 @@ impl<'a> Ledger<'a> {
             () if is_held => Action::Held,
             () => Action::Restored,
         };
-        let has_unplaced = self.events.keys().any(|event| matches!(event, Event::Unplaced(_) | Event::TooDeep));
-        let unplaced = (has_unplaced && self.is_written)
-            .then(|| "some values were not restored. Put them back by hand, from the backup's objects.json".to_owned());
+        let is_left_out = self.events.keys().any(Event::leaves_out)
+            || work.is_empty() && self.notes.iter().any(|it| it.rule == Rule::NotRestored);
+        let partial = self.policy.wording.restore_option("partial");
+        let left_out = (is_left_out && self.is_written && !self.is_partial).then(|| {
+            format!("some of the backup was not restored. Take it from its objects.json, or accept that with {partial}")
+        });
         let reason = match action {
             _ if work.is_empty() => None,
             Action::Refused if self.is_written => Some(format!("after restoring {}", work.join(", "))),
@@ -112,7 +151,7 @@ impl<'a> Ledger<'a> {
             reason,
             findings,
             object_count: Some(restored + recreated),
-            error: self.error.as_deref().map(printable).or(unplaced),
+            error: self.error.as_deref().map(printable).or(left_out),
             ..CrdReport::new(&self.crd, action, self.has_created_crd || self.is_written && !work.is_empty())
         }
     }
@@ -123,7 +162,7 @@ impl<'a> Ledger<'a> {
             Finding::new(Rule::NotRestored, message)
         });
         let of_objects = self.events.iter().filter_map(|(event, objects)| self.finding(event, objects));
-        let found = self.refusal.clone().into_iter().chain(incomplete).chain(of_objects);
+        let found = self.notes.iter().cloned().chain(incomplete).chain(of_objects);
         let mut findings: Vec<_> = found.map(|it| self.policy.judge(it, &self.crd)).collect();
         findings.sort_by_key(|finding| finding.severity);
         findings
@@ -132,7 +171,7 @@ impl<'a> Ledger<'a> {
     fn finding(&self, event: &Event, objects: &Tally) -> Option<Finding> {
         let wording = self.policy.wording;
         let (rule, message) = match event {
-            Event::Restored | Event::Recreated => return None,
+            Event::Restored | Event::Recreated | Event::Excused | Event::Adopted => return None,
             Event::NotHeld(path) => (
                 Rule::DataLoss,
                 format!(
@@ -181,6 +220,22 @@ impl<'a> Ledger<'a> {
                      backup's objects.json."
                 ),
             ),
+            Event::Defaulted(path) => (
+                Rule::NotRestored,
+                format!(
+                    "{path} shows its default in {objects}, whose owner has written since and may have chosen that. \
+                     {} puts the saved value there.",
+                    wording.restore_option("replace-defaults")
+                ),
+            ),
+            Event::Abandoned(why) => (
+                Rule::UnwritableObjects,
+                format!(
+                    "the references of {objects} to their owner cannot be mended: {why}. The garbage collector would \
+                     delete them. Mend that, or restore the rest with {}",
+                    wording.restore_option("partial")
+                ),
+            ),
             Event::TooDeep => (Rule::NotRestored, format!("the nesting of {objects} is too deep to be parsed.")),
             Event::Gone => (
                 Rule::NotRestored,
@@ -201,7 +256,9 @@ impl<'a> Ledger<'a> {
         };
         let finding = objects.finding(rule, message);
         Some(match event {
-            Event::NotHeld(path) | Event::Unplaced(path) | Event::Doubtful(path) => finding.at(path),
+            Event::NotHeld(path) | Event::Unplaced(path) | Event::Doubtful(path) | Event::Defaulted(path) => {
+                finding.at(path)
+            }
             _ => finding,
         })
     }

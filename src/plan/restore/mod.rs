@@ -1,23 +1,36 @@
 //! What to write so that a backup's values, or its objects, are in the cluster again.
 
+pub(crate) mod dependents;
+pub(crate) mod evidence;
 mod ledger;
+pub(crate) mod receipt;
 
-use std::collections::BTreeSet;
+use std::slice;
 
 use serde_json::{Value, json};
 
+use self::evidence::Claim;
 pub(crate) use self::ledger::{Event, Ledger};
 pub(crate) use super::schema::LostPath;
 use super::{
-    FIELD_MANAGER, Object, ObjectName, managed_fields,
+    Object, ObjectName, managed_fields,
     migration::{Damage, Harm},
     schema::{self, Change, Merged, Side},
 };
 use crate::bundle::{ApiVersion, Spec, to_json};
 
 /// What the server gives an object that is new, or takes from one that has gone.
-const SERVERS_METADATA: [&str; 7] =
-    ["uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields", "ownerReferences"];
+const SERVERS_METADATA: [&str; 9] = [
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "selfLink",
+    "managedFields",
+    "ownerReferences",
+];
 
 /// The version of the cluster's CRD through which saved objects go back.
 pub(crate) struct Destination {
@@ -26,9 +39,17 @@ pub(crate) struct Destination {
     schema: Value,
     /// If it is another version's, and prunes what is written too.
     storage_schema: Option<Value>,
-    lost: Vec<LostPath>,
+    /// That of the version in which the objects were saved, as it was then.
+    saved_schema: Value,
+    /// Whether the versions are as they were, so that whatever was saved has lived under them.
+    pub is_as_saved: bool,
+    /// Whether the backup names lost paths, and those of them that no earlier restore has put back.
+    pub has_lost_paths: bool,
+    pub lost: Vec<LostPath>,
     /// For objects that were cluster-scoped, and no longer are.
-    namespace: Option<String>,
+    pub namespace: Option<String>,
+    /// Whether a saved value also replaces a default that someone may have chosen.
+    pub replaces_defaults: bool,
 }
 
 /// An object with values put back.
@@ -37,21 +58,17 @@ pub(crate) struct Repair {
     pub unplaced: Vec<String>,
     /// The paths of values that may have been lost, and may have been removed on purpose.
     pub doubtful: Vec<String>,
+    /// Those that show a default, which may have been chosen.
+    pub defaulted: Vec<String>,
     /// The top-level fields that differ from the cluster's.
     changed: Vec<String>,
 }
 
 impl Destination {
     /// `None` if only a webhook could turn objects saved as `saved` into a version that is served.
-    pub fn new(
-        spec: &Spec,
-        saved: &ApiVersion,
-        had_webhook: bool,
-        lost: &[LostPath],
-        namespace: Option<&str>,
-    ) -> Option<Self> {
+    pub fn new(spec: &Spec, saved_spec: &Spec, saved: &ApiVersion, lost: &[LostPath]) -> Option<Self> {
         // With no webhook, fields mean the same in every version.
-        let is_free = !spec.has_webhook() && (!had_webhook || spec.serves(saved));
+        let is_free = !spec.has_webhook() && (!saved_spec.has_webhook() || spec.serves(saved));
         let others = spec.access_version().into_iter().chain(spec.served()).filter(|_| is_free);
         let storage = spec.storage().filter(|_| !spec.has_webhook());
         // A write through a version that lacks some of the stored fields would prune them.
@@ -68,13 +85,13 @@ impl Destination {
             spec: spec.clone(),
             version,
             schema,
+            saved_schema: saved_spec.version(saved).map(|it| it.open_api_schema()).unwrap_or_default(),
+            is_as_saved: spec.versions == saved_spec.versions,
+            has_lost_paths: !lost.is_empty(),
             lost: lost.to_vec(),
-            namespace: namespace.map(str::to_owned),
+            namespace: None,
+            replaces_defaults: false,
         })
-    }
-
-    pub fn has_lost_paths(&self) -> bool {
-        !self.lost.is_empty()
     }
 
     /// What the object is called under the CRD's present scope. `None` if it needs a namespace and has none.
@@ -90,22 +107,37 @@ impl Destination {
 
     pub fn repair(&self, saved: &Object, live: &Object) -> Repair {
         let (was, before, mut wanted) = (saved.to_value(), live.to_value(), live.to_value());
-        let (lost, doubtful) = if self.has_lost_paths() {
-            // A manager that has taken the field since has chosen its value, though that may be the default.
-            let is_chosen = |path: &LostPath| !owners_of(path, live).is_subset(&owners_of(path, saved));
-            (self.lost.iter().filter(|path| !is_chosen(path)).cloned().collect(), Vec::new())
-        } else {
-            // Removing a field ends its ownership. Pruning it does not.
-            schema::absent(&was, &before).into_iter().partition(|path| !owners_of(path, live).is_empty())
-        };
-        let Merged { unplaced, .. } = schema::merge(&was, &mut wanted, &self.schema, &lost);
+        let (mut lost, mut chosen) = (self.lost.clone(), Vec::new());
+        for path in &mut lost {
+            let claim = evidence::claim(path, saved, live);
+            path.keeps_default = claim == Claim::Certain || claim == Claim::Possible && !self.replaces_defaults;
+            chosen.extend((claim == Claim::Certain).then(|| path.path.clone()));
+            if claim <= Claim::Old && live.has_managers() {
+                path.undo_replacement(&was, &mut wanted);
+            }
+        }
+        let (pruned, doubtful) = self.unnamed_losses(&was, live);
+        lost.extend(pruned);
+        let Merged { unplaced, kept, .. } = schema::merge(&was, &mut wanted, &self.schema, &lost);
         let changed = wanted.as_object().into_iter().flatten().filter(|(key, it)| before.get(key) != Some(it));
         Repair {
             changed: changed.map(|(key, _)| key.clone()).collect(),
             unplaced: unplaced.into_iter().collect(),
-            doubtful: doubtful.into_iter().map(|it| it.path).collect(),
+            doubtful: doubtful.into_iter().filter(|_| !self.has_lost_paths).map(|it| it.path).collect(),
+            defaulted: kept.into_iter().filter(|path| !chosen.contains(path)).collect(),
             wanted,
         }
+    }
+
+    /// The absent values that the backup does not name: those that were pruned, and those that may have been removed.
+    fn unnamed_losses(&self, was: &Value, live: &Object) -> (Vec<LostPath>, Vec<LostPath>) {
+        let mut absent = schema::absent(was, &live.to_value());
+        // What the schema hid even then is not missed, nor is what a backup for other paths happens to have.
+        absent.retain(|path| {
+            let holds = |schema| schema::holds(schema, slice::from_ref(path));
+            holds(&self.schema) || !self.has_lost_paths && holds(&self.saved_schema)
+        });
+        absent.into_iter().partition(|path| evidence::is_still_owned(path, live))
     }
 
     /// The fields of `repair` that one write sets: to the object, or to its status.
@@ -160,17 +192,35 @@ impl Destination {
         object
     }
 
-    /// The managedFields in which the owners from `before` our write own their fields again, and we own none.
-    pub fn owners(&self, before: &Object, now: &Object) -> Value {
-        let is_stale = |version: &ApiVersion| !self.spec.serves(version);
-        let entries = managed_fields::restored(before.managed_fields(), now.managed_fields());
-        managed_fields::relabelled(entries, is_stale, &self.api_version())
+    /// The managedFields that `live` should have once its values are back. If an earlier run ended before it gave them
+    /// back, they are ours.
+    pub fn owners_after_repair(&self, saved: &Object, live: &Object) -> Vec<Value> {
+        self.relabelled(managed_fields::returned(saved.managed_fields(), live.managed_fields()))
+    }
+
+    /// Those that `saved` should have as the new object `created`.
+    pub fn owners_after_creation(&self, saved: &Object, created: &Object) -> Vec<Value> {
+        let uids = |old: &Value| {
+            let new = created
+                .owner_references()
+                .iter()
+                .find(|it| (&it["name"], &it["kind"]) == (&old["name"], &old["kind"]))?;
+            Some((old["uid"].as_str()?.to_owned(), new["uid"].as_str()?.to_owned()))
+        };
+        let uids: Vec<_> = saved.owner_references().iter().filter_map(uids).collect();
+        self.relabelled(managed_fields::with_uids(saved.managed_fields(), &uids))
+    }
+
+    fn relabelled(&self, entries: Vec<Value>) -> Vec<Value> {
+        let entries = managed_fields::relabelled(entries, |version| !self.spec.serves(version), &self.api_version());
+        serde_json::from_value(entries).unwrap_or_default()
     }
 }
 
-fn owners_of(path: &LostPath, object: &Object) -> BTreeSet<String> {
-    let entries = object.managed_fields().into_iter().filter(|entry| path.is_owned(&entry["fieldsV1"]));
-    entries.filter_map(|entry| Some(entry["manager"].as_str()?.to_owned())).filter(|it| it != FIELD_MANAGER).collect()
+/// `wanted`, with the entries of the clients that have written `now` since, and none of ours.
+pub(crate) fn with_later_owners(wanted: &[Value], now: &Object) -> Value {
+    let theirs = wanted.iter().filter(|entry| entry["manager"] != super::FIELD_MANAGER).cloned();
+    managed_fields::restored(theirs.collect(), now.managed_fields()).into()
 }
 
 /// Whether `other`, which has the name of `saved` and another uid, has all that `saved` had outside its status.

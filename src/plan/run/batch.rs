@@ -32,8 +32,8 @@ pub(crate) struct Proposal<'a> {
 pub(crate) struct Permit(pub(super) ());
 
 impl Permit {
-    /// A restore changes no definition, and has checks of its own.
-    pub(in crate::plan) fn for_restore() -> Self {
+    /// Backups and restores are no runs, and have checks of their own.
+    pub(in crate::plan) fn outside_runs() -> Self {
         Self(())
     }
 }
@@ -65,8 +65,6 @@ pub(crate) struct Notes {
     pub suspects: Vec<ObjectName>,
     /// The resourceVersion of the first write under which clients could store what the old definition cannot hold.
     pub written_at: Option<String>,
-    /// The resourceVersion up to which the objects that lose values are in the backup.
-    pub backed_up_at: Option<String>,
 }
 
 pub(crate) enum Undo<'a> {
@@ -96,6 +94,7 @@ pub(crate) struct Fact {
     pub outcome: Outcome,
 }
 
+#[derive(Clone)]
 pub(crate) enum Outcome {
     /// `live` is the CRD, or `None` if there is none.
     Read,
@@ -132,7 +131,7 @@ pub(crate) enum Outcome {
 }
 
 /// A check or a phase has ended. Its findings may still refuse the change.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Done {
     pub findings: Vec<Finding>,
     pub objects: Option<usize>,

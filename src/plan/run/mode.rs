@@ -94,6 +94,11 @@ impl Mode {
         self.traits().writes
     }
 
+    /// Whether one CRD that is stopped holds every other.
+    pub fn holds_all(&self) -> bool {
+        self.traits().holds == Holds::Everything
+    }
+
     pub fn checks_repairs(&self) -> bool {
         matches!(self.traits().checks, Checks::Updates | Checks::All)
     }

@@ -2,7 +2,7 @@
 
 use super::{Mode, mode::Checks, step::Step};
 use crate::plan::{
-    BackupScope, Change, Live, Policy, Rule, Update,
+    Change, Live, Policy, Rule, Update,
     migration::{Checkpoint, Milestone, rescue},
     probe,
 };
@@ -43,7 +43,7 @@ ordered! {
     Phase {
         /// Defines a removed version again. The CRD is then planned anew.
         Redefine,
-        /// Saves the objects that would lose values, or be rewritten.
+        /// Saves the objects that would lose values, be rewritten, or move behind a webhook.
         Backup,
         /// Stores in objects the defaults that the update changes.
         Pin,
@@ -144,7 +144,8 @@ impl Phase {
             || update.moves_storage(live) && !update.restores;
         match self {
             Self::Backup => {
-                update.objects.has_losses && policy.backup != BackupScope::Nothing || update.needs_whole_backup(policy)
+                update.objects.has_losses && policy.backs_up
+                    || update.objects.may_exist && update.saves_all(live, policy)
             }
             Self::Pin => !update.objects.pins.is_empty(),
             Self::Trial => update.needs_trial(live),

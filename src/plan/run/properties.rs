@@ -10,7 +10,7 @@ use super::{
     *,
 };
 use crate::plan::{
-    BackupScope, Change, Live, Update, probe,
+    Change, Live, Update, probe,
     testing::{bundle, crd, installed, redefined, served},
 };
 
@@ -20,6 +20,9 @@ const VERSIONS: [&str; 5] = ["v1alpha1*", "v1alpha1* v1", "v1alpha1 v1*", "v1alp
 
 fn random_crd(rng: &mut Rng, plural: &str) -> serde_json::Value {
     let mut crd = crd(plural, rng.choice(VERSIONS).unwrap(), &["a", "b"][..rng.usize(..3)]);
+    if let Some(field) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/a") {
+        field["default"] = rng.choice(["x", "y"]).into();
+    }
     if rng.u8(..4) == 0 {
         crd["spec"]["conversion"] =
             json!({"strategy": "Webhook", "webhook": {"clientConfig": {"url": "https://127.0.0.1/"}}});
@@ -73,9 +76,10 @@ impl Witness {
             }
             (Batch::Check(check, _), _) if fault.is_none() => drop(self.passed.insert(*check)),
             // However it ends, the probe may have been written.
-            (Batch::Write(Phase::Probe, changes), Some(live)) => {
+            (Batch::Write(phase @ (Phase::Trial | Phase::Probe), changes), Some(live)) => {
                 let update = changes.iter().find(|it| it.crd == crd).unwrap().change.update().unwrap();
-                if let Some(probe) = probe::definition(live, update) {
+                let definition = if *phase == Phase::Trial { probe::trial::definition } else { probe::definition };
+                if let Some(probe) = definition(live, update) {
                     (self.live, self.has_open_probe) =
                         (Some(served(&probe, &live.stored_versions, 2, json!([]))), true);
                 }
@@ -118,8 +122,9 @@ fn run_with(seed: u64) -> BTreeSet<Phase> {
         Mode::Observe,
         Mode::Lead(lead),
     ];
-    let backup = rng.choice([BackupScope::Nothing, BackupScope::Rewrites]).unwrap();
-    let (mode, policy) = (rng.choice(modes).unwrap(), Policy { migrate: rng.u8(..4) > 0, backup, ..Policy::default() });
+    let backs_up = rng.bool();
+    let (mode, policy) =
+        (rng.choice(modes).unwrap(), Policy { migrate: rng.u8(..4) > 0, backs_up, ..Policy::default() });
     let plurals = if matches!(mode, Mode::Prune) { &["others"][..] } else { &PLURALS };
     let bundle = bundle("2.0.0", &plurals.iter().map(|plural| random_crd(&mut rng, plural)).collect::<Vec<_>>());
     let names = PLURALS.map(|plural| format!("{plural}.example.com"));

@@ -21,7 +21,9 @@ pub(super) fn success(batch: &Batch<'_>, crd: &str, live: Option<&Live>, policy:
             proposal.live.zip(proposal.change.update()).map_or(Outcome::passed(), |(live, update)| {
                 let mut inspection = Inspection::new(live, update, policy);
                 for (version, _) in inspection.reads() {
-                    inspection.observe(&version, &object("a", version.as_str(), &json!({})));
+                    let schema = live.spec().version(&version).unwrap().open_api_schema();
+                    let spec = crate::plan::schema::defaulted(json!({}), &schema["properties"]["spec"]);
+                    inspection.observe(&version, &object("a", version.as_str(), &spec));
                 }
                 Outcome::Inspected(inspection.verdict())
             })

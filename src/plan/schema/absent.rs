@@ -16,6 +16,23 @@ pub(in crate::plan) fn absent(saved: &Value, live: &Value) -> Vec<LostPath> {
     paths.iter().map(|path| LostPath::new(path, false)).collect()
 }
 
+/// The fields outside `metadata` that the `fieldsV1` of a managedFields entry name.
+pub(in crate::plan) fn owned_paths(fields: &Value) -> Vec<LostPath> {
+    fn walk(fields: &Value, path: &Path, paths: &mut Vec<LostPath>) {
+        for (key, inside) in fields.as_object().into_iter().flatten().filter(|(key, _)| *key != ".") {
+            let segment = key.strip_prefix("f:").map_or(Segment::Items, |name| Segment::Field(name.to_owned()));
+            match path.join(segment) {
+                _ if key == "f:metadata" && path.segments().is_empty() => {}
+                path if inside.as_object().is_none_or(|it| it.is_empty()) => paths.push(LostPath::new(&path, false)),
+                path => walk(inside, &path, paths),
+            }
+        }
+    }
+    let mut paths = Vec::new();
+    walk(fields, &Path::default(), &mut paths);
+    paths
+}
+
 fn find(saved: &Value, live: &Value, path: &Path, paths: &mut Vec<Path>) {
     match (saved, live) {
         (Value::Object(saved), Value::Object(live)) => {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Node, Path, defaulted, path::Segment, schemas::pruned};
+use crate::text::pointer_key;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,6 +16,9 @@ pub(crate) struct LostPath {
     segments: Path,
     /// Whether the value may have stayed, with parts of it gone.
     is_partial: bool,
+    /// Whether a default that shows there stays, because someone may have chosen it.
+    #[serde(skip)]
+    pub(in crate::plan) keeps_default: bool,
 }
 
 /// Each as in `LostPath::path`.
@@ -23,6 +27,8 @@ pub(crate) struct Merged {
     pub restored: BTreeSet<String>,
     /// Those with a value whose list item or parent is no longer to be found.
     pub unplaced: BTreeSet<String>,
+    /// Those at which a default was kept.
+    pub kept: BTreeSet<String>,
 }
 
 /// What is left of a lost path at some depth.
@@ -34,13 +40,35 @@ struct Cursor<'a> {
 
 impl LostPath {
     pub(in crate::plan) fn new(path: &Path, is_partial: bool) -> Self {
-        Self { path: path.text(), segments: path.clone(), is_partial }
+        Self { path: path.text(), segments: path.clone(), is_partial, keeps_default: false }
     }
 
     /// Whether the `fieldsV1` of a managedFields entry name this one value.
     pub fn is_owned(&self, fields: &Value) -> bool {
         let is_one_value = self.segments.segments().iter().all(|it| matches!(it, Segment::Field(_)));
         is_one_value && !self.is_partial && self.segments.is_owned(fields, false)
+    }
+
+    /// Whether they name any value here, or a list or map around it.
+    pub fn may_be_owned(&self, fields: &Value) -> bool {
+        self.segments.is_owned(fields, true)
+    }
+
+    /// The JSON pointer of its value, if an object has at most one.
+    pub fn pointer(&self) -> Option<String> {
+        let step =
+            |it: &Segment| if let Segment::Field(name) = it { Some(format!("/{}", pointer_key(name))) } else { None };
+        self.segments.segments().iter().map(step).collect()
+    }
+
+    /// Gives `live` the value of `saved` here, if a webhook may have replaced that.
+    pub(in crate::plan) fn undo_replacement(&self, saved: &Value, live: &mut Value) {
+        if let Some(pointer) = self.pointer().filter(|_| self.is_partial)
+            && let Some((saved, live)) = saved.pointer(&pointer).zip(live.pointer_mut(&pointer))
+            && !is_part_of(saved, live)
+        {
+            saved.clone_into(live);
+        }
     }
 
     /// For what a webhook drops, as a finding names it.
@@ -68,9 +96,15 @@ impl Merged {
         let is_lost = |it: &&Cursor<'_>| {
             it.rest.is_empty() && (default.as_ref() == Some(live) || it.lost.is_partial && is_part_of(live, saved))
         };
-        if let Some(cursor) = cursors.iter().find(is_lost).filter(|_| saved != live) {
-            saved.clone_into(live);
-            self.restored.insert(cursor.lost.path.clone());
+        match cursors.iter().find(is_lost).filter(|_| saved != live).map(|cursor| cursor.lost) {
+            Some(lost) if lost.keeps_default && default.as_ref() == Some(live) => {
+                self.kept.insert(lost.path.clone());
+            }
+            Some(lost) => {
+                saved.clone_into(live);
+                self.restored.insert(lost.path.clone());
+            }
+            None => {}
         }
         match (saved, live) {
             (Value::Object(saved), Value::Object(live)) => self.fields(saved, live, node, cursors),

@@ -26,7 +26,7 @@ mod validation;
 mod validator;
 mod widen;
 
-pub(super) use absent::absent;
+pub(super) use absent::{absent, owned_paths};
 pub(super) use change::{Change, Constraint, Effect, Loss};
 pub(super) use detector::{Candidate, Detector, Impact};
 pub(crate) use merge::LostPath;
@@ -42,6 +42,7 @@ pub(super) use typed::misfits;
 pub(super) use validator::{Validator, Violation};
 pub(super) use widen::{
     keeping_values, preserving_only, preserving_places, rules, strip, widened, without_defaults, without_defaults_at,
+    without_validation,
 };
 
 use crate::bundle::{ApiVersion, Spec};

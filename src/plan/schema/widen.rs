@@ -87,6 +87,22 @@ pub(in crate::plan) fn without_defaults(version: &Version) -> Version {
     version.clone().with_schema(schema)
 }
 
+/// `version`, taking any value of the right type. The server insists that a list's keys are required.
+pub(in crate::plan) fn without_validation(version: &Version) -> Version {
+    const KEYWORDS: &str = "allOf anyOf enum exclusiveMaximum exclusiveMinimum format maxItems maxLength maxProperties \
+        maximum minItems minLength minProperties minimum multipleOf not oneOf pattern required x-kubernetes-validations";
+    fn require_keys(schema: &mut Value) {
+        if let Some(keys) = schema.get("x-kubernetes-list-map-keys").cloned() {
+            schema["items"]["required"] = keys;
+        }
+        children(schema).for_each(require_keys);
+    }
+    let mut schema = version.open_api_schema();
+    KEYWORDS.split_whitespace().for_each(|keyword| strip(&mut schema, keyword));
+    require_keys(&mut schema);
+    version.clone().with_schema(schema)
+}
+
 /// The places in the schema of `version` that keep unknown fields, as JSON pointers.
 pub(in crate::plan) fn preserving_places(version: &Version) -> BTreeSet<String> {
     fn find(schema: &Value, pointer: String, found: &mut BTreeSet<String>) {

@@ -219,7 +219,6 @@ impl Step {
         self.notes.is_tried |= done.notes.is_tried;
         self.notes.suspects.extend(done.notes.suspects);
         self.notes.written_at = self.notes.written_at.take().or(done.notes.written_at);
-        self.notes.backed_up_at = self.notes.backed_up_at.take().or(done.notes.backed_up_at);
         match topic {
             Topic::Check(check) => self.pass(check, mode, policy),
             Topic::Write(_) if self.is_refused() => self.stage = Stage::Refused,

@@ -1,0 +1,149 @@
+//! Judges the objects that clients have written since storage moved behind a webhook. Such a write destroys what the
+//! webhook drops, and with it the evidence. Etcd's history still has that.
+
+use std::collections::HashSet;
+
+use super::Job;
+use crate::{
+    bundle::ApiVersion,
+    cluster::{ClusterErrorKind, Collection, Mode},
+    install::{
+        error::Failure,
+        restore::editor::{Editor, MAX_ATTEMPTS},
+        rewriter::Rewriter,
+        undo::UNDO_LIMIT,
+    },
+    plan::{
+        Depth, Object, Tally, Update,
+        migration::{Harm, Harms, Relabel, round_trip_versions},
+        restore::{Destination, Event, evidence},
+    },
+};
+
+impl Job<'_> {
+    /// Just before storage moves behind a webhook: completes the backup, and returns the objects' resourceVersion.
+    pub(super) async fn read_before_move(&self, update: &Update) -> Result<Option<String>, Failure> {
+        let Some(objects) = Collection::of(self.planned.spec()).filter(|_| update.objects.needs_probe) else {
+            return Ok(None);
+        };
+        self.top_up_backup(update, |_| true).await?;
+        // Objects that cannot be read have been refused or allowed by now.
+        Ok(self.crd.cluster.for_each_object(&objects, Depth::Existence, |_| {}).await.ok())
+    }
+
+    /// Adds to `harms` what the objects that were written after `read_at` have lost to the webhook.
+    pub(super) async fn find_overwritten_losses(
+        &self,
+        rewriter: &Rewriter<'_>,
+        read_at: &str,
+        harms: &mut Harms,
+    ) -> Result<(), Failure> {
+        let (spec, version) = (&rewriter.rewriting.spec, &rewriter.collection.version);
+        let judge = |then: Object, is_historic: bool| async move {
+            let found = match is_historic {
+                true => lost_since(rewriter, &then).await?,
+                false => evidence::owned_and_absent(&then, spec, version),
+            };
+            rewriter.note_dropped(&found);
+            Ok(found)
+        };
+        visit_overwritten(rewriter, read_at, harms, judge).await
+    }
+
+    /// Once storage is back. Returns what to tell the user, if any object had lost a value.
+    pub(super) async fn put_back_overwritten(&self, update: &Update, read_at: &str) -> Option<String> {
+        let (live, mut mended) = (&self.crd.live, Tally::default());
+        let mut versions = round_trip_versions(self.planned);
+        versions.extend(live.spec().storage().filter(|it| !versions.contains(it) && live.spec().serves(it)).cloned());
+        for version in &versions {
+            if let Err(failure) = self.put_back_through(version, update, read_at, &mut mended).await {
+                let restore = self.restore_advice().unwrap_or_else(|| "restore the backup from before the move".into());
+                return Some(format!("what clients' writes lost meanwhile is not all back: {failure}; {restore}"));
+            }
+        }
+        (!mended.is_empty()).then(|| format!("the values that {mended} had before the move are back"))
+    }
+
+    async fn put_back_through(
+        &self,
+        version: &ApiVersion,
+        update: &Update,
+        read_at: &str,
+        mended: &mut Tally,
+    ) -> Result<(), Failure> {
+        let (live, lost) = (&self.crd.live, self.operation.backup.dropped(self.planned.name(), version));
+        let Some(destination) = Destination::new(live.spec(), live.spec(), version, &lost) else { return Ok(()) };
+        let mut rewriter = Rewriter::new(self.operation, live, update, version, Relabel::Undefined);
+        rewriter.cluster = rewriter.cluster.regardless(UNDO_LIMIT);
+        let editor = Editor::new(&rewriter.cluster, rewriter.collection.clone(), Mode::Write(self.crd.permit));
+        let (rewriter, editor, destination, mended) =
+            (&rewriter, &editor, &destination, &std::sync::Mutex::new(mended));
+        let put_back = |then: Object, is_historic: bool| async move {
+            if !is_historic {
+                return Err(Failure::Failed("etcd no longer has the objects as they were".into()));
+            }
+            let mut events = Vec::new();
+            for _ in 0..MAX_ATTEMPTS {
+                let Some(now) = now_of(rewriter, &then).await? else { return Ok(Vec::new()) };
+                match editor.put_values_back(destination, &then, now, &mut events).await {
+                    Err(error) if error.is_conflict() => continue,
+                    // The printed roles cannot write a status, which comes last.
+                    Err(error) if error.kind() == ClusterErrorKind::Forbidden && events.contains(&Event::Restored) => {}
+                    result => result?,
+                }
+                if events.iter().any(|event| matches!(event, Event::NotHeld(_) | Event::Unplaced(_))) {
+                    break;
+                }
+                if let Some(mut mended) = mended.lock().ok().filter(|_| events.contains(&Event::Restored)) {
+                    mended.add(&then.name());
+                }
+                return Ok(Vec::new());
+            }
+            Err(Failure::Failed(format!("{} does not take them", then.name())))
+        };
+        visit_overwritten(rewriter, read_at, &mut Harms::new(self.operation.policy), put_back).await
+    }
+}
+
+/// Visits each object that has been written after `read_at`: as it was then, or with `false` as it is now.
+async fn visit_overwritten<F: Future<Output = Result<Vec<Harm>, Failure>>>(
+    rewriter: &Rewriter<'_>,
+    read_at: &str,
+    harms: &mut Harms,
+    visit: impl Fn(Object, bool) -> F,
+) -> Result<(), Failure> {
+    let (cluster, collection, mut written) = (&rewriter.cluster, &rewriter.collection, HashSet::new());
+    let note = |object: &Object| {
+        written.extend((object.is_written_after(read_at) != Some(false)).then(|| object.uid().to_owned()));
+    };
+    cluster.for_each_object(collection, Depth::Metadata, note).await?;
+    let mut pages = cluster.objects(collection, Depth::Content).at_revision(Some(read_at));
+    while !written.is_empty()
+        && let Some(page) = pages.next().await?
+    {
+        let (is_historic, mut objects) = (page.resource_version() == read_at, page.items);
+        objects.retain(|object| written.remove(object.uid()));
+        rewriter.operation.progress.extend(objects.len());
+        rewriter.visit_all(objects, harms, |object| visit(object, is_historic)).await?;
+    }
+    Ok(())
+}
+
+async fn now_of(rewriter: &Rewriter<'_>, then: &Object) -> Result<Option<Object>, Failure> {
+    Ok(rewriter.cluster.object(&rewriter.collection, &then.name()).await?.filter(|now| now.uid() == then.uid()))
+}
+
+/// A client may have removed a value on purpose. A dry run that writes it again shows whether it would have stayed.
+async fn lost_since(rewriter: &Rewriter<'_>, then: &Object) -> Result<Vec<Harm>, Failure> {
+    let Some(now) = now_of(rewriter, then).await? else { return Ok(Vec::new()) };
+    let missing = evidence::in_content(rewriter.rewriting.damage(then, &now).harms());
+    if missing.is_empty() {
+        return Ok(missing);
+    }
+    let patch = (evidence::content_patch(then), false);
+    match rewriter.cluster.edit_object(&rewriter.collection, &then.name(), patch, Mode::DryRun).await {
+        Ok(answer) => Ok(evidence::in_content(rewriter.damage(then, &answer).await.harms())),
+        Err(error) if error.harm(&[]).is_some() || error.is_conflict() => Ok(evidence::pruned_since(then, &now)),
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,140 @@
+//! Finds the objects of any kind that have outlived a saved owner, and gives them its new uid.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::{StreamExt, stream};
+
+use super::{
+    Ledgers, Restore,
+    editor::{Editor, MAX_ATTEMPTS},
+    owners::Owners,
+};
+use crate::{
+    cluster::{ClusterError, ClusterErrorKind, Collection, Mode},
+    plan::{
+        Depth, Finding, Object, ObjectName, Rule,
+        restore::{
+            Event,
+            dependents::{Edit, owner_uids, park, unpark},
+        },
+    },
+    text::first_few,
+};
+
+/// For a kind whose webhook or server is down. The garbage collector cannot list that either.
+const LIST_LIMIT: Duration = Duration::from_secs(10);
+
+pub(super) struct Dependent {
+    collection: Collection,
+    name: ObjectName,
+    /// That of its owner.
+    crd: String,
+}
+
+impl<'a> Restore<'a> {
+    pub(super) async fn find_dependents(
+        &self,
+        owners: &Owners,
+        ledgers: &mut Ledgers<'a>,
+    ) -> Result<Vec<Dependent>, ClusterError> {
+        let crds: BTreeSet<String> = owners.renewed_crds().into_iter().collect();
+        if crds.is_empty() {
+            return Ok(Vec::new());
+        }
+        let collections = self.cluster.collectable().await?;
+        self.installer.progress.begin("finding dependents", collections.len());
+        let lists: Vec<_> = collections.into_iter().map(|it| self.dependents_in(it, owners)).collect();
+        let mut lists = stream::iter(lists).buffer_unordered(self.installer.options.concurrency);
+        let (mut found, mut denied) = (Vec::new(), BTreeSet::new());
+        while let Some((resource, list)) = lists.next().await {
+            self.installer.progress.advance(1);
+            match list {
+                Ok(dependents) => found.extend(dependents),
+                Err(error) if error.kind() == ClusterErrorKind::Forbidden => drop(denied.insert(resource)),
+                Err(error) if self.cluster.is_stopped() || !self.cluster.can_wait(Duration::ZERO) => return Err(error),
+                Err(error) => tracing::warn!("{resource} cannot be searched for dependents: {error}"),
+            }
+        }
+        let message = format!(
+            "the garbage collector would delete any dependent that still has an owner's old uid, and we may not list \
+             {}. Restore as an administrator, or go ahead unchecked with {}",
+            first_few(&denied, denied.len()),
+            self.policy.wording.restore_option("partial")
+        );
+        for (_, ledger) in ledgers.iter_mut().filter(|(crd, _)| !denied.is_empty() && crds.contains(**crd)) {
+            ledger.notes.push(Finding::new(Rule::Unverified, &message));
+        }
+        Ok(found)
+    }
+
+    async fn dependents_in(
+        &self,
+        collection: Collection,
+        owners: &Owners,
+    ) -> (String, Result<Vec<Dependent>, ClusterError>) {
+        let (cluster, mut found) = (self.cluster.quiet().retrying_for(LIST_LIMIT), Vec::new());
+        let look = |object: &Object| {
+            let owner =
+                owner_uids(object).iter().find_map(|uid| owners.renewed(uid)).filter(|_| !object.is_being_deleted());
+            found.extend(owner.map(|it| Dependent {
+                collection: collection.clone(),
+                name: object.name(),
+                crd: it.crd,
+            }));
+        };
+        let listed = cluster.for_each_object(&collection, Depth::Metadata, look).await;
+        (collection.resource(), listed.map(|_| found))
+    }
+
+    /// Before the owners' CRD is back.
+    pub(super) async fn park(&self, all: &[Dependent], gone: &Owners, mode: Mode, ledgers: &mut Ledgers<'a>) {
+        self.edit_all(all, mode, ledgers, |object| park(object, |uid| gone.renewed(uid).is_some()), None).await;
+    }
+
+    /// Once the owners are.
+    pub(super) async fn unpark(&self, all: &[Dependent], back: &Owners, mode: Mode, ledgers: &mut Ledgers<'a>) {
+        let edit = |object: &Object| {
+            unpark(object, |it| back.renewed(it["uid"].as_str()?)?.mend(it, &object.name().namespace))
+        };
+        self.edit_all(all, mode, ledgers, edit, Some(Event::Adopted)).await;
+    }
+
+    async fn edit_all(
+        &self,
+        all: &[Dependent],
+        mode: Mode,
+        ledgers: &mut Ledgers<'a>,
+        edit: impl Fn(&Object) -> Option<Edit>,
+        event: Option<Event>,
+    ) {
+        for Dependent { collection, name, crd } in all {
+            let event = match edit_one(&Editor::new(&self.cluster, collection.clone(), mode), name, &edit).await {
+                Ok(is_edited) => event.clone().filter(|_| is_edited),
+                Err(error) => Some(Event::Abandoned(match error.harm(&[]) {
+                    Some(_) => format!("{} rejects the write", collection.resource()),
+                    None => error.to_string(),
+                })),
+            };
+            let name = ObjectName { name: format!("{}/{}", collection.resource(), name.name), ..name.clone() };
+            ledgers.get_mut(crd.as_str()).into_iter().for_each(|it| it.add(&name, event.iter().cloned().collect()));
+        }
+    }
+}
+
+/// Returns whether there was anything to change.
+async fn edit_one(
+    editor: &Editor<'_>,
+    name: &ObjectName,
+    edit: &impl Fn(&Object) -> Option<Edit>,
+) -> Result<bool, ClusterError> {
+    let mut attempts = 0;
+    loop {
+        let Some(object) = editor.cluster.get_object(&editor.collection, name).await? else { return Ok(false) };
+        let Some(Edit { fields, managed_fields }) = edit(&object) else { return Ok(false) };
+        attempts += 1;
+        match editor.patch(&object, fields, false).await {
+            Err(error) if error.is_conflict() && attempts < MAX_ATTEMPTS => {}
+            written => return editor.give_back(&managed_fields, written?).await.map(|_| true),
+        }
+    }
+}
