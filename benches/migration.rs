@@ -27,6 +27,7 @@ fn main() {
         let cluster = ControlPlane::start();
         let scene = seed(&cluster, count, 0);
         let check = upgrade(&scene, "plan");
+        let saving = (count == many).then(|| saving(&scene));
         let earlier_writes = writes(&scene);
         let migration = upgrade(&scene, "apply");
 
@@ -40,6 +41,9 @@ fn main() {
             migration.megabytes,
             (writes(&scene) - earlier_writes) / count as f64,
         );
+        for (place, Usage { seconds, megabytes }) in saving.into_iter().flatten() {
+            println!("        saving them {place}: {seconds:.1} s, {megabytes:.1} MB");
+        }
     }
 
     let cluster = ControlPlane::start();
@@ -67,11 +71,20 @@ fn seed(cluster: &ControlPlane, small: usize, large: usize) -> Scene<'_> {
     // Dropping `unused` makes the check read every object in full.
     scene.apply("1.0.0", &[&widgets(&scene, "v1alpha1* v1").field("unused")]).exits(0);
     create_many(small + large, |number| {
-        let note = "x".repeat(if number < small { SMALL } else { LARGE });
+        // Text that hardly compresses.
+        let note: String = (0..if number < small { SMALL } else { LARGE }).map(|_| fastrand::alphanumeric()).collect();
         let widget = scene.widget("v1", &name(number), &json!({"size": number, "note": note}));
         scene.api.create(&scene.widgets_path("v1"), &widget);
     });
     scene
+}
+
+/// What a migration's backup costs by itself.
+fn saving(scene: &Scene) -> [(&'static str, Usage); 2] {
+    scene.api.create("/api/v1/namespaces", &json!({"metadata": {"name": "saved"}}));
+    let places = [("in a folder", scene.cluster.scratch_file("backups")), ("in Secrets", "secrets://saved".into())];
+    places
+        .map(|(place, to)| (place, Usage::of(scene, scene.cluster.cli("backup").arg(&scene.name).arg("--to").arg(to))))
 }
 
 /// The seconds that it takes to move `count` objects with one empty patch each, at the binary's default concurrency.

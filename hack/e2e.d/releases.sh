@@ -60,6 +60,8 @@ build_releases() {
   demo_release 1.3.0 v1 size colour shape
   demo_release 1.4.0 v1beta1 size colour shape
   demo_release 1.5.0 v1 size colour shape weight
+  demo_release 1.6.0 v1 size colour weight
+  demo_release 1.7.0 v1 size colour shape weight
   build_images
 }
 

@@ -68,12 +68,14 @@ pub(crate) fn render(
 
     let mut means = [rbac::with_account(component, workload.namespace, &permissions), config_maps].concat();
     let mut job = json!(Job { metadata, spec: Some(spec), status: None });
+    let mut namespace = invocation.backups.namespace();
     if let Some(hook) = hook {
+        namespace.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_namespace());
         means.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_means());
         job["metadata"]["annotations"] = hook.for_job();
     }
     let marker = (hook == Some(Hook::ArgoCd)).then(|| release_marker(workload, name));
-    invocation.backups.namespace().into_iter().chain(means).chain([job]).chain(marker).collect()
+    namespace.into_iter().chain(means).chain([job]).chain(marker).collect()
 }
 
 /// Argo CD leaves hooks out when it compares, so a release that changed only hooks would never be synced. This is no
@@ -126,7 +128,31 @@ fn failure_policy() -> PodFailurePolicy {
     PodFailurePolicy { rules }
 }
 
+/// `yaml` is that of `object`. Helm 3 fails to create a hook that exists, and the backups' namespace is never deleted.
+/// The conditions are comments, so that the file is still YAML.
+pub(crate) fn as_template(object: &Value, yaml: String) -> String {
+    if object["kind"] != "Namespace" || object["metadata"]["annotations"]["helm.sh/hook"].is_null() {
+        return yaml;
+    }
+    let name = &object["metadata"]["name"];
+    format!("# {{{{ if not (lookup \"v1\" \"Namespace\" \"\" {name}) }}}}\n{yaml}# {{{{ end }}}}\n")
+}
+
 impl Hook {
+    /// Made before the Role in it, and never deleted.
+    fn for_namespace(self) -> Value {
+        match self {
+            // With no policy at all, Helm deletes a hook before each run. Argo CD would, whatever this one says.
+            Self::Helm => {
+                let mut annotations = helm("-30", "never");
+                annotations["argocd.argoproj.io/hook"] = "Skip".into();
+                annotations
+            }
+            // It syncs a namespace ahead of whatever is in it, hooks included.
+            Self::ArgoCd => json!({"argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}),
+        }
+    }
+
     /// Made first, and removed on success, so that neither the right to write CRDs nor a ConfigMap outlasts the upgrade.
     fn for_means(self) -> Value {
         match self {

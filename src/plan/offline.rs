@@ -36,6 +36,8 @@ pub(crate) fn against(old: &Bundle, new: &Bundle, policy: &Policy) -> Report {
             _ if crd.detail.diff.is_some() => crd.reason = from.as_ref().map(|version| format!("from {version}")),
             _ => {}
         }
+        // With no objects read, nothing is known to hit none.
+        crd.findings.iter_mut().for_each(|finding| finding.is_minor = false);
         // There is no cluster in which to probe.
         crd.findings.retain(|finding| finding.rule != Rule::WebhookUnreachable);
     }

@@ -195,7 +195,7 @@ fn bundle_name_chooses_one_of_the_file() {
     let backup = || together("backup", &entries).arg("--to").arg(backups.path());
 
     together("apply", &entries).arg("--bundle-name").arg(&grown.bundle).report().exits(0).do_each("create update");
-    backup().run().exits(2).says("this command takes one").says(&loser.bundle);
+    together("migrate", &entries).run().exits(2).says("this command takes one").says(&loser.bundle);
     backup().flags("--bundle-name nobody").run().exits(2).says("has no bundle \"nobody\"");
     backup().arg("--bundle-name").arg(&loser.bundle).report().exits(0).does("saved").says(&loser.name);
 

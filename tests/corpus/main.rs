@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod gateway_api;
+mod objects;
 #[path = "../support/mod.rs"]
 mod support;
 

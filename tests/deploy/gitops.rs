@@ -32,7 +32,9 @@ fn argo_cd_sees_every_new_release_until_its_hook_has_passed() {
     ];
     for (version, crd, flags) in releases {
         let print = || Printed::by(scene.release("manifests job --hook argocd", version, &[crd]).flags(flags));
-        let (hooks, rest) = print().0.into_iter().partition(is_hook);
+        // A namespace is synced ahead of whatever is in it.
+        let (hooks, rest) = print().0.into_iter().partition(|it| is_hook(it) || it["kind"] == "Namespace");
+        assert!(!is_hook(print().the("Namespace")), "each sync would delete the backups");
 
         Printed(hooks).apply(scene.api);
         assert!(is_out_of_sync(scene.api, &print()), "{version} {flags}");

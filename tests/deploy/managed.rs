@@ -28,7 +28,8 @@ fn objections(api: &Api, printed: &Printed) -> Vec<&'static str> {
     let all = ["openshift", "gke-autopilot", "aks-tolerations", "aks-safeguards"];
     let metadata = json!({"name": "pod", "namespace": NAMESPACE});
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": printed.pod()});
-    api.apply("test", printed.the("ServiceAccount"));
+    let means = printed.0.iter().filter(|it| it["kind"] == "ServiceAccount" || it["kind"] == "Namespace");
+    means.for_each(|object| drop(api.apply("test", object)));
     let denies = |policy: &&str, object: &Value| {
         // The server reports only the first denial, so an object can ask to be judged by one policy.
         let mut object = object.clone();

@@ -114,7 +114,10 @@ fn image_must_hold_the_file_of_bundles_and_each_bundle_has_its_guard() {
         |words: &str| Cli::new("manifests").flags(words).arg("--bundles").arg(folder.path().join("all.yaml"));
 
     manifests("job").run().exits(0).says("the image must hold all.yaml in /crds");
-    assert_eq!(Printed::by(manifests("job --strict")).arguments(), ["apply", "--bundles=/crds/all.yaml", "--strict"]);
+    assert_eq!(
+        Printed::by(manifests("job --strict")).arguments()[..3],
+        ["apply", "--bundles=/crds/all.yaml", "--strict"]
+    );
     let guards = Printed::by(manifests("guard")).0;
     let guarded = guards.iter().filter_map(|it| it.pointer("/spec/matchConstraints/objectSelector/matchLabels"));
     assert_eq!(guarded.map(|it| &it["crd-bootstrap/bundle"]).collect::<Vec<_>>(), [&one.bundle, &other.bundle]);

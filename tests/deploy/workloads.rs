@@ -73,7 +73,8 @@ fn no_two_bundles_or_components_share_an_object() {
             for object in manifests(&format!("{command} --bundle-name {bundle}")).0 {
                 let (kind, metadata) = (&object["kind"], &object["metadata"]);
                 let identity = format!("{kind} {} {}", metadata["namespace"], metadata["name"]);
-                assert!(seen.insert(identity.clone()), "{identity} is printed twice");
+                // All share that of the backups.
+                assert!(seen.insert(identity.clone()) || kind == "Namespace", "{identity} is printed twice");
             }
         }
     }
@@ -136,8 +137,8 @@ fn hooks_mark_the_job_and_its_means_and_put_the_job_after_its_permissions() {
 fn static_pod_stays_on_loopback_and_sees_only_its_own_folder() {
     let printed = manifests("static-pod --node-kubeconfig /etc/kubernetes//mine/admin.conf --gate");
 
-    let expected = "run --listen=127.0.0.1:10270 --kubeconfig=/etc/kubernetes/mine/admin.conf \
-                    --gate-listen=127.0.0.1:10271";
+    let expected = "run --backup=secrets://crd-bootstrap-backups --listen=127.0.0.1:10270 \
+                    --kubeconfig=/etc/kubernetes/mine/admin.conf --gate-listen=127.0.0.1:10271";
     assert_eq!(printed.arguments().join(" "), expected);
     for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
         assert_eq!(printed.container()[probe]["httpGet"]["host"], "127.0.0.1");
@@ -154,7 +155,7 @@ fn on_the_host_network_a_rollout_frees_a_port_before_it_needs_one() {
 
     assert_eq!(limits("deployment"), json!({"maxSurge": 1, "maxUnavailable": 0}));
     assert_eq!(limits("deployment --host-network"), json!({"maxSurge": 0, "maxUnavailable": 1}));
-    assert_eq!(manifests("deployment --host-network").arguments(), ["run", "--listen=127.0.0.1:10270"]);
+    assert_eq!(manifests("deployment --host-network").arguments()[2..], ["--listen=127.0.0.1:10270"]);
 }
 
 #[test]
@@ -174,7 +175,18 @@ fn pods_are_told_which_bundle_to_run_and_the_user_what_the_image_must_hold() {
         assert!(cli().run().stderr.contains("the files of --from in /crds"));
     }
     // A version that was not asked for would be stamped on the next image's CRDs.
-    assert_eq!(manifests("job").arguments(), ["apply"]);
+    assert_eq!(manifests("job").arguments(), ["apply", "--backup=secrets://crd-bootstrap-backups"]);
+}
+
+#[test]
+fn pods_save_where_they_are_told_and_never_in_a_system_namespace_or_their_own_files() {
+    let last = |flags: &str| manifests(&format!("job {flags}")).arguments().pop().unwrap();
+    assert_eq!(last("--managed -n crds"), "--backup=secrets://crds");
+    assert_eq!(last("--backup secrets://saved"), "--backup=secrets://saved");
+    assert_eq!(last("--backup-claim saved"), "--backup=/backup");
+    assert_eq!(last("--no-backup"), "--no-backup");
+    Cli::new("manifests job --backup secrets://kube-system").run().exits(2).says("could mint credentials");
+    Cli::new("manifests deployment --backup /tmp").run().exits(2).says("a folder would go with the pod");
 }
 
 #[test]

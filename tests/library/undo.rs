@@ -6,17 +6,23 @@ use serde_json::json;
 use crate::{helpers::*, support::*};
 
 #[tokio::test]
-async fn library_saves_only_when_asked_and_restores_on_another_task() {
+async fn library_saves_unless_told_not_to_and_restores_on_another_task() {
     let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
     let installer = installer(&scene).await.allow_field(Rule::DataLoss, &scene.name, ".spec.tint");
     let (wide, narrow) = (scene.widgets("v1*").field("tint"), scene.widgets("v1*"));
     installer.apply(&release(&scene, "1.0.0", &wide)).await.unwrap();
     scene.put("v1", "a", &json!({"tint": "red"}));
-    assert_eq!(installer.apply(&release(&scene, "2.0.0", &narrow)).await.unwrap().backup, None);
+    assert_eq!(installer.clone().no_backup().apply(&release(&scene, "2.0.0", &narrow)).await.unwrap().backup, None);
     installer.apply(&release(&scene, "3.0.0", &wide)).await.unwrap();
     wait_until("the field", || scene.api.items(&scene.widgets_path("v1"))[0]["spec"]["tint"] == "red");
 
-    let report = installer.clone().backup_to(folder.path()).apply(&release(&scene, "4.0.0", &narrow)).await.unwrap();
+    scene.api.create("/api/v1/namespaces", &json!({"metadata": {"name": scene.bundle}}));
+    let report = installer
+        .clone()
+        .backup_to(format!("secrets://{}", scene.bundle))
+        .apply(&release(&scene, "4.0.0", &narrow))
+        .await
+        .unwrap();
 
     let (backup, mut options) = (report.backup.unwrap(), RestoreOptions::default());
     assert!(matches!(installer.restore(&backup, &options).await, Err(Error::Refused(_))));

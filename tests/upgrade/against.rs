@@ -84,3 +84,15 @@ fn release_that_sorts_lower_is_not_passed_in_silence() {
     against(&[&old], &[&new], "--strict").refuses("downgrade");
     against(&[&old], &[&new], "--allow downgrade").refuses("data-loss");
 }
+
+#[test]
+fn nothing_is_said_of_stored_objects() {
+    let folder = tempfile::tempdir().unwrap();
+    let named = widgets("v1*").set("spec/names/shortNames", json!(["wd"]));
+    let [old, new] = [("old.json", named), ("new.json", widgets("v1*"))].map(|(name, crd)| {
+        std::fs::write(folder.path().join(name), crd.0.to_string()).unwrap();
+        folder.path().join(name)
+    });
+
+    Cli::new("plan --against").arg(old).from(new).run().exits(0).says("schema-narrowed").never_says("stored object");
+}

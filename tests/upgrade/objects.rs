@@ -180,7 +180,8 @@ fn objects_that_cannot_be_listed_leave_a_change_unverified() {
     };
 
     apply("apply").refuses("unverified").says("cannot list").says("manifests rbac");
-    apply("apply --allow unverified").exits(0).does("update");
+    apply("apply --allow unverified").refuses("no-backup").says("--no-backup");
+    apply("apply --allow unverified --no-backup").exits(0).does("update");
 }
 
 #[test]

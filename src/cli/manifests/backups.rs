@@ -13,8 +13,8 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "Backup")]
 pub(in crate::cli) struct Flags {
-    /// Save objects in this namespace's Secrets [default: secrets://crd-bootstrap-backups, or with --managed or --hook
-    /// the pod's own namespace]
+    /// Save objects in this namespace's Secrets [default: secrets://crd-bootstrap-backups, or with --managed the
+    /// pod's own namespace]
     #[arg(long = "backup", id = "backup", value_name = "secrets://NAMESPACE", value_parser = secrets_namespace)]
     pub namespace: Option<String>,
     /// Save nothing, and go ahead all the same
@@ -23,17 +23,10 @@ pub(in crate::cli) struct Flags {
 }
 
 impl Flags {
-    /// `own` is the pod's namespace, if the manifest cannot bring one of its own: a managed cluster may forbid that, and
-    /// a hook is deleted before each upgrade.
-    pub fn resolve<'a>(&'a self, own: Option<&'a str>) -> Backups<'a> {
-        if self.no_backup {
-            return Backups::Off;
-        }
-        let namespace = self.namespace.as_deref().or(own.filter(|it| !is_system(it))).unwrap_or(DEFAULT_NAMESPACE);
-        if own.is_some_and(|own| own != namespace) {
-            tracing::info!("backups go to the namespace {namespace}, which must exist before this is applied");
-        }
-        Backups::Secrets { namespace, prints_namespace: own.is_none() }
+    /// `managed` is the pod's namespace on a managed cluster, which may forbid making another.
+    pub fn resolve<'a>(&'a self, managed: Option<&'a str>) -> Backups<'a> {
+        let namespace = self.namespace.as_deref().or(managed).unwrap_or(DEFAULT_NAMESPACE);
+        if self.no_backup { Backups::Off } else { Backups::Secrets { namespace, prints_namespace: managed.is_none() } }
     }
 }
 

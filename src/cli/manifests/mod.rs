@@ -28,7 +28,7 @@ use crate::{
         DEFAULT_USER,
         backups::Backups,
         gate::{CONFIGURATION_FILE, Gate, KUBECONFIG_FILE},
-        guard,
+        guard, job,
         rbac::{self, Access, Grantee},
         write_guard,
     },
@@ -142,5 +142,6 @@ fn emit(args: &args::Common, text: &str) -> Result<()> {
 /// No `---` comes first: kubelet and the API server read only a file's first document.
 fn stream(comment: &str, documents: &[Value]) -> Result<String> {
     let comment: String = comment.lines().map(|line| format!("# {line}\n")).collect();
-    Ok(comment + &documents.iter().map(output::yaml).collect::<Result<Vec<_>>>()?.join("---\n"))
+    let text = |document| Ok(job::as_template(document, output::yaml(document)?));
+    Ok(comment + &documents.iter().map(text).collect::<Result<Vec<_>>>()?.join("---\n"))
 }

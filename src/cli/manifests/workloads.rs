@@ -66,7 +66,7 @@ pub(super) fn deployment(args: &args::Deployment, context: &Context) -> Result<(
 
 pub(super) fn job(args: &args::Job, context: &Context) -> Result<()> {
     let way = if args.inline { Way::Inline } else { Way::Image };
-    let own = (args.managed || args.hook.is_some()).then_some(&*args.pod.namespace);
+    let own = args.managed.then_some(&*args.pod.namespace);
     let backups = if args.backup_claim.is_some() { Backups::Elsewhere } else { args.pod.backups.resolve(own) };
     let text = render(&args.pod, way, args.managed, backups, context, |workload| {
         let backup = args.backup_claim.as_deref().map(|claim| Backup { claim, group: args.backup_group });

@@ -5,7 +5,8 @@ use serde_json::json;
 use super::*;
 use crate::plan::{
     Finding, Inspection, Live, Rule, State, probe,
-    testing::{bundle, crd, installed, object, release, served},
+    schema::defaulted,
+    testing::{bundle, crd, installed, object, parse, release, served},
 };
 
 pub(super) fn refusal() -> Outcome {
@@ -22,8 +23,8 @@ pub(super) fn success(batch: &Batch<'_>, crd: &str, live: Option<&Live>, policy:
                 let mut inspection = Inspection::new(live, update, policy);
                 for (version, _) in inspection.reads() {
                     let schema = live.spec().version(&version).unwrap().open_api_schema();
-                    let spec = crate::plan::schema::defaulted(json!({}), &schema["properties"]["spec"]);
-                    inspection.observe(&version, &object("a", version.as_str(), &spec));
+                    let read = defaulted(object("a", version.as_str(), &json!({})).to_value(), &schema);
+                    inspection.observe(&version, &parse(&read));
                 }
                 Outcome::Inspected(inspection.verdict())
             })
@@ -100,8 +101,8 @@ fn everything_is_checked_and_rehearsed_before_anything_else_is_written() {
     let (bundle, cluster) = upgrade();
     assert_eq!(
         trace(Mode::Apply, &bundle, &cluster, |_| None).0,
-        "Read:g Read:w Definition:g Definition:w Names:g Preflight:w Probe:w Rehearse:w Widen:w Drain:w Create:g \
-         Move:w Narrow:w Relabel:w Trim:w Finish:w End:g End:w"
+        "Read:g Read:w Definition:g Definition:w Names:g Preflight:w Backup:w Probe:w Rehearse:w Widen:w Drain:w \
+         Create:g Move:w Narrow:w Relabel:w Trim:w Finish:w End:g End:w"
     );
 }
 
@@ -109,7 +110,7 @@ fn everything_is_checked_and_rehearsed_before_anything_else_is_written() {
 fn leader_creates_before_it_migrates() {
     let (bundle, cluster) = upgrade();
     let (steps, _) = trace(Mode::Lead(Lead::default()), &bundle, &cluster, |_| None);
-    assert!(steps.contains("Create:g Probe:w"), "{steps}");
+    assert!(steps.contains("Create:g Backup:w Probe:w"), "{steps}");
 }
 
 #[test]

@@ -195,9 +195,10 @@ impl Step {
         self.cleanup.filter(|cleanup| match &self.stage {
             Stage::Unread | Stage::Proposed(_) => false,
             Stage::Approved(route) => {
-                // A probe that is replaced at once can stay, unless the objects were misread under it.
-                let is_replaced =
-                    || route.first() == Some(&Phase::Probe) && !self.live.as_ref().is_some_and(hides_defaults);
+                // A probe that the first write replaces can stay, unless the objects are misread under it.
+                let misleads = |live: &Live| hides_defaults(live) || live.is_relaxed();
+                let first_write = route.iter().find(|phase| **phase != Phase::Backup);
+                let is_replaced = || first_write == Some(&Phase::Probe) && !self.live.as_ref().is_some_and(misleads);
                 *cleanup == Cleanup::LeftoverProbe && !self.notes.is_tried && !is_replaced()
             }
             _ => true,
