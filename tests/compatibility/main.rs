@@ -1,10 +1,11 @@
-//! What commit c17d62f offered and stored still works.
+//! What earlier releases stored still opens.
 //!
-//! The files in `c17d62f/` were made with that commit's binary, on kube-apiserver 1.34.3 and etcd 3.5.16. Each
-//! module's header says how. Never edit or remake them: a later release gets a folder of its own.
+//! Each folder's files were made with the binary of the commit that names it, on kube-apiserver 1.34.3 and etcd 3.5.16.
+//! The modules' headers say how. Never edit or remake them: a later release gets a folder of its own.
 #![allow(clippy::unwrap_used)]
 
 mod flags;
+mod format_2;
 mod lease;
 mod metrics;
 mod old_server;
@@ -17,8 +18,13 @@ mod support;
 use serde_json::Value;
 use support::{Cli, ControlPlane, Replica, Scene};
 
+fn path_of(fixture: &str) -> String {
+    format!("{}/tests/compatibility/{fixture}", env!("CARGO_MANIFEST_DIR"))
+}
+
 fn fixture(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/tests/compatibility/c17d62f/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    let name = if name.contains('/') { name.to_owned() } else { format!("c17d62f/{name}") };
+    std::fs::read_to_string(path_of(&name)).unwrap()
 }
 
 fn json_fixture(name: &str) -> Value {

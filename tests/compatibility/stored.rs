@@ -10,15 +10,15 @@ use serde_json::{Value, json};
 
 use crate::{json_fixture, scene_named, support::*};
 
-struct Loaded<'a> {
-    scene: Scene<'a>,
-    fixture: Value,
+pub struct Loaded<'a> {
+    pub scene: Scene<'a>,
+    pub fixture: Value,
 }
 
 impl<'a> Loaded<'a> {
     /// Writes a fixture to etcd. `webhook` takes the place of the one that it names.
-    fn new(cluster: &'a ControlPlane, name: &str, webhook: Option<&Webhook>) -> Self {
-        let (scene, mut fixture) = (scene_named(cluster, name), json_fixture(name));
+    pub fn new(cluster: &'a ControlPlane, name: &str, webhook: Option<&Webhook>) -> Self {
+        let (scene, mut fixture) = (scene_named(cluster, name.rsplit('/').next().unwrap()), json_fixture(name));
         for crd in ["/crd", "/manifests/2.0.0"] {
             // Etcd holds a CRD as v1beta1, which has another name for this field.
             for field in ["webhookClientConfig", "webhook/clientConfig"] {
@@ -40,13 +40,13 @@ impl<'a> Loaded<'a> {
         Self { scene, fixture }
     }
 
-    fn release(&self, command: &str, version: &str) -> Cli {
+    pub fn release(&self, command: &str, version: &str) -> Cli {
         self.scene.release(command, version, &[&Crd(self.fixture["manifests"][version].clone())])
     }
 
     /// The CRD has just these versions, and no probe. Etcd holds every object in `storage`, with its spec unchanged.
     #[track_caller]
-    fn assert_holds(&self, versions: &str, storage: &str) {
+    pub fn assert_holds(&self, versions: &str, storage: &str) {
         let live = self.scene.live();
         let defined = live["spec"]["versions"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
         assert_eq!(defined.collect::<Vec<_>>().join(" "), versions);
