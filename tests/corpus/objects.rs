@@ -1,4 +1,4 @@
-//! Each project with its example objects: an upgrade either keeps every object working, or is refused and changes none.
+//! Each project with its example objects: an upgrade keeps them working, or is refused and really harms one if allowed.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -7,7 +7,11 @@ use serde_json::{Value, json};
 use crate::{folders, releases, remove_all_crds, support::*};
 
 /// The upgrades that `--migrate` does not get through, with the rules that refuse them.
-const REFUSED: &[(&str, &str)] = &[];
+const REFUSED: &[(&str, &str)] = &[
+    ("cluster-api/v1.11.11", "data-loss"),
+    ("strimzi/v0.51.0", "lossy-version"),
+    ("strimzi/v1.2.0", "unwritable-objects data-loss"),
+];
 
 /// Stores the examples that the installed release takes.
 fn store_examples(cluster: &ControlPlane, folder: &Path) {
@@ -31,23 +35,56 @@ fn store_examples(cluster: &ControlPlane, folder: &Path) {
     }
 }
 
-/// By uid: the status with which each object takes an empty server-side apply.
-fn applies(cluster: &ControlPlane) -> BTreeMap<String, u16> {
-    let mut codes = BTreeMap::new();
-    for crd in cluster.api.items(&crd_path("")) {
-        let (spec, text) = (&crd["spec"], |value: &Value| value.as_str().unwrap().to_owned());
-        let mut served = spec["versions"].as_array().unwrap().iter().filter(|it| it["served"] == true);
-        let Some(version) = served.clone().find(|it| it["storage"] == true).or(served.next()) else { continue };
-        let path =
-            format!("/apis/{}/{}/{}", text(&spec["group"]), text(&version["name"]), text(&spec["names"]["plural"]));
-        for object in cluster.api.items(&path) {
-            let empty = json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": {"name": object["metadata"]["name"]}});
-            let path = cluster.api.path_of(&object) + "?fieldManager=other&dryRun=All";
-            let (code, _) = cluster.api.call("PATCH", &path, "application/apply-patch+yaml", Some(&empty));
-            codes.insert(text(&object["metadata"]["uid"]), code);
+/// An object's uid, and a served version.
+type Key = (String, String);
+/// The spec, and whether the object takes an empty server-side apply.
+type View = (Value, bool);
+
+struct Views(BTreeMap<Key, View>);
+
+impl Views {
+    fn of(cluster: &ControlPlane) -> Self {
+        let (mut views, text) = (BTreeMap::new(), |value: &Value| value.as_str().unwrap().to_owned());
+        for spec in cluster.api.items(&crd_path("")).iter().map(|crd| &crd["spec"]) {
+            for version in spec["versions"].as_array().unwrap().iter().filter(|it| it["served"] == true) {
+                let [group, version, plural] = [&spec["group"], &version["name"], &spec["names"]["plural"]].map(text);
+                for object in cluster.api.items(&format!("/apis/{group}/{version}/{plural}")) {
+                    let metadata = json!({"name": object["metadata"]["name"]});
+                    let empty =
+                        json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata});
+                    let path = cluster.api.path_of(&object) + "?fieldManager=other&dryRun=All";
+                    let (code, _) = cluster.api.call("PATCH", &path, "application/apply-patch+yaml", Some(&empty));
+                    let key = (text(&object["metadata"]["uid"]), version.clone());
+                    views.insert(key, (object["spec"].clone(), code == 200));
+                }
+            }
         }
+        Self(views)
     }
-    codes
+
+    /// The views that lack a value or a write that `earlier` had, and those that are gone with a value that none shows.
+    fn harmed_since<'a>(&'a self, earlier: &'a Self) -> Vec<&'a Key> {
+        let keeps = |(spec, applies): &View, (old, applied): &View| holds(spec, old) && (*applies || !applied);
+        let is_harmed = |key: &&Key| match (earlier.0.get(key), self.0.get(key)) {
+            (Some(old), Some(new)) => !keeps(new, old),
+            (None, Some(new)) => !earlier.of_object(key).any(|old| keeps(new, old)),
+            (Some(old), None) => !self.of_object(key).any(|new| keeps(new, old)),
+            (None, None) => false,
+        };
+        earlier.0.keys().chain(self.0.keys()).filter(is_harmed).collect()
+    }
+
+    fn of_object(&self, key: &Key) -> impl Iterator<Item = &View> {
+        self.0.iter().filter(|((uid, _), _)| *uid == key.0).map(|(_, view)| view)
+    }
+}
+
+fn holds(whole: &Value, part: &Value) -> bool {
+    match part {
+        Value::Object(fields) => fields.iter().all(|(name, value)| holds(&whole[name], value)),
+        Value::Array(items) => items.iter().enumerate().all(|(index, item)| holds(&whole[index], item)),
+        _ => whole == part,
+    }
 }
 
 #[test]
@@ -56,27 +93,31 @@ fn example_objects_work_after_every_upgrade() {
     let (corpus, cluster, mut refused) = (corpus(), ControlPlane::start(), Vec::new());
     for project in folders(&corpus).into_iter().filter(|it| it.join("objects").is_dir()) {
         for release in releases(&project) {
-            let (name, before) = (release.strip_prefix(&corpus).unwrap().display().to_string(), applies(&cluster));
-            let apply = |flags| cluster.cli("apply --drain-time 1s").flags(flags).from(&release).report();
+            let (name, before) = (release.strip_prefix(&corpus).unwrap().display().to_string(), Views::of(&cluster));
+            let apply = |flags: &str| cluster.cli("apply --drain-time 1s").flags(flags).from(&release).report();
             let mut outcome = apply("");
-            if outcome.code == 3 {
-                println!("{name} needs more than apply, for {}", outcome.rules("error").join(" "));
+            if outcome.code == 3 && outcome.rules("error").iter().any(|rule| rule == "stored-version-removed") {
                 outcome = apply("--migrate");
             }
-            match outcome.code {
-                // Written for an API that is gone.
-                2 => continue,
-                3 => refused.push((name.clone(), outcome.rules("error").join(" "))),
-                _ => assert_eq!(outcome.code, 0, "{name}: {outcome:?}"),
+            // Written for an API that is gone.
+            if outcome.code == 2 {
+                continue;
             }
-            outcome
-                .findings()
-                .iter()
-                .filter(|it| it["severity"] == "error")
-                .for_each(|it| println!("  {}", it["message"]));
-            let after = applies(&cluster);
-            assert!(before.iter().all(|(uid, code)| *code != 200 || after.get(uid) == Some(&200)), "{name}");
-            println!("{name}: exit {} with {} objects", outcome.code, before.len());
+            let rules = outcome.rules("error");
+            if outcome.code == 3 {
+                assert!(Views::of(&cluster).harmed_since(&before).is_empty(), "{name}");
+                outcome = apply(&format!("--migrate --allow {}", rules.join(",")));
+                refused.push((name.clone(), rules.join(" ")));
+            }
+            outcome.exits(0);
+
+            let after = Views::of(&cluster);
+            assert_eq!(
+                after.harmed_since(&before).is_empty(),
+                rules.is_empty(),
+                "{name}: {:?}",
+                after.harmed_since(&before)
+            );
             store_examples(&cluster, &project.join("objects"));
         }
         for crd in cluster.api.items(&crd_path("")) {
