@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{support::*, together, with};
+use super::{together, with};
+use crate::support::*;
 
 /// A bundle whose next release drops a field that an object sets.
 pub fn losing() -> (Scene<'static>, Value) {

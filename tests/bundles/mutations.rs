@@ -2,10 +2,8 @@
 
 use fastrand::Rng;
 
-use crate::{
-    file::{Folder, SAMPLE},
-    support::setting,
-};
+use super::file::{Folder, SAMPLE};
+use crate::support::setting;
 
 #[rustfmt::skip]
 const SPLINTERS: &[&str] = &[

@@ -4,12 +4,11 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::{
+use super::{
     apply::{growing, losing},
-    listing,
-    support::*,
-    together, with,
+    listing, together, with,
 };
+use crate::support::*;
 
 #[test]
 fn plan_shows_each_bundles_diff_and_writes_nothing() {

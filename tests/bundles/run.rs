@@ -5,11 +5,11 @@ use std::sync::{Mutex, mpsc};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     apply::{growing, losing, retiring},
-    support::*,
     together, with,
 };
+use crate::support::*;
 
 /// A stall on a busy machine must not change the leader.
 const STEADY: &str =

@@ -10,7 +10,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{json_fixture, path_of, stored::Loaded, support::*};
+use super::{json_fixture, path_of, stored::Loaded};
+use crate::support::*;
 
 #[test]
 fn migration_goes_on_from_its_checkpoint_or_its_probe() {

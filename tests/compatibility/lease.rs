@@ -6,7 +6,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{json_fixture, scene_named, start, support::*};
+use super::{json_fixture, scene_named, start};
+use crate::support::*;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 

@@ -8,7 +8,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{json_fixture, scene_named, support::*};
+use super::{json_fixture, scene_named};
+use crate::support::*;
 
 pub struct Loaded<'a> {
     pub scene: Scene<'a>,

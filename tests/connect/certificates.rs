@@ -5,7 +5,8 @@ use std::{fs, path::PathBuf, process::Command};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{row::*, support::*};
+use super::row::*;
+use crate::support::*;
 
 const P256: &str = "ec -pkeyopt ec_paramgen_curve:P-256";
 const P521: &str = "ec -pkeyopt ec_paramgen_curve:P-521";

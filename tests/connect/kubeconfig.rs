@@ -5,7 +5,8 @@ use std::{env::join_paths, fs, path::PathBuf};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 
-use crate::{row::*, support::*};
+use super::row::*;
+use crate::support::*;
 
 fn listing(files: &[&PathBuf]) -> Row<'static> {
     Row::new().env("KUBECONFIG", join_paths(files).unwrap())

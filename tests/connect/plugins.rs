@@ -4,7 +4,8 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::{Value, json};
 
-use crate::{row::*, support::*};
+use super::row::*;
+use crate::support::*;
 
 fn admin() -> String {
     printing(&json!({"token": ADMIN_TOKEN}))

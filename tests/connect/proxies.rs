@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::{relay::Relay, row::*, support::*};
+use super::{relay::Relay, row::*};
+use crate::support::*;
 
 /// No loopback address, though it leads to this machine.
 const ADDRESS: &str = "0.0.0.0";

@@ -8,7 +8,8 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{plugins::certificate_status, row::*, support::*};
+use super::{plugins::certificate_status, row::*};
+use crate::support::*;
 
 fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs()

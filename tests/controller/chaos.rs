@@ -6,7 +6,8 @@ use fastrand::Rng;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::{split_versions::frozen_leader_changes_nothing, support::*};
+use super::split_versions::frozen_leader_changes_nothing;
+use crate::support::*;
 
 /// Each release adds a field, and every third moves storage to a new version.
 fn release(scene: &Scene, number: usize) -> [Crd; 2] {

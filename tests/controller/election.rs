@@ -4,7 +4,8 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{A_WHOLE_LEASE, STEADY, support::*};
+use super::{A_WHOLE_LEASE, STEADY};
+use crate::support::*;
 
 #[test]
 fn follower_is_ready_writes_nothing_and_takes_over_on_release_without_waiting_for_expiry() {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::{STEADY, support::*};
+use super::STEADY;
+use crate::support::*;
 
 #[test]
 fn repair_whose_check_failed_does_not_migrate() {

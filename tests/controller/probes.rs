@@ -3,7 +3,8 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::{STEADY, support::*};
+use super::STEADY;
+use crate::support::*;
 
 fn definition(scene: &Scene) -> [Value; 2] {
     let live = scene.live();

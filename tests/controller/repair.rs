@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{STEADY, support::*};
+use super::STEADY;
+use crate::support::*;
 
 fn short_names(scene: &Scene) -> Value {
     scene.live()["spec"]["names"]["shortNames"].clone()

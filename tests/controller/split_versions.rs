@@ -5,7 +5,8 @@ use std::sync::{Arc, Barrier};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{A_WHOLE_LEASE, STEADY, support::*};
+use super::{A_WHOLE_LEASE, STEADY};
+use crate::support::*;
 
 #[test]
 fn newer_replica_is_handed_the_lease_and_the_spec_changes_once_however_leadership_moves() {

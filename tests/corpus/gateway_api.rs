@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{needs_later_server, support::*, upgrade_then_try_to_go_back};
+use super::{needs_later_server, upgrade_then_try_to_go_back};
+use crate::support::*;
 
 const GROUP: &str = "gateway.networking.k8s.io";
 

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::{folders, releases, remove_all_crds, support::*};
+use super::{folders, releases, remove_all_crds};
+use crate::support::*;
 
 /// The upgrades that `--migrate` does not get through, with the rules that refuse them.
 const REFUSED: &[(&str, &str)] = &[

@@ -9,7 +9,8 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{printed::Printed, support::*};
+use super::printed::Printed;
+use crate::support::*;
 
 const REASON: &str = "waiting for the CRDs of the bundle";
 const INSTALLER: &str = "crd-bootstrap";

@@ -4,7 +4,8 @@ use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
-use crate::{printed::Printed, support::*};
+use super::printed::Printed;
+use crate::support::*;
 
 fn is_hook(object: &Value) -> bool {
     object["metadata"]["annotations"]["argocd.argoproj.io/hook"].is_string()
@@ -58,10 +59,8 @@ fn helm(scene: &Scene, words: &str, crd: &Crd) -> Result<(), String> {
 
 /// The claims of docs/operations.md.
 #[test]
-fn helm_4_applies_a_charts_crds_at_every_install_and_the_write_guard_stops_it() {
-    if !binaries().join("helm").exists() {
-        return eprintln!("skipped: these control-plane binaries come without helm");
-    }
+#[ignore = "needs helm"]
+fn with_tools_helm_4_applies_a_charts_crds_at_every_install_and_the_write_guard_stops_it() {
     let scene = Scene::new();
     let (old, new) = (scene.widgets("v1*"), scene.widgets("v1*").field("tint"));
     let has_tint = || scene.live()["spec"].to_string().contains("tint");

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{printed::Printed, support::*};
+use super::printed::Printed;
+use crate::support::*;
 
 const CONFIRM: &str = "crd-bootstrap/confirm-delete";
 const LABEL: &str = "crd-bootstrap/bundle";

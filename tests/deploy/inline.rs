@@ -10,7 +10,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{printed::Printed, support::*};
+use super::printed::Printed;
+use crate::support::*;
 
 /// With a description that compresses to about `kilobytes`.
 fn bulky(crd: Crd, kilobytes: usize) -> Crd {
@@ -172,10 +173,8 @@ fn helm_stores(scene: &Scene, chart: &Path, release: &str) -> Result<(), String>
 }
 
 #[test]
-fn hook_is_refused_just_where_a_helm_release_could_not_hold_it() {
-    if !binaries().join("helm").exists() {
-        return eprintln!("skipped: these control-plane binaries come without helm");
-    }
+#[ignore = "needs helm"]
+fn with_tools_hook_is_refused_just_where_a_helm_release_could_not_hold_it() {
     let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
     let chart = folder.path().join("chart");
     let (template, in_subchart) = (new_chart(&chart), new_chart(&chart.join("charts/crd-hook")));

@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::{
-    printed::{Printed, words},
-    support::*,
-};
+use super::printed::{Printed, words};
+use crate::support::*;
 
 /// Each verb on each resource, as `namespace verb resource.group names`.
 fn grants(printed: &Printed) -> BTreeSet<String> {

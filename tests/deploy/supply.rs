@@ -12,7 +12,8 @@ use std::{
 
 use serde_json::json;
 
-use crate::{printed::Printed, support::*};
+use super::printed::Printed;
+use crate::support::*;
 
 #[test]
 fn static_pod_reads_the_nodes_folder_and_restarts_when_it_is_written_for_other_content() {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::{printed::Printed, support::*};
+use super::printed::Printed;
+use crate::support::*;
 
 const WORKLOADS: [&str; 3] = ["static-pod", "deployment", "job"];
 const LONG_VERSION: &str = "10.20.30-RC.1.with-a-Long-Tail+Build.5";

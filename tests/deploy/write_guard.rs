@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{printed::Printed, support::*};
+use super::printed::Printed;
+use crate::support::*;
 
 fn patch(api: &Api, scene: &Scene, query: &str, patch: &Value) -> (u16, Value) {
     api.call("PATCH", &(crd_path(&scene.name) + query), "application/merge-patch+json", Some(patch))

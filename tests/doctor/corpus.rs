@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::*;
+use super::*;
 
 fn folders(parent: PathBuf) -> Vec<PathBuf> {
     fs::read_dir(parent).into_iter().flatten().map(|it| it.unwrap().path()).filter(|it| it.is_dir()).collect()

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::*;
+use super::*;
 
 fn wait_until_gone(scene: &Scene) {
     wait_until("the CRD to go", || {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::*;
+use super::*;
 
 #[test]
 fn entry_in_a_version_that_lacks_a_default_is_broken_until_migrated() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::*;
+use super::*;
 
 #[test]
 fn migrate_all_takes_every_crd_that_needs_it_and_one_that_cannot_holds_back_no_other() {

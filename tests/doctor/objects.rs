@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::{Value, json};
 
-use crate::*;
+use super::*;
 
 /// Runs a finding's `kubectl edit`, with a sed script for the user.
 fn edit(scene: &Scene, finding: &Value, script: &str) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::*;
+use super::*;
 
 #[test]
 fn it_sends_only_gets_and_a_crd_that_it_may_not_read_is_unchecked() {

@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use serde_json::json;
 
-use crate::*;
+use super::*;
 
 fn helm(scene: &Scene, arguments: &[&str]) -> bool {
     let mut helm = Command::new(binaries().join("helm"));

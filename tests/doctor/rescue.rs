@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::*;
+use super::*;
 
 const RESCUE: &str = "crd-bootstrap/rescue";
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::*;
+use super::*;
 
 #[test]
 fn stale_stored_version_is_a_warning_that_migrate_mends() {

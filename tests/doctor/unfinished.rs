@@ -7,7 +7,7 @@ use std::sync::{
 
 use serde_json::json;
 
-use crate::*;
+use super::*;
 
 /// Kills a migration from v1alpha1 to v1 at its first dry run of a rewrite, or at its first real one.
 fn kill_migration(scene: &Scene, at_dry_run: bool) {

@@ -9,7 +9,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use crate::*;
+use super::*;
 
 /// Blue is stored in the storage version, so that listing it needs no conversion.
 fn behind<'a>(cluster: &'a ControlPlane, conversion: &Value) -> Scene<'a> {

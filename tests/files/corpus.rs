@@ -5,7 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{export::assert_round_trip, helpers::*, support::*};
+use super::{export::assert_round_trip, helpers::*};
+use crate::support::*;
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 /// Text that YAML gives a meaning, or that a terminal acts on.
 #[rustfmt::skip]

@@ -1,6 +1,7 @@
 //! Which files are found, and which are left alone.
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 const KUSTOMIZATION: &str = "resources: [bases/widgets.yaml]\npatches: [{path: patches/webhook.yaml}]\n";
 

@@ -30,8 +30,8 @@ pub fn edited(old: &str, new: &str) -> String {
 
 /// A cluster that has the clean manifest.
 pub fn cluster() -> &'static ControlPlane {
-    static CLUSTER: LazyLock<&ControlPlane> = LazyLock::new(|| {
-        let cluster = ControlPlane::shared();
+    static CLUSTER: LazyLock<ControlPlane> = LazyLock::new(|| {
+        let cluster = ControlPlane::start();
         cluster.cli("apply -f -").stdin(CLEAN).report().exits(0).does("create");
         cluster
     });

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 fn named(bundle_yaml: &str) -> Folder {
     Folder::new().with("a.yaml", CLEAN).with("bundle.yaml", bundle_yaml)

@@ -2,7 +2,7 @@
 
 use std::{fs::File, path::Path};
 
-use crate::helpers::*;
+use super::helpers::*;
 
 const ALIASES: &str = "the bundle's aliases expand to more than 64 MiB";
 

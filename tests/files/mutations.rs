@@ -5,7 +5,8 @@ use std::panic::catch_unwind;
 use crd_bootstrap::Bundle;
 use fastrand::Rng;
 
-use crate::{helpers::*, support::Cli};
+use super::helpers::*;
+use crate::support::Cli;
 
 const ROUNDS: usize = 4000;
 

@@ -1,6 +1,7 @@
 //! Input that exits 2 before any request, with its file, line and cause.
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 /// Beside a good file, which must not be installed either.
 #[track_caller]

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 const PROPERTIES: &str = "/spec/versions/1/schema/openAPIV3Schema/properties";
 

@@ -1,8 +1,7 @@
 //! What kubectl, kustomize and Helm really print.
 
-use std::io::Write;
-
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 fn chart() -> Folder {
     let template = format!("{{{{- if .Values.enabled }}}}\n{}{{{{- end }}}}\n", edited("420", "{{ .Values.size }}"));
@@ -46,12 +45,9 @@ fn kustomize_build() {
 }
 
 #[test]
-fn helm_template() {
+#[ignore = "needs helm"]
+fn with_tools_helm_template() {
     let helm = binaries().join("helm");
-    if !helm.exists() {
-        // Past the harness, which would hide it.
-        return writeln!(std::io::stderr(), "skipped helm_template: the control plane has no helm").unwrap();
-    }
     output_of(&helm, &["template", "."], &chart()).is_clean().says("skipped 1 ServiceAccount document");
     output_of(&helm, &["template", ".", "--set=enabled=false", "--include-crds"], &chart()).is_clean();
 }

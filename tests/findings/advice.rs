@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{begin, object, rewrite, support::*, widgets, with};
+use super::{begin, object, rewrite, widgets, with};
+use crate::support::*;
 
 #[track_caller]
 fn assert_clean(outcome: Outcome) {

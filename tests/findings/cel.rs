@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     is_old_server, object,
     oracle::{Case, Verdict, assert_agreement},
     with,

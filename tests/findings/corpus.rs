@@ -10,11 +10,11 @@ use std::{
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use crate::{
+use super::{
     is_old_server, object,
     oracle::{Verdict, ours, try_objects},
-    support::*,
 };
+use crate::support::*;
 
 const RULES: &str = "x-kubernetes-validations";
 const WORDS: &[&str] = &[

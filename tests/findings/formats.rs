@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     is_old_server,
     oracle::{Case, Verdict, assert_agreement},
     with,

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{object, support::*};
+use super::object;
+use crate::support::*;
 
 pub struct Trial {
     /// The findings that name the object.

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     object,
     oracle::{Case, Verdict::*, assert_agreement, ours, try_objects},
-    support::*,
     with,
 };
+use crate::support::*;
 
 fn rule(rule: &str) -> Value {
     json!({"x-kubernetes-validations": [{"rule": rule}]})

@@ -4,7 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::{begin, support::*};
+use super::begin;
+use crate::support::*;
 
 fn set_engine(scene: &Scene) {
     scene.api.merge(

@@ -5,7 +5,8 @@ use std::time::Duration;
 use crd_bootstrap::{Action, Bundle, ClusterErrorKind, Error, Installer, Report, Rule, Severity};
 use serde_json::json;
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 #[track_caller]
 fn refusal(result: Result<Report, Error>) -> Vec<Rule> {

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 static CRDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/crds");
 

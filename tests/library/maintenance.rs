@@ -8,7 +8,8 @@ use std::{
 use crd_bootstrap::{Action, Bundle, Error, Health, Installer, Progress, Rule};
 use serde_json::json;
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 /// A name, its units, and how many are done.
 type Stage = (&'static str, usize, usize);

@@ -3,7 +3,8 @@
 use crd_bootstrap::{Action, Error, RestoreOptions, Rule};
 use serde_json::json;
 
-use crate::{helpers::*, support::*};
+use super::helpers::*;
+use crate::support::*;
 
 #[tokio::test]
 async fn library_saves_unless_told_not_to_and_restores_on_another_task() {

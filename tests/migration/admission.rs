@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use crate::{support::*, webhooks::*, widgets::*};
+use super::{webhooks::*, widgets::*};
+use crate::support::*;
 
 #[test]
 fn denial_with_409_or_404_is_refused_in_the_rehearsal() {

@@ -4,7 +4,8 @@ use std::{net::Shutdown, sync::Arc, thread, time::Duration};
 
 use serde_json::json;
 
-use crate::{relay::*, requests::*, support::*, webhooks::*, widgets::*};
+use super::{relay::*, requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 #[test]
 fn leader_that_may_not_migrate_leaves_the_probe_of_a_migration_beside_it_alone() {

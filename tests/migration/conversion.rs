@@ -4,7 +4,8 @@ use std::{sync::Arc, thread, time::Duration};
 
 use serde_json::json;
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 fn behind(webhook: &Webhook, scene: &Scene, versions: &str) -> Crd {
     coloured(scene, versions).set("spec/conversion", webhook.conversion())

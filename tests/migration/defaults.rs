@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 /// Only v1 has the defaults, one of them inside an atomic list.
 fn widgets(scene: &Scene, versions: &str) -> Crd {

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::{requests::*, support::*, widgets::*};
+use super::{requests::*, widgets::*};
+use crate::support::*;
 
 #[test]
 fn rewrite_that_is_forbidden_several_times_in_a_row_is_retried() {

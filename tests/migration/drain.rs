@@ -8,7 +8,8 @@ use std::{
 
 use serde_json::json;
 
-use crate::{relay::*, requests::*, support::*, webhooks::*, widgets::*};
+use super::{relay::*, requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 const HOLD: Duration = Duration::from_secs(8);
 /// Outlasts `HOLD`.
@@ -163,7 +164,7 @@ fn rerun_does_not_pay_the_wait_again() {
     let _webhook = slowing(&scene, Duration::from_millis(300), &is_slow);
     let migrate =
         |time| upgrade(&scene, &format!("apply --migrate --concurrency 1 --drain-time {time}")).kubeconfig(&kubeconfig);
-    crate::progress::kill_after_moving(&scene, migrate("2s"), 8);
+    super::progress::kill_after_moving(&scene, migrate("2s"), 8);
     is_slow.set(false);
 
     assert_exits(&mut start(&scene, migrate("10m")), 0);

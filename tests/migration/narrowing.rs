@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 const NOTE: &str = "handle with care";
 

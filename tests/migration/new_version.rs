@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{support::*, webhooks::*, widgets::*};
+use super::{webhooks::*, widgets::*};
+use crate::support::*;
 
 /// Migrates to a v1 with the new `.spec.note`, which a client sets through v1 in mid-rehearsal.
 fn migrate_with_eager_client(scene: &'static Scene<'static>) -> Outcome {

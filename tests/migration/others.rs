@@ -4,7 +4,8 @@ use std::{thread, time::Duration};
 
 use serde_json::{Value, json};
 
-use crate::{support::*, webhooks::*, widgets::*};
+use super::{webhooks::*, widgets::*};
+use crate::support::*;
 
 const HOLD: Duration = Duration::from_secs(6);
 /// Outlasts `HOLD`.

@@ -5,7 +5,8 @@ use std::{
     time::Duration,
 };
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 #[test]
 fn passing_403_in_mid_migration_is_retried() {

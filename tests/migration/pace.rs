@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 #[test]
 fn pages_shrink_when_conversion_becomes_slow() {

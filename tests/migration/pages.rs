@@ -4,7 +4,8 @@ use std::{collections::HashMap, thread, time::Duration};
 
 use serde_json::json;
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 /// The limit of each page that continues a list, after the limit of the page before it.
 fn steps(proxy: &Proxy) -> Vec<(usize, usize)> {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::{support::*, webhooks::*, widgets::*};
+use super::{webhooks::*, widgets::*};
+use crate::support::*;
 
 #[test]
 fn plan_counts_the_objects_of_each_crd_that_would_be_rewritten() {

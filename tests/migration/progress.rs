@@ -5,7 +5,8 @@ use std::{fs, time::Duration};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 /// Kills `cli` once etcd holds `count` widgets in v1.
 pub fn kill_after_moving(scene: &Scene, cli: Cli, count: usize) {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 fn seed_and_trim(scene: &Scene, manager: &str) {
     // Written through v1, so that no managedFields give the old version away.

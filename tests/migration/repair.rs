@@ -3,7 +3,8 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::{support::*, widgets::*};
+use super::widgets::*;
+use crate::support::*;
 
 /// Runs the release whose widgets have a colour, with three of them stored.
 fn controller(scene: &Scene) -> Replica {

@@ -4,7 +4,8 @@ use std::thread;
 
 use serde_json::json;
 
-use crate::{support::*, webhooks::*, widgets::*};
+use super::{webhooks::*, widgets::*};
+use crate::support::*;
 
 /// `newer` and `older` are a release's versions, and those of them that have `.spec.extra`.
 fn roll_back(newer: (&str, &str), older: (&str, &str), webhook: Option<&Webhook>) -> Result<(), String> {

@@ -7,7 +7,8 @@ use std::sync::{
 
 use serde_json::json;
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 fn behind(webhook: &Webhook, crd: Crd) -> Crd {
     crd.set("spec/conversion", webhook.conversion())

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{support::*, webhooks::*, widgets::*};
+use super::{webhooks::*, widgets::*};
+use crate::support::*;
 
 /// It fails for an object with no zone, and ratcheting does not excuse a rule that uses `oldSelf`.
 const RULE: &str = "self.zone == oldSelf.zone";

@@ -12,7 +12,8 @@ use std::{
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::{requests::*, support::*, webhooks::*, widgets::*};
+use super::{requests::*, webhooks::*, widgets::*};
+use crate::support::*;
 
 const SEEDED: usize = 12;
 /// No client writes this widget, so only the binary can damage it.

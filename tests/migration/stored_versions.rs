@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::{requests::*, support::*, widgets::*};
+use super::{requests::*, widgets::*};
+use crate::support::*;
 
 fn assert_trim_is_not_trusted(manager: &str) {
     let scene = Scene::new();

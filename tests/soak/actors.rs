@@ -8,7 +8,8 @@ use std::{
 
 use rustix::process::Signal;
 
-use crate::{cues::Cues, history::History, journal::Journal, lane::Lane, support::*, traffic::Traffic};
+use super::{cues::Cues, history::History, journal::Journal, lane::Lane, traffic::Traffic};
+use crate::support::*;
 
 /// The drain time and the settle time. A binary from before `--drain-time` waits its settle time for both.
 const WAIT: &str = "3s";

@@ -4,9 +4,8 @@ use std::{collections::BTreeSet, time::Instant};
 
 use serde_json::{Value, json};
 
-use crate::{
-    hooks::VICTIM, lane::APPLY, releases::versions, round::Round, script::Conversion, support::*, widgets::owns,
-};
+use super::{hooks::VICTIM, lane::APPLY, releases::versions, round::Round, script::Conversion};
+use crate::{migration::widgets::owns, support::*};
 
 fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()

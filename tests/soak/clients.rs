@@ -5,14 +5,13 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     lane::APPLY,
     ledger::Fate,
     releases::{field_of, versions},
     round::Round,
-    support::*,
-    webhooks::Flag,
 };
+use crate::{migration::webhooks::Flag, support::*};
 
 /// The clients also write to the first two, one each.
 const SEEDED: usize = 4;

@@ -5,7 +5,7 @@ use std::{sync::atomic::Ordering, thread, time::Duration};
 use fastrand::Rng;
 use rustix::process::Signal;
 
-use crate::{
+use super::{
     actors::Actor,
     clients::user_of,
     cues::Cue,
@@ -13,8 +13,10 @@ use crate::{
     releases::{NEWEST, rival},
     round::Round,
     script::{Fault, Strike, Timing},
+};
+use crate::{
+    migration::webhooks::Flag,
     support::{crd_path, wait_until},
-    webhooks::Flag,
 };
 
 impl Round<'_> {

@@ -5,12 +5,12 @@ use std::fs;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     checks::eventually,
     releases::{stamp, versions},
     round::Round,
-    support::*,
 };
+use crate::support::*;
 
 const SPEC: &str = "schema/openAPIV3Schema/properties/spec";
 
@@ -27,7 +27,7 @@ impl Round<'_> {
     pub fn try_harmful_release(&self, installed: &Crd, harm: Harm, is_killed: bool) {
         self.journal.note(format!("act: a release with {harm:?}"));
         wait_until("a widget with no colour", || {
-            self.write(&mut Rng::new(), "bare", "client", "size", 1.into()) == crate::ledger::Fate::Acknowledged
+            self.write(&mut Rng::new(), "bare", "client", "size", 1.into()) == super::ledger::Fate::Acknowledged
         });
         let in_each = |path: &str, value: Value| {
             let count = installed.0["spec"]["versions"].as_array().unwrap().len();

@@ -7,14 +7,13 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{
+use super::{
     actors::Role,
     journal::Journal,
     lane::Lane,
     releases::{layout, stamp},
-    support::*,
-    widgets::PROGRESS,
 };
+use crate::{migration::widgets::PROGRESS, support::*};
 
 type State = (String, Arc<Value>);
 

@@ -11,7 +11,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{support::*, webhooks::*};
+use crate::{migration::webhooks::*, support::*};
 
 /// No client writes this widget, so only the binary can damage it.
 pub const VICTIM: &str = "w3";

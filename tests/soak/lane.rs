@@ -4,11 +4,11 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     hooks::{CANARY, Hooks},
     servers::Servers,
-    support::*,
 };
+use crate::support::*;
 
 pub const APPLY: &str = "application/apply-patch+yaml";
 

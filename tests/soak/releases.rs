@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::{
+use super::{
     lane::Lane,
     script::{Conversion, Script},
-    support::*,
 };
+use crate::support::*;
 
 pub const NEWEST: usize = 3;
 /// The field that each release adds to `size`.

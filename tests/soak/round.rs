@@ -9,7 +9,7 @@ use std::{
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     actors::{Actor, Role},
     checks::version_of,
     clients::user_of,
@@ -20,10 +20,11 @@ use crate::{
     ledger::Ledger,
     releases::{NEWEST, layout, release, stamp, versions},
     script::{Act, Conversion, Goal, Script},
-    support::*,
     traffic::Traffic,
-    webhooks::Flag,
-    widgets::PROGRESS,
+};
+use crate::{
+    migration::{webhooks::Flag, widgets::PROGRESS},
+    support::*,
 };
 
 /// Between an `apply` that failed and the next.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::{harmful::Harm, releases::NEWEST};
+use super::{harmful::Harm, releases::NEWEST};
 
 /// About as many as a migration makes.
 const WRITES: usize = 14;

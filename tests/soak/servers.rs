@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::{support::*, widgets::announce_second_server};
+use crate::{migration::widgets::announce_second_server, support::*};
 
 /// The binary reads `/metrics`, and these histograms would be most of that work.
 const FLAGS: [&str; 2] = [

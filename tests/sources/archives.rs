@@ -4,7 +4,8 @@ use std::fs::File;
 
 use tar::EntryType;
 
-use crate::{fixtures::*, helpers::*, support::*};
+use super::fixtures::*;
+use crate::{files::helpers::*, support::*};
 
 const TOO_LARGE: &str = "the bundle is larger than 512 MiB, unpacked";
 

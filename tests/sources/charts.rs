@@ -1,6 +1,7 @@
 //! A Helm chart gives all of its CRDs, or says why it cannot.
 
-use crate::{fixtures::*, helpers::*, support::*, tools::*};
+use super::{fixtures::*, tools::*};
+use crate::{files::helpers::*, support::*};
 
 const PIPE: &str = "run: helm template RELEASE CHART -n NAMESPACE --include-crds | crd-bootstrap apply -f -";
 
@@ -26,8 +27,9 @@ fn templated(word: &str) -> String {
 }
 
 #[test]
-fn the_crds_of_a_chart_archive_load_and_install() {
-    let Some(tools) = Tools::get() else { return };
+#[ignore = "needs hack/registry-tools"]
+fn with_tools_the_crds_of_a_chart_archive_load_and_install() {
+    let tools = Tools::get();
     let out = Folder::new();
     tools.run(&format!("helm package {}", case("chart-archive/chart")), &out);
     let applied = cluster().cli("apply").from(out.join("demo-1.0.0.tgz")).report();
@@ -37,8 +39,9 @@ fn the_crds_of_a_chart_archive_load_and_install() {
 }
 
 #[test]
-fn a_chart_and_its_package_have_the_crds_that_helm_shows() {
-    let Some(tools) = Tools::get() else { return };
+#[ignore = "needs hack/registry-tools"]
+fn with_tools_a_chart_and_its_package_have_the_crds_that_helm_shows() {
+    let tools = Tools::get();
     let inner = packaged("inner").with("inner/crds/d.yaml", crd("d")).gzipped();
     let packed = packaged("packed").with("packed/crds/c.yaml", crd("c")).with("packed/charts/inner-1.2.0.tgz", inner);
     let chart = folder()

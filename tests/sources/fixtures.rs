@@ -6,7 +6,7 @@ use flate2::{Compression, write::GzEncoder};
 use sha2::{Digest, Sha256};
 use tar::{Builder, EntryType, Header};
 
-use crate::{helpers::*, support::*};
+use crate::{files::helpers::*, support::*};
 
 pub const CHART: &str = "apiVersion: v2\nname: demo\nversion: 1.2.0\n";
 /// No YAML until it is rendered.

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{fixtures::*, server::*, support::Outcome, tools::docker_config};
+use super::{fixtures::*, server::*, tools::docker_config};
+use crate::support::Outcome;
 
 const TOKEN: &str = "t0ken-for-pulling";
 

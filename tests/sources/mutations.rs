@@ -4,7 +4,7 @@ use crd_bootstrap::Bundle;
 use fastrand::Rng;
 use tar::EntryType;
 
-use crate::fixtures::*;
+use super::fixtures::*;
 
 const ROUNDS: usize = 1500;
 

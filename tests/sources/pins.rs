@@ -2,7 +2,8 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use crate::{fixtures::*, helpers::*, server::*, support::Cli};
+use super::{fixtures::*, server::*};
+use crate::{files::helpers::*, support::Cli};
 
 fn files_in(folder: &Folder) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(folder.path()).into_iter().map(Result::unwrap);

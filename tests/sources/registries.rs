@@ -4,7 +4,8 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::json;
 
-use crate::{fixtures::*, helpers::*, support::*, tools::*};
+use super::{fixtures::*, tools::*};
+use crate::{files::helpers::*, support::*};
 
 const FLUX: &str = "--source=https://example.com/repo --revision=main@sha1:0000 --output=json";
 
@@ -22,8 +23,9 @@ fn project() -> Folder {
 }
 
 #[test]
-fn what_helm_pushes_loads_by_its_version_and_without_its_provenance() {
-    let Some(tools) = Tools::get() else { return };
+#[ignore = "needs hack/registry-tools"]
+fn with_tools_what_helm_pushes_loads_by_its_version_and_without_its_provenance() {
+    let tools = Tools::get();
     let (registry, project) = (Registry::open(tools), project().with("demo-1.2.0+build.7.tgz.prov", "signed: ["));
     tools.run("helm package chart", &project);
     tools.run(&format!("helm push demo-1.2.0+build.7.tgz {} --plain-http", registry.url("charts")), &project);
@@ -38,8 +40,9 @@ fn what_helm_pushes_loads_by_its_version_and_without_its_provenance() {
 }
 
 #[test]
-fn what_oras_pushes_loads_as_the_files_and_folders_that_it_was() {
-    let Some(tools) = Tools::get() else { return };
+#[ignore = "needs hack/registry-tools"]
+fn with_tools_what_oras_pushes_loads_as_the_files_and_folders_that_it_was() {
+    let tools = Tools::get();
     let (registry, project) = (Registry::open(tools), project().with("e", crd("e")).with(".hidden/f.yaml", crd("f")));
     let pushed = |files: &str| {
         tools.run(&format!("oras push --plain-http {}/crds:1 {files}", registry.host), &project);
@@ -56,8 +59,9 @@ fn what_oras_pushes_loads_as_the_files_and_folders_that_it_was() {
 }
 
 #[test]
-fn what_flux_pushes_loads_and_once_pinned_needs_no_registry() {
-    let Some(tools) = Tools::get() else { return };
+#[ignore = "needs hack/registry-tools"]
+fn with_tools_what_flux_pushes_loads_and_once_pinned_needs_no_registry() {
+    let tools = Tools::get();
     let (mut registry, project, cache) = (Registry::open(tools), project(), Folder::new());
     let (url, by_digest) = (registry.url("crds:1"), registry.url("crds@"));
     let push = |path: &str| {
@@ -78,8 +82,9 @@ fn what_flux_pushes_loads_and_once_pinned_needs_no_registry() {
 }
 
 #[test]
-fn a_registry_with_a_password_takes_what_each_tool_has_stored() {
-    let Some(tools) = Tools::get() else { return };
+#[ignore = "needs hack/registry-tools"]
+fn with_tools_a_registry_with_a_password_takes_what_each_tool_has_stored() {
+    let tools = Tools::get();
     let (registry, project, helm_home) = (Registry::locked(tools), project(), project());
     let (host, ca_file) = (&registry.host, registry.ca_file());
     let ca = format!("--ca-file {}", shown(&ca_file));
@@ -105,8 +110,9 @@ fn a_registry_with_a_password_takes_what_each_tool_has_stored() {
 }
 
 #[test]
-fn a_credential_helper_is_asked_and_never_quoted() {
-    let Some(tools) = Tools::get() else { return };
+#[ignore = "needs hack/registry-tools"]
+fn with_tools_a_credential_helper_is_asked_and_never_quoted() {
+    let tools = Tools::get();
     let registry = Registry::locked(tools);
     let (host, ca) = (&registry.host, format!("--ca-file {}", shown(&registry.ca_file())));
     let answer = json!({"Username": "user", "Secret": PASSWORD});

@@ -9,13 +9,9 @@ use std::{
 use rcgen::{CertifiedKey, KeyPair};
 use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivateKeyDer};
 
-use self::http::Listener;
-pub use self::http::Request;
-use crate::{helpers::Folder, support::Cli};
-
-#[allow(dead_code, clippy::duplicate_mod, reason = "the support module keeps its listener to itself")]
-#[path = "../support/http.rs"]
-mod http;
+pub use crate::support::Request;
+use crate::support::{Listener, respond};
+use crate::{files::helpers::Folder, support::Cli};
 
 /// A host that is not loopback. Only ever reached by way of a [`Server`] as the proxy, so it is never looked up.
 pub const ELSEWHERE: &str = "files.example.com";
@@ -83,7 +79,7 @@ impl Request {
 /// Each of `headers` ends in CRLF.
 pub fn reply(code: u16, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
     let mut bytes = Vec::new();
-    http::respond(&mut bytes, code, &format!("Connection: close\r\n{headers}"), body.as_ref());
+    respond(&mut bytes, code, &format!("Connection: close\r\n{headers}"), body.as_ref());
     bytes
 }
 

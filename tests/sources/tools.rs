@@ -1,7 +1,6 @@
 //! The real helm, oras, flux and registry.
 
 use std::{
-    io::Write,
     net::TcpStream,
     path::{Path, PathBuf},
     process::Command,
@@ -10,7 +9,8 @@ use std::{
 
 use serde_json::json;
 
-use crate::{helpers::*, server::IDENTITY, support::*};
+use super::server::IDENTITY;
+use crate::{files::helpers::*, support::*};
 
 /// The password's bcrypt hash.
 const HTPASSWD: &str = "user:$2b$04$QVlgQbfhIo7sk.JOBF8BaeiDq5pR5uuesnyAukwiXmKhu/d2ydsu6\n";
@@ -18,19 +18,13 @@ const HTPASSWD: &str = "user:$2b$04$QVlgQbfhIo7sk.JOBF8BaeiDq5pR5uuesnyAukwiXmKh
 pub struct Tools(PathBuf);
 
 impl Tools {
-    /// `None` on a machine that cannot fetch them. `.ci/run` fails there.
-    pub fn get() -> Option<&'static Self> {
-        static TOOLS: LazyLock<Option<Tools>> = LazyLock::new(|| {
+    pub fn get() -> &'static Self {
+        static TOOLS: LazyLock<Tools> = LazyLock::new(|| {
             let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/hack/registry-tools")).output().unwrap();
-            if output.status.code() == Some(77) {
-                // Past the harness, which would hide it.
-                std::io::stderr().write_all(&output.stderr).unwrap();
-                return None;
-            }
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-            Some(Tools(String::from_utf8(output.stdout).unwrap().trim().into()))
+            Tools(String::from_utf8(output.stdout).unwrap().trim().into())
         });
-        TOOLS.as_ref()
+        &TOOLS
     }
 
     /// Runs `words` in `folder`, with `.home` there for a home. They may start with `NAME=value`.

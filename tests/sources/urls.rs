@@ -8,7 +8,8 @@ use std::{
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
-use crate::{fixtures::*, helpers::*, server::*, support::Cli};
+use super::{fixtures::*, server::*};
+use crate::{files::helpers::*, support::Cli};
 
 const PLAIN: &str = "is plain HTTP, which others can read and change; use HTTPS, or allow it with --plain-http";
 

@@ -40,7 +40,7 @@ fn etcd_binary() -> PathBuf {
 
 pub struct ControlPlane {
     server: ApiServer,
-    _etcd: Process,
+    etcd: Mutex<Option<Process>>,
     etcd_api: Api,
     authority: CertifiedIssuer<'static, KeyPair>,
     folder: TempDir,
@@ -58,12 +58,6 @@ pub struct ApiServer {
 }
 
 impl ControlPlane {
-    /// One for the whole test binary. Tests keep out of each other's way by API group and bundle name.
-    pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<ControlPlane> = LazyLock::new(ControlPlane::start);
-        &SHARED
-    }
-
     pub fn start() -> Self {
         Self::start_with(&["--authorization-mode=RBAC"])
     }
@@ -93,7 +87,12 @@ impl ControlPlane {
         let etcd_api = Api::new(&etcd_url);
         wait_until("etcd", || etcd_api.try_call("GET", "/health", "", None).is_some_and(|(code, _)| code == 200));
         let server = ApiServer::start(binaries, folder.path(), &etcd_url, flags);
-        Self { server, _etcd: etcd, etcd_api, authority, folder, _cleaner: cleaner }
+        Self { server, etcd: Mutex::new(Some(etcd)), etcd_api, authority, folder, _cleaner: cleaner }
+    }
+
+    pub(super) fn shut_down(&self) {
+        self.stop();
+        self.etcd.lock().unwrap().take();
     }
 
     /// Another API server on the same etcd.

@@ -20,7 +20,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub(super) fn read(stream: &mut impl BufRead) -> Option<Self> {
+    pub fn read(stream: &mut impl BufRead) -> Option<Self> {
         let mut lines = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let first = lines.next()?;
         let mut words = first.split(' ').map(str::to_owned);
@@ -63,7 +63,7 @@ impl Request {
     }
 }
 
-pub(super) fn respond(stream: &mut impl Write, code: u16, headers: &str, body: &[u8]) -> Option<()> {
+pub fn respond(stream: &mut impl Write, code: u16, headers: &str, body: &[u8]) -> Option<()> {
     let head = format!(
         "HTTP/1.1 {code} -\r\nContent-Type: application/json\r\n{headers}Content-Length: {}\r\n\r\n",
         body.len()
@@ -72,7 +72,7 @@ pub(super) fn respond(stream: &mut impl Write, code: u16, headers: &str, body: &
 }
 
 /// Serves each connection on a thread of its own, until dropped.
-pub(super) struct Listener {
+pub struct Listener {
     pub port: u16,
     is_closed: Arc<AtomicBool>,
 }

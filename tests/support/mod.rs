@@ -1,5 +1,5 @@
 //! What the integration tests share: a real control plane, and ways to drive and disturb the binary.
-// Each test binary uses a different part.
+// Each benchmark uses a different part.
 #![allow(dead_code, unused_imports, clippy::unwrap_used)]
 
 mod api;
@@ -12,6 +12,7 @@ mod proxy;
 mod random;
 mod replica;
 mod scene;
+mod shared;
 mod webhook;
 
 use std::{
@@ -24,7 +25,7 @@ pub use api::{Api, crd_path};
 pub use command::{Cli, Outcome};
 pub use control_plane::{ADMIN_TOKEN, ApiServer, ControlPlane, binaries};
 pub use crd::Crd;
-pub use http::Request;
+pub use http::{Listener, Request, respond};
 pub use process::{Process, free_port};
 pub use proxy::{Fault, Proxy};
 pub use random::{Cases, setting};

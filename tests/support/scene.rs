@@ -20,6 +20,7 @@ pub struct Scene<'a> {
 }
 
 impl Scene<'static> {
+    #[track_caller]
     pub fn new() -> Self {
         Self::on(ControlPlane::shared())
     }

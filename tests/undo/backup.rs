@@ -5,7 +5,8 @@ use std::{fs, os::unix::fs::PermissionsExt, sync::Mutex};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::{Mistake, files_in, saved_names, support::*};
+use super::{Mistake, files_in, saved_names};
+use crate::support::*;
 
 #[test]
 fn objects_that_are_hit_are_on_disk_before_the_write_private_and_readable_by_kubectl() {
@@ -107,7 +108,7 @@ fn value_written_after_the_backup_is_saved_too() {
         let (proxy, api, late) = (scene.proxy(), scene.api.clone(), scene.widget("v1", "a", &json!({"tint": "late"})));
         proxy.before(Request::is_crd_write, move || api.apply("owner", &late));
         mistake.upgrade().kubeconfig(&proxy.kubeconfig).run().exits(0);
-        crate::lose_values(scene, &scene.widgets_path("v1"));
+        super::lose_values(scene, &scene.widgets_path("v1"));
         mistake.roll_back();
 
         mistake.restore("").exits(0);
@@ -129,7 +130,7 @@ fn value_written_while_the_watch_is_broken_is_saved_too() {
         request.is_watch().then(|| Fault::Answer(200, "broken\n".into()))
     });
     mistake.upgrade().kubeconfig(&proxy.kubeconfig).run().exits(0);
-    crate::lose_values(scene, &scene.widgets_path("v1"));
+    super::lose_values(scene, &scene.widgets_path("v1"));
     mistake.roll_back();
 
     mistake.restore("").exits(0);

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{owners, support::*};
+use super::owners;
+use crate::support::*;
 
 /// Installs `crd` as Helm would, and waits until `a` reads as `spec`.
 fn install(scene: &Scene, crd: &Crd, spec: &Value) {

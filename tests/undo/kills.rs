@@ -9,7 +9,8 @@ use std::{
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::{essence, kill_at, support::*};
+use super::{essence, kill_at};
+use crate::support::*;
 
 const FIELDS: [&str; 3] = ["tint", "rows", "labels"];
 

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{await_marker, lose_values, support::*};
+use super::{await_marker, lose_values};
+use crate::support::*;
 
 #[test]
 fn every_original_value_is_back_after_apply_rollback_and_restore() {

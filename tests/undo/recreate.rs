@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Mistake, essence, support::*};
+use super::{Mistake, essence};
+use crate::support::*;
 
 fn widgets(scene: &Scene) -> Crd {
     let status = json!({"type": "object", "properties": {"phase": {"type": "string"}}});
@@ -311,7 +312,7 @@ fn dependent_that_has_survived_never_names_a_missing_owner_of_a_served_kind_and_
     assert_eq!(now["metadata"]["ownerReferences"], json!([reference(&owner)]));
     assert_eq!(now["metadata"]["annotations"], Value::Null);
     let key = format!("k:{}", json!({"uid": owner["metadata"]["uid"]}));
-    assert_eq!(crate::owners(&now), json!({"operator": {"f:metadata": {"f:ownerReferences": {key: {}}}}}));
+    assert_eq!(super::owners(&now), json!({"operator": {"f:metadata": {"f:ownerReferences": {key: {}}}}}));
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{Mistake, support::*};
+use super::Mistake;
+use crate::support::*;
 
 fn list_of(fields: &[&str], keys: &[&str]) -> Value {
     let properties: Value = fields.iter().map(|name| (*name, json!({"type": "string"}))).collect();
@@ -265,8 +266,8 @@ fn owner_that_cannot_be_given_back_is_reported_and_the_next_run_gives_it_back() 
 
     restore().run().exits(0);
 
-    assert_eq!(crate::owners(&scene.stored()[0]), crate::owners(&scene.stored()[1]));
-    assert_eq!(crate::owners(&scene.stored()[0])["owner"], json!({"f:spec": {"f:tint": {}}}));
+    assert_eq!(super::owners(&scene.stored()[0]), super::owners(&scene.stored()[1]));
+    assert_eq!(super::owners(&scene.stored()[0])["owner"], json!({"f:spec": {"f:tint": {}}}));
 }
 
 #[test]
@@ -277,7 +278,7 @@ fn value_does_not_go_back_through_a_version_that_would_prune_another() {
     let text = json!({"type": "string"});
     let later = scene.widgets("v1 v2*").field("tint").property(Some("v2"), "added", &text);
     scene.release("apply --no-backup", "3.0.0", &[&later]).run().exits(0);
-    crate::await_marker(scene, &scene.widgets_path("v1"), Value::Null);
+    super::await_marker(scene, &scene.widgets_path("v1"), Value::Null);
     scene.api.merge(&format!("{}/a", scene.widgets_path("v2")), "client", &json!({"spec": {"added": "kept"}}));
 
     mistake.restore("").exits(0);
@@ -292,7 +293,7 @@ fn whole_backup_brings_back_what_someone_elses_schema_pruned_and_names_what_may_
     scene.cluster.cli("backup").arg(&scene.name).arg("--to").arg(mistake.folder.path()).run().exits(0);
     scene.api.merge(&format!("{}/b", scene.widgets_path("v1")), "client", &json!({"spec": {"tint": null}}));
     mistake.upgrade_with("--no-backup").run().exits(0);
-    crate::lose_values(scene, &scene.widgets_path("v1"));
+    super::lose_values(scene, &scene.widgets_path("v1"));
     mistake.restore("").refuses("data-loss");
     mistake.roll_back();
 

@@ -3,7 +3,8 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use crate::{Mistake, kill_at, lose_values, support::*};
+use super::{Mistake, kill_at, lose_values};
+use crate::support::*;
 
 fn address(scene: &Scene) -> String {
     format!("secrets://{}", scene.bundle)

@@ -6,7 +6,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{kill_at, owners, support::*};
+use super::{kill_at, owners};
+use crate::support::*;
 
 /// Releases behind a conversion webhook that drops `pointers` from every object.
 struct Lossy {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{empty_write, spec_of, support::*, webhooks::definition, with_printed_roles};
+use super::{empty_write, spec_of, webhooks::definition, with_printed_roles};
+use crate::support::*;
 
 fn with_policy(scene: &Scene, default: Option<&str>) -> Crd {
     let schema = default.map_or(json!({"type": "string"}), |default| json!({"type": "string", "default": default}));

@@ -10,7 +10,8 @@ use std::{
 
 use serde_json::json;
 
-use crate::{assert_retired, migrate::is_rewrite, seed, support::*};
+use super::{assert_retired, migrate::is_rewrite, seed};
+use crate::support::*;
 
 /// Kills `apply` when it sends the request that `is_fatal` picks, given how many CRD writes came before.
 pub fn kill_at(scene: &Scene, apply: Cli, is_fatal: impl Fn(&Request, usize) -> bool + Send + Sync + 'static) {

@@ -7,7 +7,8 @@ use std::sync::{
 
 use serde_json::{Value, json};
 
-use crate::{assert_retired, seed, support::*};
+use super::{assert_retired, seed};
+use crate::support::*;
 
 pub fn is_rewrite(request: &Request) -> bool {
     request.is_write() && request.path.contains("/namespaces/default/widgets/")

@@ -3,12 +3,12 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     interrupted::kill_at,
     seed,
-    support::*,
     webhooks::{converted, definition},
 };
+use crate::support::*;
 
 #[test]
 fn one_failed_probe_puts_back_those_that_passed() {

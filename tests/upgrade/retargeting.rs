@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     seed, spec_of,
-    support::*,
     webhooks::{converted, definition},
     with_printed_roles,
 };
+use crate::support::*;
 
 fn things(scene: &Scene, version: &str) -> (u16, Value) {
     scene.api.call("GET", &format!("/apis/{}/{version}/namespaces/default/things/one", scene.group), "", None)

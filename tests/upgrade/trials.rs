@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{empty_write, spec_of, support::*, webhooks::definition, with_printed_roles};
+use super::{empty_write, spec_of, webhooks::definition, with_printed_roles};
+use crate::support::*;
 
 const SPEC: &str = "spec/versions/0/schema/openAPIV3Schema/properties/spec";
 

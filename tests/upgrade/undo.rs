@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     seed,
-    support::*,
     webhooks::{converted, definition},
 };
+use crate::support::*;
 
 fn v1_in(crd: &Value) -> Value {
     let versions = crd["spec"]["versions"].as_array();

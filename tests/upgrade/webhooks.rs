@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{seed, support::*};
+use super::seed;
+use crate::support::*;
 
 /// Widgets whose `.spec.size` is called `.spec.bulk` after v1alpha1.
 fn renamed(scene: &Scene, versions: &str) -> Crd {

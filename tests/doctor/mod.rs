@@ -1,5 +1,4 @@
 //! `doctor`: each fault is planted and named, the printed command is run, and `doctor` is then quiet.
-#![allow(clippy::unwrap_used)]
 
 mod corpus;
 mod lifecycle;
@@ -10,15 +9,13 @@ mod output;
 mod owners;
 mod rescue;
 mod storage;
-#[path = "../support/mod.rs"]
-mod support;
 mod unfinished;
 mod webhooks;
 
 use std::{path::Path, process::Command};
 
+use crate::support::*;
 use serde_json::{Value, json};
-use support::*;
 
 /// For the CRDs of `scene`.
 fn doctor(scene: &Scene, flags: &str) -> Cli {

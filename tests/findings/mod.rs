@@ -1,5 +1,4 @@
 //! What findings say, and that it is true: the server is asked, and each piece of advice is followed.
-#![allow(clippy::unwrap_used)]
 
 mod advice;
 mod cel;
@@ -11,11 +10,9 @@ mod output;
 mod ratcheting;
 mod review;
 mod silences;
-#[path = "../support/mod.rs"]
-mod support;
 
+use crate::support::{Crd, Scene, wait_until};
 use serde_json::{Value, json};
-use support::{Crd, Scene, wait_until};
 
 /// Installs a case's `before.yaml` as release 1.0.0, with its objects.
 fn begin(case: &str) -> Scene<'static> {

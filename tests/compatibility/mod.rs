@@ -2,21 +2,14 @@
 //!
 //! Each folder's files were made with the binary of the commit that names it, on kube-apiserver 1.34.3 and etcd 3.5.16.
 //! The modules' headers say how. Never edit or remake them: a later release gets a folder of its own.
-#![allow(clippy::unwrap_used)]
 
-mod flags;
 mod format_2;
 mod lease;
-mod metrics;
 mod old_server;
-mod reports;
-mod roles;
 mod stored;
-#[path = "../support/mod.rs"]
-mod support;
 
+use crate::support::{Cli, ControlPlane, Replica, Scene};
 use serde_json::Value;
-use support::{Cli, ControlPlane, Replica, Scene};
 
 fn path_of(fixture: &str) -> String {
     format!("{}/tests/compatibility/{fixture}", env!("CARGO_MANIFEST_DIR"))

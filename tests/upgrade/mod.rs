@@ -1,5 +1,4 @@
 //! Changes judged by the stored objects, and the retiring of versions, against a real API server.
-#![allow(clippy::unwrap_used)]
 
 mod against;
 mod defaults;
@@ -11,14 +10,12 @@ mod probes;
 mod prune;
 mod prune_several;
 mod retargeting;
-#[path = "../support/mod.rs"]
-mod support;
 mod trials;
 mod undo;
 mod webhooks;
 
+use crate::support::Scene;
 use serde_json::{Value, json};
-use support::Scene;
 
 /// Installs release 1.0.0, which stores in v1alpha1, with `count` widgets `w0`… whose size is their number.
 fn seed(scene: &Scene, count: usize) {
@@ -56,7 +53,7 @@ fn spec_of(scene: &Scene, version: &str, name: &str) -> Value {
 }
 
 /// A kubeconfig with the roles that `manifests rbac` prints for `crd`, and no more.
-fn with_printed_roles(scene: &Scene, crd: &support::Crd, flags: &str) -> std::path::PathBuf {
+fn with_printed_roles(scene: &Scene, crd: &crate::support::Crd, flags: &str) -> std::path::PathBuf {
     let printed = scene.release(&format!("manifests rbac --user {} {flags}", scene.bundle), "1.0.0", &[crd]).run();
     let objects: Vec<Value> = serde_saphyr::from_multiple(&printed.exits(0).stdout).unwrap();
     objects.iter().for_each(|object| drop(scene.api.apply("test", object)));

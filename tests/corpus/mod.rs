@@ -1,17 +1,14 @@
 //! Real releases of real projects, from the folder in `CRD_CORPUS`.
-#![allow(clippy::unwrap_used)]
 
 mod gateway_api;
 mod objects;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
-use support::*;
+use crate::support::*;
 
 /// The releases that no supported server can install, with the exit code that each must give.
 const UNINSTALLABLE: &[(&str, i32)] = &[

@@ -1,5 +1,4 @@
 //! `run`, as real processes against a real API server.
-#![allow(clippy::unwrap_used)]
 
 mod chaos;
 mod election;
@@ -10,13 +9,11 @@ mod probes;
 mod repair;
 mod secrets;
 mod split_versions;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::path::Path;
 
+use crate::support::{Crd, Replica, Scene};
 use serde_json::Value;
-use support::{Crd, Replica, Scene};
 
 impl Scene<'_> {
     fn replica(&self, version: &str, crds: &[&Crd]) -> Replica {
@@ -50,7 +47,7 @@ impl Scene<'_> {
         for _ in 0..count {
             let renewed = || self.api.get(&self.lease_path())["spec"]["renewTime"].clone();
             let last = renewed();
-            support::wait_until("a renewal", || renewed() != last);
+            crate::support::wait_until("a renewal", || renewed() != last);
         }
     }
 

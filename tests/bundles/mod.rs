@@ -1,18 +1,15 @@
 //! `--bundles`: the file, and the commands that take several bundles. Each `Scene` is one bundle.
-#![allow(clippy::unwrap_used)]
 
 mod apply;
 mod file;
 mod mutations;
 mod review;
 mod run;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::{fs, path::PathBuf};
 
+use crate::support::{Cli, ControlPlane, Crd, Outcome, Scene};
 use serde_json::{Value, json};
-use support::{Cli, ControlPlane, Crd, Outcome, Scene};
 
 impl Scene<'_> {
     fn entry(&self, version: &str, crds: &[&Crd]) -> Value {

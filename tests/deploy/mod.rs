@@ -1,5 +1,4 @@
 //! What `manifests` prints, and the startup gate, against a real API server.
-#![allow(clippy::unwrap_used)]
 
 mod gate;
 mod gitops;
@@ -11,7 +10,5 @@ mod plugin;
 mod printed;
 mod rbac;
 mod supply;
-#[path = "../support/mod.rs"]
-mod support;
 mod workloads;
 mod write_guard;

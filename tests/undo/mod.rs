@@ -1,5 +1,4 @@
 //! Backups and restores, judged by what etcd holds.
-#![allow(clippy::unwrap_used)]
 
 mod backup;
 mod hidden;
@@ -8,8 +7,6 @@ mod property;
 mod recreate;
 mod restore;
 mod secrets;
-#[path = "../support/mod.rs"]
-mod support;
 mod webhooks;
 
 use std::{
@@ -21,8 +18,8 @@ use std::{
     },
 };
 
+use crate::support::*;
 use serde_json::{Value, json};
-use support::*;
 use tempfile::TempDir;
 
 /// An upgrade that loses values, with its backup.

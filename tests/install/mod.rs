@@ -1,5 +1,4 @@
 //! `apply`, `plan` and `status` against a real API server.
-#![allow(clippy::unwrap_used)]
 
 mod actions;
 mod advice;
@@ -12,7 +11,5 @@ mod races;
 mod refusals;
 mod requests;
 mod shared;
-#[path = "../support/mod.rs"]
-mod support;
 mod takeover;
 mod unserved;

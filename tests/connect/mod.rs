@@ -1,5 +1,4 @@
 //! Finding the cluster and logging in, beside kubectl.
-#![allow(clippy::unwrap_used)]
 
 mod certificates;
 mod kubeconfig;
@@ -8,5 +7,3 @@ mod proxies;
 mod relay;
 mod renewal;
 mod row;
-#[path = "../support/mod.rs"]
-mod support;

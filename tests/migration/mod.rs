@@ -1,5 +1,4 @@
 //! Migrations and narrowing changes under faults, judged by what etcd holds.
-#![allow(clippy::unwrap_used)]
 
 mod admission;
 mod bystanders;
@@ -26,7 +25,5 @@ mod round_trip;
 mod rules;
 mod seeded;
 mod stored_versions;
-#[path = "../support/mod.rs"]
-mod support;
-mod webhooks;
-mod widgets;
+pub mod webhooks;
+pub mod widgets;

@@ -1,5 +1,4 @@
 //! The soak: seeded rounds of upgrades and rollbacks under faults, judged by what etcd holds. `hack/soak` runs more.
-#![allow(clippy::unwrap_used)]
 
 mod actors;
 mod checks;
@@ -16,15 +15,7 @@ mod releases;
 mod round;
 mod script;
 mod servers;
-#[path = "../support/mod.rs"]
-mod support;
 mod traffic;
-#[allow(dead_code, reason = "the migration tests use the rest")]
-#[path = "../migration/webhooks.rs"]
-mod webhooks;
-#[allow(dead_code, reason = "the migration tests use the rest")]
-#[path = "../migration/widgets.rs"]
-mod widgets;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -33,12 +24,12 @@ use std::{
     time::Instant,
 };
 
+use crate::support::setting;
 use journal::{Journal, Tally};
 use lane::Lane;
 use round::Round;
 use script::Script;
 use servers::Servers;
-use support::setting;
 
 /// The rounds that run by default. They are short ones, and between them they draw every `Fault`.
 const FIRST_SEED: usize = 280;

@@ -1,0 +1,20 @@
+//! Every test of the binary and the library from outside. A folder is a suite, and `support` is what they share.
+#![allow(clippy::unwrap_used)]
+
+mod bundles;
+mod compatibility;
+mod connect;
+mod controller;
+mod corpus;
+mod deploy;
+mod doctor;
+mod files;
+mod findings;
+mod install;
+mod library;
+mod migration;
+mod soak;
+mod sources;
+mod support;
+mod undo;
+mod upgrade;
