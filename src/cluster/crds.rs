@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     bundle::{ApiVersion, to_json},
-    plan::{BUNDLE_LABEL, FIELD_MANAGER, Live, MIGRATION_MANAGER, run::Permit},
+    plan::{BUNDLE_LABEL, FIELD_MANAGER, Live, run::Permit},
 };
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -135,8 +135,7 @@ impl Cluster {
         });
         body["metadata"]["name"] = live.name().into();
         let request = Request::new(Method::PATCH, path(live.name()) + "/status").body(APPLY_PATCH, to_json(&body));
-        self.live(request.query("fieldManager", MIGRATION_MANAGER).query("force", "true").mode(Mode::Write(permit)))
-            .await
+        self.live(request.query("fieldManager", FIELD_MANAGER).query("force", "true").mode(Mode::Write(permit))).await
     }
 
     pub async fn delete_crd(&self, live: &Live, permit: Permit) -> Result<(), ClusterError> {

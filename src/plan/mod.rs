@@ -51,7 +51,7 @@ pub(crate) use live::Live;
 #[cfg(feature = "cli")]
 pub(crate) use live::Revision;
 pub(crate) use objects::{Depth, Hidden, Inspection, Losses, Object, ObjectName, Tally, Verdict};
-pub(crate) use ownership::{FIELD_MANAGER, MIGRATION_MANAGER};
+pub(crate) use ownership::FIELD_MANAGER;
 #[cfg(feature = "cli")]
 pub(crate) use policy::DEFAULT_MAX_CRD_BYTES;
 pub(crate) use policy::Policy;

@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json, value::RawValue};
 use super::{managed_fields::is_twin, stamps::DIGEST_ANNOTATION};
 
 pub(crate) const FIELD_MANAGER: &str = "crd-bootstrap";
-/// Owns `status.storedVersions` after a migration. Format 1 takes any apply by `FIELD_MANAGER` for one of the spec.
-pub(crate) const MIGRATION_MANAGER: &str = "crd-bootstrap-migration";
+/// Owned `status.storedVersions` after a migration in format 2.
+const MIGRATION_MANAGER: &str = "crd-bootstrap-migration";
 /// Where a client-side apply keeps its copy of what it applied.
 pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -108,7 +108,7 @@ pub(super) fn is_by_hand(manager: &str) -> bool {
 }
 
 fn is_our_entry(entry: &Value) -> bool {
-    entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply"
+    entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply" && entry["subresource"].is_null()
 }
 
 fn owns(entry: &Value, path: &[impl AsRef<str>]) -> bool {

@@ -34,12 +34,11 @@ struct Before {
     conversion: Value,
     #[serde(default)]
     absent_annotations: Vec<String>,
-    /// The versions whose schemas are in spares, and whether each was served. Format 1 ignores this, and takes what it
-    /// does not undo for drift.
+    /// The versions whose schemas are in spares, and whether each was served.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     replaced: BTreeMap<ApiVersion, bool>,
-    /// Stands for `version` in a probe that is hidden from format 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Format 2 sometimes put `version` here. It is only read.
+    #[serde(default, skip_serializing)]
     hidden_version: Option<ApiVersion>,
     /// In a relaxed probe: who gets `spec.versions` back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -119,14 +118,6 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
     }
     probe.spec.fields.insert("conversion".into(), next.field("conversion").clone());
     before.annotate(&mut probe, live, update);
-    before.onto(probe)
-}
-
-/// `probe`, in a form that format 1 takes for no probe. Its leader ends any probe that it sees for a release that it is
-/// refused itself, and leaves alone a definition that it may not change.
-pub(crate) fn hidden(probe: Definition) -> Option<Definition> {
-    let mut before: Before = serde_json::from_str(probe.annotations.get(PROBE_ANNOTATION)?).ok()?;
-    before.hidden_version = Some(std::mem::replace(&mut before.version, probe.spec.storage()?.clone()));
     before.onto(probe)
 }
 
@@ -238,13 +229,8 @@ mod tests {
             assert_eq!(versions(&probe.spec), during);
             let mut holders = probe.spec.versions.iter().filter(|it| it.storage || it.name.as_str() == "v1");
             assert!(holders.all(|version| version.schema.as_ref().unwrap().text().contains("new")));
-            let mut unseen = hidden(probe.clone()).unwrap();
-            let before: Value = serde_json::from_str(&unseen.annotations[PROBE_ANNOTATION]).unwrap();
-            assert_eq!(before["version"], live.spec().storage().unwrap().as_str());
-            for probe in [&mut probe, &mut unseen] {
-                take_back(probe, || Ownership::parse(None)).unwrap();
-                assert_eq!(*probe, live.definition);
-            }
+            take_back(&mut probe, || Ownership::parse(None)).unwrap();
+            assert_eq!(probe, live.definition);
         }
     }
 

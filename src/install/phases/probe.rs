@@ -23,9 +23,7 @@ impl Job<'_> {
         };
         self.check_right_to_probe().await?;
         let mut notes = Notes::default();
-        let definition = probe::definition(&self.crd.live, update);
-        let is_hidden = self.notes.hides_probe && update.migrates;
-        if let Some(definition) = if is_hidden { definition.and_then(probe::hidden) } else { definition } {
+        if let Some(definition) = probe::definition(&self.crd.live, update) {
             let was_served = self.crd.live.actual_spec().serves(to);
             let limit = if update.migrates { MAX_TEARDOWN } else { operation.brief_teardown() };
             let is_drained =

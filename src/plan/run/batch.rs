@@ -55,8 +55,6 @@ pub(crate) struct Approved<'a> {
 pub(crate) struct Notes {
     /// Whether a write under an earlier definition may still be running.
     pub is_undrained: bool,
-    /// Whether to write the probe in the form that format 1 does not end.
-    pub hides_probe: bool,
     /// Whether the objects have passed a trial of the update.
     pub is_tried: bool,
     /// Whether an earlier write of this run was taken back on a suspicion that the next check did not bear out.

@@ -131,11 +131,9 @@ impl Step {
         let is_probed = self.live.as_ref().is_some_and(|live| live.probing.is_some()) && decision.update().is_some();
         self.written.has_found_probe |= is_probed && !self.has_probed;
         self.cleanup = (is_probed && mode.traits().writes).then_some(Cleanup::LeftoverProbe);
-        // If someone has ended our probe, the other form may be one that they leave alone.
-        let hides_probe = self.notes.hides_probe != (self.has_probed && !is_probed);
         // A CA injector's write makes the plan stale. To end the trial would remove the CA, and begin that anew.
         let is_tried = self.notes.is_tried && is_probed;
-        let notes = Notes { hides_probe, is_tried, was_taken_back: self.notes.was_taken_back, ..Notes::default() };
+        let notes = Notes { is_tried, was_taken_back: self.notes.was_taken_back, ..Notes::default() };
         (self.decision, self.notes) = (decision, notes);
         self.delay_repair(mode);
     }
