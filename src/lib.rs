@@ -15,30 +15,37 @@
 //!
 //! Depend on it with `default-features = false`, which leaves out the command line and its HTTP server.
 
+// Much of the lower layers is there for the command line alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod backup;
-mod bundle;
+mod change;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod cluster;
 #[cfg(feature = "cli")]
 mod controller;
-#[cfg(feature = "fetch")]
-mod fetch;
 mod install;
 #[cfg(feature = "cli")]
 mod manifests;
-mod plan;
+mod model;
 mod program;
+mod render;
+mod rules;
+mod run;
+mod schema;
+mod source;
+#[cfg(test)]
+mod testing;
 mod text;
 #[cfg(feature = "cli")]
 mod tls;
 
 pub use backup::BackupError;
-pub use bundle::{Bundle, BundleBuilder, BundleError, BundleId, BundleVersion};
 pub use cluster::{ClusterError, ClusterErrorKind};
 pub use install::{Error, Installer, Progress, RestoreOptions};
-pub use plan::{
-    Action, CrdReport, Finding, Report, Rule, Severity, State, UnknownRule,
-    doctor::{CrdHealth, Diagnosis, Health},
-};
+pub use model::{Action, Bundle, BundleError, BundleId, BundleVersion, Rule, State, UnknownRule};
+pub use render::{CrdHealth, CrdReport, Diagnosis, Finding, Report};
+pub use rules::{Severity, doctor::Health};
+pub use source::BundleBuilder;

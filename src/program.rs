@@ -11,7 +11,6 @@ pub(crate) struct Program(OnceLock<String>);
 
 impl Program {
     /// Only the first call counts.
-    #[cfg(feature = "cli")]
     pub fn set(&self, words: &str) {
         self.0.get_or_init(|| words.to_owned());
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::BackupError;
-use crate::bundle::is_dns_label;
+use crate::model::is_dns_label;
 
 const SECRETS_SCHEME: &str = "secrets://";
 

@@ -14,7 +14,7 @@ pub(crate) use secrets::{Secret, selector};
 use serde::{Deserialize, Serialize};
 pub(crate) use write::{PartWriter, Writer};
 
-use crate::{bundle::ApiVersion, plan::restore::LostPath, text::printable};
+use crate::{model::ApiVersion, schema::LostPath, text::printable};
 
 const FORMAT_VERSION: u32 = 1;
 /// Written last. Its name keeps kubectl from taking it for a manifest.

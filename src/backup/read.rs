@@ -14,10 +14,7 @@ use super::{
     BackupError, CRD_FILE, FORMAT_VERSION, INDEX_FILE, Index, LIST_END, NAME_PREFIX, OBJECTS_FILE, Part, Secret,
     secrets::{self, Packed},
 };
-use crate::{
-    bundle::{Definition, hex, is_dns_subdomain},
-    plan::{Live, Object},
-};
+use crate::model::{Definition, Live, Object, hex, is_dns_subdomain};
 
 pub(crate) struct Backup {
     files: Files,

@@ -15,7 +15,7 @@ use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde::{Deserialize, Serialize};
 
 use super::INDEX_FILE;
-use crate::plan::BUNDLE_LABEL;
+use crate::model::BUNDLE_LABEL;
 
 /// Compressed. Every API server keeps all Secrets in memory, and etcd's default quota is 2 GiB.
 const MAX_BYTES: usize = 24 << 20;

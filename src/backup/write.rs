@@ -15,8 +15,8 @@ use super::{
     secrets::{self, Gzip, Packer},
 };
 use crate::{
-    bundle::{ApiVersion, BundleId, hex, to_json},
-    plan::{Live, Object, restore::LostPath},
+    model::{ApiVersion, BundleId, Live, Object, hex, to_json},
+    schema::LostPath,
 };
 
 pub(crate) struct Writer {

@@ -4,8 +4,7 @@ use std::{fs, path::Path};
 
 use super::{exit::BadArguments, flags::crd_name};
 use crate::{
-    bundle::Release,
-    plan::{Allowance, Rule, RuleKind},
+    model::{Allowance, Release, Rule, RuleKind},
     text::{list, printable},
 };
 

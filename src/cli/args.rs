@@ -8,7 +8,7 @@ use super::flags::{
     BackupFlags, BundleFlags, ClusterFlags, DetailFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags,
     crd_name, duration,
 };
-use crate::{controller::DEFAULT_PORT, plan::permissions::EVENT_NAMESPACE};
+use crate::{controller::DEFAULT_PORT, model::EVENT_NAMESPACE};
 
 /// Installs Kubernetes CRDs and keeps them there, without ever costing a user a stored field.
 #[derive(Parser)]
@@ -92,14 +92,14 @@ Examples:
   crd-bootstrap backup --to backups/                      Every CRD of the bundle
   crd-bootstrap backup '*.example.com' --to backups/      Any CRDs in the cluster
   crd-bootstrap backup --all --to secrets://crd-bootstrap-backups")]
-    Backup(super::undo::Backup),
+    Backup(super::backup::Backup),
     /// Put lost values back from a backup, and keep later edits
     #[command(after_help = "\
 Examples:
   crd-bootstrap restore backups/ --dry-run
   crd-bootstrap restore secrets://crd-bootstrap-backups
   crd-bootstrap restore backups/ --recreate    Also bring back objects and CRDs that are gone")]
-    Restore(super::undo::Restore),
+    Restore(super::backup::Restore),
     /// Look at the bundle, with no cluster
     #[command(
         subcommand,

@@ -5,57 +5,48 @@ use serde_json::{Value, json};
 
 use super::{
     args::BundleCommand,
-    bundles::{Bundles, view},
     context::Context,
     exit::{BadArguments, Exit},
     flags::Format,
     output,
     table::Table,
-    views::{Occasion, View},
+    views::{Occasion, View, heading, print_all},
 };
 use crate::{
-    bundle::{Bundle, Manifest},
-    plan::{Report, offline},
+    install::Options,
+    model::{Bundle, Manifest},
+    render::Report,
+    run::offline,
     text::{count, printable},
 };
 
 pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
     let (BundleCommand::List(args) | BundleCommand::Export(args) | BundleCommand::Lint { inspect: args, .. }) = command;
-    if let Some(bundles) = args.bundle.load_all(context)? {
-        return run_for_all(command, &bundles, args.output.format, context);
-    }
-    let bundle = args.bundle.load(context)?;
-    match (command, args.output.format) {
-        (BundleCommand::List(_), Format::Json) => output::print_json(&listing(&bundle))?,
-        (BundleCommand::List(_), format) => output::print(&table(&bundle, format))?,
-        (BundleCommand::Export(_), format) => export(&[&bundle], format)?,
-        (BundleCommand::Lint { policy, .. }, format) => {
-            let report = offline::lint(&bundle, &policy.policy(bundle.all_crd_names(), context)?.for_bundle(&bundle));
-            View::new(&report, Occasion::Linted).print(format)?;
-            if report.is_refused() {
-                return Ok(Exit::Refused);
-            }
+    let (bundles, format) = (args.bundle.load_all(context)?, args.output.format);
+    match command {
+        BundleCommand::List(_) if format == Format::Json => {
+            let mut listings: Vec<Value> = bundles.iter().map(listing).collect();
+            output::print_json(&if bundles.is_listed() { json!({"bundles": listings}) } else { listings.remove(0) })?;
         }
-    }
-    Ok(Exit::Done)
-}
-
-fn run_for_all(command: &BundleCommand, bundles: &Bundles, format: Format, context: &Context) -> Result<Exit> {
-    match (command, format) {
-        (BundleCommand::List(_), Format::Json) => {
-            output::print_json(&json!({"bundles": bundles.iter().map(listing).collect::<Vec<_>>()}))?;
-        }
-        (BundleCommand::List(_), _) => {
+        BundleCommand::List(_) => {
             for (index, bundle) in bundles.iter().enumerate() {
-                output::print(&(view::heading(bundle.id(), index, format) + &table(bundle, format)))?;
+                let heading = if bundles.is_listed() { heading(bundle.id(), index, format) } else { String::new() };
+                output::print(&(heading + &table(bundle, format)))?;
             }
         }
-        (BundleCommand::Export(_), _) => export(&bundles.iter().collect::<Vec<_>>(), format)?,
-        (BundleCommand::Lint { policy, .. }, _) => {
-            let shared = policy.policy(bundles.all_crd_names(), context)?;
-            let reports: Vec<Report> =
-                bundles.members.iter().map(|it| it.judge_offline(&shared, offline::lint)).collect();
-            view::print(&reports.iter().map(|it| View::new(it, Occasion::Linted)).collect::<Vec<_>>(), format)?;
+        BundleCommand::Export(_) => export(&bundles.iter().collect::<Vec<_>>(), format)?,
+        BundleCommand::Lint { policy, .. } => {
+            let shared = Options { policy: policy.policy(bundles.all_crd_names(), context)?, ..context.options() };
+            let mut reports = Vec::new();
+            for member in &bundles.members {
+                let Options { policy, voice, .. } = member.options(&shared);
+                reports.push(voice.report(offline::lint(&member.bundle, &policy), &policy));
+            }
+            print_all(
+                &reports.iter().map(|it| View::new(it, Occasion::Linted)).collect::<Vec<_>>(),
+                bundles.is_listed(),
+                format,
+            )?;
             if reports.iter().any(Report::is_refused) {
                 return Ok(Exit::Refused);
             }

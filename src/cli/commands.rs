@@ -3,74 +3,90 @@
 use anyhow::{Result, anyhow, bail};
 
 use super::{
-    args, bundles,
+    args,
+    bundles::Bundles,
     context::Context,
     diff,
     exit::{BadArguments, Exit},
     flags::{DetailFlags, Format},
     runtime,
     sources::SourceFlags,
-    views::{Occasion, View},
+    views::{Occasion, View, print_all},
 };
 use crate::{
-    bundle::Bundle,
     install::{Error, Installer, Options},
-    plan::{Action, CrdReport, Policy, Report, State, offline},
+    model::{Action, Bundle, State},
+    render::{CrdReport, Report, Voice},
+    run::{Mode, offline},
     text::first_few,
 };
 
 pub(super) fn apply(args: &args::Apply, context: &Context) -> Result<Exit> {
-    if let Some(bundles) = args.bundle.load_all(context)? {
-        return bundles::commands::apply(args, &bundles, context);
-    }
-    let (bundle, options) = load(args, context)?;
-    conclude(
-        install(context, options, async |it| it.apply(&bundle).await)?,
-        Occasion::Done,
-        args.output.format,
-        args.detail,
-        context,
-    )
+    let bundles = args.bundle.load_all(context)?;
+    let reports = upgrade(Mode::Apply, args, &bundles, shared_options(args, &bundles, context)?, context)?;
+    conclude_all(args, &bundles, reports, Occasion::Done, false, context)
 }
 
 pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
-    if let Some(bundles) = args.apply.bundle.load_all(context)? {
-        return bundles::commands::plan(args, &bundles, context);
-    }
-    let (bundle, options) = load(&args.apply, context)?;
-    let report = if args.against.is_empty() {
-        let plan = async |it: Installer| {
-            if args.read_only { it.plan_read_only(&bundle).await } else { it.plan(&bundle).await }
-        };
-        let mut policy = context.policy();
-        policy.wording.is_read_only = args.read_only;
-        install(context, options, plan)?.map_err(advise(policy))?
-    } else {
-        let sources = SourceFlags { digest: None, ..args.apply.bundle.sources.clone() };
-        let old = sources.build(Bundle::builder(), &args.against, context)?;
-        offline::against(&old, &bundle, &options.policy)
+    let bundles = args.apply.bundle.load_all(context)?;
+    let mut shared = shared_options(&args.apply, &bundles, context)?;
+    shared.policy.is_read_only = args.read_only;
+    let reports = match args.against.is_empty() {
+        true => upgrade(Mode::Plan, &args.apply, &bundles, shared, context)?,
+        false => against(args, &bundles, &shared, context)?,
     };
-    let diffs = if args.diff { diff::of(&report)? } else { Vec::new() };
-    let view = View { detail: args.apply.detail, diffs: &diffs, ..View::new(&report, Occasion::Planned) };
-    view.print(args.apply.output.format)?;
-    exit_code(Error::unless_complete(report), context)
+    conclude_all(&args.apply, &bundles, reports, Occasion::Planned, args.diff, context)
+}
+
+fn upgrade(
+    mode: Mode,
+    args: &args::Apply,
+    bundles: &Bundles,
+    shared: Options,
+    context: &Context,
+) -> Result<Vec<Report>> {
+    let members = bundles.with_options(&shared, &args.lease)?;
+    let members: Vec<_> = members.iter().map(|(bundle, options)| (bundle, options)).collect();
+    let result = install(context, shared.clone(), async |it| it.upgrade(mode, &members).await)?;
+    result.map_err(|error| advise(&error, &shared))
+}
+
+/// Compares each listed bundle with its namesake in an earlier file. One that has none is a first install.
+fn against(args: &args::Plan, bundles: &Bundles, shared: &Options, context: &Context) -> Result<Vec<Report>> {
+    let sources = SourceFlags { digest: None, ..args.apply.bundle.sources.clone() };
+    let earlier = match &args.against[..] {
+        paths if !bundles.is_listed() => Bundles::of(sources.build(Bundle::builder(), paths, context)?),
+        [path] => Bundles::load(path, None, &sources, context)?,
+        _ => bail!(BadArguments("with --bundles, give --against once, with the earlier file of bundles".into())),
+    };
+    let shared = Options { voice: Voice { is_for_author: true, ..shared.voice.clone() }, ..shared.clone() };
+    let options: Vec<Options> = bundles.members.iter().map(|member| member.options(&shared)).collect();
+    let mut comparisons = Vec::new();
+    for (new, Options { policy, .. }) in bundles.iter().zip(&options) {
+        let old = earlier.iter().find(|old| !bundles.is_listed() || old.id().name == new.id().name);
+        comparisons.push(offline::Comparison { old, new, policy });
+    }
+    Ok(offline::against(&comparisons)
+        .into_iter()
+        .zip(&options)
+        .map(|(it, own)| own.voice.report(it, &own.policy))
+        .collect())
 }
 
 pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
-    if let Some(bundles) = args.bundle.load_all(context)? {
-        return bundles::commands::status(args, &bundles, context);
-    }
-    let bundle = args.bundle.load(context)?;
+    let bundles = args.bundle.load_all(context)?;
+    let all: Vec<&Bundle> = bundles.iter().collect();
     let look = async |it: Installer| {
-        if args.wait { it.await_status(&bundle, args.current).await } else { it.status(&bundle).await }
+        if args.wait { it.await_statuses(&all, args.current).await } else { it.statuses(&all).await }
     };
-    let report = install(context, args.pace.options(context), look)?.map_err(advise(context.policy()))?;
-    View::new(&report, Occasion::Status).print(args.output.format)?;
-    unless_ready(&report.crds.iter().collect::<Vec<_>>(), args.current, context)
+    let reports = install(context, args.pace.options(context), look)?.map_err(|it| advise(&it, &context.options()))?;
+    let views: Vec<_> = reports.iter().map(|report| View::new(report, Occasion::Status)).collect();
+    print_all(&views, bundles.is_listed(), args.output.format)?;
+    unless_ready(&reports.iter().flat_map(|report| &report.crds).collect::<Vec<_>>(), args.current, context)
 }
 
 /// The end of `status`: an error that names the worst fault, if there is any.
-pub(super) fn unless_ready(crds: &[&CrdReport], current: bool, context: &Context) -> Result<Exit> {
+fn unless_ready(crds: &[&CrdReport], current: bool, context: &Context) -> Result<Exit> {
     let install = &*format!("install with: {}", context.shell.with_source("apply"));
     let fault = |crd: &CrdReport| match crd.action {
         _ if crd.is_ready(current) => None,
@@ -103,21 +119,9 @@ pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
     )
 }
 
-fn load(args: &args::Apply, context: &Context) -> Result<(Bundle, Options)> {
-    let bundle = args.bundle.load(context)?;
-    let options = shared_options(args, bundle.all_crd_names(), context)?;
-    let lease = Some(args.lease.lease(&bundle));
-    let policy = options.policy.for_bundle(&bundle);
-    Ok((bundle, Options { lease, policy, ..options }))
-}
-
 /// Those that are the same for every bundle.
-pub(super) fn shared_options<'a>(
-    args: &args::Apply,
-    crds: impl Iterator<Item = &'a str>,
-    context: &Context,
-) -> Result<Options> {
-    let mut options = args.policy.options(&args.pace, crds, context)?;
+fn shared_options(args: &args::Apply, bundles: &Bundles, context: &Context) -> Result<Options> {
+    let mut options = args.policy.options(&args.pace, bundles.all_crd_names(), context)?;
     options.policy.names_all_objects = args.detail.all_objects;
     args.backup.apply_to(&mut options);
     Ok(options)
@@ -164,17 +168,35 @@ pub(super) fn conclude(
         Err(_) => None,
     };
     report.map(|report| View { detail, ..View::new(report, occasion) }.print(format)).transpose()?;
-    exit_code(result, context)
+    exit_code(result.err(), context)
 }
 
-pub(super) fn exit_code(result: Result<Report, Error>, context: &Context) -> Result<Exit> {
-    match result {
-        Ok(_) => Ok(Exit::Done),
-        Err(Error::Refused(_)) => Ok(Exit::Refused),
-        Err(error) => Err(advise(context.policy())(error)),
+fn conclude_all(
+    args: &args::Apply,
+    bundles: &Bundles,
+    reports: Vec<Report>,
+    occasion: Occasion,
+    with_diffs: bool,
+    context: &Context,
+) -> Result<Exit> {
+    let diffs_of = |report| if with_diffs { diff::of(report) } else { Ok(Vec::new()) };
+    let diffs: Vec<_> = reports.iter().map(diffs_of).collect::<Result<_>>()?;
+    let views = reports.iter().zip(&diffs);
+    let views = views.map(|(report, diffs)| View { detail: args.detail, diffs, ..View::new(report, occasion) });
+    print_all(&views.collect::<Vec<_>>(), bundles.is_listed(), args.output.format)?;
+    // A failure counts for more than a refusal.
+    let errors = reports.into_iter().filter_map(|report| Error::unless_complete(report).err());
+    exit_code(errors.min_by_key(|error| matches!(error, Error::Refused(_))), context)
+}
+
+fn exit_code(error: Option<Error>, context: &Context) -> Result<Exit> {
+    match error {
+        None => Ok(Exit::Done),
+        Some(Error::Refused(_)) => Ok(Exit::Refused),
+        Some(error) => Err(advise(&error, &context.options())),
     }
 }
 
-pub(super) fn advise(policy: Policy) -> impl Fn(Error) -> anyhow::Error {
-    move |error| anyhow!(error.with_advice(&policy))
+fn advise(error: &Error, options: &Options) -> anyhow::Error {
+    anyhow!(error.with_advice(options))
 }

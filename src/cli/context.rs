@@ -5,7 +5,9 @@ use include_dir::Dir;
 use super::{flags::BundleFlags, progress::Bar};
 use crate::{
     cluster::Target,
-    plan::{Policy, Shell, Wording},
+    install::Options,
+    render::{Shell, Voice},
+    source::into_apply,
 };
 
 pub(super) struct Context {
@@ -23,13 +25,15 @@ impl Context {
     }
 
     /// The defaults, worded for this command line.
-    pub fn policy(&self) -> Policy {
-        let wording = Wording { has_flags: true, ..Wording::default() };
-        Policy { wording, shell: self.shell.clone(), ..Policy::default() }
+    pub fn options(&self) -> Options {
+        Options {
+            voice: Voice { has_flags: true, is_for_author: false, shell: self.shell.clone() },
+            ..Options::default()
+        }
     }
 
     /// The loader knows no cluster, so the pipes that it advises get the user's here.
     pub fn aim_pipes(&self, message: &str) -> String {
-        message.replace(&crate::bundle::into_apply(), &format!("| {}", self.shell.ours("apply -f -")))
+        message.replace(&into_apply(), &format!("| {}", self.shell.ours("apply -f -")))
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use similar::{Algorithm, TextDiff};
 
 use super::output::{paint, yaml};
-use crate::{bundle::Definition, plan::Report, text::printable};
+use crate::{model::Definition, render::Report, text::printable};
 
 pub(super) struct Diff {
     pub crd: String,

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     install::Error,
-    plan::{DEFAULT_MAX_CRD_BYTES, Policy},
+    model::{DEFAULT_MAX_CRD_BYTES, Policy},
     text::printable,
 };
 
@@ -58,7 +58,7 @@ pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
     let diagnosis = install(context, options, async |it| it.doctor(&globs).await)?.map_err(|error| match error {
         Error::Globs(error) => BadArguments(error.message.replacen("include glob", "glob", 1)).into(),
         Error::Forbidden { .. } => anyhow!("{error}\nIt also needs to list each CRD's objects"),
-        _ => anyhow!(error.with_advice(&context.policy())),
+        _ => anyhow!(error.with_advice(&context.options())),
     })?;
     let migrate_all = context.shell.ours("migrate --all");
     Checkup { diagnosis: &diagnosis, detail: args.detail, migrate_all }.print(args.output.format)?;

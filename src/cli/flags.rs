@@ -16,10 +16,10 @@ use super::{
 };
 use crate::{
     backup::Location,
-    bundle::{Bundle, BundleBuilder, Selection, is_dns_label, is_dns_subdomain},
     cluster::{DEFAULT_CONCURRENCY, Target},
     install::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
-    plan::{DEFAULT_MAX_CRD_BYTES, Policy, permissions::LeaseName},
+    model::{Bundle, DEFAULT_MAX_CRD_BYTES, LeaseName, Policy, Selection, is_dns_label, is_dns_subdomain},
+    source::BundleBuilder,
     text::printable,
 };
 
@@ -159,10 +159,12 @@ impl BundleFlags {
         })
     }
 
-    /// `None` without `--bundles`.
-    pub fn load_all(&self, context: &Context) -> anyhow::Result<Option<Bundles>> {
-        let load = |file: &PathBuf| Bundles::load(file, self.bundle_name.as_deref(), &self.sources, context);
-        self.bundles.as_ref().map(load).transpose()
+    /// Without `--bundles`, a list of one.
+    pub fn load_all(&self, context: &Context) -> anyhow::Result<Bundles> {
+        match &self.bundles {
+            Some(file) => Bundles::load(file, self.bundle_name.as_deref(), &self.sources, context),
+            None => self.load(context).map(Bundles::of),
+        }
     }
 }
 
@@ -194,8 +196,7 @@ pub(super) struct PaceFlags {
 
 impl PaceFlags {
     pub fn options(&self, context: &Context) -> Options {
-        let policy = context.policy();
-        Options { policy, timeout: self.timeout, concurrency: self.concurrency.into(), ..Options::default() }
+        Options { timeout: self.timeout, concurrency: self.concurrency.into(), ..context.options() }
     }
 }
 
@@ -246,7 +247,7 @@ impl PolicyFlags {
             strict: self.strict,
             migrate: self.migrate,
             max_crd_bytes: self.max_crd_bytes,
-            ..context.policy()
+            ..Policy::default()
         })
     }
 

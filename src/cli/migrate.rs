@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     install::{Error, Installer},
-    plan::run::Mode,
+    run::Mode,
 };
 
 #[derive(Args)]

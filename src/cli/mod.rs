@@ -2,6 +2,7 @@
 
 mod allow;
 mod args;
+mod backup;
 mod bundle;
 mod bundles;
 mod commands;
@@ -21,7 +22,6 @@ mod run;
 mod runtime;
 mod sources;
 mod table;
-mod undo;
 mod views;
 
 use std::process::ExitCode;
@@ -36,7 +36,7 @@ use self::{
     flags::LogFormat,
     progress::Bar,
 };
-use crate::bundle::BundleError;
+use crate::model::BundleError;
 
 /// Runs the command line, with `embedded` as the default bundle.
 pub fn main(embedded: &'static Dir<'static>) -> ExitCode {
@@ -61,8 +61,8 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
         Command::Status(args) => commands::status(&args, context),
         Command::Migrate(args) => migrate::migrate(&args, context),
         Command::Prune(args) => commands::prune(&args, context),
-        Command::Backup(args) => undo::backup(&args, context),
-        Command::Restore(args) => undo::restore(&args, context),
+        Command::Backup(args) => backup::backup(&args, context),
+        Command::Restore(args) => backup::restore(&args, context),
         Command::Run(args) => run::run(&args, context),
         Command::Bundle(command) => bundle::run(&command, context),
         Command::Manifests(command) => manifests::run(&command, context),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{flags::BundleFlags, sources::is_remote};
-use crate::{plan::Shell, text::quote};
+use crate::{render::Shell, text::quote};
 
 /// A shell with the source of `flags`, and no cluster.
 pub(super) fn source(flags: &BundleFlags) -> Shell {

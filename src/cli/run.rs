@@ -10,24 +10,16 @@ use super::{
 };
 use crate::{
     controller::{self, Settings, Timings},
-    install::Options,
-    plan::Rule,
+    model::Rule,
 };
 
 pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     let flags = &args.election;
     let timings = Timings::new(flags.lease_duration, flags.renew_deadline, flags.retry_period);
     let timings = timings.map_err(|why| BadArguments(why.into()))?;
-    let mut bundles = match args.bundle.load_all(context)? {
-        Some(all) => all.with_options(&args.policy.options(&args.pace, all.all_crd_names(), context)?, &flags.lease)?,
-        None => {
-            let bundle = args.bundle.load(context)?;
-            let options = args.policy.options(&args.pace, bundle.all_crd_names(), context)?;
-            let lease = Some(flags.lease.lease(&bundle));
-            let policy = options.policy.for_bundle(&bundle);
-            vec![(bundle, Options { lease, policy, ..options })]
-        }
-    };
+    let all = args.bundle.load_all(context)?;
+    let mut bundles =
+        all.with_options(&args.policy.options(&args.pace, all.all_crd_names(), context)?, &flags.lease)?;
     bundles.iter_mut().for_each(|(_, options)| args.backup.apply_to(options));
     let mut allowances = bundles.iter().flat_map(|(_, options)| &options.policy.allowances);
     if let Some(allowance) = allowances.find(|allowance| allowance.rule == Rule::Downgrade) {

@@ -6,8 +6,11 @@ use anyhow::{Result, anyhow};
 
 use super::{context::Context, exit::BadArguments};
 use crate::{
-    bundle::{Bundle, BundleBuilder, Download},
-    fetch::{FetchError, Location, Settings, fetch},
+    model::Bundle,
+    source::{
+        BundleBuilder, Download,
+        fetch::{FetchError, Location, Settings, fetch},
+    },
 };
 
 #[derive(Clone, Default, clap::Args)]

@@ -9,7 +9,7 @@ use super::{
     Cluster, ClusterError,
     request::{JSON, Request},
 };
-use crate::{bundle::to_json, plan::permissions::Permission};
+use crate::model::{Permission, to_json};
 
 /// A rules review must name a namespace. In one that cannot exist, only cluster-wide rules apply.
 const NO_NAMESPACE: &str = "crd-bootstrap.cluster-wide";

@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, ClusterError, Mode,
+    Cluster, ClusterError, WriteMode,
     request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
 };
 use crate::{
-    bundle::{ApiVersion, to_json},
-    plan::{BUNDLE_LABEL, FIELD_MANAGER, Live, run::Permit},
+    model::{ApiVersion, BUNDLE_LABEL, FIELD_MANAGER, Live, to_json},
+    run::Permit,
 };
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -96,16 +96,16 @@ impl Cluster {
     }
 
     /// Server-side apply, with force.
-    pub async fn apply_crd(&self, name: &str, body: Vec<u8>, mode: Mode) -> Result<Live, ClusterError> {
+    pub async fn apply_crd(&self, name: &str, body: Vec<u8>, mode: WriteMode) -> Result<Live, ClusterError> {
         self.live(patch(path(name), APPLY_PATCH, body, mode).query("force", "true")).await
     }
 
     pub async fn dry_run_json_patch(&self, name: &str, body: Vec<u8>) -> Result<Live, ClusterError> {
-        self.live(patch(path(name), JSON_PATCH, body, Mode::DryRun)).await
+        self.live(patch(path(name), JSON_PATCH, body, WriteMode::DryRun)).await
     }
 
     pub async fn merge_into_crd(&self, name: &str, body: Vec<u8>, permit: Permit) -> Result<Live, ClusterError> {
-        self.live(patch(path(name), MERGE_PATCH, body, Mode::Write(permit))).await
+        self.live(patch(path(name), MERGE_PATCH, body, WriteMode::Write(permit))).await
     }
 
     /// Sets or removes one annotation, if the CRD has the `precondition` in its metadata.
@@ -135,13 +135,14 @@ impl Cluster {
         });
         body["metadata"]["name"] = live.name().into();
         let request = Request::new(Method::PATCH, path(live.name()) + "/status").body(APPLY_PATCH, to_json(&body));
-        self.live(request.query("fieldManager", FIELD_MANAGER).query("force", "true").mode(Mode::Write(permit))).await
+        self.live(request.query("fieldManager", FIELD_MANAGER).query("force", "true").mode(WriteMode::Write(permit)))
+            .await
     }
 
     pub async fn delete_crd(&self, live: &Live, permit: Permit) -> Result<(), ClusterError> {
         let options =
             to_json(&json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": live.precondition()}));
-        self.send(&Request::new(Method::DELETE, path(live.name())).body(JSON, options).mode(Mode::Write(permit)))
+        self.send(&Request::new(Method::DELETE, path(live.name())).body(JSON, options).mode(WriteMode::Write(permit)))
             .await
             .map(drop)
     }
@@ -175,7 +176,7 @@ fn path(name: &str) -> String {
     format!("{CRDS}/{}", escape(name))
 }
 
-fn patch(path: String, content_type: &'static str, body: Vec<u8>, mode: Mode) -> Request {
+fn patch(path: String, content_type: &'static str, body: Vec<u8>, mode: WriteMode) -> Request {
     let mut request = Request::new(Method::PATCH, path).body(content_type, body).query("fieldManager", FIELD_MANAGER);
     // An apply rejects unknown fields anyway, and strict validation would make the server parse it twice.
     if content_type == JSON_PATCH {

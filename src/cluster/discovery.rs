@@ -13,7 +13,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{Cluster, ClusterError, Collection, request::Request};
-use crate::bundle::Spec;
+use crate::model::Spec;
 
 /// The aggregated document describes the whole cluster, so a few separate lists cost less.
 const MAX_SEPARATE_LISTS: usize = 8;

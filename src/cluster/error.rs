@@ -4,8 +4,8 @@ use kube::core::{Status, response::StatusCause};
 
 use super::hearsay::Hearsay;
 use crate::{
-    bundle::ApiVersion,
-    plan::migration::Harm,
+    change::migration::Harm,
+    model::ApiVersion,
     text::{first_few, printable, shorten},
 };
 

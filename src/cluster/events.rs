@@ -10,8 +10,7 @@ use super::{
     request::{JSON, Request},
 };
 use crate::{
-    bundle::{hex, to_json},
-    plan::{FIELD_MANAGER, permissions::EVENT_NAMESPACE},
+    model::{EVENT_NAMESPACE, FIELD_MANAGER, hex, to_json},
     text::shorten,
 };
 

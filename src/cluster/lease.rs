@@ -10,7 +10,10 @@ use super::{
     Cluster, ClusterError, Page, Watch,
     request::{METADATA_LIST, Request, escape},
 };
-use crate::plan::permissions::LeaseName;
+use crate::{
+    change::ONLY_IF_ABSENT,
+    model::{FIELD_MANAGER, LeaseName, to_json},
+};
 
 const SERVER_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 const SERVER_ENDPOINTS: &str = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes";
@@ -40,15 +43,12 @@ impl Cluster {
 
     /// Conditional on the Lease's resourceVersion, or on its absence if it has none. Creating by PUT, unlike by POST,
     /// can be granted for one name.
-    #[cfg(feature = "cli")]
     pub async fn put_lease(&self, name: &LeaseName, mut lease: Lease) -> Result<Lease, ClusterError> {
-        use crate::plan::{FIELD_MANAGER, write::ONLY_IF_ABSENT};
-
         lease.metadata.name = Some(name.name.clone());
         lease.metadata.resource_version.get_or_insert_with(|| ONLY_IF_ABSENT.into());
         lease.metadata.managed_fields = None;
         let request = Request::new(http::Method::PUT, path(name)).query("fieldManager", FIELD_MANAGER);
-        self.fetch(&request.body(super::request::JSON, crate::bundle::to_json(&lease))).await
+        self.fetch(&request.body(super::request::JSON, to_json(&lease))).await
     }
 }
 

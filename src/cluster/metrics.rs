@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use super::{Cluster, request::Request};
-use crate::bundle::{ApiVersion, Spec};
+use crate::model::{ApiVersion, Spec};
 
 const LONG_RUNNING: &str = "apiserver_longrunning_requests{";
 const TIME_LIMIT: Duration = Duration::from_secs(5);

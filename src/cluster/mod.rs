@@ -35,7 +35,7 @@ pub(crate) use lease::{Lease, lease_duration};
 pub(crate) use metrics::OpenWatches;
 pub(crate) use objects::Collection;
 pub(crate) use pages::{Page, Pages};
-pub(crate) use request::Mode;
+pub(crate) use request::WriteMode;
 pub(crate) use stream::{Watch, Watched};
 pub(crate) use time::{Backoff, Stop, TimeLimit};
 use tokio::{sync::Semaphore, time::Instant};

@@ -4,12 +4,13 @@ use http::Method;
 use serde_json::Value;
 
 use super::{
-    Cluster, ClusterError, Mode, Page,
+    Cluster, ClusterError, Page, WriteMode,
     request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
 };
 use crate::{
-    bundle::{ApiVersion, Spec, to_json},
-    plan::{FIELD_MANAGER, Object, ObjectName, migration::Patch, run::Permit},
+    change::migration::Patch,
+    model::{ApiVersion, FIELD_MANAGER, Object, ObjectName, Spec, to_json},
+    run::Permit,
 };
 
 /// A CRD's objects, as one of its versions shows them.
@@ -59,7 +60,7 @@ impl Collection {
         Request::get(self.path(namespace)).query("limit", "1").accept(METADATA_LIST).awaiting_route()
     }
 
-    fn patch(&self, name: &ObjectName, content_type: &'static str, body: Vec<u8>, mode: Mode) -> Request {
+    fn patch(&self, name: &ObjectName, content_type: &'static str, body: Vec<u8>, mode: WriteMode) -> Request {
         Self::write(Method::PATCH, self.path_of(name), content_type, body, mode)
     }
 
@@ -67,7 +68,7 @@ impl Collection {
         format!("{}/{}", self.path(&name.namespace), escape(&name.name))
     }
 
-    fn write(method: Method, path: String, content_type: &'static str, body: Vec<u8>, mode: Mode) -> Request {
+    fn write(method: Method, path: String, content_type: &'static str, body: Vec<u8>, mode: WriteMode) -> Request {
         Request::new(method, path)
             .query("fieldManager", FIELD_MANAGER)
             // The answer shows what was dropped, and looking for unknown fields costs the server time.
@@ -112,7 +113,7 @@ impl Cluster {
         collection: &Collection,
         name: &ObjectName,
         patch: Patch,
-        mode: Mode,
+        mode: WriteMode,
     ) -> Result<Object, ClusterError> {
         let (content_type, body) = match patch {
             Patch::Merge(body) => (MERGE_PATCH, body),
@@ -128,7 +129,7 @@ impl Cluster {
         patch: Vec<u8>,
         permit: Permit,
     ) -> Result<Object, ClusterError> {
-        self.fetch(&collection.patch(name, JSON_PATCH, patch, Mode::Write(permit))).await
+        self.fetch(&collection.patch(name, JSON_PATCH, patch, WriteMode::Write(permit))).await
     }
 
     pub async fn get_object(&self, collection: &Collection, name: &ObjectName) -> Result<Option<Object>, ClusterError> {
@@ -143,7 +144,7 @@ impl Cluster {
         collection: &Collection,
         name: &ObjectName,
         object: &Value,
-        mode: Mode,
+        mode: WriteMode,
     ) -> Result<Object, ClusterError> {
         self.fetch(&Collection::write(Method::POST, collection.path(&name.namespace), JSON, to_json(object), mode))
             .await
@@ -155,7 +156,7 @@ impl Cluster {
         collection: &Collection,
         name: &ObjectName,
         (patch, is_status): (Vec<u8>, bool),
-        mode: Mode,
+        mode: WriteMode,
     ) -> Result<Object, ClusterError> {
         let path = collection.path_of(name) + if is_status { "/status" } else { "" };
         self.fetch(&Collection::write(Method::PATCH, path, JSON_PATCH, patch, mode)).await

@@ -10,7 +10,7 @@ use super::{
     Cluster, ClusterError, Collection,
     request::{JSON, METADATA_LIST, Request},
 };
-use crate::plan::{Depth, Object};
+use crate::model::{Depth, Object};
 
 /// A page is sized to about this. One that turns out larger than twice this is dropped, and asked for again smaller.
 const PAGE_BYTES: usize = 2 << 20;
@@ -30,6 +30,8 @@ pub(crate) struct Pages {
     last: Option<LastPage>,
     /// The resourceVersion at which to list, if not the latest.
     revision: Option<String>,
+    /// The resourceVersion of the first page, once that has come.
+    pub listed_at: String,
 }
 
 struct LastPage {
@@ -57,6 +59,7 @@ impl Cluster {
             token: Some(String::new()),
             last: None,
             revision: None,
+            listed_at: String::new(),
         }
     }
 
@@ -67,12 +70,11 @@ impl Cluster {
         depth: Depth,
         mut visit: impl FnMut(&Object),
     ) -> Result<String, ClusterError> {
-        let (mut pages, mut resource_version) = (self.objects(collection, depth), None);
+        let mut pages = self.objects(collection, depth);
         while let Some(page) = pages.next().await? {
-            resource_version.get_or_insert_with(|| page.resource_version().to_owned());
             page.items.iter().for_each(&mut visit);
         }
-        Ok(resource_version.unwrap_or_default())
+        Ok(pages.listed_at)
     }
 }
 
@@ -112,6 +114,9 @@ impl Pages {
                 Err(error) => return Err(error),
             }
         };
+        if self.listed_at.is_empty() {
+            page.resource_version().clone_into(&mut self.listed_at);
+        }
         let has_enough = self.depth == Depth::Existence && !page.items.is_empty();
         self.token = page.metadata.continue_.clone().filter(|token| !token.is_empty() && !has_enough);
         let bytes = page.items.iter().map(|it| it.text().len()).sum();

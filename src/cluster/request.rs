@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Backoff, Cluster, ClusterError, ClusterErrorKind};
-use crate::plan::run::Permit;
+use crate::run::Permit;
 
 pub(super) const JSON: &str = "application/json";
 pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
@@ -27,7 +27,7 @@ pub(super) const STARTUP_LIMIT: Duration = Duration::from_secs(10);
 const WRITE_GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
-pub(crate) enum Mode {
+pub(crate) enum WriteMode {
     Write(Permit),
     DryRun,
 }
@@ -79,10 +79,10 @@ impl Request {
         Self { body: Some((content_type, body)), ..self }
     }
 
-    pub fn mode(self, mode: Mode) -> Self {
+    pub fn mode(self, mode: WriteMode) -> Self {
         match mode {
-            Mode::Write(_permit) => Self { is_write: true, ..self },
-            Mode::DryRun => self.query("dryRun", "All"),
+            WriteMode::Write(_permit) => Self { is_write: true, ..self },
+            WriteMode::DryRun => self.query("dryRun", "All"),
         }
     }
 

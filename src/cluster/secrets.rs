@@ -4,10 +4,10 @@ use http::Method;
 use k8s_openapi::{List, api::core::v1::Secret};
 
 use super::{
-    Cluster, ClusterError, Mode,
+    Cluster, ClusterError, WriteMode,
     request::{JSON, Request, escape},
 };
-use crate::{bundle::to_json, plan::FIELD_MANAGER};
+use crate::model::{FIELD_MANAGER, to_json};
 
 /// Each can be 1 MiB.
 const PAGE: &str = "8";
@@ -20,7 +20,7 @@ impl Cluster {
 
     /// By a dry run, which needs only the right to create. So an error also says that it could not be created.
     pub async fn has_secret(&self, secret: &Secret) -> Result<bool, ClusterError> {
-        self.is_taken(creation(secret).mode(Mode::DryRun)).await
+        self.is_taken(creation(secret).mode(WriteMode::DryRun)).await
     }
 
     pub async fn secrets(&self, namespace: &str, selector: &str) -> Result<Vec<Secret>, ClusterError> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Cluster, ClusterError, ClusterErrorKind, Collection, request::Request};
-use crate::plan::Object;
+use crate::model::Object;
 
 /// A server answers 429 to a watch while it fills the cache for a CRD that has just changed.
 const OPEN_LIMIT: Duration = Duration::from_secs(10);

@@ -8,7 +8,7 @@ use super::{
     Cluster, ClusterError,
     request::{METADATA_LIST, Request, escape},
 };
-use crate::plan::doctor::{Service, ServiceName, Workload};
+use crate::model::{Service, ServiceName, Workload};
 
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 const NAMESPACES: &str = "/api/v1/namespaces";

@@ -12,7 +12,7 @@ use kube::{
 use tokio::time::timeout;
 
 use super::{Cluster, ClusterError, ClusterErrorKind, crds::METADATA_PAGE};
-use crate::plan::{BUNDLE_LABEL, Revision};
+use crate::model::{BUNDLE_LABEL, Revision, to_json};
 
 const LIST_DEADLINE: Duration = Duration::from_secs(20);
 
@@ -73,7 +73,7 @@ fn explain(error: watcher::Error, server: &str) -> ClusterError {
         InitialListFailed(kube::Error::Api(status))
         | WatchStartFailed(kube::Error::Api(status))
         | WatchFailed(kube::Error::Api(status))
-        | WatchError(status) => ClusterError::from_response(server, status.code, &crate::bundle::to_json(&status)),
+        | WatchError(status) => ClusterError::from_response(server, status.code, &to_json(&status)),
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
             ClusterError::from_transport(server, &error)
         }

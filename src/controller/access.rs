@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Replica, health::Activity};
-use crate::{cluster::TimeLimit, plan::permissions};
+use crate::{cluster::TimeLimit, model::permissions};
 
 const PERIOD: Duration = Duration::from_secs(25);
 /// While something is wrong, so that a grant takes effect promptly.
@@ -31,7 +31,7 @@ pub(super) async fn keep_checking(replica: Arc<Replica>) {
 fn record(replica: &Replica, missing: Vec<String>) {
     let before = replica.health().missing_permissions.replace(missing.clone()).unwrap_or_default();
     for permission in missing.iter().filter(|permission| !before.contains(permission)) {
-        let rbac = replica.options.policy.shell.with_source("manifests rbac");
+        let rbac = replica.options.voice.shell.with_source("manifests rbac");
         tracing::error!("missing permission: {permission}; print the rules to grant with: {rbac}");
     }
     if missing.is_empty() && !before.is_empty() {

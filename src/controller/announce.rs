@@ -7,7 +7,8 @@ use tokio::{sync::mpsc, task::JoinSet};
 use super::{Replica, health::CrdHealth, leadership::Role};
 use crate::{
     cluster::{Event, TimeLimit},
-    plan::{Action, CrdReport, Finding, Rule, State},
+    model::{Action, Rule, State},
+    render::{CrdReport, Finding},
 };
 
 /// Events are best effort. When this many are waiting, more are dropped.
@@ -41,7 +42,9 @@ impl Announcer {
             let (event, message) = match report.action {
                 Action::Create if existed => ("Recreated", format!("it was deleted; created it again from {bundle}")),
                 Action::Create => ("Created", format!("created from {bundle}")),
-                _ if report.detail.has_restored => ("Repaired", restored(report, &format!("{bundle} ({reason})"))),
+                _ if report.detail.has_put_back_fields => {
+                    ("Repaired", restored(report, &format!("{bundle} ({reason})")))
+                }
                 _ if report.detail.is_repair => ("Repaired", format!("put back to {bundle} ({reason})")),
                 _ => ("Updated", format!("updated to {bundle} ({reason})")),
             };
@@ -52,7 +55,7 @@ impl Announcer {
                 .iter()
                 .filter(|it| !it.is_error() && !it.is_folded())
                 .for_each(|finding| tracing::warn!(crd, rule = %finding.rule, "{}", finding.message));
-            self.record(report, event, report.detail.has_restored, message);
+            self.record(report, event, report.detail.has_put_back_fields, message);
         }
         if report.action == Action::Newer && before.is_none_or(|it| it.report.action != Action::Newer) {
             tracing::info!(crd, action = %report.action, "left alone: {reason}");

@@ -20,11 +20,7 @@ use super::{
     Replica, Replicas,
     http::{Response, only_methods, respond, text},
 };
-use crate::{
-    install::Installer,
-    plan::{CrdReport, run::Mode},
-    text::first_few,
-};
+use crate::{install::Installer, render::CrdReport, run::Mode, text::first_few};
 
 pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 10271);
 pub(crate) const PATH: &str = "/authorize";

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fmt};
 
 use crate::{
-    bundle::Bundle,
-    plan::{Action, CrdReport, State},
+    model::{Action, Bundle, State},
+    render::CrdReport,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -14,7 +14,7 @@ use prometheus_client::{
 };
 
 use super::Replica;
-use crate::plan::{Rule, State};
+use crate::model::{Rule, State};
 
 pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -37,10 +37,9 @@ use self::{
     metrics::{Counters, Metrics},
 };
 use crate::{
-    bundle::Bundle,
     cluster::{Cluster, ClusterError, ConnectError, Stop, Target},
     install::Options,
-    plan::permissions::LeaseName,
+    model::{Bundle, LeaseName},
     text::list,
 };
 

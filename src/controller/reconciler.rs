@@ -17,13 +17,11 @@ use super::{
     watcher::Inbox,
 };
 use crate::{
-    bundle::BundleVersion,
     cluster::Backoff,
-    install::{Error, Installer, LazyBackup, Options},
-    plan::{
-        Action, CrdReport, Report, State,
-        run::{Lead, Mode},
-    },
+    install::{Error, Installer, LazyBackup},
+    model::{Action, BundleVersion, State},
+    render::{CrdReport, Report},
+    run::{Lead, LossyConversions, Mode},
 };
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(5));
@@ -36,8 +34,7 @@ struct Reconciler {
     schedule: Schedule,
     /// CRDs that are there without our label, and are not about to get it.
     unlabelled: BTreeSet<String>,
-    /// The settings, and what this process has learnt of conversion webhooks.
-    options: Options,
+    lossy_conversions: LossyConversions,
     /// One for all rounds, so that a retry saves only what has changed.
     backup: Arc<LazyBackup>,
 }
@@ -50,7 +47,7 @@ pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, a
         announcer,
         schedule,
         unlabelled: BTreeSet::new(),
-        options: replica.options.clone(),
+        lossy_conversions: LossyConversions::new(),
         backup: Arc::default(),
     };
     let (mut last_role, mut backoff) = (Role::Follower, RETRY);
@@ -101,18 +98,25 @@ impl Reconciler {
     /// `None` if the role changed meanwhile. What was due then stays due.
     async fn round(&self, names: &[String], role: Role, lead: Lead) -> Option<(Report, Option<Error>)> {
         let Replica { bundle, leadership, metrics, .. } = &*self.replica;
-        let installer = Installer::with_options(self.replica.cluster().await, self.options.clone());
+        let installer = Installer::with_options(self.replica.cluster().await, self.replica.options.clone());
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let (limit, started) = (self.options.timeout.unwrap_or(DEFAULT_STEP_LIMIT), Instant::now());
+        let (limit, started) = (self.replica.options.timeout.unwrap_or(DEFAULT_STEP_LIMIT), Instant::now());
+        let lossy_conversions = self.lossy_conversions.clone();
         let result = match role {
             Role::Leader => {
                 let installer = installer.stopping_on(leadership.resignation());
                 leadership
-                    .while_held(installer.reconcile(bundle, &names, Mode::Lead(lead), limit, self.backup.clone()))
+                    .while_held(installer.reconcile(
+                        bundle,
+                        &names,
+                        Mode::Lead(Lead { lossy_conversions, ..lead }),
+                        limit,
+                        self.backup.clone(),
+                    ))
                     .await?
             }
             Role::Follower => tokio::select! {
-                result = installer.reconcile(bundle, &names, Mode::Observe, limit, Arc::default()) => result,
+                result = installer.reconcile(bundle, &names, Mode::Observe(lossy_conversions), limit, Arc::default()) => result,
                 () = leadership.becomes(true) => return None,
             },
         };
@@ -148,9 +152,9 @@ impl Reconciler {
 
     /// Storage is not moved onto a lossy webhook again until the process is restarted.
     fn track_webhook(&mut self, crd: &CrdReport) {
-        if crd.detail.has_met_lossy_webhook {
+        if !crd.detail.lossy_conversion.is_empty() {
             tracing::warn!(crd = crd.name, "this replica will not try again; restart it once the webhook is mended");
-            self.options.policy.lossy_conversions.insert(crd.name.clone(), crd.errors().cloned().collect());
+            self.lossy_conversions.insert(crd.name.clone(), crd.detail.lossy_conversion.clone());
         }
     }
 

@@ -20,7 +20,7 @@ use tokio::{
 use super::{Replica, health::Activity};
 use crate::{
     cluster::{Backoff, ClusterError, CrdEvent},
-    plan::Revision,
+    model::Revision,
 };
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));

@@ -4,14 +4,10 @@ use std::time::Duration;
 
 use super::error::Failure;
 use crate::{
-    bundle::{ApiVersion, Definition, Spec},
-    cluster::{Cluster, ClusterError, ClusterErrorKind, Collection, Mode},
-    plan::{
-        Depth, Live, Stamps,
-        migration::{CHECKPOINT_ANNOTATION, Checkpoint},
-        run::Permit,
-        write::Write,
-    },
+    change::Write,
+    cluster::{Cluster, ClusterError, ClusterErrorKind, Collection, WriteMode},
+    model::{ApiVersion, CHECKPOINT_ANNOTATION, Checkpoint, Definition, Depth, Live, Spec, Stamps},
+    run::Permit,
 };
 
 pub(super) struct Crd {
@@ -40,7 +36,7 @@ impl Crd {
             Some(patch) => self.cluster.merge_into_crd(name, patch, self.permit).await?.resource_version,
             None => self.live.resource_version.clone(),
         };
-        let written = self.cluster.apply_crd(name, write.apply(&resource_version), Mode::Write(self.permit)).await;
+        let written = self.cluster.apply_crd(name, write.apply(&resource_version), WriteMode::Write(self.permit)).await;
         self.live = match written {
             // Planning again would find nothing to do, and skip the checks that must follow the write.
             Err(error) if error.is_conflict() && error.may_have_landed() => {

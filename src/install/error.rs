@@ -1,12 +1,14 @@
 //! The ways in which an operation can fall short.
 
-use std::fmt;
-
+use super::Options;
 use crate::{
     backup::BackupError,
-    bundle::BundleError,
+    change::Update,
     cluster::{ClusterError, ClusterErrorKind},
-    plan::{FIELD_MANAGER, Finding, Live, Policy, Report, Rule, Update, permissions::Permission, run::Outcome},
+    model::{BundleError, FIELD_MANAGER, Live, Permission, Rule},
+    render::{IMPOSSIBLE, Report},
+    rules::{Finding, NoBackup, server},
+    run::{Alarm, Outcome},
     text::list,
 };
 
@@ -49,24 +51,23 @@ impl Error {
     }
 
     /// The error, and what to do about it.
-    pub(crate) fn with_advice(&self, policy: &Policy) -> String {
-        let wording = policy.wording;
+    pub(crate) fn with_advice(&self, Options { policy, voice, .. }: &Options) -> String {
         let limit = if let Self::Cluster(error) = self { error.time_limit() } else { "timeout" };
-        let longer = format!("wait longer with {}", wording.setting(limit));
+        let longer = format!("wait longer with {}", voice.setting(limit));
         match self {
-            Self::Forbidden { .. } if wording.has_flags && wording.is_read_only => {
-                format!("{self}\n{}", policy.grant(false))
+            Self::Forbidden { .. } if voice.has_flags && policy.is_read_only => {
+                format!("{self}\n{}", voice.grant(policy, false))
             }
-            Self::Forbidden { .. } if wording.has_flags => format!(
+            Self::Forbidden { .. } if voice.has_flags => format!(
                 "{self}\nPrint the rules to grant with: {} (it never grants delete: prune as an administrator)",
-                policy.shell.with_source("manifests rbac")
+                voice.shell.with_source("manifests rbac")
             ),
             Self::Cluster(error) => match error.kind() {
                 _ if error.is_interruption() => "interrupted; running this again goes on from here".into(),
                 _ if error.is_out_of_time() => format!("{error}; run this again to go on from here, or {longer}"),
                 _ if error.is_admission_outage() => format!("{error}; start that webhook, then run this again"),
                 ClusterErrorKind::Unavailable => format!("{error}; check that it is running, or {longer}"),
-                ClusterErrorKind::Forbidden => format!("{error}. {}", policy.grant(true)),
+                ClusterErrorKind::Forbidden => format!("{error}. {}", voice.grant(policy, true)),
                 _ => error.to_string(),
             },
             _ => self.to_string(),
@@ -90,7 +91,11 @@ impl Error {
 pub(super) enum Failure {
     /// The CRD has changed since it was read. Read it, and plan again.
     Stale,
+    /// Nothing of the phase is written.
     Refused(Vec<Finding>),
+    Alarm(Alarm),
+    /// The work that the run has asked for does not fit its change.
+    Impossible,
     Failed(String),
     Cluster(ClusterError),
     Backup(BackupError),
@@ -99,6 +104,18 @@ pub(super) enum Failure {
 impl From<ClusterError> for Failure {
     fn from(error: ClusterError) -> Self {
         if error.is_conflict() { Self::Stale } else { Self::Cluster(error) }
+    }
+}
+
+impl From<NoBackup> for Failure {
+    fn from(cause: NoBackup) -> Self {
+        Self::Refused(vec![Finding::new(Rule::NoBackup, cause)])
+    }
+}
+
+impl From<Alarm> for Failure {
+    fn from(alarm: Alarm) -> Self {
+        Self::Alarm(alarm)
     }
 }
 
@@ -113,23 +130,21 @@ impl Failure {
     pub fn of_write(error: ClusterError, name: &str) -> Self {
         match error.rejection(None) {
             _ if error.says_absent(name) => Self::Stale,
-            Some(why) if error.is_too_large() => Self::Refused(vec![Finding::new(
-                Rule::TooLarge,
-                format!("the server cannot store the CRD: {why}. Shorten or drop its descriptions."),
-            )]),
-            Some(why) => Self::rejected(&why),
+            Some(why) => Self::Refused(vec![server::refusal(why, error.is_too_large())]),
             None => error.into(),
         }
     }
 
-    pub fn rejected(why: &str) -> Self {
-        let advice = if why.contains("denied") {
-            "Satisfy that admission policy. If the platform owns this CRD, mark it as verify-only."
-        } else {
-            "Correct the manifest."
-        };
-        let message = format!("the API server rejects it: {}. {advice}", why.trim_end_matches('.'));
-        Self::Refused(vec![Finding::new(Rule::ServerRejected, message)])
+    /// For a message that has more to say.
+    pub fn describe(&self, crd: &str, Options { policy, voice, .. }: &Options) -> String {
+        match self {
+            Self::Stale => "something else has changed the CRD meanwhile".into(),
+            Self::Refused(findings) => list(voice.findings(findings, crd, policy).iter().map(|it| &it.message)),
+            Self::Alarm(_) | Self::Impossible => IMPOSSIBLE.into(),
+            Self::Failed(why) => why.clone(),
+            Self::Cluster(error) => error.to_string(),
+            Self::Backup(error) => error.to_string(),
+        }
     }
 
     /// One failure for this and an `earlier` one. Every report of damage to an object is kept.
@@ -146,16 +161,4 @@ impl Failure {
 pub(super) fn platform_lock(error: &ClusterError, live: &Live, update: &Update) -> Option<Outcome> {
     let denier = error.denier().filter(|it| !it.contains(&format!("'{FIELD_MANAGER}-")) && update.only_stamps(live))?;
     Some(Outcome::Locked { by: denier.to_owned() })
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stale => f.write_str("something else has changed the CRD meanwhile"),
-            Self::Refused(findings) => f.write_str(&list(findings.iter().map(|finding| &finding.message))),
-            Self::Failed(why) => f.write_str(why),
-            Self::Cluster(error) => error.fmt(f),
-            Self::Backup(error) => error.fmt(f),
-        }
-    }
 }

@@ -11,9 +11,10 @@ use super::{
     teardown::{MAX_TEARDOWN, MIN_TEARDOWN},
 };
 use crate::{
-    bundle::ApiVersion,
+    change::Update,
     cluster::{ClusterError, Collection, Watch, Watched},
-    plan::{Depth, Finding, Inspection, Live, Rule, Update},
+    model::{ApiVersion, Depth, Live, Rule},
+    rules::{Finding, Inspection},
 };
 
 /// A watch that is silent for this long has caught up with the writes since the check.

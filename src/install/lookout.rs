@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::Operation;
 use crate::{
     cluster::{Cluster, ClusterError, Collection, Watched},
-    plan::{Depth, Object},
+    model::{Depth, Object},
 };
 
 /// How often the objects are listed where they cannot be watched.

@@ -6,11 +6,9 @@ use serde_json::Value;
 
 use super::rewriter::Rewriter;
 use crate::{
-    cluster::{Collection, Mode},
-    plan::{
-        Object, ObjectName,
-        migration::{Damage, Echoes, Patch, Replacement},
-    },
+    change::migration::{Damage, Echoes, Patch, Replacement},
+    cluster::{Collection, WriteMode},
+    model::{Object, ObjectName},
 };
 
 /// These requests are made even if the run is ending, since a write that has landed is judged by them.
@@ -64,7 +62,7 @@ impl Rewriter<'_> {
         let cluster = self.cluster.regardless(TIME_LIMIT);
         for _ in 0..MAX_ATTEMPTS {
             let read = cluster.object(collection, name).await.ok()??;
-            match cluster.rewrite(collection, name, Patch::empty(&read), Mode::DryRun).await {
+            match cluster.rewrite(collection, name, Patch::empty(&read), WriteMode::DryRun).await {
                 Err(error) if error.is_conflict() => {}
                 answer => return Some((read.to_value(), answer.ok()?.to_value())),
             }

@@ -2,18 +2,19 @@
 
 use super::{Error, Installer};
 use crate::{
-    bundle::Bundle,
-    plan::{Action, CrdReport, Finding, Report, Rule, doctor::CrdHealth, run::Mode},
+    model::{Action, Bundle, Rule},
+    render::{CrdHealth, CrdReport, Finding, Report},
+    run::Mode,
 };
 
 impl Installer {
     pub(crate) async fn migrate_all(&self, mode: Mode, bundle: &Bundle) -> Result<Report, Error> {
         let crds = self.doctor(&[]).await?.crds;
-        let (due, others): (Vec<&CrdHealth>, Vec<_>) = crds.iter().partition(|crd| crd.notes.needs_migration);
+        let (due, others): (Vec<&CrdHealth>, Vec<_>) = crds.iter().partition(|crd| crd.needs_migration);
         // Waiting for a webhook that hangs would end the run for all.
-        let (stuck, ready): (Vec<&CrdHealth>, Vec<_>) = due.into_iter().partition(|crd| crd.notes.has_dead_webhook);
+        let (stuck, ready): (Vec<&CrdHealth>, Vec<_>) = due.into_iter().partition(|crd| crd.has_dead_webhook);
         let mut report = self.migrate_in(mode, bundle, &ready.iter().map(|crd| &*crd.name).collect::<Vec<_>>()).await?;
-        let doctor = |crd: &str| self.options.policy.shell.ours(&format!("doctor {crd}"));
+        let doctor = |crd: &str| self.options.voice.shell.ours(&format!("doctor {crd}"));
         report.crds.extend(stuck.iter().map(|crd| CrdReport {
             error: Some(format!("its conversion webhook is down. See: {}", doctor(&crd.name))),
             ..CrdReport::new(&crd.name, Action::Update, false)

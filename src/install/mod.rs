@@ -1,13 +1,14 @@
 //! Does the work that a `Run` asks for, and tells it the facts. `Installer` is the way in.
 
+mod bundles;
 mod checks;
 mod crd;
 mod doctor;
+mod driver;
 mod error;
 mod follower;
 mod lookout;
 mod marks;
-#[cfg(feature = "cli")]
 mod migrate_all;
 mod operation;
 mod options;
@@ -17,18 +18,14 @@ mod progress;
 mod read;
 mod relaxed;
 mod restore;
-mod revert;
 mod rewriter;
+mod rollback;
 mod saving;
 mod scan;
 mod teardown;
-#[cfg(feature = "cli")]
-mod together;
-mod undo;
 mod usable;
 
 use std::{
-    collections::BTreeSet,
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -36,23 +33,22 @@ use std::{
 };
 
 pub use error::Error;
-use operation::Operation;
 pub(crate) use options::Options;
-#[cfg(feature = "cli")]
 pub(crate) use options::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME};
 pub use progress::Progress;
-use progress::Silent;
 pub use restore::RestoreOptions;
-#[cfg(feature = "cli")]
 pub(crate) use saving::LazyBackup;
 pub(crate) use saving::Wanted;
 use tokio::time::Instant;
 
 use crate::{
-    bundle::{Bundle, Selection},
     cluster::{Cluster, DEFAULT_TIMEOUT, Stop, TimeLimit},
-    plan::{Action, Report, Rule, doctor::Diagnosis, names::group, permissions, run::Mode},
+    model::{Bundle, Selection, permissions},
+    render::{Diagnosis, Report},
+    run::Mode,
 };
+use operation::Operation;
+use progress::Silent;
 
 /// Installs bundles in one cluster, with the checks of the `crd-bootstrap` command.
 #[derive(Clone)]
@@ -79,7 +75,7 @@ impl Installer {
     /// # Errors
     /// [`Error::Refused`] if a rule refuses any CRD. A cluster with a newer release is no error.
     pub async fn apply(&self, bundle: &Bundle) -> Result<Report, Error> {
-        Error::unless_complete(self.upgrade(Mode::Apply, bundle).await?)
+        Error::unless_complete(self.upgrade(Mode::Apply, &[(bundle, &self.options)]).await?.remove(0))
     }
 
     /// What [`apply`](Self::apply) would do. It writes nothing.
@@ -87,7 +83,7 @@ impl Installer {
     /// # Errors
     /// Only if the cluster cannot be asked. For refusals, see [`Report::is_refused`].
     pub async fn plan(&self, bundle: &Bundle) -> Result<Report, Error> {
-        self.upgrade(Mode::Plan, bundle).await
+        Ok(self.upgrade(Mode::Plan, &[(bundle, &self.options)]).await?.remove(0))
     }
 
     /// As [`plan`](Self::plan), with no dry run, so that permission to get and list is enough.
@@ -96,9 +92,8 @@ impl Installer {
     /// Only if the cluster cannot be asked.
     pub async fn plan_read_only(&self, bundle: &Bundle) -> Result<Report, Error> {
         let mut installer = self.clone();
-        let policy = &mut installer.options.policy;
-        (policy.is_read_only, policy.wording.is_read_only) = (true, true);
-        Operation::new(&installer, bundle).report(Mode::Plan, &all(bundle), || permissions::to_review(bundle)).await
+        installer.options.policy.is_read_only = true;
+        installer.plan(bundle).await
     }
 
     /// The [`State`](crate::State) of each CRD now.
@@ -106,8 +101,7 @@ impl Installer {
     /// # Errors
     /// Only if the cluster cannot be asked.
     pub async fn status(&self, bundle: &Bundle) -> Result<Report, Error> {
-        let report = Operation::new(self, bundle).report(Mode::Status, &all(bundle), permissions::to_read).await?;
-        Ok(self.with_unmanaged(report, bundle).await)
+        Ok(self.statuses(&[bundle]).await?.remove(0))
     }
 
     /// The health of every CRD in the cluster whose name matches one of `globs`, or of all. It only gets and lists.
@@ -171,64 +165,13 @@ impl Installer {
         let installer = self.clone().migrate(true);
         Operation::new(&installer, bundle).report(mode, crds, || permissions::to_migrate(crds)).await
     }
-
-    /// Adds the CRDs that a takeover may have left behind. They only inform, so an error adds none.
-    async fn with_unmanaged(&self, report: Report, bundle: &Bundle) -> Report {
-        let groups: BTreeSet<&str> = bundle.own_crd_names().map(group).collect();
-        let cluster = self.cluster_for_a_call().within(Duration::from_secs(5));
-        let mut unmanaged = cluster.crd_names_in_no_bundle().await.unwrap_or_default();
-        unmanaged.retain(|name| groups.contains(group(name)) && bundle.has_dropped(name));
-        Report { unmanaged, shell: self.options.policy.shell.clone(), ..report }
-    }
-
-    async fn upgrade(&self, mode: Mode, bundle: &Bundle) -> Result<Report, Error> {
-        let (operation, policy) = (Operation::new(self, bundle), &self.options.policy);
-        let needed = || {
-            let rolls_back = bundle.crd_names().any(|name| policy.allows(Rule::Downgrade, name));
-            let mut needed = permissions::to_apply(bundle, policy.migrate);
-            needed.extend(rolls_back.then(|| permissions::to_roll_back(&operation.lease())));
-            needed
-        };
-        Ok(self.after_takeover(operation.report(mode, &all(bundle), needed).await?, bundle).await)
-    }
-
-    async fn after_takeover(&self, report: Report, bundle: &Bundle) -> Report {
-        let may_take_over = report.crds.iter().any(|crd| crd.action == Action::Update);
-        if may_take_over { self.with_unmanaged(report, bundle).await } else { report }
-    }
 }
 
 /// For the command line and the controller.
-#[cfg(feature = "cli")]
 impl Installer {
     /// Once `stop` turns true, a call checks the writes that are on their way, undoes its probes and returns.
     pub(crate) fn stopping_on(self, stop: Stop) -> Self {
         Self { stop: Some(stop), ..self }
-    }
-
-    /// As `status`, once every CRD is ready or the time is up.
-    pub(crate) async fn await_status(&self, bundle: &Bundle, current: bool) -> Result<Report, Error> {
-        let operation = Operation::new(self, bundle);
-        let mut report = operation.report(Mode::Status, &all(bundle), permissions::to_read).await?;
-        let backoff = crate::cluster::Backoff::new(Duration::from_millis(50), Duration::from_millis(500));
-        let mut poll = operation.cluster.poll_with(backoff);
-        loop {
-            let awaited = report.crds.iter().filter(|it| !it.is_ready(current));
-            let awaited: Vec<&str> = awaited.map(|crd| crd.name.as_str()).collect();
-            if awaited.is_empty() || !poll.again().await? {
-                return Ok(report);
-            }
-            let fresh = match operation.report(Mode::Look, &awaited, permissions::to_read).await {
-                Err(Error::Cluster(error)) => operation.cluster.unless_late(Err(error))?,
-                other => Some(other?),
-            };
-            for fresh in fresh.into_iter().flat_map(|fresh| fresh.crds) {
-                if fresh.is_ready(current) {
-                    poll.note_progress();
-                }
-                report.crds.iter_mut().filter(|crd| crd.name == fresh.name).for_each(|crd| crd.clone_from(&fresh));
-            }
-        }
     }
 
     /// One round of the controller, with `limit` on each step. If an error cuts it short, the report still shows what
@@ -243,8 +186,8 @@ impl Installer {
     ) -> (Report, Option<Error>) {
         let mut operation = Operation::for_round(self, bundle, limit);
         operation.backup = backup;
-        let ended = operation.run(mode, crds).await;
-        (ended.report, ended.abort)
+        let mut ended = operation.run(mode, crds).await;
+        (ended.reports.remove(0), ended.abort)
     }
 }
 

@@ -1,7 +1,6 @@
-//! The one loop: ask the run for a batch, do it, and record the facts.
+//! One call's work on one bundle: does a batch, and turns its failures into facts.
 
 use std::{
-    slice,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -11,13 +10,9 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::{Error, Installer, Options, Progress, error::Failure, saving::LazyBackup};
 use crate::{
-    bundle::Bundle,
     cluster::{Cluster, ClusterErrorKind, OpenWatches, TimeLimit},
-    plan::{
-        Policy, Report,
-        permissions::{LeaseName, Permission},
-        run::{Batch, Fact, Mode, Outcome, Run},
-    },
+    model::{Bundle, LeaseName, Permission, Policy},
+    run::{Batch, Fact, Outcome, Run},
 };
 
 /// Each holds a page of objects in memory.
@@ -41,13 +36,6 @@ pub(super) struct Operation<'a> {
     fatal: Mutex<Option<Error>>,
 }
 
-pub(super) struct Ended {
-    pub report: Report,
-    /// What cut the run short.
-    pub abort: Option<Error>,
-    has_changed_cluster: bool,
-}
-
 impl<'a> Operation<'a> {
     pub fn new(installer: &'a Installer, bundle: &'a Bundle) -> Self {
         let options = &installer.options;
@@ -67,39 +55,9 @@ impl<'a> Operation<'a> {
         }
     }
 
-    #[cfg(feature = "cli")]
     pub fn for_round(installer: &'a Installer, bundle: &'a Bundle, limit_per_step: Duration) -> Self {
         let operation = Self::new(installer, bundle);
         Self { cluster: operation.cluster.with_limit(TimeLimit::PerStep(limit_per_step)), is_round: true, ..operation }
-    }
-
-    pub async fn run(&self, mode: Mode, crds: &[&str]) -> Ended {
-        let (mut run, mut abort) = (Run::new(self.bundle, self.policy, mode, crds), None);
-        while let Some(batch) = run.next() {
-            let (topic, facts) = (batch.topic(), Box::pin(self.perform(batch, slice::from_ref(&run))).await);
-            let fatal = self.take_fatal();
-            run.record(topic, facts, fatal.as_ref().map(|error| self.explain(error)).as_deref());
-            abort = abort.or(fatal);
-        }
-        Ended { report: self.report_of(&run), abort, has_changed_cluster: run.has_changed_cluster() }
-    }
-
-    /// Once something has been written, the report matters more than the error that cut the run short.
-    pub async fn report(
-        &self,
-        mode: Mode,
-        crds: &[&str],
-        needed: impl FnOnce() -> Vec<Permission>,
-    ) -> Result<Report, Error> {
-        let Ended { report, abort, has_changed_cluster } = self.run(mode, crds).await;
-        match abort.filter(|_| !has_changed_cluster) {
-            None => Ok(report),
-            Some(error) => Err(self.with_missing_permissions(error, needed).await),
-        }
-    }
-
-    pub fn report_of(&self, run: &Run<'_>) -> Report {
-        Report { backup: self.backup.location(), ..run.report() }
     }
 
     /// After a 403, the error names all that is missing of `needed`, so that the user is not told one at a time.
@@ -124,7 +82,7 @@ impl<'a> Operation<'a> {
             }
             Batch::Check(check, proposals) => self.check(check, &proposals, runs).await,
             Batch::Write(phase, changes) => self.write(phase, &changes, runs[0].mode().holds_all()).await,
-            Batch::Undo(undos) => self.undo(&undos).await,
+            Batch::Rollback(reversals) => self.roll_back_all(&reversals).await,
             Batch::End(ending, subjects) => self.find_states(ending, &subjects).await,
         }
     }
@@ -139,25 +97,27 @@ impl<'a> Operation<'a> {
         self.options.concurrency + 2
     }
 
-    /// Turns a failure into an outcome for its CRD. One that would stop any other CRD too also ends the run.
-    pub fn outcome(&self, result: Result<Outcome, Failure>) -> Outcome {
+    pub fn outcome(&self, crd: &str, result: Result<Outcome, Failure>) -> Outcome {
         match result.map_err(|failure| self.unless_unsaved(failure)) {
             Ok(outcome) => outcome,
             Err(Failure::Stale) => Outcome::Stale,
             Err(Failure::Refused(findings)) => Outcome::found(findings),
-            Err(Failure::Failed(why)) => Outcome::Failed(why),
-            Err(Failure::Backup(error)) => Outcome::Failed(error.to_string()),
-            Err(Failure::Cluster(error)) => {
-                let is_local = error.kind() == ClusterErrorKind::Other
-                    || error.kind() == ClusterErrorKind::Forbidden && self.is_round;
-                let error = Error::Cluster(error);
-                let why = self.explain(&error);
-                if !is_local {
-                    self.abort(error);
-                }
-                Outcome::Failed(why)
-            }
+            Err(Failure::Alarm(_) | Failure::Impossible) => Outcome::Impossible,
+            Err(failure) => Outcome::Failed(self.report_failure(crd, failure)),
         }
+    }
+
+    /// Says why the work has failed. If that would stop any other CRD too, it also ends the run.
+    pub fn report_failure(&self, crd: &str, failure: Failure) -> String {
+        let Failure::Cluster(error) = failure else { return self.describe(crd, &failure) };
+        let is_local =
+            error.kind() == ClusterErrorKind::Other || error.kind() == ClusterErrorKind::Forbidden && self.is_round;
+        let error = Error::Cluster(error);
+        let why = self.explain(&error);
+        if !is_local {
+            self.abort(error);
+        }
+        why
     }
 
     /// Ends the run after this batch.
@@ -166,6 +126,10 @@ impl<'a> Operation<'a> {
         // A request that failed says more than one that was still waiting for its turn.
         fatal.take_if(|known| matches!(known, Error::Cluster(known) if known.is_out_of_time()));
         fatal.get_or_insert(error.into());
+    }
+
+    pub fn describe(&self, crd: &str, failure: &Failure) -> String {
+        failure.describe(crd, self.options)
     }
 
     pub fn lease(&self) -> LeaseName {
@@ -181,7 +145,7 @@ impl<'a> Operation<'a> {
     }
 
     pub fn explain(&self, error: &Error) -> String {
-        error.with_advice(self.policy).replace("\n  ", " ").replace('\n', ". ")
+        error.with_advice(self.options).replace("\n  ", " ").replace('\n', ". ")
     }
 
     fn fatal(&self) -> MutexGuard<'_, Option<Error>> {

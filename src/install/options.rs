@@ -5,7 +5,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use super::{Installer, Progress};
 use crate::{
     cluster::DEFAULT_CONCURRENCY,
-    plan::{Allowance, Policy, Rule, permissions::LeaseName},
+    model::{Allowance, LeaseName, Policy, Rule},
+    render::Voice,
 };
 
 pub(crate) const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(5);
@@ -15,6 +16,7 @@ pub(crate) const DEFAULT_DRAIN_TIME: Duration = Duration::from_secs(35);
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub policy: Policy,
+    pub voice: Voice,
     /// A limit on a whole operation. Without one, only a step that stalls times out.
     pub timeout: Option<Duration>,
     pub concurrency: usize,
@@ -30,6 +32,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             policy: Policy::default(),
+            voice: Voice::default(),
             timeout: None,
             concurrency: DEFAULT_CONCURRENCY,
             settle_time: DEFAULT_SETTLE_TIME,

@@ -6,12 +6,10 @@ use tokio::time::Instant;
 
 use super::{Operation, crd::Crd, error::Failure, rewriter::Rewriter};
 use crate::{
-    bundle::ApiVersion,
+    change::migration::Harm,
     cluster::Pages,
-    plan::{
-        Depth, Object,
-        migration::{Checkpoint, Position},
-    },
+    model::{ApiVersion, Checkpoint, Depth, Object, Position},
+    rules::Harms,
 };
 
 /// The first save comes early, so that even a short run gets somewhere.
@@ -26,6 +24,21 @@ pub(super) struct Pass<'a> {
     checkpoint: Checkpoint,
     save_at: Instant,
     operation: &'a Operation<'a>,
+}
+
+impl Rewriter<'_> {
+    /// A whole pass that saves no position. Returns what `visit` has found, and how many objects there are.
+    pub async fn visit_due<F: Future<Output = Result<Vec<Harm>, Failure>>>(
+        &self,
+        is_due: impl Fn(&Object) -> bool,
+        visit: impl Fn(Object) -> F,
+    ) -> Result<(Harms, usize), Failure> {
+        let (mut pass, mut harms) = (Pass::new(self, Checkpoint::default()), Harms::new(self.operation.policy));
+        while let Some(objects) = pass.next(&is_due).await? {
+            self.visit_all(objects, &mut harms, &visit).await?;
+        }
+        Ok((harms, pass.listed))
+    }
 }
 
 impl<'a> Pass<'a> {

@@ -7,10 +7,8 @@ use futures::future::join;
 use super::{Operation, scan::count_objects};
 use crate::{
     cluster::ClusterError,
-    plan::{
-        Live,
-        run::{Fact, Mode, Outcome},
-    },
+    model::Live,
+    run::{Fact, Mode, Outcome},
 };
 
 const MAX_PAUSE: Duration = Duration::from_millis(500);

@@ -6,15 +6,14 @@ use super::{
     Options,
     crd::Crd,
     error::Failure,
+    rollback::ROLLBACK_LIMIT,
     teardown::{MAX_TEARDOWN, Teardown, is_drained},
-    undo::UNDO_LIMIT,
 };
 use crate::{
+    change::probe::{Relaxation, relaxed},
     cluster::Cluster,
-    plan::{
-        Live,
-        probe::relaxed::{self, Relaxation},
-    },
+    model::Live,
+    run::Permit,
 };
 
 #[must_use]
@@ -23,11 +22,11 @@ pub(super) struct Relaxed(Crd);
 impl Relaxed {
     /// Returns once the API servers act on it.
     pub async fn begin(cluster: &Cluster, live: &Live, how: Relaxation, options: &Options) -> Result<Self, Failure> {
-        let (patch, permit) = how.begin(live).ok_or_else(|| {
-            let migrate = options.policy.shell.ours(&format!("migrate {}", live.name()));
+        let (patch, permit) = Permit::to_relax(live, how).ok_or_else(|| {
+            let migrate = options.voice.shell.ours(&format!("migrate {}", live.name()));
             Failure::Failed(format!("a probe of it is not finished. If no apply is running, end that with: {migrate}"))
         })?;
-        let mut crd = Crd { cluster: cluster.regardless(UNDO_LIMIT), permit, live: live.clone() };
+        let mut crd = Crd { cluster: cluster.regardless(ROLLBACK_LIMIT), permit, live: live.clone() };
         let has_one_server = cluster.has_one_api_server().await.unwrap_or(false);
         let teardown = if has_one_server && !live.is_relaxed() { Teardown::watch(&crd).await } else { None };
         crd.patch(patch).await?;

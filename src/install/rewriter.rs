@@ -10,12 +10,11 @@ use tokio::sync::Mutex;
 
 use super::{Operation, error::Failure, marks::Marks};
 use crate::{
-    bundle::ApiVersion,
-    cluster::{Cluster, ClusterError, Collection, Mode},
-    plan::{
-        Live, Object, Update,
-        migration::{Harm, Harms, Relabel, Rewriting},
-    },
+    change::migration::{Harm, Relabel, Rewriting},
+    cluster::{Cluster, ClusterError, Collection, WriteMode},
+    model::{ApiVersion, Live, Object, Spec},
+    rules::Harms,
+    schema::{Side, validation_rules},
 };
 
 /// How often an object that clients keep changing is tried.
@@ -49,23 +48,23 @@ pub(super) enum Attempt {
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(
-        operation: &'a Operation<'a>,
-        live: &Live,
-        update: &Update,
-        through: &ApiVersion,
-        relabel: Relabel,
-    ) -> Self {
-        let (spec, target) = (live.actual_spec().clone(), update.target.spec.clone());
+    /// It moves only the managedFields entries that are broken already.
+    pub fn new(operation: &'a Operation<'a>, live: &Live, through: &ApiVersion) -> Self {
+        let spec = live.actual_spec();
         Self {
             operation,
             cluster: operation.cluster.awaiting_conversion(operation.options.settle_time),
-            collection: Collection::new(&spec, through),
-            rules: live.validation_rules(through),
-            rewriting: Rewriting::new(spec, target, through.clone(), relabel),
+            collection: Collection::new(spec, through),
+            rules: validation_rules(Side(spec, through)),
+            rewriting: Rewriting::new(spec.clone(), spec.clone(), through.clone(), Relabel::Undefined),
             marks: Mutex::default(),
             has_visited: AtomicBool::new(false),
         }
+    }
+
+    pub fn relabelling(mut self, relabel: Relabel, target: &Spec) -> Self {
+        (self.rewriting.relabel, self.rewriting.target) = (relabel, target.clone());
+        self
     }
 
     /// For a migration, whose permissions have been checked.
@@ -78,7 +77,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub async fn dry_run(&self, object: Object) -> Result<Vec<Harm>, Failure> {
-        Ok(match self.attempt(object, Mode::DryRun).await? {
+        Ok(match self.attempt(object, WriteMode::DryRun).await? {
             Attempt::Accepted { read, answer } => {
                 let mut harms = self.damage(&read, &answer).await.harms();
                 self.note_dropped(&harms);
@@ -118,8 +117,8 @@ impl<'a> Rewriter<'a> {
     }
 
     /// A 409 or a 404 proves nothing, because an admission webhook can answer so. Reading the object again does.
-    pub async fn attempt(&self, mut object: Object, mode: Mode) -> Result<Attempt, Failure> {
-        let (name, is_real, mut doubts) = (object.name(), matches!(mode, Mode::Write(_)), 0);
+    pub async fn attempt(&self, mut object: Object, mode: WriteMode) -> Result<Attempt, Failure> {
+        let (name, is_real, mut doubts) = (object.name(), matches!(mode, WriteMode::Write(_)), 0);
         let mut can_apply = true;
         for _ in 0..MAX_ATTEMPTS {
             let apply = self.rewriting.patch_for_defaults(&object).filter(|_| can_apply);

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Operation, error::Failure};
 use crate::{
-    bundle::ApiVersion,
     cluster::{Cluster, ClusterError, Collection},
-    plan::{Depth, Inspection, Live, Object, Tally},
+    model::{ApiVersion, Depth, Live, Object, Tally},
+    rules::{Inspection, Unreadable},
 };
 
 impl Operation<'_> {
@@ -20,12 +20,11 @@ impl Operation<'_> {
     ) -> Result<String, ClusterError> {
         // The semaphore is never closed.
         let _slot = cluster.unless_ended(self.scans.acquire()).await?;
-        let (mut pages, mut resource_version) = (cluster.objects(collection, depth), None);
+        let mut pages = cluster.objects(collection, depth);
         while let Some(page) = pages.next().await? {
-            resource_version.get_or_insert_with(|| page.resource_version().to_owned());
             evaluate(cluster, inspection, &collection.version, page.items).await?;
         }
-        Ok(resource_version.unwrap_or_default())
+        Ok(pages.listed_at)
     }
 }
 
@@ -49,7 +48,7 @@ async fn evaluate(
     });
     match cluster.unless_ended(evaluation).await? {
         Ok(results) => results.into_iter().for_each(|(hits, object)| inspection.record(&object, hits)),
-        Err(error) => inspection.unreadable(&error.to_string()),
+        Err(error) => inspection.unreadable(Unreadable::Failed(error.to_string())),
     }
     Ok(())
 }

@@ -10,8 +10,8 @@ use tokio::time::{Instant, timeout};
 
 use super::{Operation, crd::Crd, error::Failure};
 use crate::{
-    bundle::{Definition, Spec},
     cluster::{ClusterErrorKind, Collection, Watch},
+    model::{Definition, Spec},
 };
 
 /// A watch that ends sooner than this after the write has ended for another reason.

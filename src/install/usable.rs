@@ -7,12 +7,10 @@ use tokio::time::Instant;
 
 use super::Operation;
 use crate::{
-    bundle::Spec,
     cluster::{Cluster, ClusterError, TimeLimit},
-    plan::{
-        Live, Shell, State,
-        run::{Ending, Fact, Outcome, Subject},
-    },
+    model::{Live, Spec, State},
+    render::Shell,
+    run::{Ending, Fact, Outcome, Subject},
 };
 
 /// Once no CRD has become usable for this long, those that discovery lacks are read again in case they have changed.
@@ -46,7 +44,7 @@ impl Operation<'_> {
         if awaits && all.iter().any(Tracked::is_gone) {
             all.retain(|tracked| tracked.state != State::Pending);
         }
-        all.into_iter().flat_map(|tracked| tracked.into_facts(awaits, &self.policy.shell)).collect()
+        all.into_iter().flat_map(|tracked| tracked.into_facts(awaits, &self.options.voice.shell)).collect()
     }
 
     async fn look(&self, all: &mut [Tracked<'_>]) -> Result<(), ClusterError> {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     backup::Location,
-    plan::permissions::{self, Permission},
+    model::{Permission, permissions},
 };
 
 /// For backups alone. In `kube-system`, the right to create Secrets would mint bootstrap tokens.

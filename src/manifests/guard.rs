@@ -11,11 +11,8 @@ use serde_json::{Value, json};
 
 use super::{metadata::Component, strings};
 use crate::{
-    bundle::Bundle,
-    plan::{
-        BUNDLE_LABEL,
-        prune::{CONFIRM_DELETE_ANNOTATION, guard_name},
-    },
+    model::{BUNDLE_LABEL, Bundle},
+    rules::{CONFIRM_DELETE_ANNOTATION, guard_name},
 };
 
 pub(crate) fn render(bundle: &Bundle) -> Vec<Value> {

@@ -3,7 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::inline::gzip;
-use crate::bundle::to_json;
+use crate::model::to_json;
 
 /// The API server's limit on a Secret's data.
 pub(crate) const MAX_RELEASE_BYTES: usize = 1 << 20;

@@ -9,7 +9,7 @@ use k8s_openapi::{
 };
 
 use super::metadata::Component;
-use crate::bundle::{Bundle, Manifest, to_json};
+use crate::model::{Bundle, Manifest, to_json};
 
 /// `kubectl apply` copies an object into an annotation, in base64, and annotations hold 256 KiB.
 pub(crate) const PART_BYTES: usize = 190_000;

@@ -7,12 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Platform, backups::Backups, rbac};
 use crate::{
-    bundle::Bundle,
     install::Options,
-    plan::{
-        Allowance, Rule,
-        permissions::{self, EVENT_NAMESPACE, LeaseName, Permission},
-    },
+    model::{Allowance, Bundle, EVENT_NAMESPACE, LeaseName, Permission, Rule, permissions},
 };
 
 pub(crate) struct Invocation<'a> {

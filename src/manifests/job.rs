@@ -10,7 +10,7 @@ use k8s_openapi::api::{
 use serde_json::{Value, json};
 
 use super::{Workload, invocation::digests, pod, rbac, strings};
-use crate::plan::permissions::{self, EVENT_NAMESPACE};
+use crate::model::{EVENT_NAMESPACE, permissions};
 
 const BACKUP_FOLDER: &str = "/backup";
 

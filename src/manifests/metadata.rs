@@ -6,10 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    bundle::{BundleId, hex, is_dns_label, to_json},
-    plan::BUNDLE_LABEL,
-};
+use crate::model::{BUNDLE_LABEL, BundleId, hex, is_dns_label, to_json};
 
 /// Workloads' names end up in host names and label values.
 const MAX_NAME: usize = 63;

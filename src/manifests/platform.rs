@@ -1,6 +1,6 @@
 //! Whether the manifests may use the cluster's system namespaces and nodes.
 
-use crate::plan::permissions::{EVENT_NAMESPACE, Permission};
+use crate::model::{EVENT_NAMESPACE, Permission};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Platform<'a> {

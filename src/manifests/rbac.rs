@@ -12,7 +12,7 @@ use super::{
     metadata::{Component, dns_label},
     strings,
 };
-use crate::plan::permissions::Permission;
+use crate::model::Permission;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 

@@ -6,7 +6,10 @@ use k8s_openapi::api::admissionregistration::v1::{
 use serde_json::{Value, json};
 
 use super::{guard, metadata::Component, strings};
-use crate::{bundle::Bundle, plan::FIELD_MANAGER, text::list};
+use crate::{
+    model::{Bundle, FIELD_MANAGER},
+    text::list,
+};
 
 /// With no `writers`, a request is ours if it names our field manager.
 pub(crate) fn render(bundle: &Bundle, writers: &[String]) -> Vec<Value> {

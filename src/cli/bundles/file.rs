@@ -13,13 +13,12 @@ use serde::{
 use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
 use crate::{
-    bundle::{BundleVersion, Selection, is_dns_subdomain},
     cli::{
         allow,
         exit::BadArguments,
         sources::{is_remote, parse_digest},
     },
-    plan::Allowance,
+    model::{Allowance, BundleVersion, Selection, is_dns_subdomain},
     text::{list, printable, shorten},
 };
 

@@ -1,15 +1,13 @@
-//! `--bundles`: several bundles from one file.
+//! The bundles of a command: those that `--bundles` lists, or the one that the other flags make.
 
-pub(super) mod commands;
 mod conflicts;
 mod file;
-pub(super) mod view;
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use self::file::Entry;
+pub(super) use self::file::Entry;
 use super::{
     context::Context,
     exit::BadArguments,
@@ -17,9 +15,8 @@ use super::{
     sources::SourceFlags,
 };
 use crate::{
-    bundle::{Bundle, Release},
     install::Options,
-    plan::{Allowance, Policy, Report, Rule, Shell},
+    model::Bundle,
     text::{first_few, printable},
 };
 
@@ -31,11 +28,25 @@ pub(super) struct Bundles {
 }
 
 pub(super) struct Member {
-    pub entry: Entry,
+    /// `None` without `--bundles`.
+    pub entry: Option<Entry>,
     pub bundle: Bundle,
 }
 
 impl Bundles {
+    pub fn of(bundle: Bundle) -> Self {
+        Self { name: bundle.id().name.clone(), members: vec![Member { entry: None, bundle }] }
+    }
+
+    /// Whether they are from a file. The output then has a part for each, even for one.
+    pub fn is_listed(&self) -> bool {
+        self.entries().next().is_some()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.members.iter().filter_map(|member| member.entry.as_ref())
+    }
+
     /// Loads every bundle that `path` lists, or `only` one.
     pub fn load(path: &Path, only: Option<&str>, sources: &SourceFlags, context: &Context) -> Result<Self> {
         let mut file = file::read(path)?;
@@ -80,8 +91,7 @@ impl Bundles {
             return Err(BadArguments(why.into()));
         }
         let with_options = |member: &Member| {
-            let (policy, lease) = (member.policy(&shared.policy), Some(lease.lease(&member.bundle)));
-            (member.bundle.clone(), Options { policy, lease, ..shared.clone() })
+            (member.bundle.clone(), Options { lease: Some(lease.lease(&member.bundle)), ..member.options(shared) })
         };
         Ok(self.members.iter().map(with_options).collect())
     }
@@ -103,28 +113,19 @@ impl Member {
                 return Err(BadArguments(why).into());
             }
         }
-        Ok(Self { entry, bundle })
+        Ok(Self { entry: Some(entry), bundle })
     }
 
-    /// A report with no cluster, which can say nothing of the CRDs that someone else installs.
-    pub fn judge_offline(&self, shared: &Policy, judge: impl FnOnce(&Bundle, &Policy) -> Report) -> Report {
-        let mut policy = self.policy(shared);
-        policy.allowances.push(Allowance::new(Rule::RequirementUnmet, None, None));
-        let mut report = judge(&self.bundle, &policy);
-        report.crds.iter_mut().for_each(|crd| crd.findings.retain(|it| it.rule != Rule::RequirementUnmet));
-        report
-    }
-
-    fn policy(&self, shared: &Policy) -> Policy {
-        let is_named = shared.shell.source.iter().any(|flag| flag.starts_with("--bundle-name="));
-        Policy {
-            shell: Shell { member: Some(self.entry.name.clone()).filter(|_| !is_named), ..shared.shell.clone() },
-            allowances: [&shared.allowances[..], &self.entry.allowances].concat(),
-            release: Some(Release::of(&self.bundle)),
-            has_allow_file: true,
-            migrate: shared.migrate || self.entry.migrate,
-            ..shared.clone()
+    pub fn options(&self, shared: &Options) -> Options {
+        let mut options = Options { policy: shared.policy.clone().for_bundle(&self.bundle), ..shared.clone() };
+        if let Some(entry) = &self.entry {
+            let Options { policy, voice, .. } = &mut options;
+            let is_named = voice.shell.source.iter().any(|flag| flag.starts_with("--bundle-name="));
+            voice.shell.member = Some(entry.name.clone()).filter(|_| !is_named);
+            policy.allowances.extend_from_slice(&entry.allowances);
+            (policy.has_allow_file, policy.migrate) = (true, policy.migrate || entry.migrate);
         }
+        options
     }
 }
 

@@ -22,7 +22,6 @@ use super::{
     output,
 };
 use crate::{
-    bundle::Bundle,
     install::Options,
     manifests::{
         DEFAULT_USER,
@@ -32,7 +31,7 @@ use crate::{
         rbac::{self, Access, Grantee},
         write_guard,
     },
-    plan::{Policy, permissions},
+    model::{Bundle, Policy, permissions},
     text::list,
 };
 
@@ -50,10 +49,7 @@ pub(super) fn run(command: &Command, context: &Context) -> Result<Exit> {
 }
 
 fn load(flags: &BundleFlags, context: &Context) -> Result<Vec<Bundle>> {
-    Ok(match flags.load_all(context)? {
-        Some(bundles) => bundles.members.into_iter().map(|member| member.bundle).collect(),
-        None => vec![flags.load(context)?],
-    })
+    Ok(flags.load_all(context)?.members.into_iter().map(|member| member.bundle).collect())
 }
 
 fn emit_guards(args: &args::Guard, bundles: &[Bundle]) -> Result<()> {

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use crate::{
-    bundle::Bundle,
     cli::{
         bundles::Bundles,
         context::Context,
@@ -11,12 +10,12 @@ use crate::{
         flags::{BundleFlags, LeaseFlags},
     },
     install::Options,
+    model::Bundle,
     text::list,
 };
 
 pub(super) struct Subject {
-    /// `None` without `--bundles`.
-    pub file: Option<Bundles>,
+    pub loaded: Bundles,
     /// Never empty.
     pub bundles: Vec<(Bundle, Options)>,
     /// What the flags give every bundle.
@@ -31,19 +30,14 @@ impl Subject {
         context: &Context,
         shared: impl FnOnce(Vec<&str>) -> Result<Options, BadArguments>,
     ) -> Result<Self> {
-        if let Some(file) = flags.load_all(context)? {
-            let shared = shared(file.all_crd_names().collect())?;
-            return Ok(Self { bundles: file.with_options(&shared, lease)?, file: Some(file), shared });
-        }
-        let bundle = flags.load(context)?;
-        let shared = shared(bundle.all_crd_names().collect())?;
-        let options = Options { lease: Some(lease.lease(&bundle)), ..shared.clone() };
-        Ok(Self { file: None, bundles: vec![(bundle, options)], shared })
+        let loaded = flags.load_all(context)?;
+        let shared = shared(loaded.all_crd_names().collect())?;
+        Ok(Self { bundles: loaded.with_options(&shared, lease)?, loaded, shared })
     }
 
     /// What the objects are named after.
     pub fn name(&self) -> &str {
-        self.file.as_ref().map_or(&self.bundles[0].0.id().name, |file| &file.name)
+        &self.loaded.name
     }
 
     /// "a 1.0.0 and b 2.0.0".

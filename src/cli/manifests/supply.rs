@@ -11,12 +11,12 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::subject::Subject;
 use crate::{
-    bundle::Bundle,
-    cli::{bundles::Member, exit::BadArguments, flags::BundleFlags, output, sources::is_remote},
+    cli::{bundles::Entry, exit::BadArguments, flags::BundleFlags, output, sources::is_remote},
     manifests::{
         CRD_FOLDER, Mount,
         inline::{self, Content, MAX_PART_BYTES, PART_BYTES, Part},
     },
+    model::Bundle,
     text::{list, printable},
 };
 
@@ -70,7 +70,7 @@ pub(super) fn from_host(subject: &Subject, flags: &BundleFlags, folder: &str) ->
     // The pod reads an absolute path in the file as it is written.
     let beside_file = flags.bundles.as_deref().and_then(Path::parent).filter(|parent| parent.is_absolute());
     let is_absolute = |path: &&PathBuf| path.is_absolute() && beside_file.is_none_or(|it| !path.starts_with(it));
-    let listed = subject.file.iter().flat_map(|file| &file.members).flat_map(|member| &member.entry.from);
+    let listed = subject.loaded.entries().flat_map(|entry| &entry.from);
     if let Some(path) = listed.filter(is_absolute).find(|path| !path.starts_with(folder)) {
         return Err(unseen(folder, path.display()));
     }
@@ -130,9 +130,14 @@ fn unseen(folder: &str, what: impl Display) -> BadArguments {
 pub(super) fn inline(subject: &Subject) -> Result<Supply> {
     let parts: Vec<Vec<Part>> = subject.bundles.iter().map(|(bundle, _)| inline::split(bundle)).collect();
     parts.iter().flatten().try_for_each(check_size)?;
-    let (flags, index) = match &subject.file {
+    let (flags, index) = match Some(&subject.loaded).filter(|it| it.is_listed()) {
         Some(file) => {
-            let entries: Vec<Value> = file.members.iter().zip(&parts).map(|(it, parts)| entry(it, parts)).collect();
+            let entries: Vec<Value> = file
+                .entries()
+                .zip(file.iter())
+                .zip(&parts)
+                .map(|((it, bundle), parts)| entry(it, bundle, parts))
+                .collect();
             let index =
                 Part { file: INDEX_FILE.into(), content: Content::Text(output::yaml(&json!({"bundles": entries}))?) };
             (vec![format!("--bundles={CRD_FOLDER}/{INDEX_FILE}")], Some(index))
@@ -149,7 +154,7 @@ pub(super) fn inline(subject: &Subject) -> Result<Supply> {
     Ok(Supply { flags, mount: Mount::Inline(parts.into_iter().flatten().chain(index).collect()), in_image: None })
 }
 
-fn entry(Member { entry, bundle }: &Member, parts: &[Part]) -> Value {
+fn entry(entry: &Entry, bundle: &Bundle, parts: &[Part]) -> Value {
     let allowances =
         entry.allowances.iter().filter(|it| it.crd.as_ref().is_none_or(|crd| bundle.manifest(crd).is_some()));
     let fields = [
@@ -186,7 +191,7 @@ fn given_flags(subject: &Subject, flags: &BundleFlags) -> Vec<String> {
     given.extend((flags.with_embedded && !flags.from.is_empty()).then(|| "--with-embedded".to_owned()));
     given.extend(flags.bundle_name.iter().map(|name| format!("--bundle-name={name}")));
     given.extend(flags.bundle_version.iter().map(|version| format!("--bundle-version={version}")));
-    if subject.file.is_none() {
+    if !subject.loaded.is_listed() {
         let lists = subject.bundles[0].0.selection().lists().into_iter();
         given.extend(lists.flat_map(|(flag, globs)| globs.iter().map(move |glob| format!("--{flag}={glob}"))));
     }
@@ -207,7 +212,7 @@ fn download_flags(subject: &Subject, flags: &BundleFlags) -> Result<Vec<String>,
 }
 
 fn sources<'a>(subject: &'a Subject, flags: &'a BundleFlags) -> impl Iterator<Item = &'a PathBuf> {
-    subject.file.iter().flat_map(|file| &file.members).flat_map(|member| &member.entry.from).chain(&flags.from)
+    subject.loaded.entries().flat_map(|entry| &entry.from).chain(&flags.from)
 }
 
 fn may_hold_secret(from: &Path) -> bool {

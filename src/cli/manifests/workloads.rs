@@ -99,7 +99,7 @@ fn render(
         Way::HostPath(folder) => supply::from_host(&subject, flags, folder)?,
     };
     let invocation = Invocation {
-        file_name: subject.file.as_ref().map(|file| file.name.as_str()),
+        file_name: subject.loaded.is_listed().then(|| subject.name()),
         bundles: &subject.bundles,
         shared: &subject.shared,
         bundle_flags: &supply.flags,

@@ -11,10 +11,8 @@ use crate::{
         output::{self, escape_markdown as escape, paint},
         table::Table,
     },
-    plan::{
-        Finding,
-        doctor::{CrdHealth, Diagnosis, Health},
-    },
+    render::{CrdHealth, Diagnosis, Finding},
+    rules::doctor::Health,
     text::count,
 };
 
@@ -145,7 +143,7 @@ impl<'a> Checkup<'a> {
         let crds = &self.diagnosis.crds;
         let folded = crds.iter().flat_map(|crd| &crd.findings).filter(|it| it.is_folded() && !self.detail.all_findings);
         let folded = Some(folded.count()).filter(|folded| *folded > 0);
-        let stale = Some(crds.iter().filter(|crd| crd.notes.needs_migration).count()).filter(|stale| *stale > 1);
+        let stale = Some(crds.iter().filter(|crd| crd.needs_migration).count()).filter(|stale| *stale > 1);
         let folded = folded.map(|it| {
             format!("{} with no known effect on stored objects: see --all-findings.", count(it, "more finding"))
         });

@@ -3,7 +3,8 @@
 use super::{View, action, folded_summary, label, not_rehearsed, word};
 use crate::{
     cli::{flags::Format, output::escape_markdown as escape, table::Table},
-    plan::{Action, CrdReport, Finding},
+    model::Action,
+    render::{CrdReport, Finding},
     text::count,
 };
 

@@ -2,6 +2,7 @@
 
 mod checkup;
 mod markdown;
+mod several;
 mod status;
 mod text;
 
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 pub(super) use checkup::Checkup;
+pub(super) use several::{heading, print_all};
 
 use super::{
     diff::{self, Diff},
@@ -16,7 +18,8 @@ use super::{
     output,
 };
 use crate::{
-    plan::{Action, CrdReport, Finding, Report, prune},
+    model::Action,
+    render::{CrdReport, Finding, Report},
     text::{count, first_few, printable},
 };
 
@@ -126,7 +129,7 @@ impl<'a> View<'a> {
         Some(format!(
             "In this bundle's groups, and in no bundle: {}. To remove what the project has dropped, with its objects: {}",
             first_few(names, names.len()),
-            prune::deleting_by_hand(one, &self.report.shell)
+            self.report.shell.delete_by_hand(one)
         ))
     }
 

@@ -4,7 +4,8 @@ use console::Style;
 
 use crate::{
     cli::{output::paint, table::Table},
-    plan::{Action, Report, Rule, State},
+    model::{Action, Rule, State},
+    render::Report,
     text::{count, list},
 };
 

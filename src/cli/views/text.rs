@@ -5,7 +5,8 @@ use console::Style;
 use super::{Occasion, View, action, folded_summary, label, not_rehearsed, word};
 use crate::{
     cli::{diff::Diff, output::paint, table::Table},
-    plan::{Action, CrdReport, Finding},
+    model::Action,
+    render::{CrdReport, Finding},
 };
 
 /// Two releases can differ in hundreds of fields. What refuses, is accepted or hits an object is never cut.

@@ -22,10 +22,7 @@ use super::{
     settings::{Settings, is_loopback, is_tls, parse_url},
     tls::{Identity, Trust},
 };
-use crate::{
-    plan::Shell,
-    text::{first_few, list, printable},
-};
+use crate::text::{first_few, list, printable, quote};
 
 /// `load` adds the command.
 const CHECK: &str = "check it with:";
@@ -35,7 +32,8 @@ pub(super) fn load(target: &Target) -> Result<(Settings, Vec<PathBuf>), ConnectE
     let named = named_files(target);
     let usual = env::home_dir().map(|home| home.join(".kube/config")).filter(|file| file.exists());
     let files = named.clone().unwrap_or_else(|| usual.into_iter().collect());
-    let view = Shell { connection: target.flags(), ..Shell::default() }.kubectl("config view");
+    let view =
+        target.flags().iter().fold("kubectl config view".to_owned(), |all, flag| format!("{all} {}", quote(flag)));
     let fault = |cause: String| ConnectError::Kubeconfig {
         files: if files.is_empty() { "of the pod".into() } else { list(files.iter().map(|file| file.display())) },
         cause: printable(&if cause.ends_with(CHECK) { format!("{cause} {view}") } else { cause }),

@@ -7,15 +7,15 @@ mod record;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use record::{Candidate, Move};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Replica, health::Activity};
 use crate::{
     cluster::{Cluster, ClusterError, Lease, TimeLimit, lease_duration},
-    plan::permissions::LeaseName,
+    model::LeaseName,
     text::printable,
 };
+use record::{Candidate, Move};
 
 const RELEASE_LIMIT: Duration = Duration::from_secs(3);
 

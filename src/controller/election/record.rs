@@ -2,7 +2,10 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 
-use crate::{bundle::BundleVersion, cluster::Lease, plan::VERSION_ANNOTATION};
+use crate::{
+    cluster::Lease,
+    model::{BundleVersion, VERSION_ANNOTATION},
+};
 
 /// On the Lease while its holder cannot install its release.
 const BLOCKED_ANNOTATION: &str = "crd-bootstrap/blocked";

@@ -8,8 +8,9 @@ use std::{collections::BTreeMap, time::Duration};
 use tokio::time::Instant;
 
 use crate::{
-    bundle::Bundle,
-    plan::{Action, CrdReport, Delay, Revision, State, run::Lead},
+    model::{Action, Bundle, Revision, State},
+    render::CrdReport,
+    run::{Delay, Lead},
 };
 
 /// A rival is fighting us once it has caused this many repairs, each within `QUIET_TIME` of the last pause.
@@ -102,6 +103,7 @@ impl Schedule {
             abandoned_probes: those(&|entry| entry.probe_expiry.is_some_and(|expiry| expiry <= now)),
             paused: those(&|entry| entry.fight.as_ref().is_some_and(|fight| now < fight.paused_until)),
             installed: included().filter_map(|(name, entry)| Some((name.clone(), entry.installed.clone()?))).collect(),
+            ..Lead::default()
         };
         (included().map(|(name, _)| name.clone()).collect(), lead)
     }

@@ -1,8 +1,8 @@
 //! When CRDs come due.
 
 use super::*;
-use crate::plan::{
-    Detail,
+use crate::{
+    run::Detail,
     testing::{bundle, crd},
 };
 

@@ -1,18 +1,16 @@
 //! Finds out what a change would do, from a dry run and from the objects.
 
 use crate::{
-    bundle::Definition,
-    cluster::{ClusterError, ClusterErrorKind, Collection, Mode},
+    change::{Change, Resume, Update, UpdateKind, Write, migration, write},
+    cluster::{ClusterError, ClusterErrorKind, Collection, WriteMode},
     install::{
         Operation,
         error::{Failure, platform_lock},
         scan::count_objects,
     },
-    plan::{
-        Change, Finding, Inspection, Live, Resume, Update, immutable, lint, migration, prune,
-        run::{Outcome, Proposal},
-        write::{self, Write},
-    },
+    model::{Definition, Live, Rule},
+    rules::{Finding, Inspection, NotPrunable, Unreadable, immutable, lint, server},
+    run::{Outcome, Proposal},
 };
 
 const STORED_VERSIONS: &str = "status.storedVersions";
@@ -25,7 +23,7 @@ impl Operation<'_> {
                 Ok(Outcome::found(lint::findings(&target.spec)))
             }
             (Change::Create(target), None) => {
-                let dry_run = self.cluster.apply_crd(proposal.crd, write::creation(target), Mode::DryRun).await;
+                let dry_run = self.cluster.apply_crd(proposal.crd, write::creation(target), WriteMode::DryRun).await;
                 dry_run.map(|_| Outcome::passed()).map_err(|error| Failure::of_write(error, proposal.crd))
             }
             (Change::Update(update), Some(live)) => self.check_update(live, update, writes).await,
@@ -37,19 +35,20 @@ impl Operation<'_> {
 
     /// Why `live` must not be deleted, if it has objects or they cannot be counted.
     pub async fn check_is_empty(&self, live: &Live) -> Result<Option<Finding>, Failure> {
+        let refusal = |cause| Finding::new(Rule::NotPrunable, cause);
         match count_objects(&self.cluster, live).await {
-            Ok(objects) => Ok(prune::has_objects(live.name(), &objects, &self.policy.shell)),
+            Ok(objects) => Ok((!objects.is_empty()).then(|| refusal(NotPrunable::HasObjects).about(&objects))),
             Err(Failure::Cluster(error)) if error.kind() != ClusterErrorKind::Other => Err(error.into()),
-            Err(failure) => Ok(Some(prune::cannot_count(&failure.to_string()))),
+            Err(failure) => Ok(Some(refusal(NotPrunable::Uncounted(self.describe(live.name(), &failure))))),
         }
     }
 
     async fn check_update(&self, live: &Live, update: &Update, writes: bool) -> Result<Outcome, Failure> {
-        if let Some(version) = &update.stranded {
+        if let UpdateKind::Redefine(version) = &update.kind {
             return Ok(Outcome::Stranded(version.clone()));
         }
         // The server has accepted this definition already, and the write shows a platform's lock as well.
-        let is_known = update.is_in_place || writes && update.only_changes_release(live);
+        let is_known = update.is_in_place() || writes && update.only_changes_release(live);
         // The verdict says more about an immutable field than the server's rejection would.
         let is_dry_run = !self.policy.is_read_only && !is_known && !immutable::is_changed(live, &update.target.spec);
         let result = if is_dry_run { self.dry_run(live, &update.target, update).await } else { Ok(None) };
@@ -60,7 +59,7 @@ impl Operation<'_> {
         // The server has a way of writing this spec that we did not foresee.
         if result.is_some_and(|result| result.spec() == live.actual_spec())
             && live.has_metadata_of(&update.target)
-            && !update.migrates
+            && !update.migrates()
             && live.probing.is_none()
         {
             return Ok(Outcome::Same);
@@ -74,7 +73,7 @@ impl Operation<'_> {
         if self.policy.is_read_only {
             verdict.findings.extend(lint::findings(&update.target.spec));
         }
-        if is_dry_run && verdict.migrates && update.resume != Resume::Widened {
+        if is_dry_run && verdict.migrates && update.resume() != Resume::Widened {
             match self.dry_run(live, &migration::widen(live, update), update).await.map_err(|it| rejection(it, live)) {
                 Err(Failure::Refused(findings)) => verdict.findings.extend(findings),
                 other => drop(other?),
@@ -88,7 +87,7 @@ impl Operation<'_> {
         let write = Write::new(live, wanted, &update.stated);
         let result = match write.adoption() {
             Some(_) => self.cluster.dry_run_json_patch(live.name(), write.as_json_patch()).await,
-            None => self.cluster.apply_crd(live.name(), write.apply(&live.resource_version), Mode::DryRun).await,
+            None => self.cluster.apply_crd(live.name(), write.apply(&live.resource_version), WriteMode::DryRun).await,
         };
         result.map(Some).or_else(|error| {
             if error.rejection(Some(STORED_VERSIONS)).is_some_and(|why| why.is_empty()) { Ok(None) } else { Err(error) }
@@ -99,21 +98,19 @@ impl Operation<'_> {
     async fn inspect(&self, live: &Live, update: &Update) -> Result<Inspection, ClusterError> {
         let mut inspection = Inspection::new(live, update, self.policy);
         for (version, depth) in inspection.reads() {
-            match self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await {
-                Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
-                    let grant = self.policy.grant(self.policy.migrate);
-                    inspection.list_forbidden(&version, &format!("{error} ({grant})"));
-                }
-                Err(error) if error.is_undefined_version() && update.keeps_release() => return Err(error),
-                Err(error) if error.is_undefined_version() => {
-                    let migrate = self.policy.shell.with_bundle(&format!("migrate {}", live.name()));
-                    inspection.list_failed(&version, &format!("{error} (rescue them with: {migrate})"));
-                }
-                Err(error) if error.kind() == ClusterErrorKind::Other => {
-                    inspection.list_failed(&version, &error.to_string());
-                }
-                other => drop(other?),
-            }
+            let Err(error) =
+                self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await
+            else {
+                continue;
+            };
+            let why = match error.kind() {
+                ClusterErrorKind::Forbidden => Unreadable::Forbidden,
+                _ if error.is_undefined_version() && update.keeps_release() => return Err(error),
+                _ if error.is_undefined_version() => Unreadable::Stranded,
+                ClusterErrorKind::Other => Unreadable::Failed,
+                _ => return Err(error),
+            };
+            inspection.list_failed(&version, why(error.to_string()));
         }
         for version in inspection.unserved_versions() {
             let watches = self.open_watches.get_or_init(|| self.cluster.open_watches()).await;
@@ -125,7 +122,7 @@ impl Operation<'_> {
 
 fn rejection(error: ClusterError, live: &Live) -> Failure {
     match error.rejection(Some(STORED_VERSIONS)) {
-        Some(why) if !error.is_too_large() => Failure::rejected(&why),
+        Some(why) if !error.is_too_large() => Failure::Refused(vec![server::refusal(why, false)]),
         _ => Failure::of_write(error, live.name()),
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::{
-    bundle::BundleVersion,
     cluster::{Backoff, ClusterError, Lease, TimeLimit, lease_duration},
     install::Operation,
-    plan::{Finding, VERSION_ANNOTATION, newer_leader},
+    model::{BundleVersion, Rule, VERSION_ANNOTATION},
+    rules::{Finding, ReleaseOrder},
 };
 
 const PERIOD: Duration = Duration::from_millis(250);
@@ -29,7 +29,8 @@ impl Operation<'_> {
             let Some((holder, version)) = self.newer_holder(&now) else { break };
             // If we cannot wait for the Lease to expire, it counts as held.
             if now.spec != first.spec || !self.cluster.can_wait(expiry - Instant::now()) {
-                return Ok(Some(newer_leader(&name.to_string(), holder, &version)));
+                let cause = ReleaseOrder::NewerLeader { lease: name.to_string(), holder: holder.to_owned(), version };
+                return Ok(Some(Finding::new(Rule::Downgrade, cause)));
             }
         }
         Ok(None)

@@ -9,10 +9,7 @@ mod preview;
 mod wait;
 
 use super::{Operation, error::Failure};
-use crate::plan::{
-    Finding, Rule,
-    run::{Check, Fact, Outcome, Proposal, Run},
-};
+use crate::run::{Check, Fact, Outcome, Proposal, Run};
 
 impl Operation<'_> {
     pub async fn check(&self, check: Check, proposals: &[Proposal<'_>], runs: &[Run<'_>]) -> Vec<Fact> {
@@ -52,7 +49,7 @@ impl Operation<'_> {
         let mut tasks = Vec::new();
         for (proposal, check) in checks {
             tasks.push(async move {
-                let outcome = self.outcome(check.await);
+                let outcome = self.outcome(proposal.crd, check.await);
                 self.progress.advance(1);
                 Fact::new(proposal.crd, outcome)
             });
@@ -69,19 +66,5 @@ impl Operation<'_> {
     fn no_facts(&self, error: impl Into<super::Error>) -> Vec<Fact> {
         self.abort(error);
         Vec::new()
-    }
-
-    /// For a change that only dry runs of its objects can show to be safe, where we may not make them.
-    pub fn not_dry_run(&self, crd: &str, what: &str, why: &impl std::fmt::Display) -> Finding {
-        let (grant, allow) = (self.policy.grant(true), self.policy.wording.allow(Rule::Unverified, crd));
-        let message = format!("only dry runs show {what}, and {why}. {grant}, or go ahead unchecked with {allow}");
-        Finding::new(Rule::Unverified, message)
-    }
-
-    /// For a 403 on something that a check depends on.
-    pub fn unverified(&self, crd: &str, what: &str, error: &impl std::fmt::Display) -> Finding {
-        let wording = self.policy.wording;
-        let (grant, allow) = (self.policy.grant(self.policy.migrate), wording.allow(Rule::Unverified, crd));
-        Finding::new(Rule::Unverified, format!("{what}: {error}. {grant}, or go ahead unchecked with {allow}"))
     }
 }

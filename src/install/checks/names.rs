@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::{
     install::Operation,
-    plan::{
-        names::{Claimant, Registry, group},
-        run::{Fact, Outcome, Proposal, Run},
-    },
+    model::group,
+    rules::{Claimant, Registry},
+    run::{Fact, Outcome, Proposal, Run},
 };
 
 impl Operation<'_> {

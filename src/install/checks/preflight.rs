@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use crate::{
-    cluster::{ClusterError, Collection, Mode},
-    install::{Error, Operation, error::Failure},
-    plan::{
-        Depth, Live, Update,
+    change::{
+        Update,
         migration::{Relabel, Rewriting},
-        permissions::{self, Permission},
-        run::{Outcome, Proposal},
     },
+    cluster::{ClusterError, Collection, WriteMode},
+    install::{Error, Operation, error::Failure},
+    model::{Depth, Live, Permission, permissions},
+    run::{Outcome, Proposal},
     text::list,
 };
 
@@ -47,6 +47,6 @@ impl Operation<'_> {
         let Some(object) = first.and_then(|mut page| page.items.pop()) else { return Ok(()) };
         let (spec, target, through) = (live.spec().clone(), update.target.spec.clone(), collection.version.clone());
         let patch = Rewriting::new(spec, target, through, Relabel::Undefined).patch(&object);
-        cluster.rewrite(&collection, &object.name(), patch, Mode::DryRun).await.map(drop)
+        cluster.rewrite(&collection, &object.name(), patch, WriteMode::DryRun).await.map(drop)
     }
 }

@@ -1,14 +1,11 @@
 //! Finds out, with no write, that a probe could not pass: the webhook has no Service, or we may not dry-run objects.
 
 use crate::{
-    bundle::ApiVersion,
+    change::Update,
     install::{Operation, error::Failure},
-    plan::{
-        Finding, Live, Update, baseline, conversion,
-        doctor::Service,
-        permissions::{self, Permission},
-        run::{Outcome, Proposal},
-    },
+    model::{ApiVersion, Live, Permission, Rule, Service, permissions},
+    rules::{Finding, Question, Unverified, WebhookChange, WebhookFault},
+    run::{Outcome, Proposal},
 };
 
 impl Operation<'_> {
@@ -26,13 +23,13 @@ impl Operation<'_> {
         let probed = Some(update.next_spec()).filter(|_| needs.needs_probe);
         let kept: Vec<&ApiVersion> = old.served().filter(|version| new.serves(version)).collect();
         for spec in probed.into_iter().chain(needs.doubts.conversion.then_some(new)) {
-            if let Some(name) = conversion::service(spec)
+            if let Some(name) = spec.webhook_service()
                 && matches!(self.cluster.service(&name).await, Ok(Service::Missing))
                 // Where the old webhook is down too, no request that works now needs the new one.
                 && (needs.needs_probe || self.cluster.convert_one(old, &kept).await.is_ok())
             {
-                let why = format!("the Service {name} does not exist. Requests that work now would fail");
-                return Some(baseline::unreachable(live, update, self.policy, &why));
+                let cause = WebhookFault::NoService(WebhookChange::between(old, new), name);
+                return Some(Finding::new(Rule::WebhookUnreachable, cause));
             }
         }
         None
@@ -40,15 +37,15 @@ impl Operation<'_> {
 
     /// A dry run is authorised like a write. A migration has a check of its own.
     async fn missing_right(&self, live: &Live, update: &Update) -> Option<Finding> {
-        let what = match update.objects.doubts.versions.is_empty() || update.is_repair {
-            _ if self.policy.is_read_only || update.migrates => return None,
-            _ if update.needs_round_trip(self.policy) => "whether the conversion webhook loses values",
-            false => "whether the objects still take writes",
+        let question = match update.objects.doubts.versions.is_empty() || update.is_repair {
+            _ if self.policy.is_read_only || update.migrates() => return None,
+            _ if update.needs_round_trip(self.policy) => Question::WebhookLosses,
+            false => Question::Writes,
             true => return None,
         };
         // A cluster that will not say may still let us.
         let missing: Permission =
             self.cluster.missing_permissions(&permissions::to_dry_run(live.name())).await.ok()?.pop()?;
-        Some(self.not_dry_run(live.name(), what, &format!("we may not {missing}")))
+        Some(Unverified::MayNotDryRun(question, format!("we may not {missing}")).finding())
     }
 }

@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use crate::{
     install::{Operation, error::Failure, scan::count_objects},
-    plan::{
-        Live,
-        run::{Outcome, Proposal},
-    },
+    model::Live,
+    run::{Outcome, Proposal},
 };
 
 impl Operation<'_> {
@@ -37,8 +35,8 @@ impl Operation<'_> {
         }
         let objects = count_objects(&self.cluster.regardless(Duration::from_secs(5)), live).await.ok();
         let holders = objects.filter(|objects| !objects.is_empty());
-        let holders =
-            holders.map_or_else(|| "a finalizer".to_owned(), |objects| format!("the finalizers of {objects}"));
+        let holders = holders
+            .map_or_else(|| "a finalizer".to_owned(), |objects| format!("the finalizers of {}", objects.objects()));
         format!("still terminating, held by {holders}. Let their controller finish, then run this again.")
     }
 }

@@ -18,13 +18,10 @@ use tokio::{
 
 use super::{Error, Installer};
 use crate::{
-    bundle::Selection,
     cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches},
-    plan::{
-        Live,
-        doctor::{CrdHealth, Diagnosis, Examination, Health, Service, ServiceName},
-        names::group,
-    },
+    model::{Live, Selection, Service, ServiceName, group, permissions},
+    render::Diagnosis,
+    rules::doctor::{Conclusion, Examination, Health, find_left_behind},
 };
 
 /// A CRD with a conversion webhook gives up its turn after this long, and goes on beside the others.
@@ -50,7 +47,7 @@ struct Doctor<'a> {
 pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnosis, Error> {
     let cluster = installer.cluster_for_a_call();
     let all_crds = cluster.cached_crd_names("").await.map_err(|error| match error.kind() {
-        ClusterErrorKind::Forbidden => Error::forbidden(&crate::plan::permissions::to_read()),
+        ClusterErrorKind::Forbidden => Error::forbidden(&permissions::to_read()),
         _ => error.into(),
     })?;
     let selection = Selection { include: globs.iter().map(|&glob| glob.to_owned()).collect(), ..Selection::default() };
@@ -74,15 +71,17 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
     while let Some(health) = visits.next().await {
         crds.extend(health?);
     }
-    Ok(Diagnosis::new(crds, &installer.options.policy))
+    crds.sort_by(|one: &Conclusion, other| one.name.cmp(&other.name));
+    find_left_behind(&mut crds);
+    Ok(installer.options.voice.diagnosis(crds, &installer.options.policy))
 }
 
 impl Doctor<'_> {
     /// `None` if the CRD has gone.
-    async fn visit(&self, name: &str) -> Result<Option<CrdHealth>, ClusterError> {
+    async fn visit(&self, name: &str) -> Result<Option<Conclusion>, ClusterError> {
         let health = match Box::pin(self.examine_until_still(name)).await {
             Err(error) if matches!(error.kind(), ClusterErrorKind::Forbidden | ClusterErrorKind::Other) => {
-                Some(CrdHealth::unread(name, &error.to_string(), &self.installer.options.policy))
+                Some(Conclusion::unread(name, error.to_string(), &self.installer.options.policy))
             }
             other => other?,
         };
@@ -90,7 +89,7 @@ impl Doctor<'_> {
         Ok(health)
     }
 
-    async fn examine_until_still(&self, name: &str) -> Result<Option<CrdHealth>, ClusterError> {
+    async fn examine_until_still(&self, name: &str) -> Result<Option<Conclusion>, ClusterError> {
         // The semaphore is never closed.
         let mut turn = Some(self.turns.acquire().await);
         // With a queue of its own, its requests wait behind no other CRD's webhook.

@@ -10,13 +10,9 @@ use tokio::{
 
 use super::Doctor;
 use crate::{
-    bundle::{ApiVersion, Spec},
     cluster::{Cluster, ClusterError, ClusterErrorKind, Collection},
-    plan::{
-        Depth, Object,
-        doctor::{Census, Examination, Lens, Obstacle, Trial},
-    },
-    text::count,
+    model::{ApiVersion, Depth, Object, Spec},
+    rules::doctor::{Census, Examination, Lens, Obstacle, Trial, Unchecked},
 };
 
 /// How long a request that takes a conversion may last, retries included. Others get twice that.
@@ -114,21 +110,15 @@ impl Doctor<'_> {
         };
         Ok(match stop {
             Stop::Silent => blame_webhook(silence()),
-            Stop::Slow => Obstacle::Unchecked(format!(
-                "its conversion webhook is so slow that only {} came. Wait longer with {}",
-                count(examination.census.len(), "object"),
-                self.installer.options.policy.wording.setting("timeout")
-            )),
-            Stop::Panicked(why) => Obstacle::Unchecked(why),
+            Stop::Slow => Obstacle::Unchecked(Unchecked::SlowWebhook(examination.census.len())),
+            Stop::Panicked(why) => Obstacle::Unchecked(Unchecked::Objects(why)),
             Stop::Failed(error) if error.is_interruption() => return Err(error),
             Stop::Failed(error) if error.is_conversion_failure() => blame_webhook(error.to_string()),
             Stop::Failed(error) => match error.undefined_version(examination.live.spec().group()) {
                 Some(version) => Obstacle::Stranded(version),
                 None if error.status_code() == Some(500) => Obstacle::Failure(error.to_string()),
-                None if error.kind() == ClusterErrorKind::Forbidden => {
-                    Obstacle::Unchecked(format!("this user may not list {}", examination.live.name()))
-                }
-                None => Obstacle::Unchecked(error.to_string()),
+                None if error.kind() == ClusterErrorKind::Forbidden => Obstacle::Unchecked(Unchecked::Forbidden),
+                None => Obstacle::Unchecked(Unchecked::Objects(error.to_string())),
             },
         })
     }

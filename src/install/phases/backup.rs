@@ -4,17 +4,16 @@ use std::time::Duration;
 
 use super::Job;
 use crate::{
-    bundle::ApiVersion,
+    change::{Resume, Update},
     cluster::{ClusterErrorKind, Event},
     install::{
         Operation,
         error::Failure,
         saving::{Coverage, Saver},
     },
-    plan::{
-        FIELD_MANAGER, Finding, Hidden, Losses, Object, Resume, Rule, Update,
-        run::{Approved, Fact, Outcome},
-    },
+    model::{ApiVersion, FIELD_MANAGER, Object},
+    rules::{Hidden, Losses, NoBackup, Unverified},
+    run::{Approved, Fact, Outcome},
 };
 
 const MAX_EVENT_TIME: Duration = Duration::from_secs(5);
@@ -29,24 +28,24 @@ impl Job<'_> {
                 is_suspected = is_suspected || update.rewrites() && hidden.is_suspected_in(object);
                 Some(losses.of(version, object))
             };
-            operation.save_whole(live, false, choose).await.map_err(|it| self.unless_unreadable(it))?;
+            operation.save_whole(live, false, choose).await.map_err(|it| unless_unreadable(it))?;
             saved = Hidden::versions_to_read(live);
         }
         for version in losses.versions().filter(|version| !saved.contains(version)) {
             let mut saver = Saver::new(operation, live, version, Coverage::Losses);
             let lost = |object: &Object| Some(losses.of(version, object)).filter(|paths| !paths.is_empty());
-            saver.list(None, lost).await.map_err(|it| self.unless_unreadable(it))?;
+            saver.list(None, lost).await.map_err(|it| unless_unreadable(it))?;
             saver.finish().await?;
         }
         // A rescue prunes nothing, and an earlier attempt has looked before its first write.
-        let is_first = update.resume == Resume::No && !update.is_rescue && live.probing.is_none();
+        let is_first = update.resume() == Resume::No && !update.is_rescue() && live.probing.is_none();
         if is_suspected && is_first && !saved.is_empty() {
             match operation.save_hidden(live, &mut hidden, true).await {
                 Ok(now) => self.crd.live = now,
                 Err(failure) => return self.unrevealed(failure),
             }
         }
-        Ok(Outcome::found(if update.is_in_place { hidden.findings(operation.policy) } else { Vec::new() }))
+        Ok(Outcome::found(if update.is_in_place() { hidden.findings() } else { Vec::new() }))
     }
 
     /// Adds the objects that clients have written since the backup, if they are `due`.
@@ -61,29 +60,13 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn unless_unreadable(&self, failure: Failure) -> Failure {
-        match failure {
-            Failure::Cluster(error)
-                if matches!(error.kind(), ClusterErrorKind::Forbidden | ClusterErrorKind::Other) =>
-            {
-                self.operation.no_backup(&format!("They cannot be read: {error}. Mend that"))
-            }
-            other => other,
-        }
-    }
-
     fn unrevealed(&self, failure: Failure) -> Result<Outcome, Failure> {
         match &failure {
             Failure::Refused(_) => {}
             Failure::Cluster(error) if error.kind() == ClusterErrorKind::Forbidden => {}
             _ => return Err(failure),
         }
-        let allow = self.operation.policy.wording.allow(Rule::Unverified, self.planned.name());
-        let message = format!(
-            "etcd may hold values that no read shows, which a rewrite would destroy. Saving them takes a write to the \
-             CRD: {failure}. Mend that, or go ahead unchecked with {allow}"
-        );
-        Ok(Outcome::found([Finding::new(Rule::Unverified, message)]))
+        Ok(Outcome::found([Unverified::Unrevealed(self.operation.describe(self.planned.name(), &failure)).finding()]))
     }
 }
 
@@ -103,7 +86,7 @@ impl Operation<'_> {
             Ok(true) => self.announce_backup(changes).await,
             Ok(false) => {}
             Err(failure) => {
-                let outcome = self.outcome(Err(failure));
+                let outcome = self.outcome(changes.first().map_or("", |it| it.crd), Err(failure));
                 facts.iter_mut().for_each(|fact| fact.outcome = outcome.clone());
             }
         }
@@ -123,5 +106,14 @@ impl Operation<'_> {
                 tracing::debug!("could not record an Event: {error}");
             }
         }
+    }
+}
+
+fn unless_unreadable(failure: Failure) -> Failure {
+    match failure {
+        Failure::Cluster(error) if matches!(error.kind(), ClusterErrorKind::Forbidden | ClusterErrorKind::Other) => {
+            NoBackup::UnreadableObjects(error.to_string()).into()
+        }
+        other => other,
     }
 }

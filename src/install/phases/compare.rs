@@ -5,18 +5,14 @@ use std::{slice, time::Duration};
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Job, way_back};
+use super::Job;
 use crate::{
-    bundle::ApiVersion,
+    change::{Update, migration::Harm, probe::trial},
     cluster::{Cluster, ClusterError, ClusterErrorKind, TimeLimit},
-    install::{error::Failure, rewriter::Rewriter, teardown::is_drained, undo::UNDO_LIMIT},
-    plan::{
-        Depth, Finding, Live, Object, Rule, Update,
-        baseline::Baseline,
-        migration::{Harm, Relabel},
-        probe::trial,
-        run::{Done, Notes, Outcome, Phase},
-    },
+    install::{error::Failure, rewriter::Rewriter, rollback::ROLLBACK_LIMIT, teardown::is_drained},
+    model::{ApiVersion, Depth, Live, Object},
+    rules::{Baseline, Finding, Question, Unverified},
+    run::{Alarm, Done, Notes, Outcome},
 };
 
 /// A dry run that nothing depends on does not wait long for an admission webhook that is down.
@@ -29,6 +25,17 @@ struct Reading<'a> {
     revision: String,
     /// Why no more dry runs are made, once one could not be.
     obstacle: Option<ClusterError>,
+}
+
+impl Reading<'_> {
+    /// A repair goes on without: the release's own rules must not stay undone for want of a permission.
+    fn untried(&self, update: &Update) -> Option<Finding> {
+        let error = self.obstacle.as_ref().filter(|_| self.baseline.tries_all && !update.is_repair)?;
+        Some(match error.kind() {
+            ClusterErrorKind::Forbidden => Unverified::MayNotDryRun(Question::Writes, error.to_string()).finding(),
+            _ => Unverified::DryRunsFail(error.to_string()).finding(),
+        })
+    }
 }
 
 impl<'a> Job<'a> {
@@ -57,30 +64,28 @@ impl<'a> Job<'a> {
         Ok(Outcome::Done(Done { findings, notes, ..Done::default() }))
     }
 
-    /// Runs `phase`, which writes the target, and takes that back if the objects fare worse under it.
-    pub(super) async fn write_compared(&mut self, phase: Phase, update: &Update) -> Result<Outcome, Failure> {
+    /// Writes the target, and raises an alarm if the objects fare worse under it.
+    pub(super) async fn write_compared(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        if !update.objects.needs_comparison {
+            return Box::pin(self.write_saving_late_values(update)).await;
+        }
         let (operation, interim) = (self.operation, self.crd.live.clone());
-        let before = if update.migrates { &interim } else { self.planned };
-        let is_tried = self.notes.is_tried && !update.migrates;
+        let before = if update.migrates() { &interim } else { self.planned };
+        let is_tried = self.notes.is_tried && !update.migrates();
         let readings =
             self.read_before(Baseline::for_write(before, update, operation.policy, is_tried), update).await?;
-        let way_to_interim = update.migrates.then(|| self.way_to_interim(update));
         let teardown = operation.watch_teardown(&self.crd).await;
-        let mut done = match self.write_target(phase, update).await? {
-            Outcome::Done(done) => done,
-            other => return Ok(other),
-        };
+        let outcome = Box::pin(self.write_saving_late_values(update)).await?;
         // The end of the run does not cut this short: it is what makes the write safe.
-        let (cluster, written) = (operation.cluster.regardless(UNDO_LIMIT), Instant::now());
+        let (cluster, written) = (operation.cluster.regardless(ROLLBACK_LIMIT), Instant::now());
         if !is_drained(teardown, operation.brief_teardown()).await {
             sleep_until(written + operation.options.settle_time).await;
         }
-        done.findings.extend(self.read_after(readings, update, &cluster).await?);
-        if !operation.policy.refuses(&done.findings, before.name()) {
-            return Ok(Outcome::Done(done));
+        match (self.read_after(readings, update, &cluster).await?, outcome) {
+            (findings, _) if operation.policy.refuses(&findings, before.name()) => Err(Alarm::Hurt(findings).into()),
+            (findings, Outcome::Done(done)) => Ok(Outcome::Done(Done { findings, ..done })),
+            _ => Err(Failure::Impossible),
         }
-        let way = way_to_interim.unwrap_or_else(|| way_back(self.planned, update, done.notes.written_at));
-        self.refuse_and_revert(done.findings, &way).await
     }
 
     async fn read_before<'b>(&self, all: Vec<Baseline<'b>>, update: &Update) -> Result<Vec<Reading<'b>>, Failure> {
@@ -88,8 +93,8 @@ impl<'a> Job<'a> {
         for baseline in all {
             let mut reading = Reading { baseline, revision: String::new(), obstacle: None };
             let version = reading.baseline.before.clone();
-            match self.read(&mut reading, &version, update, cluster, false).await {
-                Ok(()) => match self.untried(&reading, update) {
+            match self.read(&mut reading, &version, cluster, false).await {
+                Ok(()) => match reading.untried(update) {
                     Some(finding) if policy.refuses(slice::from_ref(&finding), self.planned.name()) => {
                         return Err(Failure::Refused(vec![finding]));
                     }
@@ -109,26 +114,21 @@ impl<'a> Job<'a> {
         update: &Update,
         cluster: &Cluster,
     ) -> Result<Vec<Finding>, Failure> {
-        let (operation, name, mut findings) = (self.operation, self.planned.name(), Vec::new());
+        let (operation, mut findings) = (self.operation, Vec::new());
         // An injector may need a moment to add the CA.
         let cluster = cluster.awaiting_conversion(operation.options.settle_time).expecting_access();
         for mut reading in all {
             let version = reading.baseline.after.clone();
-            let result = self.read(&mut reading, &version, update, &cluster, true).await;
-            findings.extend(reading.baseline.findings().into_iter().chain(self.untried(&reading, update)));
+            let result = self.read(&mut reading, &version, &cluster, true).await;
+            findings.extend(reading.baseline.findings().into_iter().chain(reading.untried(update)));
             match result {
                 Ok(()) => {}
                 Err(error) if error.is_conversion_failure() => {
-                    findings.push(reading.baseline.unconverted(&error.to_string()));
+                    findings.push(reading.baseline.unconverted(error.to_string()));
                     break;
                 }
                 Err(error) if error.kind() == ClusterErrorKind::Other => {
-                    let allow = operation.policy.wording.allow(Rule::Unverified, name);
-                    let message = format!(
-                        "{version} can no longer be listed under the new definition: {error}. Mend that, or go ahead \
-                         unchecked with {allow}"
-                    );
-                    findings.push(Finding::new(Rule::Unverified, message));
+                    findings.push(Unverified::Unlisted { version, error: error.to_string() }.finding());
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -136,39 +136,23 @@ impl<'a> Job<'a> {
         Ok(findings)
     }
 
-    /// A repair goes on without: the release's own rules must not stay undone for want of a permission.
-    fn untried(&self, reading: &Reading<'_>, update: &Update) -> Option<Finding> {
-        let error = reading.obstacle.as_ref().filter(|_| reading.baseline.tries_all && !update.is_repair)?;
-        let (name, what) = (self.planned.name(), "whether the objects still take writes");
-        if error.kind() == ClusterErrorKind::Forbidden {
-            return Some(self.operation.not_dry_run(name, what, error));
-        }
-        let allow = self.operation.policy.wording.allow(Rule::Unverified, name);
-        let message =
-            format!("only dry runs show {what}, and they fail: {error}. Mend that, or go ahead unchecked with {allow}");
-        Some(Finding::new(Rule::Unverified, message))
-    }
-
     async fn read(
         &self,
         Reading { baseline, revision, obstacle }: &mut Reading<'_>,
         version: &ApiVersion,
-        update: &Update,
         cluster: &Cluster,
         is_after: bool,
     ) -> Result<(), ClusterError> {
         let _slot = cluster.unless_ended(self.operation.scans.acquire()).await?;
-        let mut rewriter = Rewriter::new(self.operation, &self.crd.live, update, version, Relabel::Undefined);
+        let mut rewriter = Rewriter::new(self.operation, &self.crd.live, version);
         // Samples are few, so they can wait for a webhook that the change depends on.
         let patience = if is_after { self.operation.options.settle_time } else { Duration::ZERO };
-        let limit = if baseline.tries_all { UNDO_LIMIT } else { SAMPLE_LIMIT } + patience;
+        let limit = if baseline.tries_all { ROLLBACK_LIMIT } else { SAMPLE_LIMIT } + patience;
         rewriter.cluster = cluster.quiet().with_limit(TimeLimit::PerStep(limit));
         let pages = cluster.objects(&rewriter.collection, Depth::Content);
         let mut pages = pages.at_revision(is_after.then_some(revision));
         while let Some(page) = pages.next().await? {
-            if revision.is_empty() {
-                page.resource_version().clone_into(revision);
-            }
+            revision.clone_from(&pages.listed_at);
             let mut objects = page.items;
             objects.retain(|object| if is_after { baseline.read_after(object) } else { baseline.read_before(object) });
             let dry_runs: Vec<_> = objects.iter().map(|object| dry_run(&rewriter, object)).collect();
@@ -198,7 +182,7 @@ async fn dry_run<'o>(rewriter: &Rewriter<'_>, object: &'o Object) -> (&'o Object
             Ok(Some(Harm::Denied("an error of the API server. See what kubectl says when one is edited".into())))
         }
         Err(Failure::Cluster(error)) => Err(error),
-        Err(failure) => Ok(Some(Harm::Denied(failure.to_string()))),
+        Err(failure) => Ok(Some(Harm::Denied(rewriter.operation.describe(&rewriter.collection.resource(), &failure)))),
     };
     (object, answer)
 }

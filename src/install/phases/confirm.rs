@@ -3,29 +3,18 @@
 use super::Job;
 use crate::{
     cluster::{ClusterErrorKind, Collection},
-    install::{error::Failure, revert::WayBack},
-    plan::{
-        Depth, Finding, Resume, Rule, Update,
-        migration::{Checkpoint, Milestone},
-        probe, revert,
-        run::Outcome,
-    },
-    text::list,
+    install::error::Failure,
+    model::{Checkpoint, Depth, Milestone},
+    run::{Alarm, Outcome},
 };
 
 impl Job<'_> {
     /// For an earlier run that ended between its write and the checks after it.
     pub(super) async fn confirm(&mut self) -> Result<Outcome, Failure> {
-        let live = &self.crd.live;
-        if let (Some(checkpoint), Some(collection)) = (self.unconfirmed_removal(), Collection::of(live.spec())) {
+        if let Some(collection) = Collection::of(self.crd.live.spec()).filter(|_| self.unconfirmed_removal().is_some())
+        {
             match self.crd.cluster.for_each_object(&collection, Depth::Metadata, |_| {}).await {
-                Err(error) if error.is_undefined_version() => {
-                    let definition = revert::with_removed_versions(live, checkpoint);
-                    let stored_versions = live.stored_versions.clone();
-                    return self
-                        .restore_removed(WayBack { definition, stored_versions, written_at: None, checkpoint: None })
-                        .await;
-                }
+                Err(error) if error.is_undefined_version() => return Err(self.stranded().into()),
                 Err(error) if error.kind() != ClusterErrorKind::Other => return Err(error.into()),
                 _ => {}
             }
@@ -34,8 +23,7 @@ impl Job<'_> {
         if !self.crd.live.checkpoint().is_some_and(|checkpoint| checkpoint.unverified) {
             return Ok(Outcome::passed());
         }
-        let moved = Update::to(probe::as_it_was(self.planned), self.planned);
-        self.round_trip(&Update { resume: Resume::Widened, ..moved }).await
+        self.round_trip(None).await
     }
 
     /// The objects have been listed without the removed versions. A round trip may still be owed.
@@ -49,21 +37,7 @@ impl Job<'_> {
         self.crd.live.checkpoint().filter(|checkpoint| checkpoint.reached == Milestone::Removed)
     }
 
-    /// The versions go back into `storedVersions` too, so that the next run knows before it writes.
-    pub(super) async fn restore_removed(&mut self, mut way: WayBack) -> Result<Outcome, Failure> {
-        let removed = self.crd.live.checkpoint().map(|checkpoint| checkpoint.removed.clone()).unwrap_or_default();
-        let was_migrating = way.is_migrating();
-        way.checkpoint = way.checkpoint.map(|it| Checkpoint { drained_at: None, ..it.at(Milestone::Widened) });
-        let stays = self.operation.revert(&mut self.crd, &way).await?;
-        self.crd.set_stored_versions(&[&removed[..], &self.crd.live.stored_versions].concat()).await?;
-        let message = format!(
-            "an object is still stored in {}, though storedVersions did not say so. It could not be read, so the removal \
-             was taken back. Run this again with {}, which rewrites it first.",
-            list(&removed),
-            self.operation.policy.wording.setting("migrate")
-        );
-        // A migration simply goes over the objects again.
-        let refusal = (!was_migrating).then(|| Finding::new(Rule::StoredVersionRemoved, message));
-        Ok(Outcome::Reverted { findings: refusal.into_iter().collect(), stays })
+    pub(super) fn stranded(&self) -> Alarm {
+        Alarm::Stranded(self.crd.live.checkpoint().map(|checkpoint| checkpoint.removed.clone()).unwrap_or_default())
     }
 }

@@ -3,11 +3,7 @@
 use serde_json::json;
 
 use super::Job;
-use crate::{
-    cluster::ClusterError,
-    install::error::Failure,
-    plan::{prune::CONFIRM_DELETE_ANNOTATION, run::Outcome},
-};
+use crate::{cluster::ClusterError, install::error::Failure, rules::CONFIRM_DELETE_ANNOTATION, run::Outcome};
 
 impl Job<'_> {
     pub(super) async fn delete(&mut self) -> Result<Outcome, Failure> {
@@ -27,7 +23,7 @@ impl Job<'_> {
         while let Some(live) = cluster.crd(name).await?.filter(|live| live.uid == self.planned.uid) {
             if !poll.again().await? {
                 self.crd.live = live;
-                let describe = self.operation.policy.shell.describe_crd(name);
+                let describe = self.operation.options.voice.shell.describe_crd(name);
                 return Err(Failure::Failed(format!("deleted, and still terminating. See: {describe}")));
             }
         }

@@ -4,12 +4,10 @@ use std::time::Duration;
 
 use super::Job;
 use crate::{
+    change::Update,
     install::{Operation, error::Failure, scan::collection},
-    plan::{
-        Depth, Live, Update,
-        migration::{Checkpoint, Milestone},
-        run::Outcome,
-    },
+    model::{Checkpoint, Depth, Live, Milestone},
+    run::Outcome,
 };
 
 impl Operation<'_> {
@@ -77,7 +75,7 @@ impl Job<'_> {
                 return Err(Failure::Stale);
             }
             if !poll.again().await? {
-                let describe = self.operation.policy.shell.describe_crd(live.name());
+                let describe = self.operation.options.voice.shell.describe_crd(live.name());
                 return Err(Failure::Failed(format!("discovery does not show its storage version. See: {describe}")));
             }
         }

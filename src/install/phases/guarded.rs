@@ -3,31 +3,31 @@
 
 use futures::{
     FutureExt,
-    future::{join, pending},
+    future::{pending, try_join},
 };
 use tokio::time::{Instant, sleep_until};
 
-use super::{Job, way_back};
+use super::Job;
 use crate::{
-    bundle::ApiVersion,
+    change::Update,
     cluster::{ClusterError, ClusterErrorKind, Collection},
     install::{
         error::Failure,
         follower::Follower,
         lookout::Lookout,
-        revert::WayBack,
+        rollback::ROLLBACK_LIMIT,
         teardown::{MIN_TEARDOWN, is_drained},
-        undo::UNDO_LIMIT,
     },
-    plan::{
-        Rule, Update,
-        migration::{Checkpoint, Milestone},
-        run::{Notes, Outcome},
-    },
+    model::{ApiVersion, Checkpoint, Milestone, Rule},
+    run::{Alarm, Notes, Outcome},
 };
 
 impl Job<'_> {
-    pub(super) async fn update_guarded(&mut self, update: &Update) -> Result<Outcome, Failure> {
+    pub(super) async fn write_guarded(&mut self, update: &Update) -> Result<Outcome, Failure> {
+        if update.migrates() { self.finish(update).await } else { self.update_guarded(update).await }
+    }
+
+    async fn update_guarded(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let (operation, before) = (self.operation, self.crd.live.clone());
         let read_at = self.read_before_move(update).await?;
         let follower = if update.objects.needs_watch { operation.follow(&before, update).await? } else { None };
@@ -39,15 +39,11 @@ impl Job<'_> {
         self.write_final(update, follower.is_some(), read_at).await?;
         let written_at = self.crd.live.resource_version.clone();
         // Whatever else goes wrong here, the guard must run.
-        if let Err(Failure::Refused(findings)) = self.try_suspects(update, 1).await {
-            return self.move_storage_back(update, findings, Some(written_at)).await;
+        if let Err(alarm @ Failure::Alarm(_)) = self.try_suspects(1).await {
+            return Err(alarm);
         }
-        let way = way_back(self.planned, update, Some(written_at.clone()));
-        let (guard, is_seen) =
-            join(self.guard(update, follower, way), is_drained(teardown, operation.brief_teardown())).await;
-        if let Some(reverted) = guard? {
-            return Ok(reverted);
-        }
+        let is_drained = is_drained(teardown, operation.brief_teardown()).map(Ok);
+        let ((), is_seen) = try_join(self.guard(update, follower), is_drained).await?;
         // A later migration then need not wait for this move to drain. It only saves time, so it may fail.
         let is_proven = is_seen && !self.notes.is_undrained && operation.time_left_before(self.planned).is_zero();
         if is_proven && self.can_trust_teardown(&before, &written_at).await.unwrap_or(false) {
@@ -62,27 +58,18 @@ impl Job<'_> {
         Ok(Outcome::noted(Notes { written_at: Some(written_at), ..Notes::default() }))
     }
 
-    pub(super) async fn finish(&mut self, migration: &Update) -> Result<Outcome, Failure> {
+    async fn finish(&mut self, migration: &Update) -> Result<Outcome, Failure> {
         self.crd.refresh().await?;
-        let live = &self.crd.live;
-        let (stated, is_rescue) = (migration.stated.clone(), migration.is_rescue);
-        let update = Update { stated, is_rescue, ..Update::to(migration.target.clone(), live) };
-        let way = self.way_to_interim(migration);
-        let follower = self.operation.follow(live, &update).await?;
-        if let Some(mut refusals) = follower.as_ref().and_then(Follower::refusals) {
+        let update = migration.last_step(&self.crd.live);
+        let follower = self.operation.follow(&self.crd.live, &update).await?;
+        if let Some(refusals) = follower.as_ref().and_then(Follower::refusals) {
             // Stale managedFields are this migration's to repair, which the next attempt does.
-            refusals.retain(|finding| finding.rule != Rule::StaleManagedFields);
-            return if refusals.is_empty() {
-                Err(Failure::Stale)
-            } else {
-                self.refuse_and_revert(refusals, &way).await
-            };
+            let is_mendable = refusals.iter().all(|finding| finding.rule == Rule::StaleManagedFields);
+            return Err(if is_mendable { Failure::Stale } else { Alarm::Hurt(refusals).into() });
         }
         self.write_final(&update, follower.is_some(), None).await?;
-        match self.guard(migration, follower, way).await? {
-            Some(reverted) => Ok(reverted),
-            None => self.crd.save(None).await.map(|()| Outcome::passed()),
-        }
+        self.guard(migration, follower).await?;
+        self.crd.save(None).await.map(|()| Outcome::passed())
     }
 
     /// The CRD records the checks that are owed after this write, until they are made.
@@ -104,52 +91,39 @@ impl Job<'_> {
             target = owed.onto(target, live);
         }
         self.crd.replace(&target, &update.stated).await?;
-        self.written = Some(Instant::now());
+        (self.written, self.written_at) = (Some(Instant::now()), Some(self.crd.live.resource_version.clone()));
         Ok(())
     }
 
-    /// `Some` if the write had to be taken back. The end of the run does not cut this short: it is what makes the
-    /// write safe.
-    async fn guard(
-        &mut self,
-        update: &Update,
-        follower: Option<Follower>,
-        way: WayBack,
-    ) -> Result<Option<Outcome>, Failure> {
-        let Some(mut follower) = follower else { return Ok(None) };
-        self.crd.cluster = self.operation.cluster.regardless(UNDO_LIMIT);
+    /// The end of the run does not cut this short: it is what makes the write safe.
+    async fn guard(&mut self, update: &Update, follower: Option<Follower>) -> Result<(), Failure> {
+        let Some(mut follower) = follower else { return Ok(()) };
+        self.crd.cluster = self.operation.cluster.regardless(ROLLBACK_LIMIT);
         let warm_up = self.crd.warm_up().then(|()| pending());
-        let mut refusals = tokio::select! {
+        let refusals = tokio::select! {
             refusals = follower.watch_until_drained() => refusals,
             never = warm_up => never,
         };
-        if refusals.is_none() {
-            let until = match follower.guards_values() {
-                true => self.end_of_drain(update, follower.is_whole()).await,
-                false => Instant::now(),
-            };
-            // Busy clients would never let a mere suspicion pass, so one that has proved false is not raised again.
-            let lookout = follower.into_lookout(!self.notes.was_taken_back);
-            match self.look_out(lookout, until).await {
-                Ok(may_be_hurt) => refusals = may_be_hurt.then(Vec::new),
-                Err(error) if error.is_undefined_version() => return self.restore_removed(way).await.map(Some),
-                Err(error) if error.kind() == ClusterErrorKind::Other && !way.is_migrating() => {
-                    tracing::warn!("{}: its objects cannot be listed now: {error}", self.planned.name());
-                }
-                Err(error) if error.kind() == ClusterErrorKind::Other => {
-                    self.operation.revert(&mut self.crd, &way).await?;
-                    return Err(Failure::Failed(format!(
-                        "its objects cannot be listed under the final definition: {error}"
-                    )));
-                }
-                Err(error) => return Err(error.into()),
-            }
+        if let Some(refusals) = refusals {
+            return Err(Alarm::Hurt(refusals).into());
         }
-        let Some(mut refusals) = refusals else {
-            return self.note_listed().await.map(|()| None);
+        let until = match follower.guards_values() {
+            true => self.end_of_drain(update, follower.is_whole()).await,
+            false => Instant::now(),
         };
-        refusals.retain(|finding| finding.rule != Rule::StaleManagedFields || !way.is_migrating());
-        self.refuse_and_revert(refusals, &way).await.map(Some)
+        // Busy clients would never let a mere suspicion pass, so one that has proved false is not raised again.
+        match self.look_out(follower.into_lookout(!self.notes.was_taken_back), until).await {
+            Ok(false) => {}
+            Ok(true) => return Err(Alarm::Suspicion.into()),
+            Err(error) if error.is_undefined_version() => return Err(self.stranded().into()),
+            Err(error) if error.kind() != ClusterErrorKind::Other => return Err(error.into()),
+            Err(error) if update.migrates() => {
+                let why = format!("its objects cannot be listed under the final definition: {error}");
+                return Err(Alarm::Unchecked(why).into());
+            }
+            Err(error) => tracing::warn!("{}: its objects cannot be listed now: {error}", self.planned.name()),
+        }
+        self.note_listed().await
     }
 
     /// When the last write can end that began under an earlier definition. `is_watched` is whether a watch has lasted
@@ -157,7 +131,7 @@ impl Job<'_> {
     pub(super) async fn end_of_drain(&self, update: &Update, is_watched: bool) -> Instant {
         let (operation, written) = (self.operation, self.written.unwrap_or_else(Instant::now));
         // A migration has waited for its probe already.
-        if !is_watched || !operation.has_one_server().await || self.notes.is_undrained && !update.migrates {
+        if !is_watched || !operation.has_one_server().await || self.notes.is_undrained && !update.migrates() {
             written + operation.options.drain_time
         } else if update.is_repair {
             // What clients wrote before the drift fits the target.

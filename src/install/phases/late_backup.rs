@@ -5,20 +5,20 @@ use std::{collections::HashSet, pin::pin};
 use futures::future::try_join_all;
 use tokio::time::{Instant, timeout};
 
-use super::{Job, way_back};
+use super::Job;
 use crate::{
+    change::Update,
     cluster::{Watch, Watched},
     install::{
         error::Failure,
         lookout::Lookout,
+        rollback::ROLLBACK_LIMIT,
         saving::{Coverage, Saver},
         teardown::{MAX_TEARDOWN, MIN_TEARDOWN},
-        undo::UNDO_LIMIT,
     },
-    plan::{
-        Depth, Live, Losses, Object, Update,
-        run::{Outcome, Phase},
-    },
+    model::{Depth, Live, Object},
+    rules::Losses,
+    run::{Alarm, Outcome},
 };
 
 /// The writes through one version.
@@ -36,43 +36,35 @@ struct Stream<'a> {
 }
 
 impl Job<'_> {
-    /// Runs `phase`, which writes the target. That is taken back if a value may have gone unsaved.
-    pub(super) async fn run_saving_late_writes(&mut self, phase: Phase, update: &Update) -> Result<Outcome, Failure> {
+    /// Writes the target, and raises an alarm if a value may have gone unsaved.
+    pub(super) async fn write_saving_late_values(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let (operation, live) = (self.operation, self.crd.live.clone());
-        let losses = Losses::accepted(&live, &Update::to(update.target.clone(), &live), operation.policy);
+        let losses =
+            update.needs_late_backup(operation.policy).then(|| Losses::accepted(&live, update, operation.policy));
+        let Some(losses) = losses.filter(|it| it.versions().next().is_some()) else {
+            return Box::pin(self.write_guarded(update)).await;
+        };
         let mut streams = self.open_streams(&live, &losses).await?;
-        if streams.is_empty() {
-            return self.run(phase, Some(update)).await;
-        }
-        let way_to_interim = update.migrates.then(|| self.way_to_interim(update));
-        let (result, saved) = {
-            let mut work = pin!(self.run(phase, Some(update)));
+        let (outcome, saved) = {
+            let mut work = Box::pin(self.write_guarded(update));
             let mut saving = pin!(try_join_all(streams.iter_mut().map(Stream::save_watched)));
             tokio::select! {
-                saved = &mut saving => (work.await, saved),
-                result = &mut work => match result {
-                    Ok(_) => (result, timeout(MAX_TEARDOWN, saving).await.unwrap_or(Ok(Vec::new()))),
-                    Err(_) => (result, Ok(Vec::new())),
-                },
+                saved = &mut saving => (work.await?, saved),
+                result = &mut work => (result?, timeout(MAX_TEARDOWN, saving).await.unwrap_or(Ok(Vec::new()))),
             }
         };
-        let done = match result? {
-            Outcome::Done(done) => done,
-            reverted => return Ok(reverted),
-        };
-        self.crd.cluster = operation.cluster.regardless(UNDO_LIMIT);
+        self.crd.cluster = operation.cluster.regardless(ROLLBACK_LIMIT);
         let is_complete = match saved {
             Ok(_) => self.close_streams(update, streams, &losses).await,
             Err(failure) => Err(failure),
         };
-        let way = way_to_interim.unwrap_or_else(|| way_back(self.planned, update, done.notes.written_at.clone()));
-        match is_complete.map_err(|failure| operation.unless_unsaved(failure)) {
-            Ok(true) => Ok(Outcome::Done(done)),
+        Err(Failure::Alarm(match is_complete.map_err(|failure| operation.unless_unsaved(failure)) {
+            Ok(true) => return Ok(outcome),
             // The next attempt's backup has whatever was written.
-            Ok(false) => self.refuse_and_revert(Vec::new(), &way).await,
-            Err(Failure::Refused(findings)) => self.refuse_and_revert(findings, &way).await,
-            Err(failure) => operation.revert(&mut self.crd, &way).await.and(Err(failure)),
-        }
+            Ok(false) => Alarm::Suspicion,
+            Err(Failure::Refused(findings)) => Alarm::Hurt(findings),
+            Err(failure) => Alarm::Unchecked(operation.report_failure(live.name(), failure)),
+        }))
     }
 
     async fn open_streams<'b>(&self, live: &'b Live, losses: &'b Losses) -> Result<Vec<Stream<'b>>, Failure>

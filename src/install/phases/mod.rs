@@ -26,19 +26,14 @@ use super::{
     Operation,
     crd::Crd,
     error::{Failure, platform_lock},
-    revert::WayBack,
     rewriter::Rewriter,
     scan::collection,
 };
 use crate::{
-    cluster::{ClusterErrorKind, Mode},
-    plan::{
-        Finding, Live, Update,
-        migration::{Checkpoint, Milestone, Relabel, serving_outgoing},
-        revert,
-        run::{Approved, Fact, Notes, Outcome, Phase},
-        write,
-    },
+    change::{Change, Update, migration::Relabel, write},
+    cluster::{ClusterErrorKind, WriteMode},
+    model::{Checkpoint, Definition, Live, Spec},
+    run::{Alarm, Approved, Fact, Notes, Outcome, Phase},
     text::quote,
 };
 
@@ -58,6 +53,8 @@ struct Job<'a> {
     turn: Option<SemaphorePermit<'a>>,
     /// When it wrote the target.
     written: Option<Instant>,
+    /// The resourceVersion of its write that moved storage or narrowed a schema.
+    written_at: Option<String>,
 }
 
 impl Operation<'_> {
@@ -94,73 +91,81 @@ impl Operation<'_> {
 
     async fn write_one(&self, phase: Phase, approved: &Approved<'_>, turn: SemaphorePermit<'_>) -> Fact {
         let mut turn = Some(turn);
-        let (result, live) = match (approved.live, approved.planned) {
-            (Some(live), Some(planned)) => {
-                let crd = Crd { cluster: self.cluster.clone(), permit: approved.permit, live: live.clone() };
-                let mut job =
-                    Job { operation: self, crd, planned, notes: approved.notes, turn: turn.take(), written: None };
-                let result = match (phase, approved.change.update()) {
-                    (Phase::GuardedUpdate | Phase::Finish, Some(update)) if update.objects.needs_comparison => {
-                        Box::pin(job.write_compared(phase, update)).await
-                    }
-                    (Phase::GuardedUpdate | Phase::Finish, Some(update)) => job.write_target(phase, update).await,
-                    (_, update) => Box::pin(job.run(phase, update)).await,
-                };
-                // The backup names what the phase has seen dropped, however that has ended.
-                let noted = if phase == Phase::Backup { Ok(false) } else { self.commit_dropped().await };
-                let result = result.and_then(|outcome| noted.map(|_| outcome));
-                (job.explain(result).await, Some(job.crd.live))
-            }
-            _ => match self.create(approved).await {
+        let (result, live) = match (approved.change, approved.live.zip(approved.planned)) {
+            (Change::Create(target), _) => match self.create(approved, target).await {
                 Ok(live) => (Ok(Outcome::passed()), Some(live)),
                 Err(failure) => (Err(failure), None),
             },
+            (change, Some((live, planned))) => {
+                let crd = Crd { cluster: self.cluster.clone(), permit: approved.permit, live: live.clone() };
+                let (notes, turn) = (approved.notes, turn.take());
+                let mut job = Job { operation: self, crd, planned, notes, turn, written: None, written_at: None };
+                let result = match Box::pin(job.run(phase, change)).await {
+                    Err(Failure::Alarm(alarm)) => job.roll_back(approved, phase, alarm).await,
+                    other => other,
+                };
+                // The backup names what the phase has seen dropped, however that has ended.
+                let noted = if phase == Phase::Backup { Ok(false) } else { self.commit_dropped().await };
+                let result = match result.and_then(|outcome| noted.map(|_| outcome)) {
+                    Err(failure) => Err(job.explain(failure).await),
+                    outcome => outcome,
+                };
+                (result, Some(job.crd.live))
+            }
+            (_, None) => (Err(Failure::Impossible), None),
         };
         self.progress.advance(1);
-        Fact::new(approved.crd, self.outcome(result)).with(live.map(|live| self.shrink(live)))
+        Fact::new(approved.crd, self.outcome(approved.crd, result)).with(live.map(|live| self.shrink(live)))
     }
 
-    async fn create(&self, approved: &Approved<'_>) -> Result<Live, Failure> {
-        let body = write::creation(approved.change.target().ok_or(Failure::Stale)?);
-        let created = self.cluster.apply_crd(approved.crd, body, Mode::Write(approved.permit)).await;
+    async fn create(&self, approved: &Approved<'_>, target: &Definition) -> Result<Live, Failure> {
+        let created =
+            self.cluster.apply_crd(approved.crd, write::creation(target), WriteMode::Write(approved.permit)).await;
         created.map_err(|error| Failure::of_write(error, approved.crd))
+    }
+
+    fn restore_advice(&self) -> Option<String> {
+        let restore = format!("restore {}", quote(&self.backup.location()?));
+        Some(format!("once that is mended, put it back with: {}", self.options.voice.shell.ours(&restore)))
     }
 }
 
 impl<'a> Job<'a> {
-    async fn run(&mut self, phase: Phase, update: Option<&Update>) -> Result<Outcome, Failure> {
-        let update = update.ok_or(Failure::Stale);
+    async fn run(&mut self, phase: Phase, change: &Change) -> Result<Outcome, Failure> {
+        let update = || change.update().ok_or(Failure::Impossible);
         match phase {
-            Phase::Redefine => self.redefine(update?).await,
-            Phase::Backup => self.back_up(update?).await,
-            Phase::Pin => self.pin(update?).await,
-            Phase::Trial => self.trial(update?).await,
-            Phase::Probe => self.probe(update?).await,
-            Phase::Rehearse => self.rehearse(update?).await,
-            Phase::Widen => self.widen(update?).await,
-            Phase::Drain => self.drain(update?).await,
-            Phase::RoundTrip | Phase::Verify => self.round_trip(update?).await,
-            Phase::GuardedUpdate => self.update_guarded(update?).await,
-            Phase::Update => self.update(update?).await,
-            // The CRD exists.
-            Phase::Create => Err(Failure::Stale),
-            Phase::Move => self.move_objects(update?).await,
-            Phase::Narrow => self.narrow(update?).await,
-            Phase::Relabel => self.relabel(update?).await,
-            Phase::Trim => self.trim(update?).await,
-            Phase::Finish => self.finish(update?).await,
-            Phase::HandBack => self.hand_back(update?).await,
+            Phase::Redefine => self.redefine(update()?).await,
+            Phase::Backup => self.back_up(update()?).await,
+            Phase::Pin => self.pin(update()?).await,
+            Phase::Trial => self.trial(update()?).await,
+            Phase::Probe => self.probe(update()?).await,
+            Phase::Rehearse => self.rehearse(update()?).await,
+            Phase::Widen => self.widen(update()?).await,
+            Phase::Drain => self.drain(update()?).await,
+            Phase::RoundTrip => self.round_trip(Some(update()?)).await,
+            Phase::GuardedUpdate | Phase::Finish => Box::pin(self.write_compared(update()?)).await,
+            Phase::Verify => self.round_trip(None).await,
+            Phase::Update => self.update(update()?).await,
+            Phase::Create => Err(Failure::Impossible),
+            Phase::Move => self.move_objects(update()?).await,
+            Phase::Narrow => self.narrow(update()?).await,
+            Phase::Relabel => self.relabel(update()?).await,
+            Phase::Trim => self.trim(update()?).await,
+            Phase::HandBack => self.hand_back(update()?).await,
             Phase::Confirm => self.confirm().await,
             Phase::Delete => self.delete().await,
             Phase::AwaitDeletion => self.await_deletion().await,
         }
     }
 
-    async fn write_target(&mut self, phase: Phase, update: &Update) -> Result<Outcome, Failure> {
-        if update.needs_late_backup(self.operation.policy) {
-            Box::pin(self.run_saving_late_writes(phase, update)).await
-        } else {
-            Box::pin(self.run(phase, Some(update))).await
+    async fn roll_back(&mut self, approved: &Approved<'_>, phase: Phase, alarm: Alarm) -> Result<Outcome, Failure> {
+        let operation = self.operation;
+        let rollback = approved.rollback(phase, &alarm, self.written_at.clone(), operation.policy);
+        let result = operation.roll_back(&mut self.crd, &rollback.ok_or(Failure::Impossible)?).await;
+        match result {
+            Ok(remarks) => Ok(Outcome::Alarmed(alarm, Ok(remarks))),
+            Err(Failure::Failed(why)) => Ok(Outcome::Alarmed(alarm, Err(why))),
+            Err(failure) => Err(failure),
         }
     }
 
@@ -172,62 +177,30 @@ impl<'a> Job<'a> {
     }
 
     /// A request may have failed only because someone changed the CRD meanwhile.
-    async fn explain(&mut self, result: Result<Outcome, Failure>) -> Result<Outcome, Failure> {
-        match result {
-            Err(Failure::Cluster(error)) if error.kind() == ClusterErrorKind::Other => match self.crd.refresh().await {
-                Err(Failure::Stale) => Err(Failure::Stale),
-                _ if error.is_conversion_failure() => Err(Failure::Failed(format!(
+    async fn explain(&mut self, failure: Failure) -> Failure {
+        match failure {
+            Failure::Cluster(error) if error.kind() == ClusterErrorKind::Other => match self.crd.refresh().await {
+                Err(Failure::Stale) => Failure::Stale,
+                _ if error.is_conversion_failure() => Failure::Failed(format!(
                     "objects cannot be converted: {error}. Start the webhook, then run this again"
-                ))),
-                _ => Err(error.into()),
+                )),
+                _ => error.into(),
             },
             other => other,
         }
     }
 
-    /// Through the storage version, or through another if that is not served.
-    fn rewriter(&self, update: &Update, relabel: Relabel) -> Result<Rewriter<'a>, Failure> {
+    /// Through the storage version of `target`, or through another if that is not served.
+    fn rewriter(&self, target: &Spec, relabel: Relabel) -> Result<Rewriter<'a>, Failure> {
         let live = &self.crd.live;
-        let through = match update.target.spec.storage().filter(|storage| live.actual_spec().serves(storage)) {
+        let through = match target.storage().filter(|storage| live.actual_spec().serves(storage)) {
             Some(storage) => storage.clone(),
             None => collection(live)?.version,
         };
-        Ok(Rewriter::new(self.operation, live, update, &through, relabel).expecting_access())
+        Ok(Rewriter::new(self.operation, live, &through).relabelling(relabel, target).expecting_access())
     }
 
     fn checkpoint(&self, update: &Update) -> Checkpoint {
-        let last = Checkpoint::of(&self.crd.live, update);
-        Checkpoint { saved: last.saved || self.operation.policy.backs_up, ..last }
+        Checkpoint::to_save(&self.crd.live, update, self.operation.policy)
     }
-
-    fn restore_advice(&self) -> Option<String> {
-        let restore = format!("restore {}", quote(&self.operation.backup.location()?));
-        Some(format!("once that is mended, put it back with: {}", self.operation.policy.shell.ours(&restore)))
-    }
-
-    /// From a migration's final definition to the one under which its objects moved.
-    fn way_to_interim(&self, migration: &Update) -> WayBack {
-        WayBack {
-            definition: serving_outgoing(&self.crd.live, migration, true),
-            stored_versions: self.crd.live.stored_versions.clone(),
-            written_at: None,
-            checkpoint: Some(self.checkpoint(migration).at(Milestone::Moved)),
-        }
-    }
-
-    async fn refuse_and_revert(&mut self, findings: Vec<Finding>, way: &WayBack) -> Result<Outcome, Failure> {
-        match self.operation.revert(&mut self.crd, way).await {
-            Ok(stays) => Ok(Outcome::Reverted { findings, stays }),
-            Err(failure) => {
-                let found: String = findings.iter().map(|finding| format!(" {finding}")).collect();
-                Err(Failure::Failed(format!("{failure}.{found}")))
-            }
-        }
-    }
-}
-
-/// To the CRD as `update` was planned from it.
-pub(super) fn way_back(planned: &Live, update: &Update, written_at: Option<String>) -> WayBack {
-    let (definition, stored_versions) = (revert::previous(planned, update), planned.stored_versions.clone());
-    WayBack { definition, stored_versions, written_at, checkpoint: None }
 }

@@ -2,12 +2,10 @@
 
 use super::Job;
 use crate::{
+    change::{Update, migration::serving_outgoing},
     install::{error::Failure, teardown::MAX_TEARDOWN},
-    plan::{
-        Update,
-        migration::{Milestone, serving_outgoing},
-        run::Outcome,
-    },
+    model::Milestone,
+    run::Outcome,
 };
 
 impl Job<'_> {
@@ -28,9 +26,9 @@ impl Job<'_> {
     }
 
     pub(super) async fn trim(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let storage = update.target.spec.storage().ok_or(Failure::Stale)?;
+        let storage = update.target.spec.storage().ok_or(Failure::Impossible)?;
         self.crd.set_stored_versions(std::slice::from_ref(storage)).await?;
-        if update.is_in_place {
+        if update.is_in_place() {
             self.crd.save(None).await?;
         }
         Ok(Outcome::passed())

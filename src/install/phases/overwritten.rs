@@ -5,19 +5,19 @@ use std::collections::HashSet;
 
 use super::Job;
 use crate::{
-    bundle::ApiVersion,
-    cluster::{ClusterErrorKind, Collection, Mode},
+    change::{Update, migration::Harm},
+    cluster::{ClusterErrorKind, Collection, WriteMode},
     install::{
+        Operation,
+        crd::Crd,
         error::Failure,
         restore::editor::{Editor, MAX_ATTEMPTS},
         rewriter::Rewriter,
-        undo::UNDO_LIMIT,
+        rollback::ROLLBACK_LIMIT,
     },
-    plan::{
-        Depth, Object, Tally, Update,
-        migration::{Harm, Harms, Relabel, round_trip_versions},
-        restore::{Destination, Event, evidence},
-    },
+    model::{ApiVersion, Depth, Object, Tally},
+    rules::{Harms, NotRestored},
+    run::restore::{Destination, Event, evidence},
 };
 
 impl Job<'_> {
@@ -49,33 +49,34 @@ impl Job<'_> {
         };
         visit_overwritten(rewriter, read_at, harms, judge).await
     }
+}
 
+impl Operation<'_> {
     /// Once storage is back. Returns what to tell the user, if any object had lost a value.
-    pub(super) async fn put_back_overwritten(&self, update: &Update, read_at: &str) -> Option<String> {
-        let (live, mut mended) = (&self.crd.live, Tally::default());
-        let mut versions = round_trip_versions(self.planned);
-        versions.extend(live.spec().storage().filter(|it| !versions.contains(it) && live.spec().serves(it)).cloned());
-        for version in &versions {
-            if let Err(failure) = self.put_back_through(version, update, read_at, &mut mended).await {
+    pub async fn put_back_overwritten(&self, crd: &Crd, versions: &[ApiVersion], read_at: &str) -> Option<String> {
+        let (spec, mut mended) = (crd.live.spec(), Tally::default());
+        for version in versions.iter().chain(spec.storage().filter(|it| !versions.contains(it) && spec.serves(it))) {
+            if let Err(failure) = self.put_back_through(crd, version, read_at, &mut mended).await {
                 let restore = self.restore_advice().unwrap_or_else(|| "restore the backup from before the move".into());
-                return Some(format!("what clients' writes lost meanwhile is not all back: {failure}; {restore}"));
+                let why = self.describe(crd.live.name(), &failure);
+                return Some(format!("what clients' writes lost meanwhile is not all back: {why}; {restore}"));
             }
         }
-        (!mended.is_empty()).then(|| format!("the values that {mended} had before the move are back"))
+        (!mended.is_empty()).then(|| format!("the values that {} had before the move are back", mended.objects()))
     }
 
     async fn put_back_through(
         &self,
+        crd: &Crd,
         version: &ApiVersion,
-        update: &Update,
         read_at: &str,
         mended: &mut Tally,
     ) -> Result<(), Failure> {
-        let (live, lost) = (&self.crd.live, self.operation.backup.dropped(self.planned.name(), version));
+        let (live, lost) = (&crd.live, self.backup.dropped(crd.live.name(), version));
         let Some(destination) = Destination::new(live.spec(), live.spec(), version, &lost) else { return Ok(()) };
-        let mut rewriter = Rewriter::new(self.operation, live, update, version, Relabel::Undefined);
-        rewriter.cluster = rewriter.cluster.regardless(UNDO_LIMIT);
-        let editor = Editor::new(&rewriter.cluster, rewriter.collection.clone(), Mode::Write(self.crd.permit));
+        let mut rewriter = Rewriter::new(self, live, version);
+        rewriter.cluster = rewriter.cluster.regardless(ROLLBACK_LIMIT);
+        let editor = Editor::new(&rewriter.cluster, rewriter.collection.clone(), WriteMode::Write(crd.permit));
         let (rewriter, editor, destination, mended) =
             (&rewriter, &editor, &destination, &std::sync::Mutex::new(mended));
         let put_back = |then: Object, is_historic: bool| async move {
@@ -91,7 +92,10 @@ impl Job<'_> {
                     Err(error) if error.kind() == ClusterErrorKind::Forbidden && events.contains(&Event::Restored) => {}
                     result => result?,
                 }
-                if events.iter().any(|event| matches!(event, Event::NotHeld(_) | Event::Unplaced(_))) {
+                if events
+                    .iter()
+                    .any(|event| matches!(event, Event::Missed(NotRestored::NotHeld(_) | NotRestored::Unplaced(_))))
+                {
                     break;
                 }
                 if let Some(mut mended) = mended.lock().ok().filter(|_| events.contains(&Event::Restored)) {
@@ -101,7 +105,7 @@ impl Job<'_> {
             }
             Err(Failure::Failed(format!("{} does not take them", then.name())))
         };
-        visit_overwritten(rewriter, read_at, &mut Harms::new(self.operation.policy), put_back).await
+        visit_overwritten(rewriter, read_at, &mut Harms::new(self.policy), put_back).await
     }
 }
 
@@ -141,7 +145,7 @@ async fn lost_since(rewriter: &Rewriter<'_>, then: &Object) -> Result<Vec<Harm>,
         return Ok(missing);
     }
     let patch = (evidence::content_patch(then), false);
-    match rewriter.cluster.edit_object(&rewriter.collection, &then.name(), patch, Mode::DryRun).await {
+    match rewriter.cluster.edit_object(&rewriter.collection, &then.name(), patch, WriteMode::DryRun).await {
         Ok(answer) => Ok(evidence::in_content(rewriter.damage(then, &answer).await.harms())),
         Err(error) if error.harm(&[]).is_some() || error.is_conflict() => Ok(evidence::pruned_since(then, &now)),
         Err(error) => Err(error.into()),

@@ -2,12 +2,14 @@
 
 use super::Job;
 use crate::{
-    install::{error::Failure, pass::Pass, rewriter::Rewriter},
-    plan::{
-        Object, Update,
-        migration::{Checkpoint, Harms, Relabel, round_trip_versions},
-        run::Outcome,
+    change::{
+        Update,
+        migration::{Relabel, round_trip_versions},
     },
+    install::{error::Failure, rewriter::Rewriter},
+    model::Object,
+    render::rejections,
+    run::Outcome,
 };
 
 impl Job<'_> {
@@ -19,29 +21,21 @@ impl Job<'_> {
         let (live, policy) = (self.planned, self.operation.policy);
         let is_unwritten = |object: &Object| object.is_written_after(&live.resource_version) != Some(true);
         let is_due = |object: &Object| is_unwritten(object) && update.objects.pins.show_in(object);
-        let in_place = Update::to(live.definition.clone(), live);
-        let mover = self.mover(&in_place, Relabel::Undefined)?;
+        let mover = self.mover(live.spec(), Relabel::Undefined)?;
 
         // A rewrite also moves an object into the storage version, and a webhook may spell the default otherwise.
         let (others, mut findings) = (round_trip_versions(live), Vec::new());
         let is_due = |object: &Object| if others.is_empty() { is_due(object) } else { is_unwritten(object) };
         for version in others.iter().chain([&mover.rewriter.collection.version]) {
-            let rewriter =
-                Rewriter::new(self.operation, live, &in_place, version, Relabel::Undefined).expecting_access();
-            let (mut pass, mut harms) = (Pass::new(&rewriter, Checkpoint::default()), Harms::new(policy));
-            while let Some(objects) = pass.next(is_due).await? {
-                rewriter.dry_run_all(objects, &mut harms).await?;
-            }
-            findings.extend(harms.predicted(version, live.name(), policy));
+            let rewriter = Rewriter::new(self.operation, live, version).expecting_access();
+            let (harms, _) = rewriter.visit_due(is_due, |object| rewriter.dry_run(object)).await?;
+            findings.extend(harms.predicted(version));
         }
         if policy.refuses(&findings, live.name()) {
             return Err(Failure::Refused(findings));
         }
 
-        let (mut pass, mut harms) = (Pass::new(&mover.rewriter, Checkpoint::default()), Harms::new(policy));
-        while let Some(objects) = pass.next(is_due).await? {
-            mover.rewriter.visit_all(objects, &mut harms, |object| mover.store(object)).await?;
-        }
-        if harms.is_empty() { Ok(Outcome::found(findings)) } else { Err(Failure::Failed(harms.rejections())) }
+        let (harms, _) = mover.rewriter.visit_due(is_due, |object| mover.store(object)).await?;
+        if harms.is_empty() { Ok(Outcome::found(findings)) } else { Err(Failure::Failed(rejections(&harms))) }
     }
 }

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use super::Job;
 use crate::{
-    bundle::ApiVersion,
+    change::{Update, probe},
     cluster::{ClusterErrorKind, Collection},
     install::{error::Failure, teardown::MAX_TEARDOWN},
-    plan::{
-        Depth, Finding, Rule, Update, probe,
-        run::{Done, Notes, Outcome},
-    },
+    model::{ApiVersion, Depth, Rule},
+    rules::{Finding, Unverified, WebhookFault},
+    run::{Done, Notes, Outcome},
 };
 
 const READ_LIMIT: Duration = Duration::from_secs(15);
@@ -25,7 +24,7 @@ impl Job<'_> {
         let mut notes = Notes::default();
         if let Some(definition) = probe::definition(&self.crd.live, update) {
             let was_served = self.crd.live.actual_spec().serves(to);
-            let limit = if update.migrates { MAX_TEARDOWN } else { operation.brief_teardown() };
+            let limit = if update.migrates() { MAX_TEARDOWN } else { operation.brief_teardown() };
             let is_drained =
                 operation.replace_and_drain(&mut self.crd, &definition, Some(&update.stated), limit).await?;
             notes.is_undrained = !is_drained;
@@ -59,12 +58,8 @@ impl Job<'_> {
         if !cluster.crd(name).await?.is_some_and(|now| now.actual_spec().serves(to)) {
             return Err(Failure::Stale);
         }
-        let message = format!(
-            "storage would move from {from} to {to}, and an object cannot be converted: {error}. Every read and write \
-             would fail, with no way back. Start the webhook first, or go ahead with {}",
-            self.operation.policy.wording.allow(Rule::WebhookUnreachable, name)
-        );
-        Ok(Some(Finding::new(Rule::WebhookUnreachable, message)))
+        let cause = WebhookFault::ProbeFails { from: from.clone(), to: to.clone(), error: error.to_string() };
+        Ok(Some(Finding::new(Rule::WebhookUnreachable, cause)))
     }
 
     /// Before anything is written for a probe that could not be made.
@@ -73,8 +68,7 @@ impl Job<'_> {
         let Some(collection) = Collection::of(live.spec()) else { return Ok(()) };
         match cluster.for_each_object(&collection, Depth::Existence, |_| {}).await {
             Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
-                let what = "storage would move, and the webhook cannot be probed";
-                Err(Failure::Refused(vec![self.operation.unverified(live.name(), what, &error)]))
+                Err(Failure::Refused(vec![Unverified::MayNotProbe(error.to_string()).finding()]))
             }
             _ => Ok(()),
         }

@@ -6,14 +6,15 @@ use tokio::time::Instant;
 
 use super::Job;
 use crate::{
-    bundle::ApiVersion,
+    change::{
+        Update,
+        migration::{Relabel, has_untraced_value},
+    },
     cluster::Collection,
     install::{error::Failure, pass::Pass},
-    plan::{
-        Depth, Inspection, Object, ObjectName, Update,
-        migration::{Harms, Milestone, Relabel, has_untraced_value},
-        run::{Done, Notes, Outcome},
-    },
+    model::{ApiVersion, Depth, Milestone, Object, ObjectName},
+    rules::{Harms, Inspection},
+    run::{Done, Notes, Outcome},
 };
 
 const MAX_SUSPECTS: usize = 20;
@@ -22,7 +23,7 @@ const SEARCH_LIMIT: Duration = Duration::from_secs(5);
 
 impl Job<'_> {
     pub(super) async fn rehearse(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let (rewriter, policy) = (self.rewriter(update, Relabel::Harmless)?, self.operation.policy);
+        let (rewriter, policy) = (self.rewriter(&update.target.spec, Relabel::Harmless)?, self.operation.policy);
         let (name, spec) = (self.planned.name(), self.planned.spec());
         let old = Collection::of(spec).filter(|_| update.objects.needs_probe);
         let (mut pass, mut harms) = (Pass::new(&rewriter, self.checkpoint(update)), Harms::new(policy));
@@ -30,11 +31,11 @@ impl Job<'_> {
         // Only now does the webhook show the objects in this version, and until the end its schema keeps more than
         // the target's. So no dry run would show what the target drops.
         let probed = self.crd.live.as_probed();
-        let last_step = Update { migrates: true, ..Update::to(update.target.clone(), &probed) };
         let is_first_sight = probed.spec().has_webhook() && !spec.serves(through);
-        let mut dropped = is_first_sight.then(|| Inspection::of_losses(&probed, &last_step, policy));
+        let mut dropped = is_first_sight.then(|| Inspection::of_losses(&probed, &update.after_probe(&probed), policy));
         let is_clean = |harms: &Harms, dropped: &Option<Inspection>| {
-            !harms.would_refuse(name, policy) && dropped.as_ref().is_none_or(|it| it.lost_values().is_empty())
+            !policy.refuses(&harms.predicted(through), name)
+                && dropped.as_ref().is_none_or(|it| it.lost_values().is_empty())
         };
         while let Some(objects) = pass.next(|_| true).await? {
             dropped.iter_mut().for_each(|it| objects.iter().for_each(|object| it.observe(through, object)));
@@ -52,7 +53,7 @@ impl Job<'_> {
             self.crd.save(Some(&self.checkpoint(update).at(Milestone::Rehearsed))).await?;
         }
         suspects.truncate(MAX_SUSPECTS);
-        let mut findings = harms.predicted(through, name, policy);
+        let mut findings = harms.predicted(through);
         findings.extend(dropped.iter().flat_map(Inspection::lost_values));
         Ok(Outcome::Done(Done { findings, notes: Notes { suspects, ..Notes::default() }, ..Done::default() }))
     }

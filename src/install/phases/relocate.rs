@@ -7,18 +7,21 @@ use std::{
 
 use super::Job;
 use crate::{
-    cluster::{Collection, Mode},
+    change::{
+        Update,
+        migration::{Damage, Harm, Relabel},
+    },
+    cluster::{Collection, WriteMode},
     install::{
         error::Failure,
         pass::Pass,
         rewriter::{Attempt, Rewriter},
-        undo::UNDO_LIMIT,
+        rollback::ROLLBACK_LIMIT,
     },
-    plan::{
-        Object, Rule, Shell, Update,
-        migration::{Checkpoint, Damage, Harm, Harms, Milestone, Relabel},
-        run::{Done, Outcome, Permit},
-    },
+    model::{Milestone, Object, Rule, Spec},
+    render::rejections,
+    rules::Harms,
+    run::{Done, Outcome, Permit},
     text::{count, printable, quote},
 };
 
@@ -32,8 +35,6 @@ pub(super) struct Mover<'a> {
     detour: Option<Rewriter<'a>>,
     permit: Permit,
     crd: &'a str,
-    shell: &'a Shell,
-    restore_advice: Option<String>,
     accepts_wipe: bool,
     /// Whether an object was in the storage version already, so that its resourceVersion stayed the same.
     has_met_moved: AtomicBool,
@@ -41,11 +42,11 @@ pub(super) struct Mover<'a> {
 
 impl<'a> Job<'a> {
     pub(super) async fn move_objects(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let mut mover = self.mover(update, Relabel::Harmless)?;
+        let mut mover = self.mover(&update.target.spec, Relabel::Harmless)?;
         let old = self.crd.live.spec().served().find(|it| **it != mover.rewriter.collection.version);
         mover.detour = old
             .filter(|_| mover.accepts_wipe)
-            .map(|it| Rewriter::new(self.operation, &self.crd.live, update, it, Relabel::All));
+            .map(|it| Rewriter::new(self.operation, &self.crd.live, it).relabelling(Relabel::All, &update.target.spec));
         let mut checkpoint = self.checkpoint(update);
         if checkpoint.reached < Milestone::Verified {
             checkpoint = checkpoint.at(Milestone::Verified);
@@ -54,7 +55,6 @@ impl<'a> Job<'a> {
         let drained_at = checkpoint.drained_at.clone();
         let is_unmoved = |object: &Object| drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true);
         self.top_up_backup(update, is_unmoved).await?;
-        mover.restore_advice = self.restore_advice();
         let (mut pass, mut harms) = (Pass::new(&mover.rewriter, checkpoint), Harms::new(self.operation.policy));
         while let Some(objects) = pass.next(is_unmoved).await? {
             mover.rewriter.visit_all(objects, &mut harms, |object| mover.store(object)).await?;
@@ -65,7 +65,7 @@ impl<'a> Job<'a> {
             }
         }
         if !harms.is_empty() {
-            return Err(Failure::Failed(harms.rejections()));
+            return Err(Failure::Failed(rejections(&harms)));
         }
         // Had the spec changed during the pass, objects could have been stored in another version behind us.
         self.crd.refresh().await?;
@@ -74,30 +74,25 @@ impl<'a> Job<'a> {
 
     /// It saves no position, because an object that is done shows that itself.
     pub(super) async fn relabel(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let mover = self.mover(update, Relabel::All)?;
-        let (mut pass, mut harms) =
-            (Pass::new(&mover.rewriter, Checkpoint::default()), Harms::new(self.operation.policy));
-        while let Some(objects) = pass.next(|object| mover.rewriter.rewriting.must_relabel(object)).await? {
-            mover.rewriter.visit_all(objects, &mut harms, |object| mover.store(object)).await?;
-        }
+        let mover = self.mover(&update.target.spec, Relabel::All)?;
+        let is_due = |object: &Object| mover.rewriter.rewriting.must_relabel(object);
+        let (harms, listed) = mover.rewriter.visit_due(is_due, |object| mover.store(object)).await?;
         if !harms.is_empty() {
-            return Err(Failure::Failed(harms.rejections()));
+            return Err(Failure::Failed(rejections(&harms)));
         }
-        let (name, storage) = (self.planned.name(), update.target.spec.storage().ok_or(Failure::Stale)?);
-        tracing::info!("{name}: {} stored as {storage}", count(pass.listed, "object"));
-        Ok(Outcome::Done(Done { objects: Some(pass.listed), ..Done::default() }))
+        let (name, storage) = (self.planned.name(), update.target.spec.storage().ok_or(Failure::Impossible)?);
+        tracing::info!("{name}: {} stored as {storage}", count(listed, "object"));
+        Ok(Outcome::Done(Done { objects: Some(listed), ..Done::default() }))
     }
 
-    pub(super) fn mover(&self, update: &Update, relabel: Relabel) -> Result<Mover<'a>, Failure> {
+    pub(super) fn mover(&self, target: &Spec, relabel: Relabel) -> Result<Mover<'a>, Failure> {
         let crd = self.planned.name();
         Ok(Mover {
-            rewriter: self.rewriter(update, relabel)?,
+            rewriter: self.rewriter(target, relabel)?,
             detour: None,
-            shell: &self.operation.policy.shell,
             has_met_moved: AtomicBool::new(false),
             permit: self.crd.permit,
             crd,
-            restore_advice: self.restore_advice(),
             accepts_wipe: self.operation.policy.allows(Rule::UnwritableObjects, crd),
         })
     }
@@ -110,15 +105,16 @@ impl Mover<'_> {
             return Ok(vec![Harm::TooLarge]);
         }
         let name = object.name();
-        let (rewriter, attempt) = match (self.rewriter.attempt(object, Mode::Write(self.permit)).await?, &self.detour) {
-            (Attempt::Rejected(Harm::Invalid(_) | Harm::Wiped), Some(detour)) => {
-                let Some(object) = detour.cluster.object(&detour.collection, &name).await? else {
-                    return Ok(Vec::new());
-                };
-                (detour, detour.attempt(object, Mode::Write(self.permit)).await?)
-            }
-            (attempt, _) => (&self.rewriter, attempt),
-        };
+        let (rewriter, attempt) =
+            match (self.rewriter.attempt(object, WriteMode::Write(self.permit)).await?, &self.detour) {
+                (Attempt::Rejected(Harm::Invalid(_) | Harm::Wiped), Some(detour)) => {
+                    let Some(object) = detour.cluster.object(&detour.collection, &name).await? else {
+                        return Ok(Vec::new());
+                    };
+                    (detour, detour.attempt(object, WriteMode::Write(self.permit)).await?)
+                }
+                (attempt, _) => (&self.rewriter, attempt),
+            };
         match attempt {
             Attempt::Accepted { read, answer } => {
                 self.has_met_moved.fetch_or(answer.resource_version() == read.resource_version(), Ordering::Relaxed);
@@ -137,7 +133,7 @@ impl Mover<'_> {
         if !rewriter.rewriting.is_unfinished(&written) {
             return Ok(());
         }
-        match rewriter.attempt(written, Mode::Write(self.permit)).await? {
+        match rewriter.attempt(written, WriteMode::Write(self.permit)).await? {
             Attempt::Accepted { read, answer } => self.check(rewriter, &read, &answer, true).await,
             Attempt::Unanswered { read, now } => self.check(rewriter, &read, &now, false).await,
             Attempt::Overtaken | Attempt::Rejected(_) => Ok(()),
@@ -180,18 +176,19 @@ impl Mover<'_> {
             format!("the rewrite of {name} {dropped} {what}, which was put back. Look for {cause}, and mend it first")
         } else {
             let from_history = || {
-                let get = self.shell.kubectl(&format!("get --raw {}", quote(&history)));
+                let get = rewriter.operation.options.voice.shell.kubectl(&format!("get --raw {}", quote(&history)));
                 format!("for a few minutes etcd still has the object as it was: {get}")
             };
-            let advice = self.restore_advice.clone().unwrap_or_else(from_history);
+            let advice = rewriter.operation.restore_advice().unwrap_or_else(from_history);
             format!("the rewrite of {name} {dropped} {what}, which could NOT be put back. Look for {cause}; {advice}")
         }))
     }
 
     async fn put_back(&self, rewriter: &Rewriter<'_>, damage: &Damage, read: &Object, answer: &Object) -> bool {
-        let (cluster, spec, name) = (rewriter.cluster.regardless(UNDO_LIMIT), &rewriter.rewriting.spec, read.name());
+        let (cluster, spec, name) =
+            (rewriter.cluster.regardless(ROLLBACK_LIMIT), &rewriter.rewriting.spec, read.name());
         let mut poll =
-            cluster.poll().at_most(if damage.is_wiped && spec.has_webhook() { UNDO_LIMIT } else { BRIEF_REPAIR });
+            cluster.poll().at_most(if damage.is_wiped && spec.has_webhook() { ROLLBACK_LIMIT } else { BRIEF_REPAIR });
         // With no conversion the fields are the same in every version, and admission may spare one of them.
         let others = spec.served().filter(|_| !spec.has_webhook()).map(|version| Collection::new(spec, version));
         let collections: Vec<Collection> = std::iter::once(rewriter.collection.clone()).chain(others).collect();

@@ -2,22 +2,19 @@
 
 use super::Job;
 use crate::{
-    bundle::ApiVersion,
+    change::{Update, UpdateKind, migration::rescue},
     cluster::Collection,
     install::{
         error::Failure,
         saving::{Coverage, Saver},
     },
-    plan::{
-        Depth, Update,
-        migration::{Checkpoint, rescue},
-        run::Outcome,
-    },
+    model::{ApiVersion, Checkpoint, Depth},
+    run::Outcome,
 };
 
 impl Job<'_> {
     pub(super) async fn redefine(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let version = update.stranded.as_ref().ok_or(Failure::Stale)?;
+        let UpdateKind::Redefine(version) = &update.kind else { return Err(Failure::Impossible) };
         let (cluster, name) = (self.crd.cluster.clone(), self.planned.name());
         let is_drained = self.operation.time_left_to_drain(&self.crd.live).is_zero();
         let saves = self.operation.policy.backs_up;

@@ -10,16 +10,14 @@ use tokio::time::Instant;
 
 use super::Job;
 use crate::{
+    change::{Update, migration},
     install::{
         error::Failure,
         scan::collection,
         teardown::{MAX_TEARDOWN, is_drained},
     },
-    plan::{
-        Depth, Live, Object, Update,
-        migration::{self, Checkpoint, Milestone},
-        run::{Notes, Outcome},
-    },
+    model::{Checkpoint, Depth, Live, Milestone, Object},
+    run::{Notes, Outcome},
 };
 
 /// Discovery changes a moment before the requests do.
@@ -37,16 +35,13 @@ impl Job<'_> {
         let checkpoint = Checkpoint { drained_at: None, read_at, ..last }.at(Milestone::Widened);
         self.crd.replace(&checkpoint.onto(widened, &before), &update.stated).await?;
         let (written_at, written) = (self.crd.live.resource_version.clone(), Instant::now());
+        self.written_at = Some(written_at.clone());
 
         // From now on a lossy webhook harms every object that a client writes, so the likeliest are tried at once.
         // With a teardown to wait for, the full round trip is only a second away.
         let attempts = if teardown.is_some() { 2 } else { HANDLER_LAGS.len() };
         let drain = join(is_drained(teardown, MAX_TEARDOWN), self.crd.warm_up()).map(|(is_seen, ())| Ok(is_seen));
-        let is_seen = match self.crd.cluster.unless_ended(try_join(drain, self.try_suspects(update, attempts))).await? {
-            Ok((is_seen, ())) => is_seen,
-            Err(Failure::Refused(findings)) => return self.move_storage_back(update, findings, Some(written_at)).await,
-            Err(failure) => return Err(failure),
-        };
+        let (is_seen, ()) = self.crd.cluster.unless_ended(try_join(drain, self.try_suspects(attempts))).await??;
         if is_seen && !self.can_trust_teardown(&before, &written_at).await? {
             let wait = self.operation.options.drain_time.min(MAX_TEARDOWN);
             self.crd.cluster.sleep(wait.saturating_sub(written.elapsed())).await?;
@@ -69,12 +64,12 @@ impl Job<'_> {
     }
 
     /// Tries them `attempts` times, because a server that has not adopted the move yet shows no loss.
-    pub(super) async fn try_suspects(&self, update: &Update, attempts: usize) -> Result<(), Failure> {
+    pub(super) async fn try_suspects(&self, attempts: usize) -> Result<(), Failure> {
         if !self.notes.suspects.is_empty() {
             self.await_discovery().await?;
             for lag in HANDLER_LAGS.into_iter().take(attempts) {
                 self.crd.cluster.sleep(lag).await?;
-                self.round_trip_of(update, &self.notes.suspects).await?;
+                self.round_trip_of(&self.notes.suspects).await?;
             }
         }
         Ok(())

@@ -10,15 +10,10 @@ use super::{
     owners::Owners,
 };
 use crate::{
-    cluster::{ClusterError, ClusterErrorKind, Collection, Mode},
-    plan::{
-        Depth, Finding, Object, ObjectName, Rule,
-        restore::{
-            Event,
-            dependents::{Edit, owner_uids, park, unpark},
-        },
-    },
-    text::first_few,
+    cluster::{ClusterError, ClusterErrorKind, Collection, WriteMode},
+    model::{Depth, Object, ObjectName},
+    rules::NotRestored,
+    run::restore::{Edit, Event, owner_uids, park, unpark},
 };
 
 /// For a kind whose webhook or server is down. The garbage collector cannot list that either.
@@ -55,14 +50,8 @@ impl<'a> Restore<'a> {
                 Err(error) => tracing::warn!("{resource} cannot be searched for dependents: {error}"),
             }
         }
-        let message = format!(
-            "the garbage collector would delete any dependent that still has an owner's old uid, and we may not list \
-             {}. Restore as an administrator, or go ahead unchecked with {}",
-            first_few(&denied, denied.len()),
-            self.policy.wording.restore_option("partial")
-        );
         for (_, ledger) in ledgers.iter_mut().filter(|(crd, _)| !denied.is_empty() && crds.contains(**crd)) {
-            ledger.notes.push(Finding::new(Rule::Unverified, &message));
+            ledger.notes.push(NotRestored::Unsearched(denied.iter().cloned().collect()).finding());
         }
         Ok(found)
     }
@@ -87,12 +76,12 @@ impl<'a> Restore<'a> {
     }
 
     /// Before the owners' CRD is back.
-    pub(super) async fn park(&self, all: &[Dependent], gone: &Owners, mode: Mode, ledgers: &mut Ledgers<'a>) {
+    pub(super) async fn park(&self, all: &[Dependent], gone: &Owners, mode: WriteMode, ledgers: &mut Ledgers<'a>) {
         self.edit_all(all, mode, ledgers, |object| park(object, |uid| gone.renewed(uid).is_some()), None).await;
     }
 
     /// Once the owners are.
-    pub(super) async fn unpark(&self, all: &[Dependent], back: &Owners, mode: Mode, ledgers: &mut Ledgers<'a>) {
+    pub(super) async fn unpark(&self, all: &[Dependent], back: &Owners, mode: WriteMode, ledgers: &mut Ledgers<'a>) {
         let edit = |object: &Object| {
             unpark(object, |it| back.renewed(it["uid"].as_str()?)?.mend(it, &object.name().namespace))
         };
@@ -102,7 +91,7 @@ impl<'a> Restore<'a> {
     async fn edit_all(
         &self,
         all: &[Dependent],
-        mode: Mode,
+        mode: WriteMode,
         ledgers: &mut Ledgers<'a>,
         edit: impl Fn(&Object) -> Option<Edit>,
         event: Option<Event>,
@@ -110,10 +99,10 @@ impl<'a> Restore<'a> {
         for Dependent { collection, name, crd } in all {
             let event = match edit_one(&Editor::new(&self.cluster, collection.clone(), mode), name, &edit).await {
                 Ok(is_edited) => event.clone().filter(|_| is_edited),
-                Err(error) => Some(Event::Abandoned(match error.harm(&[]) {
+                Err(error) => Some(Event::Missed(NotRestored::Abandoned(match error.harm(&[]) {
                     Some(_) => format!("{} rejects the write", collection.resource()),
                     None => error.to_string(),
-                })),
+                }))),
             };
             let name = ObjectName { name: format!("{}/{}", collection.resource(), name.name), ..name.clone() };
             ledgers.get_mut(crd.as_str()).into_iter().for_each(|it| it.add(&name, event.iter().cloned().collect()));

@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Cluster, ClusterError, Collection, Mode},
-    plan::{
-        Object,
-        restore::{self, Destination, Event},
-    },
+    cluster::{Cluster, ClusterError, Collection, WriteMode},
+    model::Object,
+    rules::NotRestored,
+    run::restore::{self, Destination, Event},
     text::pointer_key,
 };
 
@@ -17,16 +16,16 @@ pub(in crate::install) const MAX_ATTEMPTS: usize = 20;
 pub(in crate::install) struct Editor<'a> {
     pub cluster: &'a Cluster,
     pub collection: Collection,
-    pub mode: Mode,
+    pub mode: WriteMode,
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(cluster: &'a Cluster, collection: Collection, mode: Mode) -> Self {
+    pub fn new(cluster: &'a Cluster, collection: Collection, mode: WriteMode) -> Self {
         Self { cluster, collection, mode }
     }
 
     pub fn writes(&self) -> bool {
-        matches!(self.mode, Mode::Write(_))
+        matches!(self.mode, WriteMode::Write(_))
     }
 
     pub async fn put_values_back(
@@ -37,9 +36,9 @@ impl<'a> Editor<'a> {
         events: &mut Vec<Event>,
     ) -> Result<(), ClusterError> {
         let (repair, owners) = (destination.repair(saved, &now), destination.owners_after_repair(saved, &now));
-        events.extend(repair.unplaced.iter().cloned().map(Event::Unplaced));
-        events.extend(repair.doubtful.iter().cloned().map(Event::Doubtful));
-        events.extend(repair.defaulted.iter().cloned().map(Event::Defaulted));
+        events.extend(repair.unplaced.iter().cloned().map(NotRestored::Unplaced).map(Event::Missed));
+        events.extend(repair.doubtful.iter().cloned().map(NotRestored::Doubtful).map(Event::Missed));
+        events.extend(repair.defaulted.iter().cloned().map(NotRestored::Defaulted).map(Event::Missed));
         for is_status in [false, true] {
             let (fields, before) = (destination.fields_of(&repair, is_status), now.resource_version().to_owned());
             let has_fields = fields != json!({});
@@ -65,7 +64,7 @@ impl<'a> Editor<'a> {
         let pointer = |key: &str| format!("/{}", pointer_key(key));
         let sets = fields.as_object().into_iter().flatten().map(|(key, value)| (pointer(key), value.clone()));
         let answer = self.patch(live, sets.collect(), is_status).await?;
-        events.extend(destination.not_held(fields, &answer).into_iter().map(Event::NotHeld));
+        events.extend(destination.not_held(fields, &answer).into_iter().map(NotRestored::NotHeld).map(Event::Missed));
         Ok(answer)
     }
 

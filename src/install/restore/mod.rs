@@ -18,14 +18,13 @@ use self::{editor::Editor, object::Restorer, order::Order, owners::Owners, sourc
 use super::{Error, Installer, error::Failure, relaxed::Relaxed};
 use crate::{
     backup::{self, Backup, Location},
-    bundle::{BundleId, Selection, Spec},
-    cluster::{Cluster, ClusterError, Collection, Mode},
-    plan::{
-        Allowance, Policy, Report, Rule,
-        probe::relaxed::Relaxation,
+    change::{probe::Relaxation, write},
+    cluster::{Cluster, ClusterError, Collection, WriteMode},
+    model::{Allowance, BundleId, Policy, Rule, Selection, Spec},
+    render::Report,
+    run::{
+        Permit,
         restore::{Ledger, receipt},
-        run::Permit,
-        write,
     },
 };
 
@@ -55,35 +54,34 @@ type Ledgers<'a> = BTreeMap<&'a str, Ledger<'a>>;
 
 struct Restore<'a> {
     installer: &'a Installer,
-    policy: &'a Policy,
     cluster: Cluster,
     sources: &'a [Source<'a>],
     order: Order,
 }
 
 pub(super) async fn run(installer: &Installer, from: &Path, options: &RestoreOptions) -> Result<Report, Error> {
-    let (cluster, wording) = (installer.cluster_for_a_call(), installer.options.policy.wording);
+    let (cluster, voice) = (installer.cluster_for_a_call(), &installer.options.voice);
     let backups = open(&cluster, from).await?;
     let selection =
         Selection { include: options.include.clone(), exclude: options.exclude.clone(), ..Selection::default() };
-    let (sources, lives) = sources::find(&cluster, &backups, &selection, options, wording).await?;
+    let (sources, lives) = sources::find(&cluster, &backups, &selection, options, voice).await?;
     // That the installer may lose a value is no reason to leave it lost.
     let allowed = [Rule::DataLoss, Rule::UnwritableObjects, Rule::Unverified].into_iter().filter(|_| options.partial);
     let allowances = allowed.map(|rule| Allowance::new(rule, None, None)).collect();
     let policy = &Policy { allowances, strict: false, ..installer.options.policy.clone() };
-    let restore = Restore { installer, policy, cluster, order: Order::of(&sources)?, sources: &sources };
+    let restore = Restore { installer, cluster, order: Order::of(&sources)?, sources: &sources };
 
     let mut ledgers = Ledgers::new();
     for source in &sources {
         let ledger = ledgers.entry(source.crd()).or_insert_with(|| Ledger::new(source.crd(), policy, options.partial));
-        let finding = source.finding(&sources, wording).filter(|finding| !ledger.notes.contains(finding));
+        let finding = source.finding(&sources).filter(|finding| !ledger.notes.contains(finding));
         ledger.notes.extend(finding);
         ledger.is_whole |= source.part.is_whole;
     }
     // A run that was killed has left these so.
     let relaxed = lives.iter().filter(|(_, live)| live.as_ref().is_some_and(|it| it.is_relaxed())).map(|(crd, _)| *crd);
     let is_held = restore.carry_out(&mut ledgers, relaxed.collect(), options.dry_run).await?;
-    let crds = ledgers.values().map(|ledger| ledger.report(is_held));
+    let crds = ledgers.values().map(|ledger| voice.restoration(ledger, is_held, policy));
     let index = sources.first().map(|source| source.backup).or(backups.first()).map(|backup| &backup.index);
     let version = index.and_then(|index| index.bundle_version.as_ref()?.parse().ok());
     let bundle = BundleId { name: index.map(|index| index.bundle.clone()).unwrap_or_default(), version };
@@ -109,16 +107,16 @@ impl<'a> Restore<'a> {
         mut relaxed: BTreeSet<&'a str>,
         is_dry_run: bool,
     ) -> Result<bool, Error> {
-        self.create_crds(Mode::DryRun, ledgers).await?;
+        self.create_crds(WriteMode::DryRun, ledgers).await?;
         let gone = self.rehearse(ledgers).await?;
         let dependents = self.find_dependents(&gone, ledgers).await?;
-        self.park(&dependents, &gone, Mode::DryRun, ledgers).await;
+        self.park(&dependents, &gone, WriteMode::DryRun, ledgers).await;
         let permit = Ledger::approve(ledgers.values());
         let Some(permit) = permit.filter(|_| !is_dry_run) else { return Ok(permit.is_none()) };
-        self.park(&dependents, &gone, Mode::Write(permit), ledgers).await;
+        self.park(&dependents, &gone, WriteMode::Write(permit), ledgers).await;
         if Ledger::approve(ledgers.values()).is_some() && ledgers.values().any(|it| it.creates_crd) {
             // Only now can the server try their objects.
-            self.create_crds(Mode::Write(permit), ledgers).await?;
+            self.create_crds(WriteMode::Write(permit), ledgers).await?;
             self.rehearse(ledgers).await?;
         }
         let Some(permit) = Ledger::approve(ledgers.values()) else {
@@ -136,7 +134,7 @@ impl<'a> Restore<'a> {
         if !late.is_empty() {
             self.write(permit, &late, &back, ledgers).await?;
         }
-        self.unpark(&dependents, &back, Mode::Write(permit), ledgers).await;
+        self.unpark(&dependents, &back, WriteMode::Write(permit), ledgers).await;
         self.leave_receipts(permit, ledgers).await;
         Ok(false)
     }
@@ -144,7 +142,7 @@ impl<'a> Restore<'a> {
     async fn rehearse(&self, ledgers: &mut Ledgers<'a>) -> Result<Owners, Error> {
         let owners = Owners::default();
         ledgers.values_mut().for_each(|ledger| ledger.restart(false));
-        self.pass(Mode::DryRun, &BTreeSet::new(), &owners, ledgers).await.map(|()| owners)
+        self.pass(WriteMode::DryRun, &BTreeSet::new(), &owners, ledgers).await.map(|()| owners)
     }
 
     /// One pass, with the CRDs in `relaxed` taking any object meanwhile.
@@ -159,13 +157,17 @@ impl<'a> Restore<'a> {
         for (crd, ledger) in ledgers.iter_mut().filter(|(crd, _)| relaxed.contains(**crd)) {
             match self.relax(crd).await {
                 Ok(relaxed) => open.push((*crd, relaxed)),
-                Err(failure) => ledger.error = Some(format!("it cannot be made to take the saved objects: {failure}")),
+                Err(failure) => {
+                    let why = failure.describe(crd, &self.installer.options);
+                    ledger.error = Some(format!("it cannot be made to take the saved objects: {why}"));
+                }
             }
         }
-        let result = self.pass(Mode::Write(permit), relaxed, owners, ledgers).await;
+        let result = self.pass(WriteMode::Write(permit), relaxed, owners, ledgers).await;
         for (crd, relaxed) in open {
             if let (Err(failure), Some(ledger)) = (relaxed.end().await, ledgers.get_mut(crd)) {
-                ledger.error = Some(format!("its validation is still off: {failure}. Run this again"));
+                let why = failure.describe(crd, &self.installer.options);
+                ledger.error = Some(format!("its validation is still off: {why}. Run this again"));
             }
         }
         result
@@ -198,32 +200,32 @@ impl<'a> Restore<'a> {
         self.cluster.annotate_crd(crd, precondition, (receipt::ANNOTATION, Some(&value)), permit).await.map(drop)
     }
 
-    async fn create_crds(&self, mode: Mode, ledgers: &mut Ledgers<'a>) -> Result<(), Error> {
+    async fn create_crds(&self, mode: WriteMode, ledgers: &mut Ledgers<'a>) -> Result<(), Error> {
         for (crd, ledger) in ledgers {
             let mut sources = self.sources.iter().filter(|it| it.crd() == *crd && it.destination.is_ok());
             let Some(definition) = sources.find_map(|it| it.missing_crd.as_ref()) else { continue };
             let create = async {
                 let created = self.cluster.apply_crd(crd, write::creation(definition), mode).await?;
-                (ledger.creates_crd, ledger.has_created_crd) = (true, matches!(mode, Mode::Write(_)));
+                (ledger.creates_crd, ledger.has_created_crd) = (true, matches!(mode, WriteMode::Write(_)));
                 if ledger.has_created_crd {
                     self.await_served(created.spec()).await?;
                 }
                 Ok(())
             };
             let result = create.await;
-            self.settle(result, matches!(mode, Mode::Write(_)), ledger)?;
+            self.settle(result, matches!(mode, WriteMode::Write(_)), ledger)?;
         }
         Ok(())
     }
 
     async fn pass(
         &self,
-        mode: Mode,
+        mode: WriteMode,
         relaxed: &BTreeSet<&str>,
         owners: &Owners,
         ledgers: &mut Ledgers<'a>,
     ) -> Result<(), Error> {
-        let writes = matches!(mode, Mode::Write(_));
+        let writes = matches!(mode, WriteMode::Write(_));
         let has_written = writes || ledgers.values().any(|it| it.has_created_crd);
         let stage = if writes { "restoring" } else { "checking" };
         self.installer.progress.begin(stage, self.sources.iter().map(|it| it.part.object_count).sum());
@@ -251,7 +253,7 @@ impl<'a> Restore<'a> {
     /// Once something has been written, the report matters more than the error.
     fn settle(&self, result: Result<(), Error>, has_written: bool, ledger: &mut Ledger<'_>) -> Result<(), Error> {
         match result {
-            Err(error) if has_written => ledger.error = Some(error.with_advice(self.policy)),
+            Err(error) if has_written => ledger.error = Some(error.with_advice(&self.installer.options)),
             other => other?,
         }
         Ok(())

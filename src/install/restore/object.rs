@@ -10,13 +10,12 @@ use super::{
 };
 use crate::{
     backup::BackupError,
+    change::migration::Harm,
     cluster::{ClusterError, ClusterErrorKind},
     install::Error,
-    plan::{
-        Object, ObjectName,
-        migration::Harm,
-        restore::{self, Destination, Event},
-    },
+    model::{Object, ObjectName},
+    rules::NotRestored,
+    run::restore::{self, Destination, Event},
 };
 
 pub(super) struct Restorer<'a> {
@@ -40,12 +39,14 @@ impl Restorer<'_> {
     ) -> Result<(ObjectName, Vec<Event>), Error> {
         let (saved, mut events) = (saved?, Vec::new());
         if saved.try_value().is_none() {
-            return Ok((saved.name(), vec![Event::TooDeep]));
+            return Ok((saved.name(), vec![Event::Missed(NotRestored::TooDeep)]));
         }
         for _ in 0..MAX_ATTEMPTS {
             let harm = match self.attempt(&saved, self.source.recreates && !is_superseded, &mut events).await {
                 Ok(()) => {
-                    events.retain(|event| !is_superseded || !matches!(event, Event::Gone | Event::Replaced));
+                    events.retain(|event| {
+                        !is_superseded || !matches!(event, Event::Missed(NotRestored::Gone | NotRestored::Replaced))
+                    });
                     return Ok((saved.name(), events));
                 }
                 Err(error) if error.is_conflict() => continue,
@@ -58,9 +59,10 @@ impl Restorer<'_> {
                     vec![Event::Excused, if is_new { Event::Recreated } else { Event::Restored }],
                 ));
             }
-            return Ok((saved.name(), vec![Event::Rejected(harm)]));
+            return Ok((saved.name(), vec![Event::Missed(NotRestored::Rejected(harm))]));
         }
-        Ok((saved.name(), vec![Event::Rejected(Harm::Denied("clients that keep changing them. Pause those".into()))]))
+        let busy = Harm::Denied("clients that keep changing them. Pause those".into());
+        Ok((saved.name(), vec![Event::Missed(NotRestored::Rejected(busy))]))
     }
 
     fn can_excuse(&self) -> bool {
@@ -70,8 +72,12 @@ impl Restorer<'_> {
     async fn attempt(&self, saved: &Object, recreates: bool, events: &mut Vec<Event>) -> Result<(), ClusterError> {
         let (editor, destination) = (&self.editor, self.destination);
         let Some(name) = destination.name_of(saved).filter(|_| !self.order.collides(saved)) else {
-            let why = if self.order.collides(saved) { Event::Collides } else { Event::NeedsNamespace };
-            events.push(if recreates { why } else { Event::Gone });
+            let why = if self.order.collides(saved) {
+                Event::Missed(NotRestored::Collides)
+            } else {
+                Event::Missed(NotRestored::NeedsNamespace)
+            };
+            events.push(if recreates { why } else { Event::Missed(NotRestored::Gone) });
             return Ok(());
         };
         let live = match self.is_imagined {
@@ -99,16 +105,19 @@ impl Restorer<'_> {
                 if recreates {
                     self.record(saved, &name, Some(live.uid()), stands_in);
                 }
-                events.extend(((recreates || destination.has_lost_paths) && !stands_in).then_some(Event::Replaced));
+                events.extend(
+                    ((recreates || destination.has_lost_paths) && !stands_in)
+                        .then_some(Event::Missed(NotRestored::Replaced)),
+                );
                 Ok(())
             }
             None if saved.is_being_deleted() && !self.source.was_terminating => {
-                events.push(Event::WasBeingDeleted);
+                events.push(Event::Missed(NotRestored::WasBeingDeleted));
                 Ok(())
             }
             None if recreates => self.create(saved, &name, events).await,
             None => {
-                events.push(Event::Gone);
+                events.push(Event::Missed(NotRestored::Gone));
                 Ok(())
             }
         }
@@ -133,7 +142,7 @@ impl Restorer<'_> {
         for reference in saved.owner_references() {
             match self.mend(reference, &name.namespace).await? {
                 Some(mended) => owners.push(mended),
-                None => events.push(Event::Orphaned),
+                None => events.push(Event::Missed(NotRestored::Orphaned)),
             }
         }
         let (object, pruned) = (destination.creation(saved, name, owners), destination.pruned_from(saved));
@@ -141,14 +150,20 @@ impl Restorer<'_> {
             events.extend([Event::Excused, Event::Recreated]);
             return Ok(());
         }
-        events.extend(pruned.into_iter().filter(|_| !self.is_relaxed).map(Event::NotHeld));
+        events.extend(pruned.into_iter().filter(|_| !self.is_relaxed).map(NotRestored::NotHeld).map(Event::Missed));
         if self.is_imagined {
             events.push(Event::Recreated);
             return Ok(());
         }
         let created = editor.cluster.create_object(&editor.collection, name, &object, editor.mode).await?;
-        events
-            .extend(destination.not_held(&object, &created).into_iter().map(Event::NotHeld).chain([Event::Recreated]));
+        events.extend(
+            destination
+                .not_held(&object, &created)
+                .into_iter()
+                .map(NotRestored::NotHeld)
+                .map(Event::Missed)
+                .chain([Event::Recreated]),
+        );
         if editor.writes() {
             self.record(saved, name, Some(created.uid()), true);
             self.complete(saved, created, events).await?;

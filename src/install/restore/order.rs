@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::sources::Source;
-use crate::{backup::BackupError, plan::Object};
+use crate::{backup::BackupError, model::Object};
 
 /// An owner's owner, and so on. More would be a cycle.
 const MAX_DEPTH: usize = 16;

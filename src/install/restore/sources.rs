@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::RestoreOptions;
 use crate::{
     backup::{Backup, BackupError, Part},
-    bundle::{ApiVersion, Definition, Selection},
     cluster::Cluster,
     install::Error,
-    plan::{
-        Finding, Live, Rule, Wording,
-        restore::{Destination, receipt},
-    },
+    model::{Definition, Live, Rule, Selection},
+    render::Voice,
+    rules::{Finding, NotRestored},
+    run::restore::{Destination, receipt},
 };
 
 pub(super) struct Source<'a> {
@@ -25,13 +24,7 @@ pub(super) struct Source<'a> {
     pub matches_by_name: bool,
     /// The saved CRD, if it must be created first.
     pub missing_crd: Option<Definition>,
-    pub destination: Result<Destination, Obstacle>,
-}
-
-pub(super) enum Obstacle {
-    NoCrd,
-    Terminating,
-    Unserved(ApiVersion),
+    pub destination: Result<Destination, NotRestored>,
 }
 
 impl Source<'_> {
@@ -41,32 +34,16 @@ impl Source<'_> {
 
     /// Why none of it can be restored. That is no reason to refuse if it names no loss, and another part of `all` has
     /// the objects to recreate.
-    pub fn finding(&self, all: &[Self], wording: Wording) -> Option<Finding> {
+    pub fn finding(&self, all: &[Self]) -> Option<Finding> {
         let obstacle = self.destination.as_ref().err()?;
         let is_sibling = |it: &&Self| it.crd() == self.crd() && it.backup.location() == self.backup.location();
         let has_stand_in = all.iter().filter(is_sibling).any(|it| it.destination.is_ok() && it.part.is_whole);
         match obstacle {
-            Obstacle::Unserved(_) if self.part.lost_paths.is_empty() && has_stand_in => None,
-            Obstacle::Unserved(_) if self.part.lost_paths.is_empty() && !self.recreates => {
-                Some(Finding::new(Rule::NotRestored, obstacle.describe(wording)))
+            NotRestored::Unserved(_) if self.part.lost_paths.is_empty() && has_stand_in => None,
+            NotRestored::Unserved(_) if self.part.lost_paths.is_empty() && !self.recreates => {
+                Some(Finding::new(Rule::NotRestored, obstacle.clone()))
             }
-            _ => Some(Finding::new(Rule::ServerRejected, obstacle.describe(wording))),
-        }
-    }
-}
-
-impl Obstacle {
-    fn describe(&self, wording: Wording) -> String {
-        match self {
-            Self::NoCrd => format!(
-                "the CRD is not in the cluster. {} brings it back, with its objects.",
-                wording.restore_option("recreate")
-            ),
-            Self::Terminating => "the CRD is being deleted. Run this again once it has gone.".into(),
-            Self::Unserved(version) => format!(
-                "the objects were saved as {version}, which is not served, and only a webhook could convert them. \
-                 Apply a release that serves {version} first."
-            ),
+            _ => Some(obstacle.finding()),
         }
     }
 }
@@ -77,7 +54,7 @@ pub(super) async fn find<'a>(
     backups: &'a [Backup],
     selection: &Selection,
     options: &RestoreOptions,
-    wording: Wording,
+    voice: &Voice,
 ) -> Result<(Vec<Source<'a>>, BTreeMap<&'a str, Option<Live>>), Error> {
     let id = cluster.id().await;
     let backups = of_cluster(backups, id.as_deref(), options.other_cluster)?;
@@ -99,7 +76,7 @@ pub(super) async fn find<'a>(
         let whole = of_crd().find(|(_, it)| it.is_whole);
         let recreates = options.recreate && whole.is_none_or(|(whole, _)| whole.location() <= backup.location());
         if !options.other_cluster {
-            check_cluster(backup, part, id.as_deref(), live.as_ref(), options.recreate, wording)?;
+            check_cluster(backup, part, id.as_deref(), live.as_ref(), options.recreate, voice)?;
         }
         if live.is_none() && options.recreate && !recreates {
             continue;
@@ -110,14 +87,14 @@ pub(super) async fn find<'a>(
         let (saved, missing_crd) =
             (backup.definition(part)?, latest.map(|(it, part)| it.definition(part)).transpose()?);
         let spec = match live {
-            Some(live) if live.terminating => Err(Obstacle::Terminating),
+            Some(live) if live.terminating => Err(NotRestored::Terminating),
             Some(live) => Ok(live.spec()),
-            None => missing_crd.as_ref().map(|it| &it.spec).ok_or(Obstacle::NoCrd),
+            None => missing_crd.as_ref().map(|it| &it.spec).ok_or(NotRestored::NoCrd),
         };
         let destination = spec.and_then(|spec| {
             let (version, receipts) = (part.version(), live.as_ref().map(receipt::all).unwrap_or_default());
-            let mut to =
-                Destination::new(spec, &saved.spec, &version, &part.lost_paths).ok_or(Obstacle::Unserved(version))?;
+            let mut to = Destination::new(spec, &saved.spec, &version, &part.lost_paths)
+                .ok_or(NotRestored::Unserved(version))?;
             to.lost.retain(|path| !receipts.contains(&&*receipt::of(&part.objects_sha256, path)));
             (to.namespace, to.replaces_defaults) = (options.namespace.clone(), options.replace_defaults);
             Ok(to)
@@ -152,7 +129,7 @@ fn check_cluster(
     id: Option<&str>,
     live: Option<&Live>,
     recreates: bool,
-    wording: Wording,
+    voice: &Voice,
 ) -> Result<(), BackupError> {
     let message = match backup.index.cluster.as_deref().zip(id) {
         Some((saved, ours)) if saved != ours => {
@@ -163,7 +140,7 @@ fn check_cluster(
         }
         _ => return Ok(()),
     };
-    let other = wording.restore_option("other-cluster");
+    let other = voice.restore_option("other-cluster");
     let advice = format!("Check the kubeconfig and its context, or restore it here with {other}");
     Err(BackupError::new(backup.location(), format!("{message}. {advice}")))
 }

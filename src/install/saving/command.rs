@@ -5,9 +5,10 @@ use std::{path::PathBuf, sync::Arc};
 use super::LazyBackup;
 use crate::{
     backup::Location,
-    bundle::{Bundle, BundleId, Selection},
     install::{Error, Installer, Operation, error::Failure},
-    plan::{Action, CrdReport, Hidden, Live, Report},
+    model::{Action, Bundle, BundleId, Live, Selection},
+    render::{CrdReport, Report},
+    rules::Hidden,
     text::list,
 };
 
@@ -60,7 +61,7 @@ impl Operation<'_> {
             match self.cluster.crd(crd).await? {
                 Some(live) if live.is_established => match self.save_crd(&live).await {
                     Ok(objects) => report.object_count = Some(objects),
-                    Err(failure) => report.error = Some(failure.to_string()),
+                    Err(failure) => report.error = Some(self.describe(crd, &failure)),
                 },
                 Some(_) => (report.action, report.reason) = (Action::Unchanged, Some("never served".into())),
                 None if must_exist => report.error = Some("it is not in the cluster. Check the name.".into()),
@@ -78,7 +79,7 @@ impl Operation<'_> {
         if reports.iter().all(|report| report.error.is_none())
             && let Err(failure) = self.commit_backup().await
         {
-            reports.iter_mut().for_each(|report| report.error = Some(failure.to_string()));
+            reports.iter_mut().for_each(|report| report.error = Some(self.describe(&report.name, &failure)));
         }
         if self.backup.location().is_none() {
             reports
@@ -94,10 +95,10 @@ impl Operation<'_> {
         let unserved = hidden.unserved_versions();
         if objects > 0 && !unserved.is_empty() {
             let explain = |failure| {
-                let unserved = list(&unserved);
+                let (unserved, why) = (list(&unserved), self.describe(live.name(), &failure));
                 Failure::Failed(format!(
                     "objects may be stored in {unserved}, with fields that no served version shows, and reading those \
-                     takes a write to the CRD: {failure}. Allow that, or serve {unserved}"
+                     takes a write to the CRD: {why}. Allow that, or serve {unserved}"
                 ))
             };
             self.save_hidden(live, &mut hidden, false).await.map_err(explain)?;

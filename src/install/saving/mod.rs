@@ -16,9 +16,11 @@ pub(super) use saver::{Coverage, Saver};
 use super::{Operation, error::Failure};
 use crate::{
     backup::{BackupError, Location, Writer},
-    bundle::{ApiVersion, BundleId},
+    change::migration::Harm,
     cluster::{ClusterError, ClusterErrorKind},
-    plan::{Finding, Rule, migration::Harm, restore::LostPath},
+    model::{ApiVersion, BundleId},
+    rules::NoBackup,
+    schema::LostPath,
 };
 
 /// Begun when the first object is saved.
@@ -87,7 +89,7 @@ impl Operation<'_> {
         }
         let is_new = writer.commit()? || writer.unsent().is_some();
         // What it saves may be about a write that has landed.
-        let cluster = self.cluster.regardless(super::undo::UNDO_LIMIT);
+        let cluster = self.cluster.regardless(super::rollback::ROLLBACK_LIMIT);
         while let Some(secret) = writer.unsent() {
             cluster.create_secret(secret).await.map_err(|error| self.secrets_failure(writer, error))?;
             writer.mark_sent();
@@ -121,30 +123,19 @@ impl Operation<'_> {
         let chosen = self.options.backup.as_deref().and_then(|path| Location::parse(path).ok());
         match failure {
             Failure::Backup(error) if !matches!(chosen, Some(Location::Folder(_))) => {
-                self.no_backup(&error.to_string())
+                NoBackup::Failed(error.to_string()).into()
             }
             other => other,
         }
     }
 
-    pub fn no_backup(&self, why: &str) -> Failure {
-        let setting = self.policy.wording.setting("no-backup");
-        let message = format!(
-            "values are at risk, and the objects cannot be saved first. {why}, or go ahead unsaved with {setting}"
-        );
-        Failure::Refused(vec![Finding::new(Rule::NoBackup, message)])
-    }
-
     async fn begin_backup(&self) -> Result<Writer, Failure> {
-        let setting = if self.policy.wording.has_flags { "--backup" } else { "Installer::backup_to" };
-        let choose = format!("Choose a folder that lasts, or secrets://NAMESPACE, with {setting}");
         let (id, cluster) = (self.backup.id.as_ref().unwrap_or(self.bundle.id()), self.cluster.id().await);
         let writer = match &self.options.backup {
             Some(path) => Writer::create(&Location::parse_destination(path)?, id, cluster)?,
             None => {
-                let nowhere = || self.no_backup(&format!("There is no state folder. {choose}"));
-                let folder = Location::state_folder().ok_or_else(nowhere)?;
-                let unwritable = |_| self.no_backup(&format!("{folder} cannot be written. {choose}"));
+                let folder = Location::state_folder().ok_or(NoBackup::NoStateFolder)?;
+                let unwritable = |_| NoBackup::UnwritableFolder(folder.to_string());
                 Writer::create(&folder, id, cluster).map_err(unwritable)?
             }
         };
@@ -158,8 +149,9 @@ impl Operation<'_> {
         let Location::Secrets { namespace, .. } = writer.location().clone() else { return error.into() };
         let place: PathBuf = Location::Secrets { namespace, backup: None }.to_path();
         let advice = match error.kind() {
-            ClusterErrorKind::Forbidden | ClusterErrorKind::Other if self.policy.wording.has_flags => {
-                let rbac = self.policy.shell.with_source(&format!("manifests rbac --backup {}", place.display()));
+            ClusterErrorKind::Forbidden | ClusterErrorKind::Other if self.options.voice.has_flags => {
+                let rbac =
+                    self.options.voice.shell.with_source(&format!("manifests rbac --backup {}", place.display()));
                 format!("Apply the namespace and the role that {rbac} prints")
             }
             ClusterErrorKind::Forbidden | ClusterErrorKind::Other => "Create that namespace, and allow it".into(),

@@ -4,10 +4,10 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     backup::PartWriter,
-    bundle::{ApiVersion, to_json},
     cluster::Collection,
     install::{Operation, error::Failure},
-    plan::{Depth, Live, Object, restore::LostPath},
+    model::{ApiVersion, Depth, Live, Object, to_json},
+    schema::LostPath,
 };
 
 /// Which objects a part of the backup is for.
@@ -54,10 +54,8 @@ impl<'a> Saver<'a> {
         let since = self.operation.backup.record().saved_until.get(&self.list).cloned();
         // The semaphore is never closed.
         let _slot = cluster.unless_ended(self.operation.scans.acquire()).await?;
-        let (mut pages, mut listed_at) =
-            (cluster.objects(&self.collection, Depth::Content).at_revision(revision), None);
+        let mut pages = cluster.objects(&self.collection, Depth::Content).at_revision(revision);
         while let Some(page) = pages.next().await? {
-            listed_at.get_or_insert_with(|| page.resource_version().to_owned());
             for object in &page.items {
                 let is_saved = since.as_ref().and_then(|since| object.is_written_after(since)) == Some(false);
                 if let Some(lost) = choose(object).filter(|_| !is_saved) {
@@ -65,8 +63,8 @@ impl<'a> Saver<'a> {
                 }
             }
         }
-        self.listed_at.clone_from(&listed_at);
-        Ok(listed_at.unwrap_or_default())
+        self.listed_at = Some(pages.listed_at.clone());
+        Ok(pages.listed_at)
     }
 
     pub async fn save(&mut self, object: &Object, lost: &[LostPath]) -> Result<(), Failure> {

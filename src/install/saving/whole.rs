@@ -2,9 +2,11 @@
 
 use super::{Coverage, Saver};
 use crate::{
-    bundle::ApiVersion,
+    change::probe::Relaxation,
     install::{Operation, error::Failure, relaxed::Relaxed},
-    plan::{Hidden, Live, Object, probe::relaxed::Relaxation, restore::LostPath},
+    model::{ApiVersion, Live, Object},
+    rules::Hidden,
+    schema::LostPath,
 };
 
 impl Operation<'_> {

@@ -1,0 +1,49 @@
+//! Where a conversion webhook is.
+
+use std::fmt;
+
+use super::Spec;
+
+pub(crate) const CLIENT_CONFIG: &str = "/webhook/clientConfig";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ServiceName {
+    pub namespace: String,
+    pub name: String,
+}
+
+/// The Service behind a webhook.
+#[derive(Clone)]
+pub(crate) enum Service {
+    Missing,
+    Present { is_ready: bool, workload: Option<Workload> },
+    Unread(String),
+}
+
+/// The Deployment whose pods a Service selects.
+#[derive(Clone)]
+pub(crate) struct Workload {
+    pub name: String,
+    pub is_scaled_down: bool,
+}
+
+impl Spec {
+    pub fn webhook_service(&self) -> Option<ServiceName> {
+        let service = self.field("conversion").pointer(CLIENT_CONFIG)?.get("service")?;
+        Some(ServiceName { namespace: service["namespace"].as_str()?.into(), name: service["name"].as_str()?.into() })
+    }
+
+    /// The webhook's URL, or its Service as `namespace/name:port/path`. The usual port is left out.
+    pub fn webhook_address(&self) -> Option<String> {
+        let config = self.field("conversion").pointer(CLIENT_CONFIG).filter(|_| self.has_webhook())?;
+        let Some(name) = self.webhook_service() else { return config["url"].as_str().map(str::to_owned) };
+        let port = config["service"]["port"].as_u64().filter(|port| *port != 443).map(|port| format!(":{port}"));
+        Some(format!("{name}{}{}", port.unwrap_or_default(), config["service"]["path"].as_str().unwrap_or_default()))
+    }
+}
+
+impl fmt::Display for ServiceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}

@@ -1,0 +1,30 @@
+//! Plain data: bundles, CRDs, objects, and what the user has asked for.
+
+mod action;
+mod bundle;
+mod crd;
+mod json;
+mod object;
+pub(crate) mod permissions;
+mod policy;
+pub(crate) mod units;
+
+pub use self::{
+    action::{Action, State},
+    bundle::{Bundle, BundleError, BundleId, BundleVersion},
+    policy::{Rule, UnknownRule},
+};
+pub(crate) use self::{
+    bundle::{Manifest, Release, Selection, check_bundle_name, is_dns_label, is_dns_subdomain},
+    crd::{
+        ApiVersion, BUNDLE_LABEL, CHECKPOINT_ANNOTATION, CLIENT_CONFIG, Checkpoint, DIGEST_ANNOTATION, Definition,
+        FIELD_MANAGER, FieldPath, KEY_PREFIX, LAST_APPLIED, Live, Milestone, Owners, Ownership, PROBE_ANNOTATION,
+        Position, ProbeRecord, RESCUE_ANNOTATION, Revision, Service, ServiceName, Spec, Stamps, VERSION_ANNOTATION,
+        Version, Workload, ca, group, is_by_hand, is_spare, leaves, lookup, spare, stamp,
+    },
+    json::{hash, hex, to_json},
+    object::{Depth, Object, ObjectName, Objects, Tally, is_twin, managed_fields},
+    permissions::{EVENT_NAMESPACE, LeaseName, Permission},
+    policy::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, RuleKind},
+    units::is_same_amount,
+};

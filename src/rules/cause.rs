@@ -1,0 +1,25 @@
+//! Every kind of cause. Each is defined beside the rule that finds it.
+
+use super::{
+    Break, ClientChange, ForeignOwner, Immutable, LintFault, NameTaken, NoBackup, NotPrunable, NotRestored,
+    ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
+    doctor::Ailment,
+};
+
+macro_rules! causes {
+    ($($cause:ident),* $(,)?) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub(crate) enum Cause { $($cause($cause)),* }
+
+        $(impl From<$cause> for Cause {
+            fn from(cause: $cause) -> Self {
+                Self::$cause(cause)
+            }
+        })*
+    };
+}
+
+causes! {
+    Ailment, Break, ClientChange, ForeignOwner, Immutable, LintFault, NameTaken, NoBackup, NotPrunable, NotRestored,
+    ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
+}

@@ -1,0 +1,45 @@
+//! Facts about a CRD and its objects in, findings out. A finding is data here, and `render` words it.
+
+mod baseline;
+mod cause;
+pub(crate) mod clients;
+pub(crate) mod doctor;
+pub(crate) mod external;
+mod finding;
+pub(crate) mod foreign_owner;
+mod harm;
+pub(crate) mod immutable;
+pub(crate) mod lint;
+mod names;
+mod objects;
+mod precedence;
+pub(crate) mod prune;
+mod restore;
+pub(crate) mod server;
+pub(crate) mod size;
+mod unverified;
+pub(crate) mod versions;
+pub(crate) mod webhook;
+
+pub use self::finding::Severity;
+pub(crate) use self::{
+    baseline::{Baseline, Break},
+    cause::Cause,
+    clients::ClientChange,
+    external::{Need, Unmet},
+    finding::Finding,
+    foreign_owner::{ForeignOwner, KEEP, RELEASE_NAME},
+    harm::{Harms, Rewrite},
+    immutable::Immutable,
+    lint::{LintFault, Shape},
+    names::{Claimant, NameTaken, Registry},
+    objects::{Advice, Clients, Cost, Culprit, Hidden, Inspection, Losses, Remote, SchemaRisk, Verdict},
+    precedence::{Newer, Precedence, ReleaseOrder, Sign, newer_stamp},
+    prune::{CONFIRM_DELETE_ANNOTATION, NotPrunable, guard_name},
+    restore::NotRestored,
+    server::ServerRefusal,
+    size::TooLarge,
+    unverified::{NoBackup, Question, Unreadable, Unverified},
+    versions::VersionChange,
+    webhook::{WebhookChange, WebhookFault},
+};

@@ -1,0 +1,85 @@
+//! Evaluates a CRD's CEL rules as the API server does, or says that it cannot.
+//!
+//! The cel crate parses and runs them. This adds what Kubernetes does: values typed by the schema, its own functions,
+//! and a limit on cost.
+
+mod functions;
+mod meter;
+mod rewrite;
+mod values;
+
+use std::{
+    sync::{Arc, LazyLock},
+    thread,
+};
+
+use cel::{Context, Env, IdedExpr, common::types::CelOptional};
+use serde_json::Value;
+
+use super::{ratchet::Place, validation::Outcome};
+use meter::{Meter, Patterns};
+
+/// The server's limit. Our count is never below its own, so a rule that it would cut short is not evaluated here.
+const MAX_COST_OF_A_VALUE: u64 = 1_000_000;
+/// The parser is recursive, and needs much stack for each level of a rule and each link of a chain.
+const MAX_RULE_BYTES: usize = 8 << 10;
+const PARSER_STACK_BYTES: usize = 256 << 20;
+
+static ENV: LazyLock<Option<Arc<Env>>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    env.add_extension(cel::extensions::strings).and_then(|()| functions::declare(&mut env)).ok()?;
+    Some(Arc::new(env))
+});
+
+pub(super) struct Program {
+    rule: String,
+    expression: IdedExpr,
+    patterns: Arc<Patterns>,
+    uses_old_self: bool,
+    is_old_self_optional: bool,
+}
+
+impl Program {
+    /// `None` if the rule uses anything that is not known to work here as it does in the server.
+    pub fn compile(rule: &str, is_old_self_optional: bool, schema: &Value) -> Option<Self> {
+        let mut rewriter = rewrite::Rewriter::new(schema);
+        let parse =
+            || rewriter.rewrite(ENV.as_ref().filter(|_| rule.len() <= MAX_RULE_BYTES)?.parser().parse(rule).ok()?);
+        let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES);
+        let expression = thread::scope(|scope| parser.spawn_scoped(scope, parse).ok()?.join().ok()?)?;
+        let (patterns, uses_old_self) = (Arc::new(rewriter.patterns), rewriter.uses_old_self);
+        Some(Self { rule: rule.to_owned(), expression, patterns, uses_old_self, is_old_self_optional })
+    }
+
+    /// Takes its cost from `budget`.
+    pub fn evaluate(&self, place: Place<'_>, budget: &mut u64) -> Outcome {
+        let old = place.old.filter(|old| self.uses_old_self && !old.is_null());
+        if place.value.is_null() || self.uses_old_self && old.is_none() && !self.is_old_self_optional {
+            return Outcome::Pass;
+        }
+        let meter = Meter::new(MAX_COST_OF_A_VALUE.min(*budget), self.patterns.clone());
+        let result = self.context(place, old, &meter).map(|context| context.resolve(&self.expression));
+        *budget -= meter.spent();
+        match result.filter(|_| !meter.has_given_up()) {
+            None => Outcome::NotEvaluated,
+            Some(Ok(cel::Value::Bool(true))) => Outcome::Pass,
+            Some(Ok(_)) if !self.uses_old_self => Outcome::Fail,
+            // Neither an error nor a rule about a transition is ratcheted.
+            Some(_) => Outcome::FailWithoutRatchet,
+        }
+    }
+
+    fn context(&self, place: Place<'_>, old: Option<&Value>, meter: &Meter) -> Option<Context<'static, 'static>> {
+        let mut context = Context::with_env(ENV.clone()?);
+        context.add_variable_as_val(meter::VARIABLE, Box::new(meter.clone()));
+        context.add_variable_as_val("self", values::typed(place.value, place.schema, &self.rule)?);
+        match old.map_or(Some(None), |old| values::typed(old, place.schema, &self.rule).map(Some))? {
+            old if self.is_old_self_optional => {
+                context.add_variable_as_val("oldSelf", Box::new(CelOptional::from(old)))
+            }
+            Some(old) => context.add_variable_as_val("oldSelf", old),
+            None => {}
+        }
+        Some(context)
+    }
+}

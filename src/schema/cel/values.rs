@@ -1,0 +1,220 @@
+//! An object's values as CEL sees them: typed by their schema.
+
+use std::{any::Any, cmp::Ordering, collections::HashMap, net::IpAddr};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE};
+use cel::{
+    ExecutionError,
+    common::{
+        traits::{Comparer, Indexer, Iterable, Sizer},
+        types::{
+            CelBool, CelBytes, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelOptional, CelString, Kind,
+            LIST_TYPE, Type,
+        },
+        value::{StaticVal, Val},
+    },
+};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{model::units, schema::types};
+
+static SCALAR_TYPE: Type = Type::simple_type(Kind::Opaque, "scalar");
+
+/// The types of Kubernetes' own, and those that the crate parses otherwise than Go does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Scalar {
+    /// In nanoseconds, like the next.
+    Duration(i128),
+    Timestamp(i128),
+    /// In billionths.
+    Quantity(i128),
+    Ip(IpAddr),
+    Cidr(IpAddr, u8),
+    /// In place of a field that the rule does not name. Only a comparison of the whole can reach it.
+    Unread,
+}
+
+/// A set or a map list, which equals any list with the same items.
+#[derive(Clone, Debug)]
+pub(super) struct Unordered(CelList<'static>);
+
+/// `None` if something in `value` that `rule` may read does not fit its schema, or has a form that is not read here.
+pub(super) fn typed(value: &Value, schema: &Value, rule: &str) -> Option<Box<dyn Val>> {
+    if !types::Type::named(schema["type"].as_str()).accepts(value) {
+        return None;
+    }
+    Some(match value {
+        Value::Null => Box::new(CelNull),
+        Value::Bool(set) => Box::new(CelBool::from(*set)),
+        Value::Number(number) if schema["type"] == "integer" || number.is_i64() && schema["type"] != "number" => {
+            Box::new(CelInt::from(number.as_i64()?))
+        }
+        Value::Number(number) => Box::new(CelDouble::from(number.as_f64()?)),
+        Value::String(text) => match schema["format"].as_str().filter(|_| schema["type"] == "string") {
+            Some("byte") => Box::new(CelBytes::from(URL_SAFE.decode(text).ok()?)),
+            Some("date") => Box::new(timestamp(&format!("{text}T00:00:00Z"))?),
+            Some("date-time") => Box::new(timestamp(text)?),
+            Some("duration") => Box::new(Scalar::Duration(units::duration(text)?)),
+            _ => Box::new(CelString::from(text.clone())),
+        },
+        Value::Array(items) => {
+            let items: Vec<_> = items.iter().map(|item| typed(item, &schema["items"], rule)).collect::<Option<_>>()?;
+            match schema["x-kubernetes-list-type"].as_str() {
+                Some("set" | "map") => Box::new(Unordered(items.into())),
+                _ => Box::new(CelList::from(items)),
+            }
+        }
+        Value::Object(fields) => {
+            let mut map = HashMap::new();
+            // A field that is null counts as absent. A map's value does not.
+            for (key, field) in fields.iter().filter(|(_, it)| !it.is_null() || schema["properties"].is_null()) {
+                let declared = schema["properties"].get(key);
+                let is_unnamed = declared.is_some() && key.chars().all(char::is_alphanumeric) && !rule.contains(key);
+                let field = typed(field, declared.unwrap_or(&schema["additionalProperties"]), rule);
+                let unread = || is_unnamed.then(|| -> Box<dyn Val> { Box::new(Scalar::Unread) });
+                map.insert(CelMapKey::from(key.clone()), field.or_else(unread)?);
+            }
+            Box::new(CelMap::from(map))
+        }
+    })
+}
+
+/// Only the plain form of RFC 3339, on which all parsers agree.
+pub(super) fn timestamp(text: &str) -> Option<Scalar> {
+    let shape: String = text.chars().map(|it| if it.is_ascii_digit() { '0' } else { it }).collect();
+    let rest = shape.strip_prefix("0000-00-00T00:00:00")?;
+    let offset = rest.strip_prefix(".0").map_or(rest, |it| it.trim_start_matches('0'));
+    let is_plain = ["Z", "+00:00", "-00:00"].contains(&offset) && &text[17..19] != "60" && !text.starts_with("000");
+    let time = text.parse::<Timestamp>().ok().filter(|_| is_plain)?;
+    Some(Scalar::Timestamp(time.as_nanosecond()))
+}
+
+/// `None` for anything but a list.
+pub(super) fn items<'a, 'v>(value: &'a (dyn Val + 'v)) -> Option<&'a [Box<dyn Val + 'v>]> {
+    let unordered = value.downcast_ref::<Unordered>().map(|list| list.0.inner());
+    unordered.or_else(|| value.downcast_ref::<CelList<'_>>().map(CelList::inner))
+}
+
+/// About the work of copying or comparing `value`, in the server's units.
+pub(super) fn weight(value: &dyn Val) -> usize {
+    1 + if let Some(text) = value.downcast_ref::<CelString<'_>>() {
+        text.len() / 10
+    } else if let Some(bytes) = value.downcast_ref::<CelBytes<'_>>() {
+        bytes.len() / 10
+    } else if let Some(map) = value.downcast_ref::<CelMap<'_>>() {
+        map.inner().iter().map(|(key, value)| weight(key.inner()) + weight(&**value)).sum()
+    } else if let Some(optional) = value.downcast_ref::<CelOptional<'_>>() {
+        optional.inner().map_or(0, weight)
+    } else {
+        items(value).map_or(0, |items| items.iter().map(|item| weight(&**item)).sum())
+    }
+}
+
+/// As in the server, the left side decides whether order counts. `None` once `budget` comparisons are spent,
+/// or if it depends on a value that was not read.
+pub(super) fn equal(one: &dyn Val, other: &dyn Val, budget: &mut usize) -> Option<bool> {
+    let is_read = [one, other].iter().all(|it| it.downcast_ref::<Scalar>() != Some(&Scalar::Unread));
+    *budget = budget.checked_sub(1).filter(|_| is_read)?;
+    if let (Some(ours), Some(theirs)) = (items(one), items(other)) {
+        let is_ordered = one.downcast_ref::<Unordered>().is_none();
+        for (index, theirs) in theirs.iter().enumerate().filter(|_| ours.len() == theirs.len()) {
+            // The same place is tried first, which is nearly always the match.
+            let others = if is_ordered { &[] } else { ours };
+            if !contains(ours[index..=index].iter().chain(others), &**theirs, budget)? {
+                return Some(false);
+            }
+        }
+        return Some(ours.len() == theirs.len());
+    }
+    if let (Some(ours), Some(theirs)) = (one.downcast_ref::<CelMap<'_>>(), other.downcast_ref::<CelMap<'_>>()) {
+        for (key, ours) in ours.inner() {
+            if !theirs.get(key.inner()).map_or(Some(false), |theirs| equal(&**ours, &*theirs, budget))? {
+                return Some(false);
+            }
+        }
+        return Some(ours.len() == theirs.len());
+    }
+    match [one, other].map(|it| it.downcast_ref::<CelOptional<'_>>().and_then(CelOptional::inner)) {
+        [Some(one), Some(other)] => equal(one, other, budget),
+        _ => Some(one.equals(other)),
+    }
+}
+
+pub(super) fn contains<'a, 'v: 'a>(
+    list: impl IntoIterator<Item = &'a Box<dyn Val + 'v>>,
+    wanted: &dyn Val,
+    budget: &mut usize,
+) -> Option<bool> {
+    list.into_iter().map(|item| equal(&**item, wanted, budget)).find(|it| *it != Some(false)).unwrap_or(Some(false))
+}
+
+impl StaticVal for Scalar {}
+
+impl Val for Scalar {
+    fn get_type(&self) -> &Type {
+        &SCALAR_TYPE
+    }
+
+    fn cel_type() -> &'static Type {
+        &SCALAR_TYPE
+    }
+
+    fn as_comparer(&self) -> Option<&dyn Comparer> {
+        Some(self)
+    }
+
+    fn equals(&self, other: &dyn Val) -> bool {
+        other.downcast_ref::<Self>() == Some(self)
+    }
+
+    fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
+        Box::new(*self)
+    }
+
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
+    }
+}
+
+impl Comparer for Scalar {
+    fn compare(&self, other: &dyn Val) -> Result<Ordering, ExecutionError> {
+        match (self, other.downcast_ref::<Self>()) {
+            (Self::Duration(one), Some(Self::Duration(other)))
+            | (Self::Timestamp(one), Some(Self::Timestamp(other))) => Ok(one.cmp(other)),
+            _ => Err(ExecutionError::no_such_overload("<", Vec::new())),
+        }
+    }
+}
+
+impl StaticVal for Unordered {}
+
+impl Val for Unordered {
+    fn get_type(&self) -> &Type {
+        Self::cel_type()
+    }
+
+    fn cel_type() -> &'static Type {
+        &LIST_TYPE
+    }
+
+    fn as_indexer<'b, 'v>(&'b self) -> Option<&'b (dyn Indexer + 'v)> {
+        self.0.as_indexer()
+    }
+
+    fn as_iterable<'b, 'v>(&'b self) -> Option<&'b (dyn Iterable + 'v)> {
+        self.0.as_iterable()
+    }
+
+    fn as_sizer(&self) -> Option<&dyn Sizer> {
+        self.0.as_sizer()
+    }
+
+    fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
+        Box::new(self.clone())
+    }
+
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
+    }
+}

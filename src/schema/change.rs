@@ -1,0 +1,89 @@
+//! One difference between two schemas.
+
+use serde_json::Value;
+
+use super::{Path, path::Segment, types::Type};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SchemaChange {
+    pub path: Path,
+    /// Follows a version's name: "drops .spec.tint".
+    pub summary: String,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Effect {
+    Loses(Loss),
+    Rejects(Constraint),
+    /// `old` is null if there was none.
+    ChangesDefault {
+        old: Value,
+    },
+    /// A new field has a default.
+    AddsDefault,
+    /// It may matter, and no look at an object here can say.
+    Unknown,
+}
+
+/// Which values would be lost.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Loss {
+    /// All but the old default, which nobody chose.
+    Pruned {
+        default: Option<Value>,
+    },
+    /// Maps with any key, directly or inside lists.
+    Emptied,
+    Null,
+    NotOfType(Type),
+}
+
+/// What values must now satisfy.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Constraint {
+    /// A JSON Schema with only the tightened keyword.
+    Schema(Value),
+    Required(String),
+    Cel {
+        rule: String,
+        is_old_self_optional: bool,
+    },
+    /// With no keys, by the whole item.
+    UniqueBy(Vec<String>),
+    NotNull,
+    /// Only later servers than 1.34 enforce it.
+    Int32,
+    EmbeddedResource,
+    /// For a `scale` subresource.
+    Replicas,
+    Selector,
+}
+
+impl SchemaChange {
+    pub fn is_loss(&self) -> bool {
+        matches!(self.effect, Effect::Loses(_))
+    }
+
+    /// Whether values vanish from reads, unlike those that only have the wrong type.
+    pub fn is_pruning(&self) -> bool {
+        matches!(self.effect, Effect::Loses(Loss::Pruned { .. } | Loss::Emptied | Loss::Null))
+    }
+
+    /// Whether the new schema lacks the field altogether.
+    pub fn drops_field(&self) -> bool {
+        matches!(self.effect, Effect::Loses(Loss::Pruned { .. }))
+    }
+
+    pub fn is_cel(&self) -> bool {
+        matches!(self.effect, Effect::Rejects(Constraint::Cel { .. }))
+    }
+
+    /// The field that it is about. That of `required` is below the place where it is checked.
+    pub fn field(&self) -> Path {
+        match &self.effect {
+            Effect::Rejects(Constraint::Required(name)) => self.path.join(Segment::Field(name.clone())),
+            _ => self.path.clone(),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Compares two schemas, and says which changes could hurt an object.
+
+mod absent;
+#[cfg(feature = "cel")]
+mod cel;
+mod change;
+mod detector;
+mod junctors;
+mod keywords;
+mod merge;
+mod misfit;
+mod node;
+mod path;
+mod ratchet;
+mod readings;
+mod retrial;
+mod scale;
+mod schemas;
+mod structure;
+mod successor;
+#[cfg(test)]
+mod tests;
+mod typed;
+mod types;
+mod validation;
+mod validator;
+mod widen;
+
+pub(crate) use absent::{absent, owned_paths};
+pub(crate) use change::{Constraint, Effect, Loss, SchemaChange};
+pub(crate) use detector::{Candidate, Detector, Impact};
+pub(crate) use merge::LostPath;
+pub(crate) use merge::{Merged, holds, merge};
+pub(crate) use misfit::Misfit;
+pub(crate) use path::Path;
+pub(crate) use readings::{Fingerprint, Readings};
+pub(crate) use retrial::retrials;
+pub(crate) use schemas::Schemas;
+pub(crate) use structure::defaulted;
+pub(crate) use typed::misfits;
+pub(crate) use validator::{Validator, Violation};
+pub(crate) use widen::{
+    keeping_values, preserving_only, preserving_places, strip, widened, without_defaults, without_defaults_at,
+    without_validation,
+};
+
+use crate::model::{ApiVersion, Spec};
+use node::Node;
+
+/// One version's schema in one definition.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a>(pub &'a Spec, pub &'a ApiVersion);
+
+/// What would happen to values that fit `old`, under `new`. Loosening is no change.
+pub(crate) fn compare(old: Side<'_>, new: Side<'_>) -> Vec<SchemaChange> {
+    let (Some(from), Some(to)) = (old.0.version(old.1), new.0.version(new.1)) else { return Vec::new() };
+    let prunes = [old.0, new.0].map(|spec| !spec.preserves_unknown_fields());
+    let text = [from, to].map(|version| version.schema.as_ref().map(|schema| schema.text()));
+    let (known, mut demands) = (scale::demands(from), scale::demands(to));
+    demands.retain(|demand| !known.contains(demand));
+    if text[0] == text[1] && prunes[0] == prunes[1] {
+        return demands;
+    }
+    let schemas = Schemas::of(old, new);
+    let [old, new] = schemas.roots();
+    [structure::changes(old, new), demands].concat()
+}
+
+/// `object` without the fields that `schema` does not declare.
+pub(crate) fn pruned(object: &serde_json::Value, schema: &serde_json::Value) -> serde_json::Value {
+    schemas::pruned(object, Node::root(schema, true))
+}
+
+/// Each CEL rule of a version, with its fixed message if it has one.
+pub(crate) fn validation_rules(side: Side<'_>) -> Vec<(String, Option<String>)> {
+    let mut found = Vec::new();
+    widen::rules(&mut side.0.version(side.1).map(|version| version.open_api_schema()).unwrap_or_default(), &mut found);
+    found
+}
+
+/// Each CEL rule of a version, as the change that would add it.
+pub(crate) fn cel_rules(side: Side<'_>) -> Vec<SchemaChange> {
+    let schema = side.0.version(side.1).map(|version| version.open_api_schema()).unwrap_or_default();
+    let mut changes = structure::changes(Node::root(&serde_json::Value::Null, false), Node::root(&schema, true));
+    changes.retain(SchemaChange::is_cel);
+    changes
+}

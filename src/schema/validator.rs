@@ -1,0 +1,164 @@
+//! Tries objects against a whole schema. A place in it is prepared when an object first has a value there, which most
+//! places never do.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use serde_json::Value;
+
+use super::{
+    Constraint, Detector, Effect, Impact, Node, Path, SchemaChange, Schemas, Side,
+    detector::MAX_COST_OF_AN_OBJECT,
+    keywords,
+    path::Segment,
+    ratchet::{self, Found},
+    scale,
+    types::Type,
+};
+use crate::text::{list, shorten};
+
+pub(crate) struct Validator {
+    schemas: Arc<Schemas>,
+    root: Site,
+    /// These hold also where no schema applies.
+    scale: Vec<Detector>,
+}
+
+/// One way in which an object fails its schema.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Violation {
+    pub impact: Impact,
+    pub path: String,
+    /// "the maximum of .spec.size".
+    pub what: String,
+}
+
+struct Search<'a> {
+    /// The object as it was read, if a write would add defaults to it.
+    undefaulted: Option<&'a Value>,
+    budget: u64,
+    violations: Vec<Violation>,
+}
+
+struct Site {
+    path: Path,
+    rules: OnceLock<Option<Rules>>,
+}
+
+struct Rules {
+    wanted: Type,
+    detectors: Vec<Detector>,
+    fields: HashMap<String, Site>,
+    other_keys: Box<Site>,
+    items: Box<Site>,
+}
+
+impl Validator {
+    pub fn new(side: Side<'_>) -> Self {
+        let schemas = Arc::new(Schemas::only(side));
+        let demands = side.0.version(side.1).map(scale::demands).unwrap_or_default();
+        let scale = demands.into_iter().map(|demand| Detector::new(demand, schemas.clone())).collect();
+        Self { schemas, root: Site::at(Path::default()), scale }
+    }
+
+    /// `object` must have been read through this version.
+    pub fn violations(&self, object: &Value) -> Vec<Violation> {
+        let violations = self.search(object, None);
+        // One that is stored in another version gets this one's defaults only on a write, and is judged with them.
+        match (!violations.is_empty()).then(|| self.schemas.read(object)) {
+            Some(defaulted) if defaulted != *object => self.search(&defaulted, Some(object)),
+            _ => violations,
+        }
+    }
+
+    fn search<'a>(&self, object: &'a Value, undefaulted: Option<&'a Value>) -> Vec<Violation> {
+        let mut search = Search { undefaulted, budget: MAX_COST_OF_AN_OBJECT, violations: Vec::new() };
+        self.visit(&self.root, Found::root(&self.schemas.new, object), &mut search);
+        for detector @ Detector { change: SchemaChange { path, effect, .. }, .. } in &self.scale {
+            let Effect::Rejects(constraint) = effect else { continue };
+            let found = ratchet::find(path, &self.schemas.new, object);
+            let impacts = found.iter().filter_map(|found| detector.judge(constraint, found, &mut search.budget));
+            let violation = |impact| Violation { impact, path: path.text(), what: describe(constraint, path) };
+            search.violations.extend(impacts.map(violation));
+        }
+        search.violations
+    }
+
+    fn visit(&self, site: &Site, found: Found<'_>, search: &mut Search<'_>) {
+        let Some(rules) = site.rules.get_or_init(|| self.rules_at(&site.path)) else { return };
+        let (path, value) = (&site.path, found.place.value);
+        if !rules.wanted.accepts(value) {
+            let what = format!("the type of {path} ({})", rules.wanted);
+            return search.violations.push(Violation { impact: Impact::BreaksApply, path: path.text(), what });
+        }
+        for detector in &rules.detectors {
+            if let Effect::Rejects(constraint) = &detector.change.effect
+                && let Some(impact) = detector.judge(constraint, &found, &mut search.budget)
+                // The metadata of an embedded resource has no schema to fail.
+                && (constraint, impact) != (&Constraint::EmbeddedResource, Impact::NotEvaluated)
+            {
+                // Only a value that the write leaves as it is can be excused.
+                let is_changed = search.undefaulted.is_some_and(|stored| !path.any(stored, |it| it == value));
+                let impact = if impact == Impact::Hit && is_changed { Impact::TakesNoWrite } else { impact };
+                let field = detector.change.field();
+                search.violations.push(Violation { impact, path: field.text(), what: describe(constraint, &field) });
+            }
+        }
+        for key in value.as_object().into_iter().flat_map(|fields| fields.keys()) {
+            let site = rules.fields.get(key).unwrap_or(&rules.other_keys);
+            found.field(key).into_iter().for_each(|found| self.visit(site, found, search));
+        }
+        if value.is_array() {
+            found.items().for_each(|found| self.visit(&rules.items, found, search));
+        }
+    }
+
+    /// `None` where no schema applies.
+    fn rules_at(&self, path: &Path) -> Option<Rules> {
+        let node = self.schemas.new_node(path).filter(Node::has_schema)?;
+        let mut changes = keywords::compare(path, Node::root(&Value::Null, false), node);
+        let structural = [
+            (Constraint::NotNull, path.ends_in_items() && !node.keeps_null()),
+            (Constraint::EmbeddedResource, node.is_resource() && *path != Path::default()),
+        ];
+        changes.extend(structural.into_iter().filter(|(_, applies)| *applies).map(|(constraint, _)| SchemaChange {
+            path: path.clone(),
+            summary: String::new(),
+            effect: Effect::Rejects(constraint),
+        }));
+        let declared = || node.field_names().cloned();
+        let inside = |segment| Site::at(path.join(segment));
+        Some(Rules {
+            wanted: Type::of(node),
+            detectors: changes.into_iter().map(|change| Detector::new(change, self.schemas.clone())).collect(),
+            fields: declared().map(|name| (name.clone(), inside(Segment::Field(name)))).collect(),
+            other_keys: inside(Segment::OtherKeys { declared: declared().collect() }).into(),
+            items: inside(Segment::Items).into(),
+        })
+    }
+}
+
+impl Site {
+    fn at(path: Path) -> Self {
+        Self { path, rules: OnceLock::new() }
+    }
+}
+
+fn describe(constraint: &Constraint, field: &Path) -> String {
+    match constraint {
+        Constraint::Schema(keywords) => {
+            format!("the {} of {field}", list(keywords.as_object().into_iter().flat_map(|it| it.keys())))
+        }
+        Constraint::Required(_) => format!("the requirement to set {field}"),
+        Constraint::Cel { rule, .. } => format!("the rule `{}` on {field}", shorten(rule, 200)),
+        Constraint::UniqueBy(keys) if keys.is_empty() => format!("the requirement that {field} is a set of scalars"),
+        Constraint::UniqueBy(keys) => format!("the requirement that {field} has each {} once", list(keys)),
+        Constraint::NotNull => format!("the ban on null in {field}"),
+        Constraint::Int32 => format!("the format int32 of {field}"),
+        Constraint::EmbeddedResource => format!("the requirement that {field} has an apiVersion and a kind"),
+        Constraint::Replicas => format!("the scale subresource's need for an integer from 0 up in {field}"),
+        Constraint::Selector => format!("the scale subresource's need for a string in {field}"),
+    }
+}

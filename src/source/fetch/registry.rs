@@ -1,0 +1,136 @@
+//! Pulls what `helm push`, `oras push` and `flux push artifact` store.
+//!
+//! oci-client reads the references and manifests. docs/architecture.md says why its HTTP client is not used.
+
+use oci_client::{
+    Reference,
+    annotations::ORG_OPENCONTAINERS_IMAGE_TITLE,
+    manifest::{
+        IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
+        OciDescriptor, OciManifest,
+    },
+};
+use reqwest::{StatusCode, Url, header::HeaderValue};
+
+use super::{
+    cache::Cache,
+    credentials,
+    error::Fault,
+    http::{Http, Request},
+    location::{is_digest, origin},
+    login::Challenge,
+    pinned,
+};
+use crate::source::{
+    download::Part,
+    pin::digest_of,
+    size::{MAX_BUNDLE_BYTES, MAX_FILE_BYTES},
+};
+
+/// What the distribution specification asks registries to take.
+const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+const MANIFEST_TYPES: [&str; 4] =
+    [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
+const HELM_PROVENANCE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
+const ORAS_FOLDER: &str = "io.deis.oras.content.unpack";
+
+/// The manifest's digest, and the layers.
+pub(super) fn pull(
+    http: &Http<'_>,
+    reference: &Reference,
+    pin: Option<&str>,
+    cache: &Cache,
+) -> Result<(String, Vec<Part>), Fault> {
+    let mut session = Session { http, reference, base: None, authorization: None };
+    let release = reference.digest().or(reference.tag()).unwrap_or_default();
+    let (digest, manifest) = pinned(pin, cache, || session.get(&format!("manifests/{release}"), MAX_MANIFEST_BYTES))?;
+    let parts = layers(&manifest)?.into_iter().map(|layer| {
+        let annotation = |key| layer.annotations.as_ref().and_then(|all| all.get(key)).cloned();
+        Ok(Part {
+            bytes: cache.read(&layer.digest).map_or_else(|| session.blob(&layer, cache), Ok)?,
+            path: annotation(ORG_OPENCONTAINERS_IMAGE_TITLE),
+            is_folder: annotation(ORAS_FOLDER).is_some_and(|it| it == "true"),
+        })
+    });
+    Ok((digest, parts.collect::<Result<_, Fault>>()?))
+}
+
+/// Media types say nothing of the packing: ORAS calls a plain file a tar.
+fn layers(manifest: &[u8]) -> Result<Vec<OciDescriptor>, Fault> {
+    let refuse = |cause: &str| {
+        Err(Fault::BadInput(format!("{cause}; name what helm push, oras push or flux push artifact has stored")))
+    };
+    let mut layers = match serde_json::from_slice(manifest) {
+        Ok(OciManifest::Image(manifest)) => manifest.layers,
+        Ok(OciManifest::ImageIndex(_)) => return refuse("it is an index of several images"),
+        Err(_) => return refuse("its manifest is not valid"),
+    };
+    layers.retain(|layer| layer.media_type != HELM_PROVENANCE);
+    let has_title =
+        |it: &OciDescriptor| it.annotations.iter().any(|it| it.contains_key(ORG_OPENCONTAINERS_IMAGE_TITLE));
+    // An image's later layers replace and delete the files of earlier ones.
+    if layers.len() > 1 && !layers.iter().all(has_title) {
+        return refuse("it is a container image, or has several layers with no names");
+    }
+    if !layers.iter().all(|layer| is_digest(&layer.digest) && layer.size >= 0) {
+        return refuse("a layer has no size or no sha256 digest");
+    }
+    if layers.iter().map(|layer| layer.size.unsigned_abs()).fold(0, u64::saturating_add) > MAX_BUNDLE_BYTES {
+        return refuse(&format!("it is larger than {} MiB", MAX_BUNDLE_BYTES >> 20));
+    }
+    Ok(layers)
+}
+
+struct Session<'a> {
+    http: &'a Http<'a>,
+    reference: &'a Reference,
+    /// The registry's `/v2/`, once its scheme is known.
+    base: Option<Url>,
+    authorization: Option<HeaderValue>,
+}
+
+impl Session<'_> {
+    fn blob(&mut self, layer: &OciDescriptor, cache: &Cache) -> Result<Vec<u8>, Fault> {
+        let bytes = self.get(&format!("blobs/{}", layer.digest), MAX_FILE_BYTES)?;
+        if digest_of(&bytes) != layer.digest || bytes.len() as u64 != layer.size.unsigned_abs() {
+            let cause = format!("the registry sent other bytes for the layer {}; push it again", layer.digest);
+            return Err(Fault::Unfinished(cause));
+        }
+        cache.write(&layer.digest, &bytes);
+        Ok(bytes)
+    }
+
+    /// Logs in when the registry asks, so that a helper runs only if it is needed and an expired token is replaced.
+    fn get(&mut self, path: &str, max_bytes: u64) -> Result<Vec<u8>, Fault> {
+        let (base, registry, repository) = (self.base()?, self.reference.registry(), self.reference.repository());
+        let mut request = Request::get(address(&format!("{base}{repository}/{path}"))?, max_bytes);
+        request.accept = path.starts_with("manifests/").then(|| MANIFEST_TYPES.join(", "));
+        request.authorization = self.authorization.clone();
+        let answer = self.http.send(&request)?;
+        // A host that the registry redirects to has no say in where credentials go.
+        let is_challenge = answer.status == StatusCode::UNAUTHORIZED && answer.origin == origin(&base);
+        let Some(challenge) = Challenge::of(&answer.headers).filter(|_| is_challenge) else {
+            return answer.into_body("check the name, and your right to pull it");
+        };
+        let credential = credentials::find(registry);
+        let state = credential.as_ref().map_or_else(String::as_str, |_| "the stored credentials do not allow it");
+        let if_denied = format!("{state}. Check the name, or run: docker login {registry}");
+        self.authorization = challenge.answer(self.http, (&base, repository), credential.as_ref().ok(), &if_denied)?;
+        request.authorization = self.authorization.clone();
+        self.http.send(&request)?.into_body(&if_denied)
+    }
+
+    fn base(&mut self) -> Result<Url, Fault> {
+        if let Some(base) = &self.base {
+            return Ok(base.clone());
+        }
+        let with = |scheme| address(&format!("{scheme}://{}/v2/", self.reference.resolve_registry()));
+        let secure = with("https")?;
+        let is_plain = self.http.allows_plain_http(&secure) && self.http.lacks_tls(&secure)?;
+        Ok(self.base.insert(if is_plain { with("http")? } else { secure }).clone())
+    }
+}
+
+fn address(text: &str) -> Result<Url, Fault> {
+    text.parse().map_err(|error| Fault::BadInput(format!("{error}; check the registry's host and port")))
+}

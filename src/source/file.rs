@@ -1,0 +1,96 @@
+//! One file of a bundle, on disk or in memory.
+
+use std::{
+    borrow::Cow,
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{encoding::decode, size::read_limited};
+use crate::model::BundleError;
+
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    /// What messages call it.
+    pub name: String,
+    /// Whether it is the `bundle.yaml` at the top of a folder, or one named outright.
+    pub names_bundle: bool,
+    content: Content,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    File(PathBuf),
+    Bytes(Arc<Cow<'static, [u8]>>),
+}
+
+impl Source {
+    pub fn file(path: PathBuf) -> Self {
+        Self { name: path.display().to_string(), names_bundle: false, content: Content::File(path) }
+    }
+
+    pub fn bytes(name: String, bytes: impl Into<Cow<'static, [u8]>>) -> Self {
+        Self { name, names_bundle: false, content: Content::Bytes(Arc::new(bytes.into())) }
+    }
+
+    /// Reads it now, since a pipe can be read only once.
+    pub fn named_outright(path: &Path) -> Result<Self, BundleError> {
+        if path == Path::new("-") {
+            let name = "standard input";
+            let bytes = read_limited(std::io::stdin().lock(), 0, |error| unreadable(&error));
+            return Ok(Self::bytes(name.into(), bytes.map_err(|error| error.in_file(name))?));
+        }
+        let file = Self::file(path.to_owned());
+        let bytes = file.read_bytes()?.into_owned();
+        Ok(Self { names_bundle: is_bundle_file(path), ..Self::bytes(file.name, bytes) })
+    }
+
+    /// 0 if it cannot be read.
+    pub fn size(&self) -> u64 {
+        match &self.content {
+            Content::Bytes(bytes) => bytes.len() as u64,
+            Content::File(path) => path.metadata().map_or(0, |metadata| metadata.len()),
+        }
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.content, Content::File(_))
+    }
+
+    pub fn read_bytes(&self) -> Result<Cow<'_, [u8]>, BundleError> {
+        match &self.content {
+            Content::Bytes(bytes) => Ok(Cow::Borrowed(bytes)),
+            Content::File(path) => File::open(path)
+                .map_err(|error| unreadable(&error))
+                .and_then(|file| read_limited(file, self.size(), |error| unreadable(&error)))
+                .map(Cow::Owned)
+                .map_err(|error| error.in_file(&self.name)),
+        }
+    }
+
+    pub fn read(&self) -> Result<Cow<'_, str>, BundleError> {
+        decode(self.read_bytes()?)
+    }
+}
+
+pub(super) fn unreadable(error: &std::io::Error) -> BundleError {
+    BundleError::new(format!("cannot be read: {error}; check the path and its permissions"))
+}
+
+pub(super) fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|it| extensions.iter().any(|known| it.eq_ignore_ascii_case(known)))
+}
+
+pub(super) fn is_manifest(path: &Path) -> bool {
+    has_extension(path, &["yaml", "yml", "json"])
+}
+
+pub(super) fn is_bundle_file(path: &Path) -> bool {
+    let plain = if has_extension(path, &["gz"]) { path.with_extension("") } else { path.to_owned() };
+    is_manifest(&plain) && plain.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("bundle"))
+}

@@ -1,0 +1,97 @@
+//! The files in and below a folder, whether it is on disk, embedded or in an archive.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::{Path, PathBuf},
+};
+
+use include_dir::{Dir, DirEntry};
+use walkdir::WalkDir;
+
+use super::file::{Source, is_bundle_file, is_hidden, is_manifest, unreadable};
+use crate::model::BundleError;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Folder {
+    /// By their paths within it.
+    pub files: BTreeMap<PathBuf, Source>,
+}
+
+impl Folder {
+    pub fn on_disk(root: &Path) -> Result<Self, BundleError> {
+        let (mut files, mut folders) = (BTreeMap::new(), HashSet::new());
+        let mut add = |path: &Path| {
+            files.insert(path.strip_prefix(root).unwrap_or(path).to_owned(), Source::file(path.to_owned()));
+        };
+        // Hidden entries include a ConfigMap mount's `..data`, whose files are linked from beside it.
+        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
+            // In a chart, `crds` gives its files a meaning that they lack under another name.
+            let is_in_crds = entry.path().strip_prefix(root).is_ok_and(|path| path.iter().any(|it| it == "crds"));
+            let mut is_new = || folders.insert(entry.path().canonicalize().ok()) || is_in_crds;
+            (entry.depth() == 0 || !is_hidden(entry.path())) && (!entry.file_type().is_dir() || is_new())
+        });
+        for entry in walk {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => add(entry.path()),
+                Ok(_) => {}
+                Err(error) => {
+                    let at = error.path().unwrap_or(root);
+                    if error.depth() > 0 && at.is_symlink() && !at.exists() {
+                        // A dead link is a fault only if it is read.
+                        add(at);
+                    } else if let Some(cause) = error.io_error() {
+                        return Err(unreadable(cause).in_file(&at.display().to_string()));
+                    }
+                }
+            }
+        }
+        Ok(Self { files })
+    }
+
+    pub fn embedded(root: &'static Dir<'static>) -> Self {
+        let mut files = BTreeMap::new();
+        let mut pending: Vec<&'static DirEntry<'static>> = root.entries().iter().collect();
+        while let Some(entry) = pending.pop() {
+            let path = entry.path();
+            match entry {
+                _ if is_hidden(path) => {}
+                DirEntry::Dir(inner) => pending.extend(inner.entries()),
+                DirEntry::File(file) => {
+                    let source = Source::bytes(path.display().to_string(), file.contents());
+                    files.insert(path.strip_prefix(root.path()).unwrap_or(path).to_owned(), source);
+                }
+            }
+        }
+        Self { files }
+    }
+
+    /// Its YAML and JSON files.
+    pub fn manifests(&self) -> Vec<Source> {
+        let manifests = self.files.iter().filter(|(path, _)| is_manifest(path));
+        manifests
+            .map(|(path, source)| {
+                let mut source = source.clone();
+                source.names_bundle = path.iter().count() == 1 && is_bundle_file(path);
+                source
+            })
+            .collect()
+    }
+
+    /// Takes out what is below `inner`.
+    pub fn split_off(&mut self, inner: &Path) -> Self {
+        let from_there = self.files.range(inner.to_owned()..).map(|(path, _)| path);
+        let paths: Vec<PathBuf> = from_there.take_while(|path| path.starts_with(inner)).cloned().collect();
+        let take = |path: &PathBuf| Some((path.strip_prefix(inner).ok()?.to_owned(), self.files.remove(path)?));
+        Self { files: paths.iter().filter(|path| *path != inner).filter_map(take).collect() }
+    }
+
+    /// Without the folders that wrap all of its files, as an archive's top folder does.
+    pub fn unwrapped(mut self) -> Self {
+        let mut paths = self.files.keys().filter_map(|path| path.parent());
+        let first = paths.next().unwrap_or(Path::new("")).to_owned();
+        let wrapper = paths.fold(first, |common, path| {
+            common.iter().zip(path).take_while(|(one, other)| one == other).map(|(name, _)| name).collect()
+        });
+        self.split_off(&wrapper)
+    }
+}

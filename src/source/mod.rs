@@ -1,0 +1,24 @@
+//! Files, charts, archives and downloads in, a validated [`Bundle`](crate::Bundle) out.
+
+#[cfg(feature = "fetch")]
+mod archive;
+mod builder;
+mod chart;
+mod contents;
+mod download;
+mod encoding;
+#[cfg(feature = "cli")]
+pub(crate) mod fetch;
+mod file;
+mod folder;
+mod gather;
+mod kustomize;
+mod manifest;
+mod packing;
+mod pin;
+mod pipe;
+mod size;
+mod yaml;
+
+pub use self::builder::BundleBuilder;
+pub(crate) use self::{download::Download, pipe::into_apply};
