@@ -7,11 +7,11 @@ readonly WIDGETS=widgets.demo.example.com
 addon_rolls_to_the_next_release() {
   local account=system:serviceaccount:kube-system:crd-bootstrap-addon-demo
   choose demo 1.0.0
-  follow addon install
+  follow deploy install
   put_widget demo.example.com small '{"size": "1"}'
 
   choose demo 1.1.0
-  follow addon install
+  follow deploy install
   expect "the ready replicas" 2 "$(of addon deployments .status.readyReplicas)"
   expect "the stamps" "1.1.0 1.1.0" "$(stamp "$WIDGETS") $(stamp gadgets.demo.example.com)"
   put_widget demo.example.com blue '{"colour": "blue"}'
@@ -26,8 +26,8 @@ addon_rolls_to_the_next_release() {
 
 # One node has one port to give, so the second of these stalls unless the old replica goes first.
 addon_rolls_on_the_host_network() {
-  follow addon install FLAGS="--host-network --replicas=1"
+  follow deploy install FLAGS="--host-network --replicas=1"
   choose demo 1.2.0
-  follow addon install FLAGS="--host-network --replicas=1"
+  follow deploy install FLAGS="--host-network --replicas=1"
   expect "the stamp" 1.2.0 "$(stamp "$WIDGETS")"
 }

@@ -11,8 +11,8 @@ guard_stops_kubectl_and_helm() {
   wait_for 30 "the chart's CRD" put_widget moved.example.com precious '{"size": "1"}'
   crd Widget moved.example.com v1 size colour | release moved 1.0.0
   choose moved 1.0.0
-  follow operations adopt
-  follow operations guard
+  follow upgrading adopt
+  follow deploy guard
   wait_for 30 "the guard" fails_saying confirm-delete kubectl delete crd "$MOVED" --dry-run=server
 
   fails_saying "kubectl annotate crd $MOVED" kubectl delete crd "$MOVED"
@@ -21,15 +21,15 @@ guard_stops_kubectl_and_helm() {
   expect "the CRD's deletion time" "" "$(kubectl get crd "$MOVED" --output 'jsonpath={.metadata.deletionTimestamp}')"
   kubectl get "$MOVED" precious
 
-  follow operations keep
+  follow upgrading keep
   says keep kubectl get crd "$MOVED" --output 'jsonpath={.metadata.annotations.helm\.sh/resource-policy}'
-  follow operations delete CRD="$MOVED"
+  follow deploy delete CRD="$MOVED"
   fails_saying NotFound kubectl get crd "$MOVED"
 }
 
 uninstalling_leaves_the_crds() {
   choose demo 1.5.0
-  follow operations uninstall
+  follow deploy uninstall
   expect "what is left" "" "$(of addon deployments,clusterroles,serviceaccounts .metadata.name)"
   expect "the widgets" "blue round small" "$(kubectl get "$WIDGETS" --output 'jsonpath={.items[*].metadata.name}')"
 }

@@ -47,8 +47,8 @@ first_node_starts_behind_the_gate() {
   network up
   choose demo 1.0.0
   boot_the_node
-  follow gate files POLICY=Deny
-  block gate kubeadm | node init -
+  follow static-pod files POLICY=Deny
+  block static-pod kubeadm | node init -
   follow static-pod rbac
   follow static-pod kubeconfig
   follow static-pod check
@@ -59,9 +59,9 @@ other_nodes_join_behind_the_gate() {
   local number
   for number in 2 3; do
     on "$number" boot_the_node
-    on "$number" follow gate files POLICY=Deny
-    follow gate ha-kubeconfig ADDRESS="${SERVERS[number]}"
-    on "$number" follow gate ha-install
+    on "$number" follow static-pod files POLICY=Deny
+    follow static-pod ha-kubeconfig ADDRESS="${SERVERS[number]}"
+    on "$number" follow static-pod ha-install
     on "$number" node join "$work/cp1"
     on "$number" await_pod
     client_writes "${SERVERS[number]}"
@@ -188,9 +188,9 @@ addon_repairs() {
 addon_survives_a_drain_and_rollout_undo() {
   local leader drained
   choose addon 1.0.0
-  follow addon install
+  follow deploy install
   choose addon 1.1.0
-  follow addon install
+  follow deploy install
   put_widget addon.example.com blue '{"colour": "blue"}'
 
   leader=$(addon_leader)

@@ -42,8 +42,8 @@ crd_has_another_uid() {
 
 kubeadm_init_finishes_behind_the_gate() {
   choose_embedded
-  follow gate files POLICY=Deny
-  block gate kubeadm | node init -
+  follow static-pod files POLICY=Deny
+  block static-pod kubeadm | node init -
   kubectl create clusterrolebinding tenant --clusterrole cluster-admin --user tenant
   wait_for 60 "the gate to deny" fails_saying "waiting for the CRDs of the bundle kubernetes-core" tenant_lists_pods
 }
@@ -127,8 +127,8 @@ static_pod_upgrades_and_never_downgrades() {
 }
 
 removing_the_gate_lets_users_back_in() {
-  follow static-pod remove
+  follow deploy remove
   wait_for 60 "the missing gate to shut users out" fails_saying "connection refused" tenant_lists_pods
-  follow gate remove
+  follow static-pod remove
   wait_for 90 "the API server to reload" tenant_lists_pods
 }
