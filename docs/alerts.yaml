@@ -1,4 +1,4 @@
-# Example Prometheus rules. alerts.md says what to do for each.
+# Example Prometheus rules. controller.md says what to do for each.
 # They suppose one scrape job for each controller, with a name that starts with crd-bootstrap.
 # The label bundle is empty unless the controller runs with --bundles.
 groups:
