@@ -1,0 +1,10 @@
+//! Runs the commands in `hack/` as their callers do, with stand-in programs and a file server on loopback.
+
+#![allow(clippy::unwrap_used)]
+
+mod cache;
+mod control_plane;
+mod sandbox;
+mod shim;
+mod site;
+mod tools;
