@@ -1,5 +1,6 @@
 //! Runs the command that a script in `hack/` stands for. `hack/lib/xtask.sh` builds and starts it.
 
+mod bench;
 mod checksum;
 mod download;
 mod host;
@@ -25,8 +26,9 @@ fn main() -> ExitCode {
     outcome::conclude(result)
 }
 
-fn run(_checkout: &Path, command: &str, arguments: &[OsString]) -> Result<()> {
+fn run(checkout: &Path, command: &str, arguments: &[OsString]) -> Result<()> {
     match command {
+        "bench" => bench::main(checkout, arguments),
         "control-plane" => download::control_plane::main(arguments),
         "debian-etcd" => download::debian_etcd::main(arguments),
         "lint-tools" => download::lint_tools::main(arguments),

@@ -36,6 +36,16 @@ pub fn is_executable(path: &Path) -> bool {
     which::which(Path::new(".").join(path)).is_ok()
 }
 
+/// A program that is killed when this is dropped.
+pub struct Background(pub Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
 pub trait Run {
     fn start(&mut self) -> Result<Child>;
 

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bench;
 mod cache;
 mod control_plane;
 mod sandbox;
