@@ -54,6 +54,8 @@ jobs:
         with:
           path: ${{ runner.temp }}/release
           merge-multiple: true
+      - name: Install Rust
+        run: rustup default "$(awk -F '"' '/^rust-version/ { print $2 }' xtask/Cargo.toml)"
       - name: Write the checksums and the krew manifest
         env:
           RELEASE_URL: ${{ github.server_url }}/${{ github.repository }}/releases/download/${{ github.ref_name }}

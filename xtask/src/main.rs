@@ -7,6 +7,7 @@ mod host;
 mod interrupt;
 mod outcome;
 mod program;
+mod release;
 mod scratch;
 
 use std::{env, ffi::OsString, path::Path, process::ExitCode};
@@ -33,6 +34,7 @@ fn run(checkout: &Path, command: &str, arguments: &[OsString]) -> Result<()> {
         "debian-etcd" => download::debian_etcd::main(arguments),
         "lint-tools" => download::lint_tools::main(arguments),
         "registry-tools" => download::registry_tools::main(arguments),
+        "release" => release::main(checkout, arguments),
         _ => bail!("xtask has no such command: add it to xtask/src/main.rs"),
     }
 }

@@ -5,6 +5,7 @@
 mod bench;
 mod cache;
 mod control_plane;
+mod release;
 mod sandbox;
 mod shim;
 mod site;

@@ -7,7 +7,7 @@ use crate::sandbox::*;
 #[test]
 fn help_goes_to_stdout_and_a_wrong_argument_exits_2() {
     let sandbox = Sandbox::new();
-    for name in ["bench", "control-plane", "debian-etcd", "lint-tools", "registry-tools"] {
+    for name in ["bench", "control-plane", "debian-etcd", "lint-tools", "registry-tools", "release"] {
         let help = succeed(sandbox.hack(name).arg("--help"));
         assert!(help.contains("\nUsage: ") && help.contains(&format!("hack/{name}")), "{help}");
         assert_eq!(succeed(sandbox.hack(name).arg("-h")), help);
