@@ -83,7 +83,7 @@ fn every_metric_is_documented_and_every_alert_reads_real_ones_and_has_advice() {
     assert!(replica.metric("reconcile_duration_seconds_count", &[]) >= Some(1.0));
 
     let docs = |name: &str| format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"));
-    let [manual, advice] = ["controller.md", "alerts.md"].map(|name| std::fs::read_to_string(docs(name)).unwrap());
+    let manual = std::fs::read_to_string(docs("controller.md")).unwrap();
     let metrics = replica.http.get("/metrics");
     for name in metrics.as_str().unwrap().lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert!(manual.contains(name), "{name} is not documented");
@@ -91,7 +91,7 @@ fn every_metric_is_documented_and_every_alert_reads_real_ones_and_has_advice() {
     let alerts = documents(docs("alerts.yaml"))[0]["groups"][0]["rules"].as_array().unwrap().clone();
     assert!(!alerts.is_empty());
     for alert in alerts {
-        assert!(advice.contains(&format!("## {}", alert["alert"].as_str().unwrap())), "{alert}");
+        assert!(manual.contains(&format!("## {}", alert["alert"].as_str().unwrap())), "{alert}");
         let words = alert["expr"].as_str().unwrap().split(|it: char| !it.is_ascii_lowercase() && it != '_');
         // A labelled metric has no series while all is well, so the manual is the list.
         words

@@ -57,7 +57,7 @@ fn helm(scene: &Scene, words: &str, crd: &Crd) -> Result<(), String> {
     output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into())
 }
 
-/// The claims of docs/operations.md.
+/// The claims of docs/upgrading.md.
 #[test]
 #[ignore = "needs helm"]
 fn with_tools_helm_4_applies_a_charts_crds_at_every_install_and_the_write_guard_stops_it() {

@@ -1,4 +1,4 @@
-//! Finds the cluster and the credentials as kubectl does. docs/connecting.md lists where it differs.
+//! Finds the cluster and the credentials as kubectl does. docs/commands.md lists where it differs.
 //!
 //! kube parses the kubeconfig. What the fields mean is decided here, by client-go's rules, which are not kube's.
 
