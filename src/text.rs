@@ -22,7 +22,9 @@ pub(crate) fn quote(text: &str) -> String {
     if !text.is_empty() && text.chars().all(is_plain) && !text.ends_with('.') && !text.starts_with('=') {
         return text.to_owned();
     }
-    format!("'{}'", text.replace('\'', r"'\''").replace(". ", ".'' "))
+    let quoted = |part| shlex::Quoter::new().allow_nul(true).quote(part).unwrap_or_default();
+    let word = text.split(". ").map(quoted).collect::<Vec<_>>().join(".' '");
+    if word.ends_with('.') { word + "''" } else { word }
 }
 
 /// One line of at most `limit` characters.
@@ -43,11 +45,6 @@ pub(crate) fn contrast(one: &str, other: &str, limit: usize) -> [String; 2] {
         let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
         format!("{}{shown}{}", ellipsis(start > 0), ellipsis(text.chars().count() > start + limit))
     })
-}
-
-/// A key, as one segment of a JSON pointer.
-pub(crate) fn pointer_key(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
 }
 
 /// "1 object", "2 objects".
@@ -80,6 +77,15 @@ mod tests {
     #[test]
     fn escape_sequences_and_line_breaks_are_shown_not_obeyed() {
         assert_eq!(printable("a\u{1b}[2Jb\né\u{202e}"), "a\\u{1b}[2Jb\\né\\u{202e}");
+    }
+
+    #[test]
+    fn quoted_text_is_one_word_with_no_end_of_a_sentence() {
+        for text in ["", ".", "a. b.", "it's $(x) `y` \"z\" !", "=a", "a\\. 'b'", "~", "é\n*"] {
+            let word = quote(text);
+            assert_eq!(shlex::split(&word).unwrap(), [text]);
+            assert!(!format!("{word} ").contains(". "), "{word}");
+        }
     }
 
     #[test]

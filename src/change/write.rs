@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::{
-    model::{Definition, FieldPath, Live, Ownership, Spec, leaves, lookup, to_json},
+    model::{Definition, FieldPath, Live, Ownership, Spec, leaves, lookup, pointer, setting_patch, to_json},
     text::printable,
 };
 
@@ -64,12 +64,12 @@ impl<'a> Write<'a> {
         let labels: std::collections::BTreeMap<_, _> = live.labels.iter().chain(&self.wanted.labels).collect();
         let annotations: std::collections::BTreeMap<_, _> =
             live.annotations.iter().chain(&self.wanted.annotations).collect();
-        to_json(&json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": self.live.resource_version},
-            {"op": "add", "path": "/metadata/labels", "value": labels},
-            {"op": "add", "path": "/metadata/annotations", "value": annotations},
-            {"op": "replace", "path": "/spec", "value": self.wanted.spec},
-        ]))
+        let fields = [
+            (pointer(&["metadata", "labels"]), json!(labels)),
+            (pointer(&["metadata", "annotations"]), json!(annotations)),
+            (pointer(&["spec"]), json!(self.wanted.spec)),
+        ];
+        setting_patch(Some(&self.live.resource_version), fields)
     }
 
     /// Sharing an injected field would make its injector's next apply conflict with us.

@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use super::{exit::BadArguments, flags::crd_name};
 use crate::{
     model::{Allowance, Release, Rule, RuleKind},
+    source::decode,
     text::{list, printable},
 };
 
@@ -62,11 +63,11 @@ fn split_release(text: &str) -> Result<(&str, Option<Release>), String> {
 /// One entry a line. `#` starts a comment.
 pub(super) fn read(file: &Path) -> Result<Vec<Allowance>, BadArguments> {
     let name = printable(&file.display().to_string());
-    let text = fs::read_to_string(file).map_err(|error| {
-        BadArguments(format!("{name}: cannot be read: {error}; give --allow-file a UTF-8 text file"))
-    })?;
+    let unreadable = |error| BadArguments(format!("{name}: cannot be read: {error}; give --allow-file a text file"));
+    let text =
+        decode(&fs::read(file).map_err(unreadable)?).map_err(|error| BadArguments(error.in_file(&name).to_string()))?;
     let mut allowances = Vec::new();
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+    for (index, line) in text.lines().enumerate() {
         let (entry, origin) = (entry(line), format!("{name}:{}", index + 1));
         if !entry.is_empty() {
             let allowance = parse(entry).map_err(|why| BadArguments(format!("{origin}: {why}")))?;

@@ -37,7 +37,7 @@ pub(crate) use objects::Collection;
 pub(crate) use pages::{Page, Pages};
 pub(crate) use request::WriteMode;
 pub(crate) use stream::{Watch, Watched};
-pub(crate) use time::{Backoff, Stop, TimeLimit};
+pub(crate) use time::{Stop, TimeLimit, backoff};
 use tokio::{sync::Semaphore, time::Instant};
 #[cfg(feature = "cli")]
 pub(crate) use watch::CrdEvent;

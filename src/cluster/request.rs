@@ -8,7 +8,7 @@ use kube::client::Body;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Backoff, Cluster, ClusterError, ClusterErrorKind};
+use super::{Cluster, ClusterError, ClusterErrorKind};
 use crate::run::Permit;
 
 pub(super) const JSON: &str = "application/json";
@@ -130,7 +130,7 @@ impl Cluster {
         // A connection that hangs must leave time for another, unless the user has said how long a request may take.
         let usual_limit = (limit / 3).clamp(Duration::from_secs(1), FIRST_ATTEMPT_LIMIT);
         let mut attempt_limit = self.request_timeout.unwrap_or(usual_limit);
-        let mut poll = self.poll_with(Backoff::new(Duration::from_millis(50), Duration::from_secs(2))).at_most(limit);
+        let mut poll = self.poll_with(Duration::from_millis(50), Duration::from_secs(2)).at_most(limit);
         let (mut answered_since, mut may_have_landed, mut was_ready) = (started, false, false);
         let mut last_answer = None;
         loop {

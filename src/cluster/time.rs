@@ -2,6 +2,7 @@
 
 use std::{future, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use k8s_openapi::jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use tokio::{
     sync::watch,
@@ -25,18 +26,22 @@ pub(crate) enum TimeLimit {
     PerStep(Duration),
 }
 
-/// Delays that double up to a limit, with jitter so that replicas drift apart.
-#[derive(Clone, Debug)]
-pub(crate) struct Backoff {
-    next: Duration,
-    limit: Duration,
+/// Delays that double from at most `first` to at most `limit`, with jitter so that replicas drift apart.
+pub(crate) fn backoff(first: Duration, limit: Duration) -> ExponentialBackoff {
+    // Jitter adds up to as much again.
+    ExponentialBuilder::new()
+        .with_min_delay(first / 2)
+        .with_max_delay(limit / 2)
+        .with_jitter()
+        .without_max_times()
+        .build()
 }
 
 /// Paces the attempts of a loop, and says when to give up.
 pub(crate) struct Poll<'a> {
     cluster: &'a Cluster,
     deadline: Instant,
-    backoff: Backoff,
+    backoff: ExponentialBackoff,
 }
 
 impl Cluster {
@@ -128,11 +133,12 @@ impl Cluster {
 
     /// For a condition that is usually a few milliseconds away.
     pub fn poll(&self) -> Poll<'_> {
-        self.poll_with(Backoff::new(Duration::from_millis(10), Duration::from_millis(100)))
+        self.poll_with(Duration::from_millis(10), Duration::from_millis(100))
     }
 
-    pub fn poll_with(&self, backoff: Backoff) -> Poll<'_> {
-        Poll { cluster: self, deadline: self.deadline(), backoff }
+    /// With a [`backoff`] of its own.
+    pub fn poll_with(&self, first: Duration, limit: Duration) -> Poll<'_> {
+        Poll { cluster: self, deadline: self.deadline(), backoff: backoff(first, limit) }
     }
 
     /// How long ago a timestamp of the server's was, at least. The server's own clock counts, if it has told the time.
@@ -143,18 +149,6 @@ impl Cluster {
         // Timestamps are cut to whole seconds.
         let latest = timestamp.parse::<Timestamp>().ok()?.checked_add(Duration::from_secs(1)).ok()?;
         told.unwrap_or_else(Timestamp::now).duration_since(latest).try_into().ok()
-    }
-}
-
-impl Backoff {
-    pub const fn new(first: Duration, limit: Duration) -> Self {
-        Self { next: first, limit }
-    }
-
-    pub fn next_delay(&mut self) -> Duration {
-        let delay = self.next.mul_f64(0.8 + 0.2 * fastrand::f64());
-        self.next = self.limit.min(self.next * 2);
-        delay
     }
 }
 
@@ -170,7 +164,7 @@ impl Poll<'_> {
     }
 
     pub async fn again_after(&mut self, at_least: Duration) -> Result<bool, ClusterError> {
-        let delay = self.backoff.next_delay().max(at_least);
+        let delay = self.backoff.next().unwrap_or_default().max(at_least);
         let has_time = Instant::now() + delay + LAST_ATTEMPT < self.deadline;
         if has_time {
             self.cluster.sleep(delay).await?;

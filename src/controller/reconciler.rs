@@ -17,14 +17,14 @@ use super::{
     watcher::Inbox,
 };
 use crate::{
-    cluster::Backoff,
+    cluster::backoff,
     install::{Error, Installer, LazyBackup},
     model::{Action, BundleVersion, State},
     render::{CrdReport, Report},
     run::{Lead, LossyConversions, Mode},
 };
 
-const RETRY: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(5));
+const RETRY: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
 const DEFAULT_STEP_LIMIT: Duration = Duration::from_secs(30);
 
 struct Reconciler {
@@ -50,7 +50,7 @@ pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, a
         lossy_conversions: LossyConversions::new(),
         backup: Arc::default(),
     };
-    let (mut last_role, mut backoff) = (Role::Follower, RETRY);
+    let (mut last_role, mut delays) = (Role::Follower, backoff(RETRY.0, RETRY.1));
     loop {
         let role = replica.leadership.role();
         reconciler.take_changes(role == Role::Leader && last_role == Role::Follower);
@@ -66,9 +66,9 @@ pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, a
         replica.note(Activity::Reconcile, error.as_ref().map(|error| error.to_string().replace('\n', " ")));
         if error.is_some() {
             replica.metrics.count_error();
-            sleep(backoff.next_delay()).await;
+            sleep(delays.next().unwrap_or_default()).await;
         } else {
-            backoff = RETRY;
+            delays = backoff(RETRY.0, RETRY.1);
         }
     }
 }

@@ -19,11 +19,11 @@ use tokio::{
 
 use super::{Replica, health::Activity};
 use crate::{
-    cluster::{Backoff, ClusterError, CrdEvent},
+    cluster::{ClusterError, CrdEvent, backoff},
     model::Revision,
 };
 
-const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
+const RETRY: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(3));
 /// A revision says nothing of discovery or of the server's version, so now and then it is not relied on.
 const RESYNCS_BETWEEN_FULL_LOOKS: u32 = 15;
 
@@ -56,7 +56,7 @@ impl Inbox {
 }
 
 pub(super) async fn keep_watching(replica: Arc<Replica>, inbox: Arc<Inbox>) {
-    let (mut backoff, mut resyncs) = (RETRY, 0);
+    let (mut delays, mut resyncs) = (backoff(RETRY.0, RETRY.1), 0);
     loop {
         let started = Instant::now();
         tokio::select! {
@@ -70,9 +70,9 @@ pub(super) async fn keep_watching(replica: Arc<Replica>, inbox: Arc<Inbox>) {
                     replica.note(Activity::Watch, Some(error.to_string()));
                 }
                 if started.elapsed() > Duration::from_secs(10) {
-                    backoff = RETRY;
+                    delays = backoff(RETRY.0, RETRY.1);
                 }
-                sleep(backoff.next_delay()).await;
+                sleep(delays.next().unwrap_or_default()).await;
             }
         }
     }

@@ -13,7 +13,6 @@ use super::{
     progress::{Silent, Summed},
 };
 use crate::{
-    cluster::Backoff,
     model::{Action, Bundle, group, permissions},
     render::Report,
     run::Mode,
@@ -63,8 +62,7 @@ impl Installer {
     async fn await_status(&self, bundle: &Bundle, current: bool) -> Result<Report, Error> {
         let operation = Operation::new(self, bundle);
         let mut report = operation.report(Mode::Status, &all(bundle), permissions::to_read).await?;
-        let backoff = Backoff::new(Duration::from_millis(50), Duration::from_millis(500));
-        let mut poll = operation.cluster.poll_with(backoff);
+        let mut poll = operation.cluster.poll_with(Duration::from_millis(50), Duration::from_millis(500));
         loop {
             let awaited = report.crds.iter().filter(|it| !it.is_ready(current));
             let awaited: Vec<&str> = awaited.map(|crd| crd.name.as_str()).collect();

@@ -22,7 +22,7 @@ pub(crate) use self::{
         Position, ProbeRecord, RESCUE_ANNOTATION, Revision, Service, ServiceName, Spec, Stamps, VERSION_ANNOTATION,
         Version, Workload, ca, group, is_by_hand, is_spare, leaves, lookup, spare, stamp,
     },
-    json::{hash, hex, to_json},
+    json::{hash, hex, pointer, setting_patch, to_json},
     object::{Depth, Object, ObjectName, Objects, Tally, is_twin, managed_fields},
     permissions::{EVENT_NAMESPACE, LeaseName, Permission},
     policy::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, RuleKind},

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use jsonptr::PointerBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Node, Path, defaulted, path::Segment, schemas::pruned};
-use crate::text::pointer_key;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -55,16 +55,16 @@ impl LostPath {
     }
 
     /// The JSON pointer of its value, if an object has at most one.
-    pub fn pointer(&self) -> Option<String> {
-        let step =
-            |it: &Segment| if let Segment::Field(name) = it { Some(format!("/{}", pointer_key(name))) } else { None };
-        self.segments.segments().iter().map(step).collect()
+    pub fn pointer(&self) -> Option<PointerBuf> {
+        let names =
+            self.segments.segments().iter().map(|it| if let Segment::Field(name) = it { Some(name) } else { None });
+        names.collect::<Option<Vec<_>>>().map(PointerBuf::from_tokens)
     }
 
     /// Gives `live` the value of `saved` here, if a webhook may have replaced that.
     pub fn undo_replacement(&self, saved: &Value, live: &mut Value) {
         if let Some(pointer) = self.pointer().filter(|_| self.is_partial)
-            && let Some((saved, live)) = saved.pointer(&pointer).zip(live.pointer_mut(&pointer))
+            && let Some((saved, live)) = pointer.resolve(saved).ok().zip(pointer.resolve_mut(live).ok())
             && !is_part_of(saved, live)
         {
             saved.clone_into(live);

@@ -2,10 +2,9 @@
 
 use std::{cell::RefCell, collections::BTreeSet, fmt};
 
+use jsonptr::Token;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::text::pointer_key;
 
 /// Backups store it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -121,7 +120,7 @@ impl Path {
     /// The JSON pointer of its schema, if it ends in a declared field.
     pub fn schema_pointer(&self) -> Option<String> {
         let step = |segment: &Segment| match segment {
-            Segment::Field(name) => format!("/properties/{}", pointer_key(name)),
+            Segment::Field(name) => format!("/properties/{}", Token::new(name).encoded()),
             Segment::OtherKeys { .. } => "/additionalProperties".to_owned(),
             Segment::Items => "/items".to_owned(),
         };

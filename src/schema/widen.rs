@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use jsonptr::Token;
 use serde_json::{Value, json};
 
 use super::Path;
-use crate::{model::Version, text::pointer_key};
+use crate::model::Version;
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 
@@ -49,7 +50,7 @@ pub fn without_defaults_at<'a>(version: &Version, paths: impl Iterator<Item = &'
     let mut schema = version.open_api_schema();
     for pointer in paths.filter_map(Path::schema_pointer) {
         let Some((parent, name)) = pointer.rsplit_once("/properties/") else { continue };
-        let is_field = |it: &Value| it.as_str().is_some_and(|it| pointer_key(it) == name);
+        let is_field = |it: &Value| it.as_str().is_some_and(|it| Token::new(it).encoded() == name);
         let list = parent.strip_suffix("/items").and_then(|list| schema.pointer(list));
         if list.and_then(|it| it["x-kubernetes-list-map-keys"].as_array()).is_some_and(|it| it.iter().any(is_field)) {
             continue;
@@ -107,7 +108,7 @@ pub fn without_validation(version: &Version) -> Version {
 pub fn preserving_places(version: &Version) -> BTreeSet<String> {
     fn find(schema: &Value, pointer: String, found: &mut BTreeSet<String>) {
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-            find(field, format!("{pointer}/properties/{}", pointer_key(name)), found);
+            find(field, format!("{pointer}/properties/{}", Token::new(name).encoded()), found);
         }
         for keyword in ["items", "additionalProperties"].into_iter().filter(|it| schema[it].is_object()) {
             find(&schema[keyword], format!("{pointer}/{keyword}"), found);

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{encoding::decode, size::read_limited};
+use super::{decode, size::read_limited};
 use crate::model::BundleError;
 
 #[derive(Clone, Debug)]
@@ -69,8 +69,8 @@ impl Source {
         }
     }
 
-    pub fn read(&self) -> Result<Cow<'_, str>, BundleError> {
-        decode(self.read_bytes()?)
+    pub fn read(&self) -> Result<String, BundleError> {
+        decode(&self.read_bytes()?)
     }
 }
 

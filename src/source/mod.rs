@@ -21,4 +21,4 @@ mod size;
 mod yaml;
 
 pub use self::builder::BundleBuilder;
-pub(crate) use self::{download::Download, pipe::into_apply};
+pub(crate) use self::{download::Download, encoding::decode, pipe::into_apply};

@@ -37,7 +37,7 @@ fn a_download_that_was_cut_short() {
 #[test]
 fn other_encodings() {
     refused(b"kind: a\ndescription: Gr\xf6\xdfe\n", "2: not UTF-8 text");
-    refused(b"\xff\xfea\0b", " broken UTF-16");
+    refused(b"\xff\xfea\0b", "1: not UTF-16LE text");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::{
-    cluster::{Backoff, ClusterError, Lease, TimeLimit, lease_duration},
+    cluster::{ClusterError, Lease, TimeLimit, lease_duration},
     install::Operation,
     model::{BundleVersion, Rule, VERSION_ANNOTATION},
     rules::{Finding, ReleaseOrder},
@@ -23,7 +23,7 @@ impl Operation<'_> {
         tracing::info!("a newer replica holds the Lease {name}; waiting to see whether it is alive");
         let expiry = Instant::now() + lease_duration(&first).unwrap_or_default();
         let until_expired = self.cluster.with_limit(TimeLimit::Until(expiry + 2 * PERIOD));
-        let mut poll = until_expired.poll_with(Backoff::new(PERIOD, PERIOD));
+        let mut poll = until_expired.poll_with(PERIOD, PERIOD);
         while poll.again().await? {
             let Some(now) = self.cluster.lease(&name).await? else { break };
             let Some((holder, version)) = self.newer_holder(&now) else { break };

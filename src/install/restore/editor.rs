@@ -1,13 +1,13 @@
 //! Edits an object so that its field managers stay as they were.
 
+use jsonptr::PointerBuf;
 use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, ClusterError, Collection, WriteMode},
-    model::Object,
+    model::{Object, pointer, setting_patch},
     rules::NotRestored,
     run::restore::{self, Destination, Event},
-    text::pointer_key,
 };
 
 /// How often an object that clients keep changing is tried.
@@ -61,22 +61,26 @@ impl<'a> Editor<'a> {
         is_status: bool,
         events: &mut Vec<Event>,
     ) -> Result<Object, ClusterError> {
-        let pointer = |key: &str| format!("/{}", pointer_key(key));
-        let sets = fields.as_object().into_iter().flatten().map(|(key, value)| (pointer(key), value.clone()));
+        let sets = fields.as_object().into_iter().flatten().map(|(key, value)| (pointer(&[key]), value.clone()));
         let answer = self.patch(live, sets.collect(), is_status).await?;
         events.extend(destination.not_held(fields, &answer).into_iter().map(NotRestored::NotHeld).map(Event::Missed));
         Ok(answer)
     }
 
-    /// Sets `fields`, by their JSON pointers, if the object is still `live`.
+    /// Sets `fields` if the object is still `live`.
     pub async fn patch(
         &self,
         live: &Object,
-        fields: Vec<(String, Value)>,
+        fields: Vec<(PointerBuf, Value)>,
         is_status: bool,
     ) -> Result<Object, ClusterError> {
         self.cluster
-            .edit_object(&self.collection, &live.name(), (restore::patch(live, fields), is_status), self.mode)
+            .edit_object(
+                &self.collection,
+                &live.name(),
+                (setting_patch(Some(live.resource_version()), fields), is_status),
+                self.mode,
+            )
             .await
     }
 
@@ -84,7 +88,7 @@ impl<'a> Editor<'a> {
     pub async fn give_back(&self, owners: &[Value], mut now: Object) -> Result<Object, ClusterError> {
         let mut attempts = 0;
         while self.writes() && now.is_managed_by_us() {
-            let entries = ("/metadata/managedFields".to_owned(), restore::with_later_owners(owners, &now));
+            let entries = (pointer(&["metadata", "managedFields"]), restore::with_later_owners(owners, &now));
             attempts += 1;
             match self.patch(&now, vec![entries], false).await {
                 Err(error) if error.is_conflict() && attempts < MAX_ATTEMPTS => {

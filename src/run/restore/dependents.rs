@@ -3,10 +3,11 @@
 //! It cannot look that owner up while the CRD is gone, and deletes the object as soon as it can. So the reference waits
 //! in an annotation, where the next run finds it too.
 
+use jsonptr::PointerBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::{Object, managed_fields};
+use crate::model::{Object, managed_fields, pointer};
 
 const ANNOTATION: &str = "crd-bootstrap/owner-references";
 
@@ -19,8 +20,7 @@ struct Parked {
 
 /// A change to a dependent's metadata.
 pub(crate) struct Edit {
-    /// By JSON pointer.
-    pub fields: Vec<(String, Value)>,
+    pub fields: Vec<(PointerBuf, Value)>,
     /// Those that it should have afterwards.
     pub managed_fields: Vec<Value>,
 }
@@ -67,9 +67,9 @@ fn edit(object: &Object, references: Vec<Value>, waiting: Vec<Value>, uids: &[(S
         let parked = Parked { uid: object.uid().to_owned(), references: waiting };
         annotations.insert(ANNOTATION.into(), json!(parked).to_string().into());
     }
-    let fields = [("/metadata/ownerReferences", references.into()), ("/metadata/annotations", annotations.into())];
+    let fields = [("ownerReferences", references.into()), ("annotations", annotations.into())];
     Edit {
-        fields: fields.map(|(pointer, value)| (pointer.to_owned(), value)).into(),
+        fields: fields.map(|(key, value)| (pointer(&["metadata", key]), value)).into(),
         managed_fields: managed_fields::with_uids(object.managed_fields(), uids),
     }
 }

@@ -1,12 +1,11 @@
 //! What shows that an object has lost a value, and was not edited on purpose.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     change::migration::Harm,
-    model::{ApiVersion, FIELD_MANAGER, Object, Spec, is_twin, to_json},
+    model::{ApiVersion, FIELD_MANAGER, Object, Spec, is_twin, pointer, setting_patch},
     schema::{LostPath, absent, holds, owned_paths},
-    text::pointer_key,
 };
 
 /// What the managedFields say of a path since an object was saved.
@@ -57,7 +56,7 @@ pub(crate) fn owned_and_absent(object: &Object, spec: &Spec, version: &ApiVersio
     let schema = spec.version(version).map(|it| it.open_api_schema()).unwrap_or_default();
     let (content, api_version) = (object.to_value(), format!("{}/{version}", spec.group()));
     let entries = object.managed_fields().into_iter().filter(|entry| entry["apiVersion"] == api_version);
-    let is_absent = |path: &LostPath| path.pointer().is_some_and(|pointer| content.pointer(&pointer).is_none());
+    let is_absent = |path: &LostPath| path.pointer().is_some_and(|it| it.resolve(&content).is_err());
     let paths = entries.flat_map(|entry| owned_paths(&entry["fieldsV1"]));
     lost(paths.filter(|path| is_absent(path) && holds(&schema, std::slice::from_ref(path))))
 }
@@ -67,8 +66,7 @@ pub(crate) fn content_patch(object: &Object) -> Vec<u8> {
     let content = object.to_value();
     let fields = content.as_object().into_iter().flatten();
     let fields = fields.filter(|(key, _)| !["apiVersion", "kind", "metadata", "status"].contains(&key.as_str()));
-    let set = |(key, value): (&String, &Value)| json!({"op": "add", "path": format!("/{}", pointer_key(key)), "value": value});
-    to_json(&fields.map(set).collect::<Vec<_>>())
+    setting_patch(None, fields.map(|(key, value)| (pointer(&[key]), value.clone())))
 }
 
 /// The losses among `harms` that `content_patch` could show.

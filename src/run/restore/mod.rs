@@ -16,7 +16,7 @@ pub(crate) use self::{
 };
 use crate::{
     change::migration::{Damage, Harm},
-    model::{ApiVersion, FIELD_MANAGER, Object, ObjectName, Spec, managed_fields, to_json},
+    model::{ApiVersion, FIELD_MANAGER, Object, ObjectName, Spec, managed_fields},
     schema::{LostPath, Merged, SchemaChange, Side, absent, compare, holds, merge, pruned},
 };
 
@@ -229,15 +229,4 @@ pub(crate) fn stands_in_for(saved: &Object, other: &Object) -> bool {
     let mut saved = saved.to_value();
     (saved["metadata"], saved["status"]) = (json!({}), Value::Null);
     Object::of(&saved).is_some_and(|saved| !Damage::between(&saved, other).has_lost_values())
-}
-
-/// A JSON patch that sets each of `fields`, by its path, if the object is still `read`.
-pub(crate) fn patch(read: &Object, fields: impl IntoIterator<Item = (String, Value)>) -> Vec<u8> {
-    let operation = |op: &str, path: &str, value: Value| json!({"op": op, "path": path, "value": value});
-    let sets = fields.into_iter().map(|(path, value)| operation("add", &path, value));
-    to_json(
-        &sets
-            .chain([operation("replace", "/metadata/resourceVersion", read.resource_version().into())])
-            .collect::<Vec<_>>(),
-    )
 }

@@ -2,6 +2,8 @@
 
 use std::{error::Error, thread, time::Duration};
 
+use backon::{BlockingRetryable, ExponentialBuilder};
+
 use super::error::Fault;
 use crate::{
     text::{printable, shorten},
@@ -26,28 +28,27 @@ impl Patience {
         file: Duration::from_secs(600),
         pause: Duration::from_millis(500),
     };
-    const ATTEMPTS: u32 = 4;
+    const ATTEMPTS: usize = 4;
     const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
     /// Warnings call the source `name`.
-    pub fn retry<T>(&self, name: &str, mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Fault> {
-        let mut attempts = 0;
-        loop {
-            attempts += 1;
-            match attempt() {
-                Ok(value) => return Ok(value),
-                Err(Failure::Lasting(fault)) => return Err(fault),
-                Err(Failure::Passing { cause, .. }) if attempts == Self::ATTEMPTS => {
-                    return Err(Fault::Unfinished(format!(
-                        "{cause}, after {attempts} attempts; check the address, the network and HTTPS_PROXY"
-                    )));
-                }
-                Err(Failure::Passing { cause, retry_after }) => {
-                    tracing::warn!("{}", printable(&format!("{name}: {cause}; trying again")));
-                    thread::sleep(retry_after.unwrap_or(self.pause * (1 << (attempts - 1))).min(Self::LONGEST_PAUSE));
-                }
+    pub fn retry<T>(&self, name: &str, attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Fault> {
+        let pauses = ExponentialBuilder::new().with_min_delay(self.pause).with_max_times(Self::ATTEMPTS - 1);
+        let wait = |failure: &Failure, pause| {
+            if let Failure::Passing { cause, retry_after } = failure {
+                tracing::warn!("{}", printable(&format!("{name}: {cause}; trying again")));
+                thread::sleep(retry_after.unwrap_or(pause).min(Self::LONGEST_PAUSE));
             }
-        }
+        };
+        // The wait is made in `notify`, which alone sees the server's Retry-After.
+        let attempts = attempt.retry(pauses).when(|it| matches!(it, Failure::Passing { .. })).notify(wait).sleep(drop);
+        attempts.call().map_err(|failure| match failure {
+            Failure::Lasting(fault) => fault,
+            Failure::Passing { cause, .. } => Fault::Unfinished(format!(
+                "{cause}, after {} attempts; check the address, the network and HTTPS_PROXY",
+                Self::ATTEMPTS
+            )),
+        })
     }
 }
 

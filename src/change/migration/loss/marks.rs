@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::{
     Damage,
     compare::{document, is_annotation},
-    path, pointer,
+    path,
 };
-use crate::model::Object;
+use crate::model::{Object, pointer};
 
 /// No time of day is written with fewer.
 const DIGITS_OF_A_TIME: usize = 6;
@@ -38,8 +38,9 @@ impl Damage {
         }
         let [read, answer] = [read, answer].map(Object::to_value);
         let replacement = |keys: &Vec<String>| {
-            let scalar =
-                |object: &Value| object.pointer(&pointer(keys)).filter(|it| it.is_string() || it.is_number()).cloned();
+            let scalar = |object: &Value| {
+                pointer(keys).resolve(object).ok().filter(|it| it.is_string() || it.is_number()).cloned()
+            };
             Some(Replacement { keys: keys.clone(), old: scalar(&read)?, new: scalar(&answer)? })
         };
         self.lost.iter().filter(|keys| keys[0] != "status").filter_map(replacement).collect()
@@ -60,7 +61,7 @@ impl Replacement {
     pub fn is_mark(&self, echoes: &Echoes) -> bool {
         let pointer = pointer(&self.keys);
         let [unconverted, repeated] = [&echoes.unconverted, &echoes.repeated]
-            .map(|echo| echo.as_ref().map(|(read, answer)| [read, answer].map(|it| it.pointer(&pointer))));
+            .map(|echo| echo.as_ref().map(|(read, answer)| [read, answer].map(|it| pointer.resolve(it).ok())));
         let is_admissions = !echoes.is_converted || unconverted.is_some_and(|[read, answer]| read != answer);
         let changes_again =
             repeated.is_some_and(|[read, answer]| read != answer && answer.is_some_and(|it| *it != self.new));

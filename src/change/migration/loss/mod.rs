@@ -7,15 +7,15 @@ mod marks;
 
 use std::{collections::BTreeMap, fmt};
 
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 
 use self::compare::Comparison;
 pub(crate) use self::marks::{Echoes, Replacement};
 use super::Harm;
 use crate::{
-    model::{Object, managed_fields, to_json},
+    model::{Object, managed_fields, pointer, setting_patch},
     schema::Path,
-    text::{first_few, pointer_key},
+    text::first_few,
 };
 
 /// Below this depth, any difference counts as a loss.
@@ -63,16 +63,14 @@ impl Damage {
     pub fn repair(&self, read: &Object, answer: &Object, now: &Object) -> Option<Vec<u8>> {
         let [was, answered, is] = [read, answer, now].map(Object::to_value);
         let pointers = self.lost.iter().filter(|keys| keys[0] != "status").map(|keys| pointer(keys));
-        let still_lost = pointers.filter(|it| is.pointer(it) == answered.pointer(it));
-        let mut operations: Vec<Value> =
-            still_lost.map(|it| json!({"op": "add", "value": was.pointer(&it), "path": it})).collect();
+        let still_lost = pointers.filter(|it| it.resolve(&is).ok() == it.resolve(&answered).ok());
+        let mut fields: Vec<_> = still_lost.map(|it| (it.clone(), json!(it.resolve(&was).ok()))).collect();
         // A write of values makes us their owner, so the owners go back in a write of their own.
-        if operations.is_empty() && (!now.has_managers_of(read) || now.is_managed_by_us() && !read.is_managed_by_us()) {
+        if fields.is_empty() && (!now.has_managers_of(read) || now.is_managed_by_us() && !read.is_managed_by_us()) {
             let entries = managed_fields::restored(read.managed_fields(), now.managed_fields());
-            operations.push(json!({"op": "add", "path": "/metadata/managedFields", "value": entries}));
+            fields.push((pointer(&["metadata", "managedFields"]), entries.into()));
         }
-        let condition = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": now.resource_version()});
-        (!operations.is_empty()).then(|| to_json(&[vec![condition], operations].concat()))
+        (!fields.is_empty()).then(|| setting_patch(Some(now.resource_version()), fields))
     }
 }
 
@@ -120,10 +118,6 @@ fn items(value: &RawValue) -> Vec<&RawValue> {
 
 fn path(keys: &[String]) -> String {
     Path::of_fields(keys).to_string()
-}
-
-fn pointer(keys: &[String]) -> String {
-    keys.iter().map(|key| format!("/{}", pointer_key(key))).collect()
 }
 
 #[cfg(test)]

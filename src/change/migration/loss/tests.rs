@@ -1,5 +1,7 @@
 //! What counts as a loss, and how it is put back.
 
+use serde_json::Value;
+
 use super::*;
 use crate::testing::{object, parse};
 
@@ -56,7 +58,7 @@ fn annotations_and_labels_count_and_status_and_finalizers_have_no_order() {
 
     let damage = Damage::under(&|_| true, &parse(&read), &parse(&answer));
 
-    let pointers: Vec<String> = damage.lost.iter().map(|keys| pointer(keys)).collect();
+    let pointers: Vec<String> = damage.lost.iter().map(|keys| pointer(keys).to_string()).collect();
     assert_eq!(pointers, ["/metadata/annotations/a", "/metadata/annotations/b~1c", "/metadata/labels/d"]);
 }
 
@@ -81,7 +83,8 @@ fn repair_puts_back_what_was_lost_and_leaves_a_later_edit() {
 
     let patch: Value = serde_json::from_slice(&damage.repair(&read, &answer, &now).unwrap()).unwrap();
 
-    assert_eq!(patch.as_array().unwrap()[1..], [json!({"op": "add", "path": "/spec/a", "value": 1})]);
+    assert_eq!(patch.as_array().unwrap()[..1], [json!({"op": "add", "path": "/spec/a", "value": 1})]);
+    assert_eq!(patch[1], json!({"op": "replace", "path": "/metadata/resourceVersion", "value": "5"}));
     assert_eq!(damage.repair(&read, &answer, &read), None);
 }
 
@@ -93,7 +96,7 @@ fn wiped_managed_fields_are_noticed_and_put_back() {
     let patch: Value = serde_json::from_slice(&damage.repair(&read, &answer, &answer).unwrap()).unwrap();
 
     assert!(damage.is_wiped);
-    assert_eq!(patch[1]["value"], json!(read.managed_fields()));
+    assert_eq!(patch[0]["value"], json!(read.managed_fields()));
 }
 
 #[test]
