@@ -32,6 +32,9 @@ mod manifests;
 mod model;
 mod program;
 mod render;
+#[cfg(test)]
+#[path = "../tests/rules/cases.rs"]
+mod rule_cases;
 mod rules;
 mod run;
 mod schema;

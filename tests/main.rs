@@ -11,6 +11,7 @@ mod doctor;
 mod files;
 mod findings;
 mod install;
+mod layers;
 mod library;
 mod migration;
 mod soak;

@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn command_names_the_cluster_and_quotes_what_a_shell_would_act_on() {
         let shell = Shell { connection: vec!["--context=it's $(prod)".into()], ..Shell::default() };
-        assert_eq!(shell.ours("migrate a.b"), r"crd-bootstrap migrate a.b '--context=it'\''s $(prod)'");
+        assert_eq!(shell.ours("migrate a.b"), r#"crd-bootstrap migrate a.b "--context=it's "'$(prod)'"#);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use super::{
     Batch, Check, CrdSummary, Fact, Mode, Outcome, Proposal, Reason, Run, Summary, summary::find_unused_allowances,
 };
 use crate::{
-    change::Change,
+    change::{Change, Update},
     model::{Action, Bundle, Live, Manifest, Policy, Rule, stamp},
     rules::{Finding, Inspection, Registry, ReleaseOrder, lint},
 };
@@ -18,7 +18,7 @@ pub(crate) struct Comparison<'a> {
 
 /// What can be known of a first install.
 pub(crate) fn lint(bundle: &Bundle, policy: &Policy) -> Summary {
-    plan(bundle, &[], policy)
+    plan(bundle, &[], policy, Inspection::without_objects)
 }
 
 /// Upgrades that suppose objects of every shape that the old release allows, in every version that it defines.
@@ -42,7 +42,10 @@ fn upgrade(old: &Bundle, new: &Bundle, policy: &Policy) -> Summary {
         Live::imagined(stamp(manifest.definition.clone(), &new.id().name, from.as_ref(), &manifest.digest))
     };
     let cluster: Vec<Live> = old.manifests().iter().map(installed).collect();
-    let mut summary = Summary { bundle: new.id().clone(), ..plan(&new.clone().with_version(to), &cluster, policy) };
+    let mut summary = Summary {
+        bundle: new.id().clone(),
+        ..plan(&new.clone().with_version(to), &cluster, policy, Inspection::without_objects)
+    };
     for crd in summary.crds.iter_mut().filter(|crd| old.manifest(&crd.name).is_some()) {
         match crd.action {
             Action::Newer => warn(crd, Finding::warning(Rule::Downgrade, ReleaseOrder::ComparedWithNewer), policy),
@@ -74,7 +77,12 @@ fn warn(crd: &mut CrdSummary, warning: Finding, policy: &Policy) {
 }
 
 /// Answers the run from `cluster`, with every check passed that only a server could make.
-fn plan(bundle: &Bundle, cluster: &[Live], policy: &Policy) -> Summary {
+pub(crate) fn plan(
+    bundle: &Bundle,
+    cluster: &[Live],
+    policy: &Policy,
+    inspect: impl Fn(&Live, &Update, &Policy) -> Inspection,
+) -> Summary {
     let mut run = Run::new(bundle, policy, Mode::Plan, &bundle.crd_names().collect::<Vec<_>>());
     while let Some(batch) = run.next() {
         let facts = match &batch {
@@ -94,7 +102,7 @@ fn plan(bundle: &Bundle, cluster: &[Live], policy: &Policy) -> Summary {
             Batch::Check(check, proposals) => {
                 let names = Registry::new(run.claimants());
                 let outcome = |proposal: &Proposal<'_>| match check {
-                    Check::Definition => inspect(proposal, policy),
+                    Check::Definition => check_definition(proposal, |live, update| inspect(live, update, policy)),
                     Check::Names => Outcome::found(names.conflicts(proposal.claimant())),
                     _ => Outcome::passed(),
                 };
@@ -107,11 +115,11 @@ fn plan(bundle: &Bundle, cluster: &[Live], policy: &Policy) -> Summary {
     run.summary()
 }
 
-fn inspect(proposal: &Proposal<'_>, policy: &Policy) -> Outcome {
+fn check_definition(proposal: &Proposal<'_>, inspect: impl Fn(&Live, &Update) -> Inspection) -> Outcome {
     let faults = proposal.change.target().map(|target| lint::findings(&target.spec)).unwrap_or_default();
     match (proposal.change, proposal.live) {
         (Change::Update(update), Some(live)) if faults.is_empty() => {
-            Outcome::Inspected(Inspection::without_objects(live, update, policy).verdict())
+            Outcome::Inspected(inspect(live, update).verdict())
         }
         _ => Outcome::found(faults),
     }

@@ -140,8 +140,10 @@ fn printed_commands_keep_the_cluster_and_the_source_and_run_nothing_else() {
 fn no_source_file_spells_a_command_by_itself() {
     let exempt = [
         // These write commands for the others.
-        "plan/shell.rs",
-        "bundle/pipe.rs",
+        "render/shell.rs",
+        "source/pipe.rs",
+        // It lies below `render`, and adds the user's flags itself.
+        "cluster/connect/kubeconfig.rs",
         // Examples in the help.
         "cli/args.rs",
         "cli/manifests/args.rs",
@@ -150,7 +152,7 @@ fn no_source_file_spells_a_command_by_itself() {
         "manifests/write_guard.rs",
         "cli/manifests/supply.rs",
         // It says what would stop working.
-        "plan/clients.rs",
+        "render/words/definition.rs",
     ];
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for file in walkdir::WalkDir::new(&root).into_iter().flatten().filter(|it| it.file_type().is_file()) {

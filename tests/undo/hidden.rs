@@ -15,10 +15,7 @@ fn install(scene: &Scene, crd: &Crd, spec: &Value) {
 
 fn definition(scene: &Scene) -> Value {
     let mut managers = owners(&scene.live());
-    managers
-        .as_object_mut()
-        .unwrap()
-        .retain(|name, _| !["kube-apiserver", "crd-bootstrap-migration"].contains(&&**name));
+    managers.as_object_mut().unwrap().retain(|_, fields| fields.get("f:status").is_none());
     json!([scene.live()["spec"], scene.live()["metadata"]["annotations"], managers])
 }
 

@@ -1,0 +1,5 @@
+apiVersion: example.com/v1
+kind: Widget
+metadata: {namespace: shop, name: a}
+spec: {size: 1}
+status: {id: x1}

@@ -1,0 +1,9 @@
+apiVersion: example.com/v1
+kind: Widget
+metadata: {namespace: shop, name: a}
+spec: {size: 1, tint: red}
+---
+apiVersion: example.com/v1
+kind: Widget
+metadata: {namespace: shop, name: b}
+spec: {size: 20}
