@@ -1,5 +1,7 @@
 //! Asks the server which permissions we lack.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
 use http::Method;
 use k8s_openapi::api::authorization::v1::{ResourceRule, SelfSubjectRulesReview};
@@ -17,9 +19,7 @@ const NO_NAMESPACE: &str = "crd-bootstrap.cluster-wide";
 impl Cluster {
     /// What is not granted of `wanted`, one verb and resource at a time.
     pub async fn missing_permissions(&self, wanted: &[Permission]) -> Result<Vec<Permission>, ClusterError> {
-        let mut namespaces: Vec<Option<&str>> = wanted.iter().map(|it| it.namespace.as_deref()).collect();
-        namespaces.sort_unstable();
-        namespaces.dedup();
+        let namespaces: BTreeSet<Option<&str>> = wanted.iter().map(|it| it.namespace.as_deref()).collect();
         let mut missing = Vec::new();
         for namespace in namespaces {
             // One review lists all that RBAC grants. Only the rest is asked about one by one.
@@ -32,7 +32,7 @@ impl Cluster {
     }
 
     async fn rules(&self, namespace: &str) -> Result<Vec<ResourceRule>, ClusterError> {
-        let request = review("selfsubjectrulesreviews", "SelfSubjectRulesReview", json!({"namespace": namespace}));
+        let request = review("SelfSubjectRulesReview", json!({"namespace": namespace}));
         let review: SelfSubjectRulesReview = self.fetch(&request).await?;
         Ok(review.status.map(|status| status.resource_rules).unwrap_or_default())
     }
@@ -59,15 +59,15 @@ impl Cluster {
             "namespace": permission.namespace,
             "name": name,
         });
-        let request =
-            review("selfsubjectaccessreviews", "SelfSubjectAccessReview", json!({"resourceAttributes": attributes}));
+        let request = review("SelfSubjectAccessReview", json!({"resourceAttributes": attributes}));
         Ok(self.fetch::<Value>(&request).await?["status"]["allowed"] == true)
     }
 }
 
-fn review(resource: &str, kind: &str, spec: Value) -> Request {
-    let body = to_json(&json!({"apiVersion": "authorization.k8s.io/v1", "kind": kind, "spec": spec}));
-    Request::new(Method::POST, format!("/apis/authorization.k8s.io/v1/{resource}")).body(JSON, body)
+fn review(kind: &str, spec: Value) -> Request {
+    let path = format!("/apis/authorization.k8s.io/v1/{}s", kind.to_ascii_lowercase());
+    let body = json!({"apiVersion": "authorization.k8s.io/v1", "kind": kind, "spec": spec});
+    Request::with_body(Method::POST, path, JSON, to_json(&body))
 }
 
 fn singly(permission: &Permission) -> impl Iterator<Item = Permission> {

@@ -3,40 +3,21 @@
 use std::collections::HashMap;
 
 use http::Method;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, ClusterError, WriteMode,
+    Cluster, ClusterError, Page, WriteMode,
     request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
 };
 use crate::{
-    model::{ApiVersion, BUNDLE_LABEL, FIELD_MANAGER, Live, to_json},
+    model::{ApiVersion, BUNDLE_LABEL, Live, to_json},
     run::Permit,
 };
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// Some installers copy the whole CRD into an annotation, so even metadata can be large.
 pub(super) const METADATA_PAGE: u32 = 25;
-
-#[derive(Deserialize)]
-struct MetadataList {
-    metadata: ListMeta,
-    items: Option<Vec<Item>>,
-}
-
-#[derive(Deserialize)]
-struct Item {
-    metadata: Metadata,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata {
-    name: String,
-    resource_version: String,
-}
 
 #[derive(Deserialize)]
 struct Table {
@@ -64,10 +45,9 @@ impl Cluster {
         let (mut found, mut token) = (HashMap::new(), String::new());
         loop {
             let request = Request::get(CRDS).query("limit", &METADATA_PAGE.to_string()).query("continue", &token);
-            let page: MetadataList = self.fetch(&request.accept(METADATA_LIST)).await?;
-            found.extend(page.items.into_iter().flatten().map(|it| (it.metadata.name, it.metadata.resource_version)));
-            let remaining = page.metadata.remaining_item_count.and_then(|it| usize::try_from(it).ok()).unwrap_or(0);
-            if found.len().saturating_add(remaining) > at_most {
+            let page: Page = self.fetch(&request.accept(METADATA_LIST)).await?;
+            found.extend(page.items.iter().map(|crd| (crd.name().name, crd.resource_version().to_owned())));
+            if found.len().saturating_add(page.remaining()) > at_most {
                 return Ok(None);
             }
             token = page.metadata.continue_.unwrap_or_default();
@@ -95,17 +75,18 @@ impl Cluster {
         self.names(|request| request.query("labelSelector", selector).query("resourceVersion", "0")).await
     }
 
-    /// Server-side apply, with force.
+    /// Server-side apply, with force. It rejects unknown fields without strict validation, which would make the server
+    /// parse it twice.
     pub async fn apply_crd(&self, name: &str, body: Vec<u8>, mode: WriteMode) -> Result<Live, ClusterError> {
-        self.live(patch(path(name), APPLY_PATCH, body, mode).query("force", "true")).await
+        self.live(patch(path(name), APPLY_PATCH, body).mode(mode).query("force", "true")).await
     }
 
     pub async fn dry_run_json_patch(&self, name: &str, body: Vec<u8>) -> Result<Live, ClusterError> {
-        self.live(patch(path(name), JSON_PATCH, body, WriteMode::DryRun)).await
+        self.live(patch(path(name), JSON_PATCH, body).query("fieldValidation", "Strict").mode(WriteMode::DryRun)).await
     }
 
     pub async fn merge_into_crd(&self, name: &str, body: Vec<u8>, permit: Permit) -> Result<Live, ClusterError> {
-        self.live(patch(path(name), MERGE_PATCH, body, WriteMode::Write(permit))).await
+        self.live(patch(path(name), MERGE_PATCH, body).mode(WriteMode::Write(permit))).await
     }
 
     /// Sets or removes one annotation, if the CRD has the `precondition` in its metadata.
@@ -134,17 +115,14 @@ impl Cluster {
             "status": {"storedVersions": versions},
         });
         body["metadata"]["name"] = live.name().into();
-        let request = Request::new(Method::PATCH, path(live.name()) + "/status").body(APPLY_PATCH, to_json(&body));
-        self.live(request.query("fieldManager", FIELD_MANAGER).query("force", "true").mode(WriteMode::Write(permit)))
-            .await
+        let request = patch(path(live.name()) + "/status", APPLY_PATCH, to_json(&body)).query("force", "true");
+        self.live(request.mode(WriteMode::Write(permit))).await
     }
 
     pub async fn delete_crd(&self, live: &Live, permit: Permit) -> Result<(), ClusterError> {
-        let options =
-            to_json(&json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": live.precondition()}));
-        self.send(&Request::new(Method::DELETE, path(live.name())).body(JSON, options).mode(WriteMode::Write(permit)))
-            .await
-            .map(drop)
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": live.precondition()});
+        let request = Request::with_body(Method::DELETE, path(live.name()), JSON, to_json(&options));
+        self.send(&request.mode(WriteMode::Write(permit))).await.map(drop)
     }
 
     async fn find_crd(&self, name: &str, request: Request) -> Result<Option<Live>, ClusterError> {
@@ -176,11 +154,6 @@ fn path(name: &str) -> String {
     format!("{CRDS}/{}", escape(name))
 }
 
-fn patch(path: String, content_type: &'static str, body: Vec<u8>, mode: WriteMode) -> Request {
-    let mut request = Request::new(Method::PATCH, path).body(content_type, body).query("fieldManager", FIELD_MANAGER);
-    // An apply rejects unknown fields anyway, and strict validation would make the server parse it twice.
-    if content_type == JSON_PATCH {
-        request = request.query("fieldValidation", "Strict");
-    }
-    request.mode(mode)
+fn patch(path: String, content_type: &'static str, body: Vec<u8>) -> Request {
+    Request::managed(Method::PATCH, path, content_type, body)
 }

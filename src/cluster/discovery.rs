@@ -121,11 +121,8 @@ impl Cluster {
     }
 
     async fn resources(&self, group_version: &str) -> Result<Vec<Resource>, ClusterError> {
-        match self.fetch::<List>(&Request::get(format!("/apis/{group_version}"))).await {
-            Ok(list) => Ok(list.resources.unwrap_or_default()),
-            Err(error) if error.status_code() == Some(404) => Ok(Vec::new()),
-            Err(error) => Err(error),
-        }
+        let list = self.find::<List>(format!("/apis/{group_version}")).await?;
+        Ok(list.and_then(|list| list.resources).unwrap_or_default())
     }
 }
 

@@ -81,10 +81,8 @@ impl ClusterError {
     }
 
     pub(super) fn unreadable_answer(cause: impl std::fmt::Display) -> Self {
-        Self::new(
-            ClusterErrorKind::Other,
-            format!("the answer is not an API server's ({cause}); check the server's address"),
-        )
+        let message = format!("the answer is not an API server's ({cause}); check the server's address");
+        Self::new(ClusterErrorKind::Other, message)
     }
 
     pub(super) fn from_response(server: &str, code: u16, body: &[u8]) -> Self {
@@ -93,20 +91,17 @@ impl ClusterError {
         // The server reports several faults that cannot pass as 500.
         let is_lasting = [TOO_LARGE, BAD_MANIFEST, WRONG_TYPES, CANNOT_CONVERT].iter().any(|it| mentions(&status, it));
         let said = &Hearsay::find(&status.message).map_or_else(|| status.message.clone(), |it| it.public());
+        let answered = |kind| Self::new(kind, format!("{server} answers {code}: {said}"));
         let error = match code {
             // A webhook that is only overloaded may relent.
-            _ if denier(&status.message).is_some() && !matches!(code, 429 | 503) => {
-                Self::new(ClusterErrorKind::Other, format!("{server} answers {code}: {said}"))
-            }
+            _ if denier(&status.message).is_some() && !matches!(code, 429 | 503) => answered(ClusterErrorKind::Other),
             401 => Self::new(
                 ClusterErrorKind::Unauthenticated,
                 format!("{server} does not accept these credentials; renew the token or client certificate"),
             ),
             403 if lacks_permission(&status) => Self::new(ClusterErrorKind::Forbidden, said),
-            408 | 429 | 500 | 502..=504 if !is_lasting => {
-                Self::new(ClusterErrorKind::Unavailable, format!("{server} answers {code}: {said}"))
-            }
-            _ => Self::new(ClusterErrorKind::Other, format!("{server} answers {code}: {said}")),
+            408 | 429 | 500 | 502..=504 if !is_lasting => answered(ClusterErrorKind::Unavailable),
+            _ => answered(ClusterErrorKind::Other),
         };
         Self { status: Some(Box::new(status)), ..error }
     }

@@ -53,8 +53,8 @@ impl Cluster {
             "lastTimestamp": now,
             "count": 1,
         });
-        let request = Request::new(Method::POST, format!("/api/v1/namespaces/{namespace}/events"));
-        match self.send(&request.body(JSON, to_json(&body))).await {
+        let path = format!("/api/v1/namespaces/{namespace}/events");
+        match self.send(&Request::with_body(Method::POST, path, JSON, to_json(&body))).await {
             Err(error) if !error.is_conflict() => Err(error),
             _ => Ok(()),
         }

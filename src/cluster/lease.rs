@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use futures::future::try_join;
+use http::Method;
 pub(crate) use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::Value;
 
 use super::{
     Cluster, ClusterError, Page, Watch,
-    request::{METADATA_LIST, Request, escape},
+    request::{JSON, METADATA_LIST, Request, escape},
 };
 use crate::{
     change::ONLY_IF_ABSENT,
-    model::{FIELD_MANAGER, LeaseName, to_json},
+    model::{LeaseName, to_json},
 };
 
 const SERVER_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
@@ -47,8 +48,7 @@ impl Cluster {
         lease.metadata.name = Some(name.name.clone());
         lease.metadata.resource_version.get_or_insert_with(|| ONLY_IF_ABSENT.into());
         lease.metadata.managed_fields = None;
-        let request = Request::new(http::Method::PUT, path(name)).query("fieldManager", FIELD_MANAGER);
-        self.fetch(&request.body(super::request::JSON, to_json(&lease))).await
+        self.fetch(&Request::managed(Method::PUT, path(name), JSON, to_json(&lease))).await
     }
 }
 

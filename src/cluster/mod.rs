@@ -8,7 +8,6 @@ mod discovery;
 mod error;
 mod events;
 mod hearsay;
-mod identity;
 mod lease;
 mod metrics;
 mod objects;

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     change::migration::Patch,
-    model::{ApiVersion, FIELD_MANAGER, Object, ObjectName, Spec, to_json},
+    model::{ApiVersion, Object, ObjectName, Spec, to_json},
     run::Permit,
 };
 
@@ -43,7 +43,7 @@ impl Collection {
 
     /// The path at which etcd's history shows `object`, until that is compacted.
     pub fn historic_path(&self, object: &Object) -> String {
-        self.list_at(&object.name(), object.resource_version()).uri().to_owned()
+        self.list_at(&object.name(), object.resource_version()).uri
     }
 
     /// Reads one object by listing, so that no permission to get is needed. The watch cache never answers this.
@@ -60,23 +60,8 @@ impl Collection {
         Request::get(self.path(namespace)).query("limit", "1").accept(METADATA_LIST).awaiting_route()
     }
 
-    fn patch(&self, name: &ObjectName, content_type: &'static str, body: Vec<u8>, mode: WriteMode) -> Request {
-        Self::write(Method::PATCH, self.path_of(name), content_type, body, mode)
-    }
-
     fn path_of(&self, name: &ObjectName) -> String {
         format!("{}/{}", self.path(&name.namespace), escape(&name.name))
-    }
-
-    fn write(method: Method, path: String, content_type: &'static str, body: Vec<u8>, mode: WriteMode) -> Request {
-        Request::new(method, path)
-            .query("fieldManager", FIELD_MANAGER)
-            // The answer shows what was dropped, and looking for unknown fields costs the server time.
-            .query("fieldValidation", "Ignore")
-            .body(content_type, body)
-            .mode(mode)
-            .about_users_object()
-            .awaiting_route()
     }
 
     /// Across all namespaces if `namespace` is empty.
@@ -119,7 +104,7 @@ impl Cluster {
             Patch::Merge(body) => (MERGE_PATCH, body),
             Patch::Apply(body) => (APPLY_PATCH, body),
         };
-        self.fetch(&collection.patch(name, content_type, body, mode)).await
+        self.fetch(&write(Method::PATCH, collection.path_of(name), content_type, body, mode)).await
     }
 
     pub async fn json_patch_object(
@@ -129,7 +114,7 @@ impl Cluster {
         patch: Vec<u8>,
         permit: Permit,
     ) -> Result<Object, ClusterError> {
-        self.fetch(&collection.patch(name, JSON_PATCH, patch, WriteMode::Write(permit))).await
+        self.edit_object(collection, name, (patch, false), WriteMode::Write(permit)).await
     }
 
     pub async fn get_object(&self, collection: &Collection, name: &ObjectName) -> Result<Option<Object>, ClusterError> {
@@ -146,8 +131,7 @@ impl Cluster {
         object: &Value,
         mode: WriteMode,
     ) -> Result<Object, ClusterError> {
-        self.fetch(&Collection::write(Method::POST, collection.path(&name.namespace), JSON, to_json(object), mode))
-            .await
+        self.fetch(&write(Method::POST, collection.path(&name.namespace), JSON, to_json(object), mode)).await
     }
 
     /// A JSON patch of the object, or of its status subresource.
@@ -159,6 +143,12 @@ impl Cluster {
         mode: WriteMode,
     ) -> Result<Object, ClusterError> {
         let path = collection.path_of(name) + if is_status { "/status" } else { "" };
-        self.fetch(&Collection::write(Method::PATCH, path, JSON_PATCH, patch, mode)).await
+        self.fetch(&write(Method::PATCH, path, JSON_PATCH, patch, mode)).await
     }
+}
+
+fn write(method: Method, path: String, content_type: &'static str, body: Vec<u8>, mode: WriteMode) -> Request {
+    // The answer shows what was dropped, and looking for unknown fields costs the server time.
+    let request = Request::managed(method, path, content_type, body).query("fieldValidation", "Ignore");
+    request.mode(mode).about_users_object().awaiting_route()
 }

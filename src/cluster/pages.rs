@@ -43,7 +43,7 @@ struct LastPage {
 
 #[derive(Deserialize)]
 pub(crate) struct Page {
-    metadata: ListMeta,
+    pub(super) metadata: ListMeta,
     #[serde(default, deserialize_with = "or_empty")]
     pub items: Vec<Object>,
 }

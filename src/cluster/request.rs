@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Cluster, ClusterError, ClusterErrorKind};
-use crate::run::Permit;
+use crate::{model::FIELD_MANAGER, run::Permit};
 
 pub(super) const JSON: &str = "application/json";
 pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
@@ -32,9 +32,10 @@ pub(crate) enum WriteMode {
     DryRun,
 }
 
+#[derive(Default)]
 pub(super) struct Request {
     method: Method,
-    uri: String,
+    pub uri: String,
     accept: &'static str,
     body: Option<(&'static str, Vec<u8>)>,
     max_answer_bytes: usize,
@@ -44,25 +45,17 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self {
-            method,
-            uri: path.into(),
-            accept: JSON,
-            body: None,
-            max_answer_bytes: usize::MAX,
-            is_write: false,
-            awaits_route: false,
-            may_quote_values: false,
-        }
-    }
-
-    pub fn uri(&self) -> &str {
-        &self.uri
-    }
-
     pub fn get(path: impl Into<String>) -> Self {
-        Self::new(Method::GET, path)
+        Self { method: Method::GET, uri: path.into(), accept: JSON, max_answer_bytes: usize::MAX, ..Self::default() }
+    }
+
+    pub fn with_body(method: Method, path: String, content_type: &'static str, body: Vec<u8>) -> Self {
+        Self { method, body: Some((content_type, body)), ..Self::get(path) }
+    }
+
+    /// A write that names us as its field manager.
+    pub fn managed(method: Method, path: String, content_type: &'static str, body: Vec<u8>) -> Self {
+        Self::with_body(method, path, content_type, body).query("fieldManager", FIELD_MANAGER)
     }
 
     pub fn query(mut self, key: &str, value: &str) -> Self {
@@ -73,10 +66,6 @@ impl Request {
 
     pub fn accept(self, accept: &'static str) -> Self {
         Self { accept, ..self }
-    }
-
-    pub fn body(self, content_type: &'static str, body: Vec<u8>) -> Self {
-        Self { body: Some((content_type, body)), ..self }
     }
 
     pub fn mode(self, mode: WriteMode) -> Self {
@@ -175,6 +164,14 @@ impl Cluster {
         serde_json::from_slice(&self.send(request).await?).map_err(ClusterError::unreadable_answer)
     }
 
+    /// `None` after any 404.
+    pub(super) async fn find<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, ClusterError> {
+        match self.fetch(&Request::get(path)).await {
+            Err(error) if error.status_code() == Some(404) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     /// For what is only nice to know.
     pub(super) async fn send_once(&self, request: &Request, limit: Duration) -> Option<Vec<u8>> {
         self.attempt_within(request, self.deadline(), limit).await?.ok()
@@ -201,14 +198,11 @@ impl Cluster {
                 sleep(WRITE_GRACE).await;
             }
         };
+        let attempt = async { Ok(self.read(self.open(request).await?, request.max_answer_bytes).await?) };
         tokio::select! {
-            result = self.attempt(request) => Some(result),
+            result = attempt => Some(result),
             () = give_up => None,
         }
-    }
-
-    async fn attempt(&self, request: &Request) -> Result<Vec<u8>, Failed> {
-        Ok(self.read(self.open(request).await?, request.max_answer_bytes).await?)
     }
 
     /// Sends `request` once, and returns the body of an answer that succeeds.

@@ -7,7 +7,7 @@ use super::{
     Cluster, ClusterError, WriteMode,
     request::{JSON, Request, escape},
 };
-use crate::model::{FIELD_MANAGER, to_json};
+use crate::model::to_json;
 
 /// Each can be 1 MiB.
 const PAGE: &str = "8";
@@ -45,8 +45,8 @@ impl Cluster {
 }
 
 fn creation(secret: &Secret) -> Request {
-    let request = Request::new(Method::POST, path(secret.metadata.namespace.as_deref().unwrap_or_default()));
-    request.query("fieldManager", FIELD_MANAGER).body(JSON, to_json(secret))
+    let namespace = secret.metadata.namespace.as_deref().unwrap_or_default();
+    Request::managed(Method::POST, path(namespace), JSON, to_json(secret))
 }
 
 fn path(namespace: &str) -> String {

@@ -1,6 +1,7 @@
-//! What a CRD depends on outside itself: its webhook's Service, its objects' namespaces, and the policies that guard it.
+//! Reads what lies around a CRD: the cluster's id and version, its webhook's Service, the policies that guard it, and
+//! its objects' namespaces and owners.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::Value;
 
@@ -12,11 +13,12 @@ use crate::model::{Service, ServiceName, Workload};
 
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 const NAMESPACES: &str = "/api/v1/namespaces";
+const ID_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 impl Cluster {
     pub async fn service(&self, ServiceName { namespace, name }: &ServiceName) -> Result<Service, ClusterError> {
         let scope = format!("namespaces/{}", escape(namespace));
-        let Some(service) = self.find(format!("/api/v1/{scope}/services/{}", escape(name))).await? else {
+        let Some(service) = self.find::<Value>(format!("/api/v1/{scope}/services/{}", escape(name))).await? else {
             return Ok(Service::Missing);
         };
         if service["spec"]["type"] == "ExternalName" {
@@ -37,9 +39,8 @@ impl Cluster {
     pub async fn guards(&self) -> BTreeSet<String> {
         let ours = async |plural: &str| {
             let request = Request::get(format!("{ADMISSION}/{plural}"));
-            self.items(&request.query("labelSelector", "app.kubernetes.io/name=crd-bootstrap"))
-                .await
-                .unwrap_or_default()
+            let request = request.query("labelSelector", "app.kubernetes.io/name=crd-bootstrap");
+            self.items(&request).await.unwrap_or_default()
         };
         let denying = |binding: Value| {
             let denies = binding["spec"]["validationActions"].as_array()?.contains(&"Deny".into());
@@ -55,13 +56,51 @@ impl Cluster {
     }
 
     pub async fn lacks_namespace(&self, name: &str) -> bool {
-        matches!(self.find(format!("{NAMESPACES}/{}", escape(name))).await, Ok(None))
+        matches!(self.find::<Value>(format!("{NAMESPACES}/{}", escape(name))).await, Ok(None))
+    }
+
+    /// The uid of `kube-system`, which is how clusters are told apart. `None` if it cannot be read.
+    pub async fn id(&self) -> Option<String> {
+        let namespace = self.send_once(&Request::get(format!("{NAMESPACES}/kube-system")), ID_TIME_LIMIT).await?;
+        uid(&serde_json::from_slice(&namespace).ok()?)
+    }
+
+    /// The uid of the object that an ownerReference in `namespace` names now, if there is one.
+    pub async fn owner_uid(&self, reference: &Value, namespace: &str) -> Result<Option<String>, ClusterError> {
+        let [api_version, name] = ["apiVersion", "name"].map(|key| reference[key].as_str().unwrap_or_default());
+        let root = match api_version.split_once('/') {
+            Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+            None => format!("/api/{}", escape(api_version)),
+        };
+        let resources = self.find::<Value>(root.clone()).await?.unwrap_or_default();
+        let is_kind = |it: &&Value| {
+            it["kind"] == reference["kind"] && it["name"].as_str().is_some_and(|name| !name.contains('/'))
+        };
+        let Some(resource) = resources["resources"].as_array().into_iter().flatten().find(is_kind) else {
+            return Ok(None);
+        };
+        let scope = match resource["namespaced"] == true {
+            true if namespace.is_empty() => return Ok(None),
+            true => format!("/namespaces/{}", escape(namespace)),
+            false => String::new(),
+        };
+        let plural = escape(resource["name"].as_str().unwrap_or_default());
+        Ok(self.find::<Value>(format!("{root}{scope}/{plural}/{}", escape(name))).await?.as_ref().and_then(uid))
+    }
+
+    /// The 34 of Kubernetes 1.34. Some providers put a `+` after it.
+    pub async fn minor_version(&self) -> Option<u32> {
+        self.find::<Value>("/version".into()).await.ok()??["minor"].as_str()?.trim_end_matches('+').parse().ok()
     }
 
     async fn items(&self, request: &Request) -> Result<Vec<Value>, ClusterError> {
         let mut list: Value = self.fetch(request).await?;
         Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
     }
+}
+
+fn uid(object: &Value) -> Option<String> {
+    object["metadata"]["uid"].as_str().map(str::to_owned)
 }
 
 fn names(objects: &[Value]) -> BTreeSet<String> {
