@@ -50,11 +50,9 @@ impl Announcer {
             };
             self.replica.metrics.count_write(crd, matches!(event, "Recreated" | "Repaired"));
             tracing::info!(crd, action = %report.action, "{message}");
-            report
-                .findings
-                .iter()
-                .filter(|it| !it.is_error() && !it.is_folded())
-                .for_each(|finding| tracing::warn!(crd, rule = %finding.rule, "{}", finding.message));
+            for finding in report.findings.iter().filter(|it| !it.is_error() && !it.is_folded()) {
+                tracing::warn!(crd, rule = %finding.rule, "{}", finding.message);
+            }
             self.record(report, event, report.detail.has_put_back_fields, message);
         }
         if report.action == Action::Newer && before.is_none_or(|it| it.report.action != Action::Newer) {

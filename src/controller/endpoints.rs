@@ -8,17 +8,17 @@ use tokio::net::TcpListener;
 use super::{
     Replica, Replicas,
     http::{Response, only_methods, respond, text},
-    metrics::{self, Counters},
+    metrics::{CONTENT_TYPE, Metrics},
 };
 
-pub(super) async fn serve(replicas: Replicas, counters: Counters, listener: TcpListener) {
+pub(super) async fn serve(replicas: Replicas, metrics: Metrics, listener: TcpListener) {
     super::http::serve(listener, move |request| {
-        future::ready(answer(&replicas, &counters, request.method(), request.uri().path()))
+        future::ready(answer(&replicas, &metrics, request.method(), request.uri().path()))
     })
     .await;
 }
 
-fn answer(replicas: &[Arc<Replica>], counters: &Counters, method: &Method, path: &str) -> Response {
+fn answer(replicas: &[Arc<Replica>], metrics: &Metrics, method: &Method, path: &str) -> Response {
     if !matches!(*method, Method::GET | Method::HEAD) {
         return only_methods("GET, HEAD");
     }
@@ -29,7 +29,7 @@ fn answer(replicas: &[Arc<Replica>], counters: &Counters, method: &Method, path:
             [] => text(StatusCode::OK, "ok"),
             complaints => text(StatusCode::SERVICE_UNAVAILABLE, &complaints.join("\n")),
         },
-        "/metrics" => respond(StatusCode::OK, metrics::CONTENT_TYPE, counters.render(replicas)),
+        "/metrics" => respond(StatusCode::OK, CONTENT_TYPE, metrics.render(replicas)),
         _ => text(StatusCode::NOT_FOUND, "try /livez, /healthz, /readyz or /metrics"),
     }
 }

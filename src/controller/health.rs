@@ -16,6 +16,7 @@ pub(super) enum Activity {
     Reconcile,
 }
 
+#[derive(Default)]
 pub(super) struct Health {
     problems: BTreeMap<Activity, String>,
     /// Each CRD of the bundle; `None` until it has been looked at.
@@ -37,8 +38,7 @@ pub(super) struct CrdHealth {
 
 impl Health {
     pub fn new(bundle: &Bundle) -> Self {
-        let crds = bundle.crd_names().map(|name| (name.to_owned(), None)).collect();
-        Self { problems: BTreeMap::new(), crds, missing_permissions: None, certificate_expiry: None }
+        Self { crds: bundle.crd_names().map(|name| (name.to_owned(), None)).collect(), ..Self::default() }
     }
 
     /// Returns the problem that the activity had before.

@@ -15,6 +15,7 @@ pub(super) enum Role {
     Follower,
 }
 
+#[derive(Default)]
 pub(super) struct Leadership {
     until: watch::Sender<Option<Instant>>,
     is_resigning: watch::Sender<bool>,
@@ -23,10 +24,6 @@ pub(super) struct Leadership {
 }
 
 impl Leadership {
-    pub fn new() -> Self {
-        Self { until: watch::Sender::new(None), is_resigning: watch::Sender::new(false), working: Mutex::new(()) }
-    }
-
     pub fn is_held(&self) -> bool {
         self.end().is_some()
     }
@@ -99,7 +96,7 @@ mod tests {
 
     #[tokio::test]
     async fn work_takes_no_step_after_the_deadline_even_if_no_timer_has_fired() {
-        let (leadership, wrote) = (Leadership::new(), AtomicBool::new(false));
+        let (leadership, wrote) = (Leadership::default(), AtomicBool::new(false));
         let end = Instant::now() + Duration::from_millis(20);
         leadership.extend(end);
         let work = async {

@@ -21,60 +21,54 @@ pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0
 type Labels = Vec<(&'static str, String)>;
 type Gauges = Family<Labels, Gauge>;
 
-/// The metrics that accumulate, for every bundle. The others are read off the bundles' health at each scrape.
+/// The metrics that accumulate. Clones share them. The others are read off the bundles' health at each scrape.
 #[derive(Clone)]
-pub(super) struct Counters {
+pub(super) struct Metrics {
     writes: Family<Labels, Counter>,
     repairs: Family<Labels, Counter>,
     refusals: Family<Labels, Counter>,
     errors: Family<Labels, Counter>,
     rounds: Family<Labels, Histogram, fn() -> Histogram>,
-}
-
-/// One bundle's part of them.
-pub(super) struct Metrics {
-    counters: Counters,
-    /// On each of its series.
+    /// On each series that this handle counts.
     common: Labels,
 }
 
 impl Metrics {
-    pub fn new(counters: &Counters, bundle: Option<&str>) -> Self {
-        let common: Labels = bundle.map(|name| ("bundle", name.to_owned())).into_iter().collect();
+    pub fn new() -> Self {
+        let [writes, repairs, refusals, errors] = std::array::from_fn(|_| Family::default());
+        let rounds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.005, 3.0, 10));
+        Self { writes, repairs, refusals, errors, rounds: Family::new_with_constructor(rounds), common: Labels::new() }
+    }
+
+    /// A handle that counts for one bundle, with its name as a label if that is given.
+    pub fn for_bundle(&self, name: Option<&str>) -> Self {
+        let common: Labels = name.map(|name| ("bundle", name.to_owned())).into_iter().collect();
         // They show as zero from the start.
-        drop((counters.errors.get_or_create(&common), counters.rounds.get_or_create(&common)));
-        Self { counters: counters.clone(), common }
+        drop((self.errors.get_or_create(&common), self.rounds.get_or_create(&common)));
+        Self { common, ..self.clone() }
     }
 
     pub fn count_write(&self, crd: &str, is_repair: bool) {
         let labels = self.labels([("crd", crd)]);
-        self.counters.writes.get_or_create(&labels).inc();
+        self.writes.get_or_create(&labels).inc();
         // Created at zero, so that the first repair shows as an increase.
-        self.counters.repairs.get_or_create(&labels).inc_by(is_repair.into());
+        self.repairs.get_or_create(&labels).inc_by(is_repair.into());
     }
 
     pub fn count_refusal(&self, rule: Rule) {
-        self.counters.refusals.get_or_create(&self.labels([("rule", &rule.to_string())])).inc();
+        self.refusals.get_or_create(&self.labels([("rule", &rule.to_string())])).inc();
     }
 
     pub fn count_error(&self) {
-        self.counters.errors.get_or_create(&self.common).inc();
+        self.errors.get_or_create(&self.common).inc();
     }
 
     pub fn time_round(&self, duration: Duration) {
-        self.counters.rounds.get_or_create(&self.common).observe(duration.as_secs_f64());
+        self.rounds.get_or_create(&self.common).observe(duration.as_secs_f64());
     }
 
     fn labels<const N: usize>(&self, own: [(&'static str, &str); N]) -> Labels {
         self.common.iter().cloned().chain(own.map(|(name, value)| (name, value.to_owned()))).collect()
-    }
-}
-
-impl Counters {
-    pub fn new() -> Self {
-        let [writes, repairs, refusals, errors] = std::array::from_fn(|_| Family::default());
-        let rounds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.005, 3.0, 10));
-        Self { writes, repairs, refusals, errors, rounds: Family::new_with_constructor(rounds) }
     }
 
     pub fn render(&self, replicas: &[Arc<Replica>]) -> String {

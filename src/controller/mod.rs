@@ -34,7 +34,8 @@ use self::{
     election::Election,
     health::{Activity, Health},
     leadership::Leadership,
-    metrics::{Counters, Metrics},
+    metrics::Metrics,
+    watcher::Inbox,
 };
 use crate::{
     cluster::{Cluster, ClusterError, ConnectError, Stop, Target},
@@ -79,6 +80,7 @@ struct Replica {
     leadership: Leadership,
     health: Mutex<Health>,
     metrics: Metrics,
+    inbox: Inbox,
     /// Asks for a new watch, and with it a fresh look at every CRD.
     rewatch: Notify,
     span: Span,
@@ -93,16 +95,16 @@ pub(crate) async fn run(
     settings: Settings,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), RunError> {
-    let (settings, identity, counters) = (Arc::new(settings), identity(), Counters::new());
+    let (settings, identity, metrics) = (Arc::new(settings), identity(), Metrics::new());
     let replicas: Replicas =
-        bundles.into_iter().map(|it| Arc::new(Replica::new(it, &settings, &identity, &counters))).collect();
+        bundles.into_iter().map(|it| Arc::new(Replica::new(it, &settings, &identity, &metrics))).collect();
     tracing::info!(identity, "starting with {}", list(replicas.iter().map(|replica| replica.bundle.id())));
 
     let mut tasks = JoinSet::new();
     if let Some(address) = settings.gate_listen {
         tasks.spawn(gate::serve(replicas.clone(), listen(address, "--gate-listen")?));
     }
-    tasks.spawn(endpoints::serve(replicas.clone(), counters, listen(settings.listen, "--listen")?));
+    tasks.spawn(endpoints::serve(replicas.clone(), metrics, listen(settings.listen, "--listen")?));
     tasks.spawn(Connection::open(settings.target.clone(), replicas.clone())?.keep_fresh());
     replicas.iter().for_each(|replica| replica.start(&mut tasks));
 
@@ -124,20 +126,16 @@ pub(crate) async fn run(
 }
 
 impl Replica {
-    fn new(
-        (bundle, options): (Bundle, Options),
-        settings: &Arc<Settings>,
-        identity: &str,
-        counters: &Counters,
-    ) -> Self {
+    fn new((bundle, options): (Bundle, Options), settings: &Arc<Settings>, identity: &str, metrics: &Metrics) -> Self {
         let label = settings.names_bundles.then_some(bundle.id().name.as_str());
         Self {
             settings: settings.clone(),
             identity: identity.to_owned(),
             cluster: watch::Sender::new(None),
-            leadership: Leadership::new(),
+            leadership: Leadership::default(),
             health: Mutex::new(Health::new(&bundle)),
-            metrics: Metrics::new(counters, label),
+            metrics: metrics.for_bundle(label),
+            inbox: Inbox::default(),
             rewatch: Notify::new(),
             span: label.map_or_else(Span::none, |bundle| tracing::info_span!("run", bundle)),
             bundle,
@@ -146,10 +144,10 @@ impl Replica {
     }
 
     fn start(self: &Arc<Self>, tasks: &mut JoinSet<()>) {
-        let (inbox, announcer) = (Arc::new(watcher::Inbox::default()), announce::start(self.clone(), tasks));
+        let announcer = announce::start(self.clone(), tasks);
         tasks.spawn(access::keep_checking(self.clone()).instrument(self.span.clone()));
-        tasks.spawn(watcher::keep_watching(self.clone(), inbox.clone()).instrument(self.span.clone()));
-        tasks.spawn(reconciler::keep_reconciling(self.clone(), inbox, announcer).instrument(self.span.clone()));
+        tasks.spawn(watcher::keep_watching(self.clone()).instrument(self.span.clone()));
+        tasks.spawn(reconciler::keep_reconciling(self.clone(), announcer).instrument(self.span.clone()));
     }
 
     /// Seeks and holds the Lease until `stop`, then ends the work and releases it.
@@ -174,9 +172,8 @@ impl Replica {
 
     /// `None` without leader election.
     fn lease(&self) -> Option<LeaseName> {
-        self.settings
-            .election
-            .map(|_| self.options.lease.clone().unwrap_or_else(|| LeaseName::default_for(&self.bundle)))
+        let name = || self.options.lease.clone().unwrap_or_else(|| LeaseName::default_for(&self.bundle));
+        self.settings.election.is_some().then(name)
     }
 
     /// The current connection. Waits for the first.

@@ -14,7 +14,6 @@ use super::{
     health::{Activity, CrdHealth},
     leadership::Role,
     schedule::Schedule,
-    watcher::Inbox,
 };
 use crate::{
     cluster::backoff,
@@ -29,7 +28,6 @@ const DEFAULT_STEP_LIMIT: Duration = Duration::from_secs(30);
 
 struct Reconciler {
     replica: Arc<Replica>,
-    inbox: Arc<Inbox>,
     announcer: Announcer,
     schedule: Schedule,
     /// CRDs that are there without our label, and are not about to get it.
@@ -39,13 +37,11 @@ struct Reconciler {
     backup: Arc<LazyBackup>,
 }
 
-pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, announcer: Announcer) {
-    let schedule = Schedule::new(&replica.bundle);
+pub(super) async fn keep_reconciling(replica: Arc<Replica>, announcer: Announcer) {
     let mut reconciler = Reconciler {
         replica: replica.clone(),
-        inbox,
         announcer,
-        schedule,
+        schedule: Schedule::new(&replica.bundle),
         unlabelled: BTreeSet::new(),
         lossy_conversions: LossyConversions::new(),
         backup: Arc::default(),
@@ -75,7 +71,7 @@ pub(super) async fn keep_reconciling(replica: Arc<Replica>, inbox: Arc<Inbox>, a
 
 impl Reconciler {
     fn take_changes(&mut self, has_become_leader: bool) {
-        let (changes, now) = (self.inbox.take(), Instant::now());
+        let (changes, now) = (self.replica.inbox.take(), Instant::now());
         if has_become_leader {
             self.schedule.resync(&BTreeMap::new(), now);
         } else if let Some(listed) = &changes.resync {
@@ -89,7 +85,7 @@ impl Reconciler {
     async fn idle(&self, role: Role) {
         let due = self.schedule.next_due();
         tokio::select! {
-            () = self.inbox.arrived.notified() => {}
+            () = self.replica.inbox.arrived.notified() => {}
             () = self.replica.leadership.becomes(role == Role::Follower) => {}
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
         }
@@ -97,23 +93,16 @@ impl Reconciler {
 
     /// `None` if the role changed meanwhile. What was due then stays due.
     async fn round(&self, names: &[String], role: Role, lead: Lead) -> Option<(Report, Option<Error>)> {
-        let Replica { bundle, leadership, metrics, .. } = &*self.replica;
-        let installer = Installer::with_options(self.replica.cluster().await, self.replica.options.clone());
+        let Replica { bundle, options, leadership, metrics, .. } = &*self.replica;
+        let installer = Installer::with_options(self.replica.cluster().await, options.clone());
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let (limit, started) = (self.replica.options.timeout.unwrap_or(DEFAULT_STEP_LIMIT), Instant::now());
+        let (limit, started) = (options.timeout.unwrap_or(DEFAULT_STEP_LIMIT), Instant::now());
         let lossy_conversions = self.lossy_conversions.clone();
         let result = match role {
             Role::Leader => {
                 let installer = installer.stopping_on(leadership.resignation());
-                leadership
-                    .while_held(installer.reconcile(
-                        bundle,
-                        &names,
-                        Mode::Lead(Lead { lossy_conversions, ..lead }),
-                        limit,
-                        self.backup.clone(),
-                    ))
-                    .await?
+                let mode = Mode::Lead(Lead { lossy_conversions, ..lead });
+                leadership.while_held(installer.reconcile(bundle, &names, mode, limit, self.backup.clone())).await?
             }
             Role::Follower => tokio::select! {
                 result = installer.reconcile(bundle, &names, Mode::Observe(lossy_conversions), limit, Arc::default()) => result,
@@ -137,7 +126,7 @@ impl Reconciler {
             self.announcer.announce(&health, before.as_ref(), role);
         }
         let wants_unlabelled = !self.unlabelled.is_empty();
-        if self.inbox.wants_unlabelled.swap(wants_unlabelled, Ordering::Relaxed) != wants_unlabelled {
+        if self.replica.inbox.wants_unlabelled.swap(wants_unlabelled, Ordering::Relaxed) != wants_unlabelled {
             self.replica.rewatch.notify_one();
         }
     }

@@ -55,14 +55,14 @@ impl Inbox {
     }
 }
 
-pub(super) async fn keep_watching(replica: Arc<Replica>, inbox: Arc<Inbox>) {
+pub(super) async fn keep_watching(replica: Arc<Replica>) {
     let (mut delays, mut resyncs) = (backoff(RETRY.0, RETRY.1), 0);
     loop {
         let started = Instant::now();
         tokio::select! {
             () = sleep(replica.settings.resync_period) => {}
             () = replica.rewatch.notified() => {}
-            Err(error) = watch(&replica, &inbox, &mut resyncs) => {
+            Err(error) = watch(&replica, &mut resyncs) => {
                 // The server may have been restarted, or replaced.
                 resyncs = 0;
                 // 410 only means that the watch fell behind, which a new one mends.
@@ -79,7 +79,8 @@ pub(super) async fn keep_watching(replica: Arc<Replica>, inbox: Arc<Inbox>) {
 }
 
 /// The list that begins it is relied on unless `resyncs` is 0.
-async fn watch(replica: &Replica, inbox: &Inbox, resyncs: &mut u32) -> Result<(), ClusterError> {
+async fn watch(replica: &Replica, resyncs: &mut u32) -> Result<(), ClusterError> {
+    let inbox = &replica.inbox;
     let label = Some(replica.bundle.id().name.as_str()).filter(|_| !inbox.wants_unlabelled.load(Ordering::Relaxed));
     let mut stream = pin!(replica.cluster().await.watch_crds(label));
     let (is_ours, mut found) = (|name: &str| replica.bundle.manifest(name).is_some(), BTreeMap::new());

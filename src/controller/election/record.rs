@@ -1,6 +1,7 @@
 //! What a Lease says, and what a replica should do about it. No I/O and no clock.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
+use kube::ResourceExt;
 
 use crate::{
     cluster::Lease,
@@ -59,13 +60,13 @@ impl Candidate {
 pub(super) fn holder(lease: &Lease) -> Option<Candidate> {
     Some(Candidate {
         identity: lease.spec.as_ref()?.holder_identity.clone().filter(|identity| !identity.is_empty())?,
-        version: annotation(lease, VERSION_ANNOTATION).and_then(|version| version.parse().ok()),
-        is_blocked: annotation(lease, BLOCKED_ANNOTATION).is_some(),
+        version: lease.annotations().get(VERSION_ANNOTATION).and_then(|version| version.parse().ok()),
+        is_blocked: lease.annotations().contains_key(BLOCKED_ANNOTATION),
     })
 }
 
 fn bidder(lease: &Lease) -> Option<Candidate> {
-    let (identity, version) = annotation(lease, BID_ANNOTATION)?.rsplit_once(' ')?;
+    let (identity, version) = lease.annotations().get(BID_ANNOTATION)?.rsplit_once(' ')?;
     Some(Candidate { identity: identity.to_owned(), version: version.parse().ok(), is_blocked: false })
 }
 
@@ -87,15 +88,10 @@ pub(super) fn held_by(mut lease: Lease, next: Option<&Candidate>, seconds: i32, 
     lease
 }
 
-fn annotation<'a>(lease: &'a Lease, key: &str) -> Option<&'a str> {
-    lease.metadata.annotations.as_ref()?.get(key).map(String::as_str)
-}
-
 fn annotate(lease: &mut Lease, key: &str, value: Option<String>) {
-    let annotations = lease.metadata.annotations.get_or_insert_default();
     match value {
-        Some(value) => annotations.insert(key.into(), value),
-        None => annotations.remove(key),
+        Some(value) => lease.annotations_mut().insert(key.into(), value),
+        None => lease.annotations_mut().remove(key),
     };
 }
 

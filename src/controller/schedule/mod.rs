@@ -138,12 +138,8 @@ impl Schedule {
 impl Entry {
     fn next_look(&mut self, report: &CrdReport, now: Instant) -> Option<Instant> {
         if self.is_stuck {
-            Some(
-                now + delay(
-                    if report.detail.has_tried { AFTER_UNDONE_WRITE } else { AFTER_REFUSAL },
-                    &mut self.failures,
-                ),
-            )
+            let pace = if report.detail.has_tried { AFTER_UNDONE_WRITE } else { AFTER_REFUSAL };
+            Some(now + delay(pace, &mut self.failures))
         } else if report.state.is_none() {
             // The round was cut short.
             Some(now)
@@ -159,10 +155,8 @@ impl Entry {
     }
 
     fn rival(&self) -> Option<&str> {
-        self.fight
-            .as_ref()
-            .filter(|fight| fight.repairs >= REPAIRS_BEFORE_BACKING_OFF)
-            .map(|fight| fight.rival.as_deref().unwrap_or("unknown"))
+        let fight = self.fight.as_ref().filter(|fight| fight.repairs >= REPAIRS_BEFORE_BACKING_OFF)?;
+        Some(fight.rival.as_deref().unwrap_or("unknown"))
     }
 
     fn note_fight(&mut self, report: &CrdReport, now: Instant) {
