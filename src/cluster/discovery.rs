@@ -17,7 +17,7 @@ use crate::model::Spec;
 
 /// The aggregated document describes the whole cluster, so a few separate lists cost less.
 const MAX_SEPARATE_LISTS: usize = 8;
-/// For an aggregated API whose server is down.
+/// How long to retry one group's list, since an aggregated API's server may be down.
 const GROUP_LIMIT: Duration = Duration::from_secs(5);
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
@@ -77,7 +77,7 @@ impl Cluster {
         Ok(Discovery(lists))
     }
 
-    /// Each resource that the garbage collector can collect, at one version. It cannot see a group that is down either.
+    /// Each resource that the garbage collector can collect, at one version. Like it, this skips a group that is down.
     pub async fn collectable(&self) -> Result<Vec<Collection>, ClusterError> {
         let index: Index = self.fetch(&Request::get("/apis")).await?;
         let versions: Vec<(&str, &str)> = index

@@ -88,12 +88,12 @@ impl ClusterError {
     pub(super) fn from_response(server: &str, code: u16, body: &[u8]) -> Self {
         let plain = || Status { message: shorten(&String::from_utf8_lossy(body), 200), ..Status::default() };
         let status = Status { code, ..serde_json::from_slice(body).unwrap_or_else(|_| plain()) };
-        // The server reports several faults that cannot pass as 500.
+        // The server answers 500 for these faults too, but no retry would help.
         let is_lasting = [TOO_LARGE, BAD_MANIFEST, WRONG_TYPES, CANNOT_CONVERT].iter().any(|it| mentions(&status, it));
         let said = &Hearsay::find(&status.message).map_or_else(|| status.message.clone(), |it| it.public());
         let answered = |kind| Self::new(kind, format!("{server} answers {code}: {said}"));
         let error = match code {
-            // A webhook that is only overloaded may relent.
+            // A webhook's denial is final, unless its code says that the webhook is overloaded.
             _ if denier(&status.message).is_some() && !matches!(code, 429 | 503) => answered(ClusterErrorKind::Other),
             401 => Self::new(
                 ClusterErrorKind::Unauthenticated,
@@ -307,7 +307,7 @@ impl ClusterError {
     }
 }
 
-/// Built-in admission denies with the same status and reason, and then no permission would help.
+/// Tells an authorizer's 403 from that of built-in admission, which has the same reason and which no grant would cure.
 fn lacks_permission(status: &Status) -> bool {
     // Admission has no quota or namespace rule for a CRD, and says why it denies.
     let is_about_crd = status.details.as_ref().is_some_and(|it| it.kind == "customresourcedefinitions");

@@ -1,4 +1,4 @@
-//! Parts a webhook's own words from the API server's. A webhook can quote a password from an object, so its words go to
+//! Separates a webhook's words from the API server's. A webhook can quote a password from an object, so its words go to
 //! the log, and never into an error.
 
 use std::{
@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::text::{printable, shorten};
 
-/// How the server starts to speak of a webhook or a policy, and each way in which it ends its own part.
+/// The start of the server's text about a webhook or a policy, and its possible endings. The webhook's words follow.
 const FORMS: [(&str, &[&str]); 4] = [
     ("conversion webhook for ", &[" failed", " returned"]),
     ("failed calling webhook \"", &["\""]),
@@ -59,7 +59,7 @@ impl<'a> Hearsay<'a> {
     pub fn find(message: &'a str) -> Option<Self> {
         let starts = FORMS.iter().filter_map(|(start, ends)| Some((message.find(start)?, *start, *ends)));
         let (at, start, ends) = starts.min()?;
-        // A policy on CRDs sees no user's object, and our guards say in their words what to do.
+        // A policy on CRDs cannot quote a user's object, and our guards' messages say what to do, so they are kept.
         if start == POLICY && message.starts_with("customresourcedefinitions.apiextensions.k8s.io ") {
             return None;
         }

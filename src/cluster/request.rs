@@ -172,12 +172,12 @@ impl Cluster {
         }
     }
 
-    /// For what is only nice to know.
+    /// One attempt, and `None` after any failure. For information that the caller can do without.
     pub(super) async fn send_once(&self, request: &Request, limit: Duration) -> Option<Vec<u8>> {
         self.attempt_within(request, self.deadline(), limit).await?.ok()
     }
 
-    /// Everyone may read `/readyz`, once the roles are loaded.
+    /// A 403 from `/readyz` also means that it is starting, because everyone may read that once RBAC has loaded.
     async fn is_starting(&self) -> bool {
         let answer = self.attempt_within(&Request::get("/readyz"), self.deadline(), Duration::from_secs(2)).await;
         let is_sign =

@@ -13,7 +13,7 @@ use crate::model::to_json;
 const PAGE: &str = "8";
 
 impl Cluster {
-    /// One that exists is from an attempt whose answer was lost.
+    /// "Already exists" counts as success, because it means that an attempt whose answer was lost has created it.
     pub async fn create_secret(&self, secret: &Secret) -> Result<(), ClusterError> {
         self.is_taken(creation(secret)).await.map(drop)
     }

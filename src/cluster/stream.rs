@@ -88,7 +88,7 @@ impl Watch {
         }
     }
 
-    /// Whether it ends in the regular way.
+    /// Waits for the watch to end. True if the server ended it in the regular way.
     pub async fn end(&mut self) -> bool {
         loop {
             match self.next().await {

@@ -26,7 +26,7 @@ impl Cluster {
         }
         let slices = Request::get(format!("/apis/discovery.k8s.io/v1/{scope}/endpointslices"));
         let slices = self.items(&slices.query("labelSelector", &format!("kubernetes.io/service-name={name}"))).await?;
-        // They only improve the advice.
+        // An error is ignored, because the Deployments only improve the advice.
         let deployments = self.items(&Request::get(format!("/apis/apps/v1/{scope}/deployments"))).await;
         let mut endpoints = slices.iter().flat_map(|slice| slice["endpoints"].as_array()).flatten();
         Ok(Service::Present {

@@ -123,7 +123,7 @@ impl Cluster {
         self.unless_ended(tokio::time::sleep(wait)).await
     }
 
-    /// `None` if the time ran out in mid-request. A wait then ends with what it knew, which says more than that.
+    /// `None` if the time ran out in mid-request, so that a wait can report the last state it saw instead of a timeout.
     pub fn unless_late<T>(&self, result: Result<T, ClusterError>) -> Result<Option<T>, ClusterError> {
         match result {
             Err(error) if error.kind() == ClusterErrorKind::Unavailable && !self.can_wait(LAST_ATTEMPT) => Ok(None),

@@ -23,7 +23,7 @@ fn answer(replicas: &[Arc<Replica>], metrics: &Metrics, method: &Method, path: &
         return only_methods("GET, HEAD");
     }
     match path {
-        // A restart mends neither an outage nor a refusal. If a task dies, the process exits by itself.
+        // Always OK, because a restart cures no outage or refusal. If a task dies, the process exits by itself.
         "/livez" | "/healthz" => text(StatusCode::OK, "ok"),
         "/readyz" => match replicas.iter().flat_map(|it| complaints(it)).collect::<Vec<_>>().as_slice() {
             [] => text(StatusCode::OK, "ok"),

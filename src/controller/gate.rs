@@ -56,7 +56,7 @@ pub(super) async fn serve(replicas: Replicas, listener: TcpListener) {
     tokio::join!(serving, open_when_usable(waiting, &position));
 }
 
-/// Apart from the reconciler, so that no election, refusal or migration can keep a working cluster shut.
+/// It does not use the reconciler, so that no election, refusal or migration can keep a working cluster shut.
 async fn open_when_usable(mut waiting: Vec<Waiting<'_>>, position: &watch::Sender<Position>) {
     loop {
         join_all(waiting.iter_mut().map(strike_off_usable)).await;

@@ -37,7 +37,7 @@ where
     let mut silent = VecDeque::<oneshot::Sender<()>>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            // Most likely out of file descriptors, which time mends.
+            // Most likely out of file descriptors, so wait for connections to close.
             sleep(Duration::from_millis(100)).await;
             continue;
         };
@@ -75,7 +75,7 @@ where
     tokio::select! {
         // In this order, a request that has arrived is never evicted.
         biased;
-        // A client's failures are its own affair.
+        // Errors are not logged, because they are the client's.
         _ = &mut connection => {}
         () = has_asked.notified() => drop(connection.await),
         _ = eviction => {}

@@ -131,7 +131,7 @@ impl Reconciler {
         }
     }
 
-    /// Other content at our own version counts: the leader's wins, and a follower must not wait for ever.
+    /// Our version counts even with other content: the leader's content wins, so a follower would never become ready.
     fn is_current(&self, crd: &CrdReport) -> bool {
         let id = self.replica.bundle.id();
         let release = crd.version.as_ref().and_then(|version| version.parse::<BundleVersion>().ok());

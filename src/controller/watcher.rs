@@ -24,7 +24,7 @@ use crate::{
 };
 
 const RETRY: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(3));
-/// A revision says nothing of discovery or of the server's version, so now and then it is not relied on.
+/// Discovery and the server's version can change while a CRD's revision does not, so unchanged CRDs are checked too.
 const RESYNCS_BETWEEN_FULL_LOOKS: u32 = 15;
 
 #[derive(Default)]
@@ -78,7 +78,7 @@ pub(super) async fn keep_watching(replica: Arc<Replica>) {
     }
 }
 
-/// The list that begins it is relied on unless `resyncs` is 0.
+/// Unless `resyncs` is 0, it passes on the revisions of its first list, so that unchanged CRDs can be skipped.
 async fn watch(replica: &Replica, resyncs: &mut u32) -> Result<(), ClusterError> {
     let inbox = &replica.inbox;
     let label = Some(replica.bundle.id().name.as_str()).filter(|_| !inbox.wants_unlabelled.load(Ordering::Relaxed));
@@ -94,7 +94,7 @@ async fn watch(replica: &Replica, resyncs: &mut u32) -> Result<(), ClusterError>
                 replica.note(Activity::Watch, None);
                 *resyncs = (*resyncs + 1) % RESYNCS_BETWEEN_FULL_LOOKS;
                 let mut changes = inbox.changes();
-                // One that the reconciler has not taken yet may have been a full one.
+                // If the last resync is still pending, this becomes a full one, because that one may have been full.
                 changes.resync = Some(changes.resync.take().map_or(mem::take(&mut found), |_| BTreeMap::new()));
             }
             CrdEvent::Changed { name, revision } if is_ours(&name) => {

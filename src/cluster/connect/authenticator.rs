@@ -47,7 +47,7 @@ impl Source {
             Self::File { path, fallback } => {
                 let name = printable(&format!("the token file {}", path.display()));
                 let token = fs::read_to_string(path).map_err(|error| format!("{name}: {error}; check the path"));
-                // Some remove the file once a process has started.
+                // The earlier token stays in use if the file is gone, because some setups delete it after the start.
                 let earlier = previous.and_then(|grant| grant.authorization.clone());
                 let earlier = earlier.or_else(|| bearer(fallback.as_ref()?.expose_secret(), "").ok());
                 let header = token.and_then(|token| bearer(&token, &name)).or_else(|cause| earlier.ok_or(cause))?;

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::text::{first_few, list, printable, quote};
 
-/// `load` adds the command.
+/// `load` appends the `kubectl config view` command to a message that ends in this.
 const CHECK: &str = "check it with:";
 
 /// The settings, and the kubeconfig files that they came from.
@@ -47,7 +47,7 @@ pub(super) fn load(target: &Target) -> Result<(Settings, Vec<PathBuf>), ConnectE
     user.impersonate = target.as_user.clone().or(user.impersonate);
     user.impersonate_groups = Some(target.as_groups.clone()).filter(|it| !it.is_empty()).or(user.impersonate_groups);
     let mut settings = interpret(&cluster, &user).map_err(fault)?;
-    // Pods are given proxies for the world outside, often with no exception for their own cluster.
+    // A service account ignores HTTPS_PROXY, because a pod's NO_PROXY often omits its own API server.
     if settings.proxy.is_none() && configs.iter().any(|config| !config.contexts.is_empty()) {
         settings.proxy = Proxy::from_environment(&settings.server).map_err(fault)?;
     }
@@ -69,7 +69,7 @@ fn read(file: &Path) -> Result<Kubeconfig, String> {
     // A relative command with no slash left in it would be looked for in PATH.
     Kubeconfig::read_from(std::path::absolute(file).unwrap_or_default()).map_err(|error| match error {
         KubeconfigError::ReadConfig(cause, _) => format!("{cause}; check the path"),
-        // A YAML error quotes the lines around it.
+        // The YAML error is withheld, because it quotes nearby lines, which may hold a secret.
         _ => format!("it is not a valid kubeconfig; {CHECK}"),
     })
 }

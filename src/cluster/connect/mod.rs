@@ -1,6 +1,8 @@
 //! Finds the cluster and the credentials as kubectl does. docs/commands.md lists where it differs.
 //!
-//! kube parses the kubeconfig. What the fields mean is decided here, by client-go's rules, which are not kube's.
+//! kube parses the kubeconfig. What the fields mean is decided here, by client-go's rules. kube's own client
+//! prefers `token` to `tokenFile`, takes an empty field for a value, runs a plugin three times, and renews nothing
+//! after a 401.
 
 mod authenticator;
 mod kubeconfig;

@@ -20,7 +20,7 @@ const CLUSTER_EXTENSION: &str = "client.authentication.k8s.io/exec";
 #[derive(Clone)]
 pub(super) struct Plugin {
     config: ExecConfig,
-    /// What it is told of the cluster, if it asks.
+    /// `spec.cluster` of the plugin's input, if `provideClusterInfo` is set.
     cluster: Option<Value>,
 }
 

@@ -97,7 +97,8 @@ impl Login {
         Ok(Self { grant, pool, obtained: Instant::now(), was_accepted: AtomicBool::new(false) })
     }
 
-    /// Some plugins hand out what has expired by their own account. Then only the server can tell.
+    /// Some plugins return an expiry in the past. Such credentials are used for `REST`, so that the plugin is not run
+    /// for every request.
     fn has_expired(&self) -> bool {
         self.grant.expires.is_some_and(|end| end < Timestamp::now()) && self.obtained.elapsed() > REST
     }

@@ -1,4 +1,4 @@
-//! Whom to take for the API server, and the certificate to show it.
+//! Verifies the API server's certificate, and loads the client's.
 
 use std::{error::Error, sync::Arc};
 
@@ -143,7 +143,7 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// What the check of a chain would have covered, but for the signature.
+/// A pinned certificate skips the chain's verification, so its dates and purpose are checked here.
 fn check_pinned(leaf: &CertificateDer<'_>, now: UnixTime) -> Result<(), CertificateError> {
     let leaf = parse(leaf).ok_or(CertificateError::BadEncoding)?;
     let purposes = leaf.extended_key_usage().map_err(|_| CertificateError::BadEncoding)?;

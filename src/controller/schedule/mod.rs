@@ -63,7 +63,7 @@ impl Schedule {
         Self { crds: bundle.crd_names().map(|name| (name.to_owned(), Entry::default())).collect() }
     }
 
-    /// Every CRD is due, but for those that needed nothing at the very revision that is `listed`.
+    /// Makes every CRD due, except one that is settled and still has the revision that the last round saw.
     pub fn resync(&mut self, listed: &BTreeMap<String, Revision>, now: Instant) {
         for (name, entry) in &mut self.crds {
             if !(entry.is_settled && entry.revision.as_ref().is_some_and(|known| listed.get(name) == Some(known))) {
