@@ -27,8 +27,8 @@ use crate::text::{first_few, list, printable, quote};
 /// `load` appends the `kubectl config view` command to a message that ends in this.
 const CHECK: &str = "check it with:";
 
-/// The settings, and the kubeconfig files that they came from.
-pub(super) fn load(target: &Target) -> Result<(Settings, Vec<PathBuf>), ConnectError> {
+/// The settings, and the contents of the kubeconfig files.
+pub(super) fn load(target: &Target) -> Result<(Settings, Vec<Vec<u8>>), ConnectError> {
     let named = named_files(target);
     let usual = env::home_dir().map(|home| home.join(".kube/config")).filter(|file| file.exists());
     let files = named.clone().unwrap_or_else(|| usual.into_iter().collect());
@@ -38,6 +38,8 @@ pub(super) fn load(target: &Target) -> Result<(Settings, Vec<PathBuf>), ConnectE
         files: if files.is_empty() { "of the pod".into() } else { list(files.iter().map(|file| file.display())) },
         cause: printable(&if cause.ends_with(CHECK) { format!("{cause} {view}") } else { cause }),
     };
+    // Read before they are parsed, so that a file which is replaced in between shows as changed. A pipe reads only once.
+    let contents = files.iter().filter(|file| file.is_file()).flat_map(std::fs::read).collect();
     let configs = files.iter().map(|file| read(file)).collect::<Result<Vec<_>, _>>().map_err(fault)?;
     // A file that was asked for must never fall through to the pod's cluster.
     let (cluster, mut user) = match named.is_none() && configs.iter().all(|config| config.contexts.is_empty()) {
@@ -51,7 +53,7 @@ pub(super) fn load(target: &Target) -> Result<(Settings, Vec<PathBuf>), ConnectE
     if settings.proxy.is_none() && configs.iter().any(|config| !config.contexts.is_empty()) {
         settings.proxy = Proxy::from_environment(&settings.server).map_err(fault)?;
     }
-    Ok((settings, files))
+    Ok((settings, contents))
 }
 
 /// Missing files in `KUBECONFIG` are passed over, unless all are.

@@ -52,10 +52,9 @@ pub(crate) struct Credentials {
 
 impl Target {
     pub fn load(&self) -> Result<Credentials, ConnectError> {
-        let (settings, files) = kubeconfig::load(self)?;
+        let (settings, contents) = kubeconfig::load(self)?;
         let mut hasher = DefaultHasher::new();
-        files.iter().for_each(|file| std::fs::read(file).ok().hash(&mut hasher));
-        (&settings.trust, &settings.identity).hash(&mut hasher);
+        (contents, &settings.trust, &settings.identity).hash(&mut hasher);
         Ok(Credentials { settings, request_timeout: self.request_timeout, fingerprint: hasher.finish() })
     }
 
