@@ -10,7 +10,6 @@ use super::{
 use crate::{
     change::migration::Patch,
     model::{ApiVersion, Object, ObjectName, Spec, to_json},
-    run::Permit,
 };
 
 /// A CRD's objects, as one of its versions shows them.
@@ -105,16 +104,6 @@ impl Cluster {
             Patch::Apply(body) => (APPLY_PATCH, body),
         };
         self.fetch(&write(Method::PATCH, collection.path_of(name), content_type, body, mode)).await
-    }
-
-    pub async fn json_patch_object(
-        &self,
-        collection: &Collection,
-        name: &ObjectName,
-        patch: Vec<u8>,
-        permit: Permit,
-    ) -> Result<Object, ClusterError> {
-        self.edit_object(collection, name, (patch, false), WriteMode::Write(permit)).await
     }
 
     pub async fn get_object(&self, collection: &Collection, name: &ObjectName) -> Result<Option<Object>, ClusterError> {

@@ -23,7 +23,7 @@ const FIRST_ATTEMPT_LIMIT: Duration = Duration::from_secs(35);
 const QUIET_RETRIES: Duration = Duration::from_secs(3);
 /// How long a server that has just started may deny what is granted, or not know a CRD.
 pub(super) const STARTUP_LIMIT: Duration = Duration::from_secs(10);
-/// A write that is on its way when the run ends gets this long more, so that its result is checked or undone.
+/// A write that is on its way when the run ends gets this long more, so that its result is checked or rolled back.
 const WRITE_GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]

@@ -32,7 +32,7 @@ impl Leadership {
         if self.is_held() { Role::Leader } else { Role::Follower }
     }
 
-    /// Turns true when work should undo its probes and end.
+    /// Turns true when work should end its probes and end.
     pub fn resignation(&self) -> Stop {
         self.is_resigning.subscribe()
     }

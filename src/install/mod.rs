@@ -169,7 +169,7 @@ impl Installer {
 
 /// For the command line and the controller.
 impl Installer {
-    /// Once `stop` turns true, a call checks the writes that are on their way, undoes its probes and returns.
+    /// Once `stop` turns true, a call checks the writes that are on their way, ends its probes and returns.
     pub(crate) fn stopping_on(self, stop: Stop) -> Self {
         Self { stop: Some(stop), ..self }
     }

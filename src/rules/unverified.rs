@@ -18,8 +18,9 @@ pub(crate) enum Unverified {
         version: ApiVersion,
         why: String,
     },
+    /// After the write.
     Unlisted {
-        version: ApiVersion,
+        version: Option<ApiVersion>,
         error: String,
     },
     /// Values that no read shows cannot be saved.

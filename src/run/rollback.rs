@@ -1,4 +1,4 @@
-//! What is undone when a change does not go on, and which definition that goes back to.
+//! What is rolled back when a change does not go on, and which definition that goes back to.
 
 use serde_json::json;
 

@@ -80,7 +80,7 @@ pub(crate) struct Detail {
     pub is_overwritten: bool,
     /// Whether the change would bring this release to a CRD that has another.
     pub is_upgrade: bool,
-    /// Whether the spec was written for the change, though that may have been undone.
+    /// Whether the spec was written for the change, though that may have been rolled back.
     pub has_tried: bool,
     /// Whether the change was made in full.
     pub is_written: bool,

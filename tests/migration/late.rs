@@ -1,7 +1,10 @@
 //! A value that a client writes after the check has found its field unused.
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -102,6 +105,26 @@ fn value_set_just_before_a_narrowing_write_whose_answer_is_lost_is_kept() {
     );
 
     assert_note_kept(scene, "w0", narrow(scene).kubeconfig(&proxy.kubeconfig).report());
+}
+
+#[test]
+fn narrowing_write_is_taken_back_if_the_objects_cannot_be_listed_after_it() {
+    let scene = lasting_scene();
+    seed_with(scene, &coloured(scene, "v1alpha1*").field("note"), "v1alpha1", 0);
+    let run = |flags| {
+        let (proxy, is_written) = (scene.proxy(), AtomicBool::new(false));
+        proxy.intercept(move |request| {
+            let is_after = is_written.fetch_or(drops(request, "note"), Ordering::SeqCst);
+            (is_after && is_list(request)).then_some(Fault::Status(400))
+        });
+        narrow(scene).flags(flags).kubeconfig(&proxy.kubeconfig).report()
+    };
+
+    run("").refuses("unverified").says("its objects can no longer be listed");
+    assert!(live_field(scene, "v1alpha1", "note").is_object());
+
+    run("--allow unverified").exits(0);
+    assert!(live_field(scene, "v1alpha1", "note").is_null());
 }
 
 #[test]

@@ -123,7 +123,7 @@ pub(crate) fn winding_down(live: &Live) -> Option<(Definition, Version)> {
     Some((before.onto(definition)?, unserved))
 }
 
-/// For a probe that gave the storage version new fields, which clients may have set: `as_it_was`, with those fields.
+/// For a probe that gave the storage version new fields, which clients may have set: the definition from before it, with those.
 pub(crate) fn keeping_new_fields(live: &Live) -> Option<Definition> {
     let mut definition = live.without_probe();
     let storage = definition.spec.versions.iter_mut().find(|version| version.storage)?;

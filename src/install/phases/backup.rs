@@ -28,13 +28,13 @@ impl Job<'_> {
                 is_suspected = is_suspected || update.rewrites() && hidden.is_suspected_in(object);
                 Some(losses.of(version, object))
             };
-            operation.save_whole(live, false, choose).await.map_err(|it| unless_unreadable(it))?;
+            operation.save_whole(live, false, choose).await.map_err(unless_unreadable)?;
             saved = Hidden::versions_to_read(live);
         }
         for version in losses.versions().filter(|version| !saved.contains(version)) {
             let mut saver = Saver::new(operation, live, version, Coverage::Losses);
             let lost = |object: &Object| Some(losses.of(version, object)).filter(|paths| !paths.is_empty());
-            saver.list(None, lost).await.map_err(|it| unless_unreadable(it))?;
+            saver.list(None, lost).await.map_err(unless_unreadable)?;
             saver.finish().await?;
         }
         // A rescue prunes nothing, and an earlier attempt has looked before its first write.

@@ -39,7 +39,7 @@ impl Reading<'_> {
 }
 
 impl<'a> Job<'a> {
-    /// Tries the update in a probe, which the run undoes if this refuses.
+    /// Tries the update in a probe, which the run ends if this refuses.
     pub(super) async fn trial(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let operation = self.operation;
         let Some(probe) = trial::definition(&self.crd.live, update).filter(|_| !self.notes.is_tried) else {
@@ -128,7 +128,7 @@ impl<'a> Job<'a> {
                     break;
                 }
                 Err(error) if error.kind() == ClusterErrorKind::Other => {
-                    findings.push(Unverified::Unlisted { version, error: error.to_string() }.finding());
+                    findings.push(Unverified::Unlisted { version: Some(version), error: error.to_string() }.finding());
                 }
                 Err(error) => return Err(error.into()),
             }

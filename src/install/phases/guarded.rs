@@ -19,6 +19,7 @@ use crate::{
         teardown::{MIN_TEARDOWN, is_drained},
     },
     model::{ApiVersion, Checkpoint, Milestone, Rule},
+    rules::Unverified,
     run::{Alarm, Notes, Outcome},
 };
 
@@ -121,9 +122,21 @@ impl Job<'_> {
                 let why = format!("its objects cannot be listed under the final definition: {error}");
                 return Err(Alarm::Unchecked(why).into());
             }
-            Err(error) => tracing::warn!("{}: its objects cannot be listed now: {error}", self.planned.name()),
+            Err(error) => self.unlisted(update, &error)?,
         }
         self.note_listed().await
+    }
+
+    /// The objects could be listed just before the write. A repair stays, since they have lived under its schema.
+    fn unlisted(&self, update: &Update, error: &ClusterError) -> Result<(), Alarm> {
+        let (name, policy) = (self.planned.name(), self.operation.policy);
+        let findings = vec![Unverified::Unlisted { version: None, error: error.to_string() }.finding()];
+        let is_accepted = error.is_conversion_failure() && policy.allows(Rule::WebhookUnreachable, name);
+        if !update.is_repair && !is_accepted && policy.refuses(&findings, name) {
+            return Err(Alarm::Hurt(findings));
+        }
+        tracing::warn!("{name}: its objects cannot be listed now: {error}");
+        Ok(())
     }
 
     /// When the last write can end that began under an earlier definition. `is_watched` is whether a watch has lasted

@@ -195,7 +195,7 @@ impl Mover<'_> {
         let mut now = answer.clone();
         for collection in collections.iter().cycle() {
             let Some(patch) = damage.repair(read, answer, &now) else { return true };
-            match cluster.json_patch_object(collection, &name, patch, self.permit).await {
+            match cluster.edit_object(collection, &name, (patch, false), WriteMode::Write(self.permit)).await {
                 Ok(written) => now = written,
                 Err(_) => match cluster.object(&rewriter.collection, &name).await {
                     Ok(Some(fresh)) if fresh.uid() == read.uid() => now = fresh,

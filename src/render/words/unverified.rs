@@ -39,7 +39,8 @@ impl Scope<'_> {
                  {why}. Or go ahead unchecked with {allow}"
             ),
             Unverified::Unlisted { version, error } => {
-                format!("{version} can no longer be listed under the new definition: {error}. {mend}")
+                let what = version.as_ref().map_or("its objects", |version| version.as_str());
+                format!("{what} can no longer be listed under the new definition: {error}. {mend}")
             }
             Unverified::Unrevealed(error) => format!(
                 "etcd may hold values that no read shows, which a rewrite would destroy. Saving them takes a write to \

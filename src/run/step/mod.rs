@@ -55,10 +55,11 @@ pub(super) enum Stage {
     },
 }
 
-/// What must be undone if the change does not go on.
+/// What must be rolled back if the change does not go on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Cleanup {
-    /// One that was there when the CRD was read. It may be the very reason for a refusal, so the CRD is planned again without it.
+    /// A probe that was there when the CRD was read. It may be the reason for a refusal, so the CRD is planned again
+    /// without it.
     LeftoverProbe,
     Probe,
     Widening,
@@ -148,7 +149,7 @@ impl Step {
         self.written.is_complete
     }
 
-    /// Whether anything that this run wrote stands. Its own probe does not count, once it is wholly undone.
+    /// Whether anything that this run wrote stands. Its own probe does not count, once it is rolled back in full.
     pub fn is_changed(&self) -> bool {
         let differs = |(planned, live): (&Live, &Live)| {
             planned.spec() != live.spec()
