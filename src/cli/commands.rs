@@ -179,11 +179,11 @@ fn conclude_all(
     with_diffs: bool,
     context: &Context,
 ) -> Result<Exit> {
-    let diffs_of = |report| if with_diffs { diff::of(report) } else { Ok(Vec::new()) };
-    let diffs: Vec<_> = reports.iter().map(diffs_of).collect::<Result<_>>()?;
-    let views = reports.iter().zip(&diffs);
-    let views = views.map(|(report, diffs)| View { detail: args.detail, diffs, ..View::new(report, occasion) });
-    print_all(&views.collect::<Vec<_>>(), bundles.is_listed(), args.output.format)?;
+    let view = |report| {
+        let diffs = if with_diffs { diff::of(report)? } else { Vec::new() };
+        Ok(View { detail: args.detail, diffs, ..View::new(report, occasion) })
+    };
+    print_all(&reports.iter().map(view).collect::<Result<Vec<_>>>()?, bundles.is_listed(), args.output.format)?;
     // A failure counts for more than a refusal.
     let errors = reports.into_iter().filter_map(|report| Error::unless_complete(report).err());
     exit_code(errors.min_by_key(|error| matches!(error, Error::Refused(_))), context)

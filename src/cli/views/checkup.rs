@@ -5,6 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use anyhow::Result;
 use console::Style;
 
+use super::findings::{Place, as_markdown, as_text, see_all};
 use crate::{
     cli::{
         flags::{DetailFlags, Format},
@@ -24,7 +25,7 @@ const HEALTHY_GROUPS_SHOWN: usize = 8;
 pub(in crate::cli) struct Checkup<'a> {
     pub diagnosis: &'a Diagnosis,
     pub detail: DetailFlags,
-    /// That command, for this cluster.
+    /// `migrate --all`, with the flags that chose this cluster.
     pub migrate_all: String,
 }
 
@@ -44,13 +45,14 @@ impl<'a> Checkup<'a> {
     }
 
     fn text(&self) -> String {
-        let ((ailing, healthy), mut text) = (self.groups(), String::new());
+        let (ailing, healthy) = self.groups();
+        let mut text = String::new();
         for group in ailing {
             let (mut table, (shown, cut)) = (Table::without_headings(), self.crds_of(&group));
             for crd in shown {
                 let (findings, cut) = self.findings_of(crd);
-                let beneath =
-                    findings.into_iter().map(|it| self.finding_as_text(it)).chain(cut.map(|it| format!("    {it}\n")));
+                let shown = findings.into_iter().map(|it| as_text(it, self.detail, Place::Checkup));
+                let beneath = shown.chain(cut.map(|it| format!("    {it}\n")));
                 let health = paint(&crd.health.to_string(), style(crd.health));
                 table.row_with([format!("  {health}"), crd.name.clone(), objects(&[crd])], beneath.collect());
             }
@@ -58,22 +60,16 @@ impl<'a> Checkup<'a> {
             text += &format!("{installer}: {}\n{}{}\n", group.size(), table.render(), cut.unwrap_or_default());
         }
         let mut table = Table::without_headings();
-        for (installer, crds, objects) in healthy_rows(&healthy) {
+        for [installer, crds, objects] in healthy_rows(&healthy) {
             table.row([paint("healthy", style(Health::Healthy)), installer, crds, objects]);
         }
         text += &(table.render() + if healthy.is_empty() { "" } else { "\n" });
         self.remarks("").chain([self.verdict()]).fold(text, |text, line| text + &line + "\n")
     }
 
-    fn finding_as_text(&self, finding: &Finding) -> String {
-        let colour = if finding.is_error() { Style::new().red() } else { Style::new().yellow() };
-        let objects: String = self.objects_of(finding).iter().map(|name| format!("      {name}\n")).collect();
-        let fix = finding.fix.as_ref().map(|fix| format!("      $ {}\n", paint(fix, Style::new().cyan())));
-        format!("    {}: {}\n{objects}{}", paint(&label(finding), colour), finding.message, fix.unwrap_or_default())
-    }
-
     fn markdown(&self) -> String {
-        let ((ailing, healthy), mut text) = (self.groups(), format!("### {}\n", self.verdict().trim_end_matches('.')));
+        let (ailing, healthy) = self.groups();
+        let mut text = format!("### {}\n", self.verdict().trim_end_matches('.'));
         text.extend(self.remarks("`").map(|remark| format!("\n{}\n", escape(&remark))));
         for group in ailing {
             let (shown, cut) = self.crds_of(&group);
@@ -82,24 +78,17 @@ impl<'a> Checkup<'a> {
                 let (findings, cut) = self.findings_of(crd);
                 let facts = [crd.health.to_string(), objects(&[crd])].join(", ");
                 text += &format!("- `{}`: {}\n", crd.name, facts.trim_end_matches(", "));
-                text.extend(findings.into_iter().map(|it| self.finding_as_markdown(it)));
+                text.extend(findings.into_iter().map(|it| as_markdown(it, self.detail, Place::Checkup)));
                 text.extend(cut.map(|cut| format!("  - {cut}\n")));
             }
             text.extend(cut.map(|cut| format!("- {cut}\n")));
         }
         let mut table = Table::new(["Healthy", "CRDs", "Objects"]);
-        healthy_rows(&healthy).into_iter().for_each(|row| table.row(row.into()));
+        healthy_rows(&healthy).into_iter().for_each(|row| table.row(row));
         if healthy.is_empty() { text } else { format!("{text}\n{}", table.render_as(Format::Markdown)) }
     }
 
-    fn finding_as_markdown(&self, finding: &Finding) -> String {
-        let objects: String = self.objects_of(finding).iter().map(|name| format!("    - {}\n", escape(name))).collect();
-        // A command is one line that starts with a word, so it cannot close the fence.
-        let fix = finding.fix.as_ref().map(|fix| format!("    ```sh\n    {fix}\n    ```\n")).unwrap_or_default();
-        format!("  - **{}**: {}\n{fix}{objects}", label(finding), escape(&finding.message))
-    }
-
-    /// Those with something to show, and the others.
+    /// The groups that have a CRD to list, and the healthy ones.
     fn groups(&self) -> (Vec<Group<'a>>, Vec<Group<'a>>) {
         let mut by_installer: BTreeMap<&str, Vec<&CrdHealth>> = BTreeMap::new();
         for crd in &self.diagnosis.crds {
@@ -116,39 +105,31 @@ impl<'a> Checkup<'a> {
         self.detail.all_findings || crd.findings.iter().any(|finding| !finding.is_folded())
     }
 
-    /// Those to show, and a line about the rest.
+    /// The CRDs to show, and a line that counts the rest.
     fn crds_of(&self, group: &Group<'a>) -> (Vec<&'a CrdHealth>, Option<String>) {
         let listed = group.crds.iter().copied().filter(|crd| self.is_listed(crd)).collect();
         self.cut(listed, CRDS_SHOWN_IN_A_GROUP, |crd| crd.health == Health::Broken)
     }
 
     fn findings_of(&self, crd: &'a CrdHealth) -> (Vec<&'a Finding>, Option<String>) {
-        let shown = crd.findings.iter().filter(|finding| self.detail.all_findings || !finding.is_folded()).collect();
+        let shown = crd.findings.iter().filter(|finding| self.detail.shows(finding)).collect();
         self.cut(shown, FINDINGS_SHOWN_FOR_A_CRD, |finding| finding.is_error())
     }
 
-    /// `items` has those that must stay first.
+    /// Cuts `items` to `limit`, but keeps all that `must_stay`. Those must be sorted first.
     fn cut<T>(&self, mut items: Vec<T>, limit: usize, must_stay: impl Fn(&T) -> bool) -> (Vec<T>, Option<String>) {
         let kept = if self.detail.all_findings { items.len() } else { items.iter().filter(|it| must_stay(it)).count() };
         let cut = items.split_off(kept.max(limit).min(items.len())).len();
-        (items, (cut > 0).then(|| format!("… and {cut} more: see --all-findings.")))
+        (items, (cut > 0).then(|| see_all(format!("… and {cut} more"))))
     }
 
-    fn objects_of(&self, finding: &'a Finding) -> &'a [String] {
-        if self.detail.all_objects && finding.object_count > 3 { &finding.objects } else { &[] }
-    }
-
-    /// Commands stand between `quotes`.
+    /// `quotes` goes around a command: a backtick in Markdown, and nothing in text.
     fn remarks(&self, quotes: &str) -> impl Iterator<Item = String> {
         let crds = &self.diagnosis.crds;
-        let folded = crds.iter().flat_map(|crd| &crd.findings).filter(|it| it.is_folded() && !self.detail.all_findings);
-        let folded = Some(folded.count()).filter(|folded| *folded > 0);
-        let stale = Some(crds.iter().filter(|crd| crd.needs_migration).count()).filter(|stale| *stale > 1);
-        let folded = folded.map(|it| {
-            format!("{} with no known effect on stored objects: see --all-findings.", count(it, "more finding"))
-        });
-        let stale = stale.map(|it| format!("{it} CRDs need a migration: {quotes}{}{quotes}", self.migrate_all));
-        folded.into_iter().chain(stale)
+        let folded = self.detail.folded(crds.iter().flat_map(|crd| &crd.findings)).map(see_all);
+        let stale = crds.iter().filter(|crd| crd.needs_migration).count();
+        let migrate = format!("{stale} CRDs need a migration: {quotes}{}{quotes}", self.migrate_all);
+        folded.into_iter().chain((stale > 1).then_some(migrate))
     }
 
     fn verdict(&self) -> String {
@@ -174,8 +155,8 @@ impl Group<'_> {
 }
 
 /// The installer, the CRDs and the objects of the largest groups, and of the rest together.
-fn healthy_rows(groups: &[Group<'_>]) -> Vec<(String, String, String)> {
-    let row = |installer: String, crds: &[&CrdHealth]| (installer, count(crds.len(), "CRD"), objects(crds));
+fn healthy_rows(groups: &[Group<'_>]) -> Vec<[String; 3]> {
+    let row = |installer: String, crds: &[&CrdHealth]| [installer, count(crds.len(), "CRD"), objects(crds)];
     let (largest, rest) =
         groups.split_at(if groups.len() > HEALTHY_GROUPS_SHOWN + 1 { HEALTHY_GROUPS_SHOWN } else { groups.len() });
     let others: Vec<&CrdHealth> = rest.iter().flat_map(|group| group.crds.iter().copied()).collect();
@@ -194,10 +175,6 @@ fn objects(crds: &[&CrdHealth]) -> String {
         (0, false) => String::new(),
         (objects, false) => format!("at least {}", count(objects, "object")),
     }
-}
-
-fn label(finding: &Finding) -> String {
-    if finding.allowed { format!("allowed {}", finding.rule) } else { finding.rule.to_string() }
 }
 
 fn style(health: Health) -> Style {

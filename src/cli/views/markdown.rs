@@ -1,6 +1,10 @@
 //! A report for a review comment.
 
-use super::{View, action, folded_summary, label, not_rehearsed, word};
+use super::{
+    View, action,
+    findings::{Place, as_markdown},
+    not_rehearsed, word,
+};
 use crate::{
     cli::{flags::Format, output::escape_markdown as escape, table::Table},
     model::Action,
@@ -10,7 +14,7 @@ use crate::{
 
 /// GitHub takes 65,536 characters in a comment.
 const MAX_BYTES: usize = 60_000;
-/// Of those, what findings may take.
+/// The part of a comment that findings may take.
 const MAX_FINDING_BYTES: usize = 50_000;
 
 pub(super) fn render(view: &View<'_>) -> String {
@@ -33,11 +37,11 @@ pub(super) fn render(view: &View<'_>) -> String {
         let table = table.render_as(Format::Markdown);
         text += &if changed.len() > 30 { details("Every CRD's action", &table, &text) } else { format!("\n{table}") };
     }
-    if view.folded() > 0 {
+    if let Some(summary) = view.folded() {
         let folded = |crd: &&CrdReport| {
-            section(crd, crd.findings.iter().filter(|it| !view.is_shown(it)).map(|it| finding(view, it)).collect())
+            section(crd, crd.findings.iter().filter(|it| !view.detail.shows(it)).map(|it| finding(view, it)).collect())
         };
-        text += &details(&folded_summary(view.folded()), &crds.iter().map(folded).collect::<String>(), &text);
+        text += &details(&summary, &crds.iter().map(folded).collect::<String>(), &text);
     }
     for diff in crds.iter().filter_map(|crd| view.diff_of(crd)) {
         text += &details(&format!("The diff of {}", diff.crd), &diff.fenced(), &text);
@@ -64,8 +68,7 @@ fn section(crd: &CrdReport, items: String) -> String {
 }
 
 fn finding(view: &View<'_>, finding: &Finding) -> String {
-    let objects: String = view.objects_of(finding).iter().map(|name| format!("  - {}\n", escape(name))).collect();
-    format!("- **{}**: {}\n{objects}", label(finding), escape(&finding.message))
+    as_markdown(finding, view.detail, Place::Report)
 }
 
 fn details(summary: &str, body: &str, so_far: &str) -> String {

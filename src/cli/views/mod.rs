@@ -1,6 +1,7 @@
 //! A report, as people read it. This decides what is said and in which order, and the formats lay it out.
 
 mod checkup;
+mod findings;
 mod markdown;
 mod several;
 mod status;
@@ -38,18 +39,18 @@ pub(super) struct View<'a> {
     pub report: &'a Report,
     pub occasion: Occasion,
     pub detail: DetailFlags,
-    pub diffs: &'a [Diff],
+    pub diffs: Vec<Diff>,
 }
 
 impl<'a> View<'a> {
     pub fn new(report: &'a Report, occasion: Occasion) -> Self {
-        Self { report, occasion, detail: DetailFlags::default(), diffs: &[] }
+        Self { report, occasion, detail: DetailFlags::default(), diffs: Vec::new() }
     }
 
     pub fn print(&self, format: Format) -> Result<()> {
         match (format, self.occasion) {
             (Format::Json, _) if self.diffs.is_empty() => output::print_json(self.report),
-            (Format::Json, _) => output::print_json(&diff::attach(self.report, self.diffs)?),
+            (Format::Json, _) => output::print_json(&diff::attach(self.report, &self.diffs)?),
             (_, Occasion::Status) => {
                 let unmanaged = self.unmanaged().map(|remark| format!("\n{remark}\n")).unwrap_or_default();
                 output::print(&(status::table(self.report).render_as(format) + &unmanaged))
@@ -74,27 +75,18 @@ impl<'a> View<'a> {
         crds
     }
 
-    /// Those that are shown, in the same order.
+    /// The findings that are not folded, in the same order as the CRDs.
     fn findings_of<'c>(&self, crd: &'c CrdReport) -> Vec<&'c Finding> {
-        let mut findings: Vec<&Finding> = crd.findings.iter().filter(|finding| self.is_shown(finding)).collect();
+        let mut findings: Vec<&Finding> = crd.findings.iter().filter(|finding| self.detail.shows(finding)).collect();
         findings.sort_by_key(|it| (it.severity, it.object_count == 0, it.not_evaluated, it.is_minor));
         findings
     }
 
-    fn is_shown(&self, finding: &Finding) -> bool {
-        self.detail.all_findings || !finding.is_folded()
+    fn folded(&self) -> Option<String> {
+        self.detail.folded(self.report.crds.iter().flat_map(|crd| &crd.findings))
     }
 
-    fn folded(&self) -> usize {
-        self.report.crds.iter().flat_map(|crd| &crd.findings).filter(|finding| !self.is_shown(finding)).count()
-    }
-
-    /// The objects that a finding's message has no room for, if they are wanted.
-    fn objects_of<'f>(&self, finding: &'f Finding) -> &'f [String] {
-        if self.detail.all_objects && finding.object_count > 3 { &finding.objects } else { &[] }
-    }
-
-    fn diff_of(&self, crd: &CrdReport) -> Option<&'a Diff> {
+    fn diff_of(&self, crd: &CrdReport) -> Option<&Diff> {
         self.diffs.iter().find(|diff| diff.crd == crd.name)
     }
 
@@ -175,18 +167,6 @@ fn word(action: Option<Action>) -> String {
     action.map_or("failed".to_owned(), |action| action.to_string())
 }
 
-fn label(finding: &Finding) -> String {
-    match finding {
-        _ if finding.is_error() => finding.rule.to_string(),
-        _ if finding.allowed => format!("allowed {}", finding.rule),
-        _ => format!("warning {}", finding.rule),
-    }
-}
-
 fn not_rehearsed(crd: &CrdReport) -> Option<String> {
     crd.not_rehearsed.as_ref().map(|it| format!("not rehearsed without writing: {it}"))
-}
-
-fn folded_summary(findings: usize) -> String {
-    format!("{} with no known effect on stored objects", count(findings, "more finding"))
 }

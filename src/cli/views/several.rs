@@ -16,13 +16,13 @@ use crate::{
     text::{count, list},
 };
 
-/// Unless the bundles are from a file, there is one, and it needs no heading.
+/// Without `--bundles` (`is_listed`), there is one report, and it gets no heading.
 pub(in crate::cli) fn print_all(views: &[View<'_>], is_listed: bool, format: Format) -> Result<()> {
     if !is_listed {
         return views.iter().try_for_each(|view| view.print(format));
     }
     if format == Format::Json {
-        let reports: Result<Vec<Value>> = views.iter().map(|view| diff::attach(view.report, view.diffs)).collect();
+        let reports: Result<Vec<Value>> = views.iter().map(|view| diff::attach(view.report, &view.diffs)).collect();
         return output::print_json(&json!({"bundles": reports?}));
     }
     let reports: Vec<&Report> = views.iter().map(|view| view.report).collect();

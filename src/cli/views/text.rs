@@ -2,14 +2,18 @@
 
 use console::Style;
 
-use super::{Occasion, View, action, folded_summary, label, not_rehearsed, word};
+use super::{
+    Occasion, View, action,
+    findings::{Place, as_text, see_all},
+    not_rehearsed, word,
+};
 use crate::{
     cli::{diff::Diff, output::paint, table::Table},
     model::Action,
     render::{CrdReport, Finding},
 };
 
-/// Two releases can differ in hundreds of fields. What refuses, is accepted or hits an object is never cut.
+/// A release can change hundreds of fields. Errors, allowed findings and those that hit objects are never cut.
 const WARNINGS_SHOWN_FOR_A_RULE: usize = 5;
 
 pub(super) fn render(view: &View<'_>) -> String {
@@ -27,8 +31,7 @@ pub(super) fn render(view: &View<'_>) -> String {
         let beneath = findings(view, crd) + &unrehearsed + &view.diff_of(crd).map(Diff::coloured).unwrap_or_default();
         table.row_with([paint(&word(action(crd)), style), crd.name.clone(), view.note_on(crd)], beneath);
     }
-    let folded = Some(view.folded()).filter(|folded| *folded > 0);
-    let folded = folded.map(|it| paint(&format!("{}: see --all-findings.", folded_summary(it)), Style::new().dim()));
+    let folded = view.folded().map(|it| paint(&see_all(it), Style::new().dim()));
     let closing: String =
         folded.into_iter().chain(view.remarks()).chain([view.verdict()]).map(|it| it + "\n").collect();
     table.render() + if view.occasion == Occasion::Linted { "" } else { "\n" } + &closing
@@ -39,20 +42,10 @@ fn findings(view: &View<'_>, crd: &CrdReport) -> String {
     let can_be_cut = |it: &Finding| !(it.is_error() || it.allowed || it.object_count > 0 || view.detail.all_findings);
     let mut text = String::new();
     for group in shown.chunk_by(|one, next| one.rule == next.rule && can_be_cut(one) && can_be_cut(next)) {
-        text.extend(group.iter().take(WARNINGS_SHOWN_FOR_A_RULE).map(|it| finding(view, it)));
+        text.extend(group.iter().take(WARNINGS_SHOWN_FOR_A_RULE).map(|it| as_text(it, view.detail, Place::Report)));
         if let Some(rest) = group.get(WARNINGS_SHOWN_FOR_A_RULE..).filter(|rest| !rest.is_empty()) {
-            text += &format!("  … and {} more of {}: see --all-findings.\n", rest.len(), rest[0].rule);
+            text += &(see_all(format!("  … and {} more of {}", rest.len(), rest[0].rule)) + "\n");
         }
     }
     text
-}
-
-fn finding(view: &View<'_>, finding: &Finding) -> String {
-    // An error gets a line for each sentence: what is wrong, what it costs, what to do.
-    let (style, message) = match finding.is_error() {
-        true => (Style::new().red(), finding.message.replace(". ", ".\n  ")),
-        false => (Style::new().yellow(), finding.message.clone()),
-    };
-    let objects: String = view.objects_of(finding).iter().map(|name| format!("    {name}\n")).collect();
-    format!("  {}: {message}\n{objects}", paint(&label(finding), style))
 }

@@ -1,0 +1,70 @@
+//! How every command shows a finding: whether it is folded, its label, its objects and its fix.
+
+use console::Style;
+
+use crate::{
+    cli::{
+        flags::DetailFlags,
+        output::{escape_markdown as escape, paint},
+    },
+    render::Finding,
+    text::count,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    Report,
+    /// `doctor` lists CRDs under their installer, so its findings are indented one level more.
+    Checkup,
+}
+
+impl DetailFlags {
+    pub(super) fn shows(self, finding: &Finding) -> bool {
+        self.all_findings || !finding.is_folded()
+    }
+
+    /// Counts those of `findings` that are not shown, if there are any.
+    pub(super) fn folded<'a>(self, findings: impl Iterator<Item = &'a Finding>) -> Option<String> {
+        let folded = findings.filter(|finding| !self.shows(finding)).count();
+        (folded > 0).then(|| format!("{} with no known effect on stored objects", count(folded, "more finding")))
+    }
+
+    /// A message names three objects at most, so `--all-objects` lists them beneath it.
+    fn objects_of(self, finding: &Finding) -> &[String] {
+        if self.all_objects && finding.object_count > 3 { &finding.objects } else { &[] }
+    }
+}
+
+pub(super) fn as_text(finding: &Finding, detail: DetailFlags, place: Place) -> String {
+    let indent = if place == Place::Checkup { "    " } else { "  " };
+    let colour = if finding.is_error() { Style::new().red() } else { Style::new().yellow() };
+    // A refusal gets a line for each sentence: what is wrong, what it costs, what to do.
+    let is_refusal = finding.is_error() && place == Place::Report;
+    let message = if is_refusal { finding.message.replace(". ", ".\n  ") } else { finding.message.clone() };
+    let mut text = format!("{indent}{}: {message}\n", paint(&label(finding, place), colour));
+    text.extend(detail.objects_of(finding).iter().map(|name| format!("{indent}  {name}\n")));
+    text.extend(finding.fix.iter().map(|fix| format!("{indent}  $ {}\n", paint(fix, Style::new().cyan()))));
+    text
+}
+
+pub(super) fn as_markdown(finding: &Finding, detail: DetailFlags, place: Place) -> String {
+    let indent = if place == Place::Checkup { "  " } else { "" };
+    let mut text = format!("{indent}- **{}**: {}\n", label(finding, place), escape(&finding.message));
+    // A command is one line that starts with a word, so it cannot close the fence.
+    text.extend(finding.fix.iter().map(|fix| format!("{indent}  ```sh\n{indent}  {fix}\n{indent}  ```\n")));
+    text.extend(detail.objects_of(finding).iter().map(|name| format!("{indent}  - {}\n", escape(name))));
+    text
+}
+
+/// Ends a line about what was folded or cut.
+pub(super) fn see_all(left_out: String) -> String {
+    left_out + ": see --all-findings."
+}
+
+fn label(finding: &Finding, place: Place) -> String {
+    match place {
+        _ if finding.allowed => format!("allowed {}", finding.rule),
+        Place::Report if !finding.is_error() => format!("warning {}", finding.rule),
+        _ => finding.rule.to_string(),
+    }
+}
