@@ -2,18 +2,17 @@
 
 use std::{fs, path::Path};
 
-use super::{exit::BadArguments, flags::crd_name};
+use super::{BadArguments, flags::crd_name};
 use crate::{
     model::{Allowance, Release, Rule, RuleKind},
     source::decode,
     text::{list, printable},
 };
 
-/// One use of `--allow`.
-#[derive(Clone)]
-pub(super) struct Entries(pub Vec<Allowance>);
+/// One use of `--allow`. It is an alias because clap gives `Vec<Vec<_>>` another meaning.
+pub(super) type Entries = Vec<Allowance>;
 
-/// Commas part the entries, except in a quoted key such as `["a,b"]`.
+/// Commas separate the entries, except in a quoted key such as `["a,b"]`.
 pub(super) fn parse_entries(text: &str) -> Result<Entries, String> {
     let (mut is_quoted, mut is_escaped) = (false, false);
     let is_separator = |character: char| {
@@ -21,11 +20,7 @@ pub(super) fn parse_entries(text: &str) -> Result<Entries, String> {
         is_escaped = character == '\\' && !is_escaped;
         character == ',' && !is_quoted
     };
-    text.split(is_separator).map(parse).collect::<Result<_, _>>().map(Entries)
-}
-
-pub(super) fn all(flags: &[Entries]) -> impl Iterator<Item = &Allowance> {
-    flags.iter().flat_map(|entries| &entries.0)
+    text.split(is_separator).map(parse).collect()
 }
 
 /// `RULE[=CRD[:PATH]][@RELEASE]`.

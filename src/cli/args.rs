@@ -5,7 +5,7 @@ use std::{net::SocketAddr, time::Duration};
 use clap::{ArgAction, Args, Parser, Subcommand};
 
 use super::flags::{
-    BackupFlags, BundleFlags, ClusterFlags, DetailFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags,
+    BundleFlags, ChangeFlags, ClusterFlags, DetailFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags,
     crd_name, duration,
 };
 use crate::{controller::DEFAULT_PORT, model::EVENT_NAMESPACE};
@@ -135,11 +135,11 @@ impl Command {
     pub fn bundle(&self) -> Option<&BundleFlags> {
         use BundleCommand::{Export, Lint, List};
         Some(match self {
-            Self::Apply(args) => &args.bundle,
-            Self::Plan(args) => &args.apply.bundle,
+            Self::Apply(args) => &args.change.bundle,
+            Self::Plan(args) => &args.apply.change.bundle,
             Self::Status(args) => &args.bundle,
-            Self::Run(args) => &args.bundle,
-            Self::Migrate(args) => &args.bundle,
+            Self::Run(args) => &args.change.bundle,
+            Self::Migrate(args) => &args.change.bundle,
             Self::Prune(args) => &args.bundle,
             Self::Backup(args) => &args.bundle,
             Self::Bundle(List(args) | Export(args) | Lint { inspect: args, .. }) => &args.bundle,
@@ -156,13 +156,7 @@ pub(super) struct Apply {
     #[command(flatten)]
     pub detail: DetailFlags,
     #[command(flatten)]
-    pub pace: PaceFlags,
-    #[command(flatten)]
-    pub bundle: BundleFlags,
-    #[command(flatten)]
-    pub policy: PolicyFlags,
-    #[command(flatten)]
-    pub backup: BackupFlags,
+    pub change: ChangeFlags,
     #[command(flatten)]
     pub lease: LeaseFlags,
 }
@@ -213,13 +207,7 @@ pub(super) struct Run {
     #[arg(long, value_name = "NAMESPACE", default_value = EVENT_NAMESPACE, value_parser = super::flags::namespace)]
     pub event_namespace: String,
     #[command(flatten)]
-    pub pace: PaceFlags,
-    #[command(flatten)]
-    pub bundle: BundleFlags,
-    #[command(flatten)]
-    pub policy: PolicyFlags,
-    #[command(flatten)]
-    pub backup: BackupFlags,
+    pub change: ChangeFlags,
     #[command(flatten)]
     pub election: Election,
 }

@@ -6,10 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{
-    bundles::Bundles,
-    commands::{chosen, conclude, install},
+    BadArguments, Exit,
+    commands::{borrowed, chosen, conclude, install},
     context::Context,
-    exit::{BadArguments, Exit},
     flags::{BundleFlags, DetailFlags, GlobFlags, OutputFlag, PaceFlags, crd_name, destination, namespace},
     views::Occasion,
 };
@@ -71,29 +70,25 @@ pub(super) struct Restore {
 }
 
 pub(super) fn backup(args: &Backup, context: &Context) -> Result<Exit> {
-    // Globs on the cluster's CRDs leave the bundle nothing to choose.
+    // With --all or a glob, --include and --exclude filter the cluster's CRDs, so they need not match the bundle's.
     let searches = args.all || args.crds.iter().any(|crd| crd_name(crd).is_err());
-    let bundles = match searches && args.bundle.bundles.is_none() {
-        true => Bundles::of(args.bundle.load_choosing(GlobFlags::default(), context)?),
-        false => args.bundle.load_all(context)?,
-    };
+    let globs = if searches { GlobFlags::default() } else { args.bundle.globs.clone() };
+    let bundles = args.bundle.load_choosing(globs, context)?;
     let (first, GlobFlags { include, exclude }) = (&bundles.members[0].bundle, args.bundle.globs.clone());
-    let named = if args.all { vec!["*"] } else { args.crds.iter().map(String::as_str).collect() };
+    let named = if args.all { vec!["*"] } else { borrowed(&args.crds) };
     if !bundles.is_listed() {
         chosen(&args.crds, first)?;
     }
-    let id = if bundles.members.len() > 1 {
-        BundleId { name: bundles.name.clone(), version: None }
-    } else {
-        first.id().clone()
+    let id = match bundles.members.len() {
+        1 => first.id().clone(),
+        _ => BundleId { name: bundles.name.clone(), version: None },
     };
     let otherwise = bundles.iter().flat_map(Bundle::crd_names).collect();
     let wanted =
         Wanted { id, named: &named, otherwise, selection: Selection { include, exclude, verify_only: Vec::new() } };
-    match install(context, args.pace.options(context), async |it| it.back_up(first, wanted, args.to.clone()).await)? {
-        Err(Error::Globs(error)) => Err(BadArguments(error.message.replacen("include glob", "glob", 1)).into()),
-        result => conclude(result, Occasion::BackedUp, args.output.format, DetailFlags::default(), context),
-    }
+    let result =
+        install(context, args.pace.options(context), async |it| it.back_up(first, wanted, args.to.clone()).await)?;
+    conclude(result, Occasion::BackedUp, args.output.format, DetailFlags::default(), context)
 }
 
 fn name_or_glob(text: &str) -> Result<String, String> {

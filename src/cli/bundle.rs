@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{
+    BadArguments, Exit,
     args::BundleCommand,
     context::Context,
-    exit::{BadArguments, Exit},
     flags::Format,
     output,
     table::Table,
@@ -42,11 +42,8 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
                 let Options { policy, voice, .. } = member.options(&shared);
                 reports.push(voice.report(offline::lint(&member.bundle, &policy), &policy));
             }
-            print_all(
-                &reports.iter().map(|it| View::new(it, Occasion::Linted)).collect::<Vec<_>>(),
-                bundles.is_listed(),
-                format,
-            )?;
+            let views: Vec<_> = reports.iter().map(|report| View::new(report, Occasion::Linted)).collect();
+            print_all(&views, bundles.is_listed(), format)?;
             if reports.iter().any(Report::is_refused) {
                 return Ok(Exit::Refused);
             }
@@ -56,7 +53,7 @@ pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
 }
 
 fn export(bundles: &[&Bundle], format: Format) -> Result<()> {
-    // Of a CRD that several bundles have, the copy that is installed, or else the first.
+    // A CRD that several bundles have is printed once: from the bundle that installs it, or else from the first.
     let keeper = |crd: &str| {
         let holders = bundles.iter().filter(|it| it.manifest(crd).is_some());
         holders.min_by_key(|it| it.selection().only_verifies(crd)).map(|it| it.id())

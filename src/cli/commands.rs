@@ -1,14 +1,14 @@
 //! The commands that do one thing to a cluster, report and exit.
 
 use anyhow::{Result, anyhow, bail};
+use tokio::runtime::Builder;
 
 use super::{
-    args,
+    BadArguments, Exit, args,
     bundles::Bundles,
     context::Context,
     diff,
-    exit::{BadArguments, Exit},
-    flags::{DetailFlags, Format},
+    flags::{DetailFlags, Format, LeaseFlags},
     runtime,
     sources::SourceFlags,
     views::{Occasion, View, print_all},
@@ -16,61 +16,59 @@ use super::{
 use crate::{
     install::{Error, Installer, Options},
     model::{Action, Bundle, State},
-    render::{CrdReport, Report, Voice},
+    render::{CrdReport, Report},
     run::{Mode, offline},
     text::first_few,
 };
 
 pub(super) fn apply(args: &args::Apply, context: &Context) -> Result<Exit> {
-    let bundles = args.bundle.load_all(context)?;
-    let reports = upgrade(Mode::Apply, args, &bundles, shared_options(args, &bundles, context)?, context)?;
+    let (bundles, shared) = load(args, context)?;
+    let reports = upgrade(Mode::Apply, &bundles, &shared, &args.lease, context)?;
     conclude_all(args, &bundles, reports, Occasion::Done, false, context)
 }
 
 pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
-    let bundles = args.apply.bundle.load_all(context)?;
-    let mut shared = shared_options(&args.apply, &bundles, context)?;
+    let (bundles, mut shared) = load(&args.apply, context)?;
     shared.policy.is_read_only = args.read_only;
     let reports = match args.against.is_empty() {
-        true => upgrade(Mode::Plan, &args.apply, &bundles, shared, context)?,
-        false => against(args, &bundles, &shared, context)?,
+        true => upgrade(Mode::Plan, &bundles, &shared, &args.apply.lease, context)?,
+        false => against(args, &bundles, shared, context)?,
     };
     conclude_all(&args.apply, &bundles, reports, Occasion::Planned, args.diff, context)
 }
 
-fn upgrade(
-    mode: Mode,
-    args: &args::Apply,
-    bundles: &Bundles,
-    shared: Options,
-    context: &Context,
-) -> Result<Vec<Report>> {
-    let members = bundles.with_options(&shared, &args.lease)?;
-    let members: Vec<_> = members.iter().map(|(bundle, options)| (bundle, options)).collect();
-    let result = install(context, shared.clone(), async |it| it.upgrade(mode, &members).await)?;
-    result.map_err(|error| advise(&error, &shared))
+/// The bundles, and the options that the flags give all of them.
+fn load(args: &args::Apply, context: &Context) -> Result<(Bundles, Options)> {
+    let bundles = args.change.bundle.load_all(context)?;
+    let mut shared = args.change.options(bundles.all_crd_names(), context)?;
+    shared.policy.names_all_objects = args.detail.all_objects;
+    Ok((bundles, shared))
 }
 
-/// Compares each listed bundle with its namesake in an earlier file. One that has none is a first install.
-fn against(args: &args::Plan, bundles: &Bundles, shared: &Options, context: &Context) -> Result<Vec<Report>> {
-    let sources = SourceFlags { digest: None, ..args.apply.bundle.sources.clone() };
+fn upgrade(mode: Mode, all: &Bundles, shared: &Options, lease: &LeaseFlags, context: &Context) -> Result<Vec<Report>> {
+    let members = all.with_options(shared, lease)?;
+    let members: Vec<_> = members.iter().map(|(bundle, options)| (bundle, options)).collect();
+    let result = install(context, shared.clone(), async |it| it.upgrade(mode, &members).await)?;
+    result.map_err(|error| advise(&error, shared))
+}
+
+/// With `--bundles`, each is compared with the earlier bundle of its name. If there is none, it is a first install.
+fn against(args: &args::Plan, bundles: &Bundles, mut shared: Options, context: &Context) -> Result<Vec<Report>> {
+    let sources = SourceFlags { digest: None, ..args.apply.change.bundle.sources.clone() };
     let earlier = match &args.against[..] {
         paths if !bundles.is_listed() => Bundles::of(sources.build(Bundle::builder(), paths, context)?),
         [path] => Bundles::load(path, None, &sources, context)?,
         _ => bail!(BadArguments("with --bundles, give --against once, with the earlier file of bundles".into())),
     };
-    let shared = Options { voice: Voice { is_for_author: true, ..shared.voice.clone() }, ..shared.clone() };
+    shared.voice.is_for_author = true;
     let options: Vec<Options> = bundles.members.iter().map(|member| member.options(&shared)).collect();
     let mut comparisons = Vec::new();
     for (new, Options { policy, .. }) in bundles.iter().zip(&options) {
         let old = earlier.iter().find(|old| !bundles.is_listed() || old.id().name == new.id().name);
         comparisons.push(offline::Comparison { old, new, policy });
     }
-    Ok(offline::against(&comparisons)
-        .into_iter()
-        .zip(&options)
-        .map(|(it, own)| own.voice.report(it, &own.policy))
-        .collect())
+    let outcomes = offline::against(&comparisons).into_iter().zip(&options);
+    Ok(outcomes.map(|(outcome, own)| own.voice.report(outcome, &own.policy)).collect())
 }
 
 pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
@@ -110,23 +108,11 @@ fn unless_ready(crds: &[&CrdReport], current: bool, context: &Context) -> Result
 
 pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
     let (bundle, names) = (args.bundle.load(context)?, borrowed(&args.crds));
-    conclude(
-        install(context, args.pace.options(context), async |it| it.prune(&bundle, &names).await)?,
-        Occasion::Done,
-        args.output.format,
-        DetailFlags::default(),
-        context,
-    )
+    let result = install(context, args.pace.options(context), async |it| it.prune(&bundle, &names).await)?;
+    conclude(result, Occasion::Done, args.output.format, DetailFlags::default(), context)
 }
 
-/// Those that are the same for every bundle.
-fn shared_options(args: &args::Apply, bundles: &Bundles, context: &Context) -> Result<Options> {
-    let mut options = args.policy.options(&args.pace, bundles.all_crd_names(), context)?;
-    options.policy.names_all_objects = args.detail.all_objects;
-    args.backup.apply_to(&mut options);
-    Ok(options)
-}
-
+/// `names`, unless `--include` or `--exclude` leaves one of them out.
 pub(super) fn chosen<'a>(names: &'a [String], bundle: &Bundle) -> Result<Vec<&'a str>, BadArguments> {
     match names.iter().find(|name| !bundle.selection().chooses(name)) {
         Some(name) => {
@@ -136,14 +122,15 @@ pub(super) fn chosen<'a>(names: &'a [String], bundle: &Bundle) -> Result<Vec<&'a
     }
 }
 
-fn borrowed(names: &[String]) -> Vec<&str> {
+pub(super) fn borrowed(names: &[String]) -> Vec<&str> {
     names.iter().map(String::as_str).collect()
 }
 
 /// Connects, and does `work` until it ends or a signal stops it.
 pub(super) fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
     let if_aborted = "stopped at once by a second signal; run this again to finish";
-    let result = runtime::block_on(runtime::for_command(), if_aborted, async |mut stop| {
+    // Handing each small request from thread to thread would cost more than a second thread gains.
+    let result = runtime::block_on(Builder::new_current_thread(), if_aborted, async |mut stop| {
         let cluster = tokio::select! {
             cluster = async { context.target.load()?.connect().await } => cluster?,
             _ = stop.wait_for(|is_set| *is_set) => bail!("interrupted before any request"),
@@ -197,6 +184,10 @@ fn exit_code(error: Option<Error>, context: &Context) -> Result<Exit> {
     }
 }
 
-fn advise(error: &Error, options: &Options) -> anyhow::Error {
-    anyhow!(error.with_advice(options))
+pub(super) fn advise(error: &Error, options: &Options) -> anyhow::Error {
+    match error {
+        // `doctor` and `backup` take globs as arguments, and not with --include.
+        Error::Globs(error) => BadArguments(error.message.replacen("include glob", "glob", 1)).into(),
+        _ => anyhow!(error.with_advice(options)),
+    }
 }

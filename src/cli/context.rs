@@ -24,7 +24,7 @@ impl Context {
         Self { embedded, target, bar, shell }
     }
 
-    /// The defaults, worded for this command line.
+    /// The default options, with advice that names flags and repeats the user's own.
     pub fn options(&self) -> Options {
         Options {
             voice: Voice { has_flags: true, is_for_author: false, shell: self.shell.clone() },
@@ -32,7 +32,7 @@ impl Context {
         }
     }
 
-    /// The loader knows no cluster, so the pipes that it advises get the user's here.
+    /// Adds the user's cluster flags to each `| … apply -f -` in `message`, because the loader does not know them.
     pub fn aim_pipes(&self, message: &str) -> String {
         message.replace(&into_apply(), &format!("| {}", self.shell.ours("apply -f -")))
     }

@@ -4,10 +4,9 @@ use anyhow::{Result, anyhow};
 use clap::Args;
 
 use super::{
-    allow,
-    commands::install,
+    BadArguments, Exit, allow,
+    commands::{advise, borrowed, install},
     context::Context,
-    exit::{BadArguments, Exit},
     flags::{DetailFlags, OutputFlag, PaceFlags},
     views::Checkup,
 };
@@ -40,25 +39,22 @@ pub(super) struct Doctor {
 }
 
 pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
-    if let Some(allowance) = allow::all(&args.allow).find(|it| it.release.is_some()) {
-        return Err(BadArguments(printable(&format!(
-            "--allow {allowance}: doctor has no bundle, so drop the @ and its release"
-        )))
-        .into());
+    if let Some(allowance) = args.allow.iter().flatten().find(|it| it.release.is_some()) {
+        let why = format!("--allow {allowance}: doctor has no bundle, so drop the @ and its release");
+        return Err(BadArguments(printable(&why)).into());
     }
     let mut options = args.pace.options(context);
     options.policy = Policy {
-        allowances: allow::all(&args.allow).cloned().collect(),
+        allowances: args.allow.concat(),
         strict: args.strict,
         max_crd_bytes: args.max_crd_bytes,
         names_all_objects: args.detail.all_objects,
         ..options.policy
     };
-    let globs: Vec<&str> = args.globs.iter().map(String::as_str).collect();
+    let globs = borrowed(&args.globs);
     let diagnosis = install(context, options, async |it| it.doctor(&globs).await)?.map_err(|error| match error {
-        Error::Globs(error) => BadArguments(error.message.replacen("include glob", "glob", 1)).into(),
         Error::Forbidden { .. } => anyhow!("{error}\nIt also needs to list each CRD's objects"),
-        _ => anyhow!(error.with_advice(&context.options())),
+        _ => advise(&error, &context.options()),
     })?;
     let migrate_all = context.shell.ours("migrate --all");
     Checkup { diagnosis: &diagnosis, detail: args.detail, migrate_all }.print(args.output.format)?;

@@ -7,20 +7,12 @@ use clap::{
     builder::{PathBufValueParser, TypedValueParser},
 };
 
-use super::{
-    allow,
-    bundles::{self, Bundles},
-    context::Context,
-    exit::BadArguments,
-    sources::SourceFlags,
-};
+use super::{BadArguments, allow, context::Context, sources::SourceFlags};
 use crate::{
     backup::Location,
     cluster::{DEFAULT_CONCURRENCY, Target},
     install::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
-    model::{Bundle, DEFAULT_MAX_CRD_BYTES, LeaseName, Policy, Selection, is_dns_label, is_dns_subdomain},
-    source::BundleBuilder,
-    text::printable,
+    model::{Bundle, DEFAULT_MAX_CRD_BYTES, LeaseName, Policy, is_dns_label, is_dns_subdomain},
 };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -134,54 +126,17 @@ pub(super) struct GlobFlags {
 }
 
 impl BundleFlags {
-    /// With `--bundles`, the one that `--bundle-name` chooses.
-    pub fn load(&self, context: &Context) -> anyhow::Result<Bundle> {
-        self.load_choosing(self.globs.clone(), context)
+    /// The flags that name the bundle and choose its CRDs, each as `--flag=value`.
+    pub fn choices(&self) -> impl Iterator<Item = String> {
+        let values = [
+            ("bundle-name", self.bundle_name.as_slice()),
+            ("bundle-version", self.bundle_version.as_slice()),
+            ("include", &self.globs.include),
+            ("exclude", &self.globs.exclude),
+            ("verify-only", &self.verify_only),
+        ];
+        values.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}")))
     }
-
-    pub fn load_choosing(&self, globs: GlobFlags, context: &Context) -> anyhow::Result<Bundle> {
-        if let Some(file) = &self.bundles {
-            return Bundles::load_one(file, self.bundle_name.as_deref(), &self.sources, context);
-        }
-        let mut builder = Bundle::builder();
-        if self.from.is_empty() || self.with_embedded {
-            builder = builder.embedded(context.embedded);
-        }
-        builder = self.bundle_name.iter().fold(builder, |builder, name| builder.name(name));
-        builder = self.bundle_version.iter().fold(builder, |builder, version| builder.version(version));
-        let GlobFlags { include, exclude } = globs;
-        let selection = Selection { include, exclude, verify_only: self.verify_only.clone() };
-        build(builder, &selection, &self.sources, &self.from, context).map_err(|error| match &self.from[..] {
-            [path] if bundles::is_list(path) => {
-                BadArguments(printable(&format!("{} lists bundles; give it to --bundles", path.display()))).into()
-            }
-            _ => error,
-        })
-    }
-
-    /// Without `--bundles`, a list of one.
-    pub fn load_all(&self, context: &Context) -> anyhow::Result<Bundles> {
-        match &self.bundles {
-            Some(file) => Bundles::load(file, self.bundle_name.as_deref(), &self.sources, context),
-            None => self.load(context).map(Bundles::of),
-        }
-    }
-}
-
-/// Loads one bundle, for the flags or for an entry of `--bundles`.
-pub(super) fn build(
-    mut builder: BundleBuilder,
-    selection: &Selection,
-    sources: &SourceFlags,
-    from: &[PathBuf],
-    context: &Context,
-) -> anyhow::Result<Bundle> {
-    builder = selection.include.iter().fold(builder, |builder, glob| builder.include(glob));
-    builder = selection.exclude.iter().fold(builder, |builder, glob| builder.exclude(glob));
-    builder = selection.verify_only.iter().fold(builder, |builder, glob| builder.verify_only(glob));
-    let bundle = sources.build(builder, from, context)?;
-    bundle.notes().iter().for_each(|note| tracing::info!("{}", context.aim_pipes(note)));
-    Ok(bundle)
 }
 
 #[derive(Args)]
@@ -228,7 +183,7 @@ pub(super) struct PolicyFlags {
 
 impl PolicyFlags {
     pub fn allowed_crds(&self) -> impl Iterator<Item = &str> {
-        allow::all(&self.allow).filter_map(|it| it.crd.as_deref())
+        self.allow.iter().flatten().filter_map(|it| it.crd.as_deref())
     }
 
     /// `crds` are those that the command will look at. Any other name is probably a typo.
@@ -242,7 +197,7 @@ impl PolicyFlags {
         }
         let from_files = self.allow_file.iter().map(|file| allow::read(file)).collect::<Result<Vec<_>, _>>()?;
         Ok(Policy {
-            allowances: allow::all(&self.allow).cloned().chain(from_files.concat()).collect(),
+            allowances: [self.allow.concat(), from_files.concat()].concat(),
             has_allow_file: !self.allow_file.is_empty(),
             strict: self.strict,
             migrate: self.migrate,
@@ -266,9 +221,31 @@ impl PolicyFlags {
     }
 }
 
+/// The flags that `apply`, `plan`, `run` and `migrate` share.
+#[derive(Args)]
+pub(super) struct ChangeFlags {
+    #[command(flatten)]
+    pace: PaceFlags,
+    #[command(flatten)]
+    pub bundle: BundleFlags,
+    #[command(flatten)]
+    pub policy: PolicyFlags,
+    #[command(flatten)]
+    backup: BackupFlags,
+}
+
+impl ChangeFlags {
+    pub fn options<'a>(&self, crds: impl Iterator<Item = &'a str>, context: &Context) -> Result<Options, BadArguments> {
+        let mut options = self.policy.options(&self.pace, crds, context)?;
+        options.policy.backs_up = !self.backup.no_backup;
+        options.backup = self.backup.backup.clone();
+        Ok(options)
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Backup")]
-pub(super) struct BackupFlags {
+struct BackupFlags {
     /// Where to save objects before they lose values or are rewritten: a folder, or secrets://NAMESPACE [default:
     /// $XDG_STATE_HOME/crd-bootstrap]
     #[arg(long, value_name = "DESTINATION", value_parser = destination())]
@@ -278,17 +255,11 @@ pub(super) struct BackupFlags {
     no_backup: bool,
 }
 
-impl BackupFlags {
-    pub fn apply_to(&self, options: &mut Options) {
-        (options.policy.backs_up, options.backup) = (!self.no_backup, self.backup.clone());
-    }
-}
-
 pub(super) fn destination() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| Location::parse_destination(&path).map(|_| path))
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Lease")]
 pub(super) struct LeaseFlags {
     /// The name of the controller's Lease [default: crd-bootstrap-<bundle>]

@@ -1,9 +1,6 @@
 //! Logs, on stderr.
 
-use std::{
-    fmt,
-    io::{self, Write},
-};
+use std::{fmt, io};
 
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::{
@@ -23,7 +20,7 @@ use super::{
 
 pub(super) fn start(flags: &LogFlags, is_controller: bool, bar: Bar) {
     let layer = tracing_subscriber::fmt::layer()
-        .with_writer(move || Stderr(bar.clone()))
+        .with_writer(move || bar.clone())
         .with_ansi(is_fancy(&io::stderr()))
         .with_target(false)
         .log_internal_errors(false);
@@ -52,17 +49,5 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
         write!(writer, "{label}: ")?;
         context.format_fields(writer.by_ref(), event)?;
         writeln!(writer)
-    }
-}
-
-struct Stderr(Bar);
-
-impl Write for Stderr {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.aside(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stderr().flush()
     }
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{
+    Exit,
     commands::{chosen, conclude, install},
     context::Context,
-    exit::Exit,
-    flags::{BackupFlags, BundleFlags, DetailFlags, OutputFlag, PaceFlags, PolicyFlags, crd_name},
+    flags::{ChangeFlags, DetailFlags, OutputFlag, crd_name},
     views::Occasion,
 };
 use crate::{
@@ -31,24 +31,18 @@ pub(super) struct Migrate {
     #[command(flatten)]
     output: OutputFlag,
     #[command(flatten)]
-    pace: PaceFlags,
-    #[command(flatten)]
-    pub bundle: BundleFlags,
-    #[command(flatten)]
-    policy: PolicyFlags,
-    #[command(flatten)]
-    backup: BackupFlags,
+    pub change: ChangeFlags,
 }
 
 pub(super) fn migrate(args: &Migrate, context: &Context) -> Result<Exit> {
-    let bundle = args.bundle.load(context)?;
+    let bundle = args.change.bundle.load(context)?;
     let mut names = chosen(&args.crds, &bundle)?;
-    let strangers = args.policy.allowed_crds().filter(|_| args.all);
+    // With --all, --allow may name any CRD in the cluster.
+    let strangers = args.change.policy.allowed_crds().filter(|_| args.all);
     let known = bundle.all_crd_names().chain(names.iter().copied()).chain(strangers);
-    let mut options = args.policy.options(&args.pace, known, context)?;
+    let mut options = args.change.options(known, context)?;
     options.policy = options.policy.for_bundle(&bundle);
     options.policy.names_all_objects = args.detail.all_objects;
-    args.backup.apply_to(&mut options);
     if names.is_empty() {
         names.extend(bundle.crd_names());
     }

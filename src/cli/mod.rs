@@ -9,7 +9,6 @@ mod commands;
 mod context;
 mod diff;
 mod doctor;
-mod exit;
 mod flags;
 mod log;
 mod manifests;
@@ -32,11 +31,23 @@ use include_dir::Dir;
 use self::{
     args::{Arguments, Command},
     context::Context,
-    exit::{BadArguments, Exit},
     flags::LogFormat,
     progress::Bar,
 };
 use crate::model::BundleError;
+
+/// How a command ends.
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    Unfinished = 1,
+    BadInput = 2,
+    Refused = 3,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadArguments(String);
 
 /// Runs the command line, with `embedded` as the default bundle.
 pub fn main(embedded: &'static Dir<'static>) -> ExitCode {

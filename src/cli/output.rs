@@ -34,7 +34,7 @@ pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
 /// Text that Markdown shows as it is. What stands between backticks stays code.
 pub(super) fn escape_markdown(text: &str) -> String {
     let escape = |character: char| match character {
-        // It would notify whoever has that name.
+        // GitHub would take it for a mention, and notify that user.
         '@' => "@&#8203;".to_owned(),
         _ if "\\`*_[]<>|~&$#".contains(character) => format!("\\{character}"),
         _ => character.to_string(),

@@ -26,7 +26,7 @@ fn typed_for(path: &Path) -> Option<String> {
 }
 
 fn with_examples_for(words: &str, command: Command) -> Command {
-    // Only where a command starts. Elsewhere it names a user, an image or a folder.
+    // The name is replaced only where a command starts. Elsewhere it names a user, an image or a folder.
     let rename = |text: String, start| text.replace(&format!("{start}{OWN_NAME} "), &format!("{start}{words} "));
     let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     let command = command.after_help(["\n  ", "| ", "("].into_iter().fold(examples, rename));

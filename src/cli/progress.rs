@@ -1,5 +1,7 @@
 //! The progress bar, on stderr, for a terminal only.
 
+use std::io::{self, Write};
+
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::output::is_fancy;
@@ -10,7 +12,7 @@ pub(super) struct Bar(ProgressBar);
 
 impl Bar {
     pub fn new(is_wanted: bool) -> Self {
-        let is_shown = is_wanted && is_fancy(&std::io::stderr());
+        let is_shown = is_wanted && is_fancy(&io::stderr());
         let target = if is_shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
         Self(ProgressBar::with_draw_target(None, target))
     }
@@ -45,10 +47,17 @@ impl Bar {
     pub fn clear(&self) {
         self.0.finish_and_clear();
     }
+}
 
-    /// Takes the bar off the screen while `write` uses it.
-    pub fn aside<T>(&self, write: impl FnOnce() -> T) -> T {
+/// The log writes to stderr through the bar, which leaves the screen for each line.
+impl Write for Bar {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let write = || io::stderr().write_all(bytes).map(|()| bytes.len());
         if self.0.length().is_some() && !self.0.is_finished() { self.0.suspend(write) } else { write() }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
     }
 }
 

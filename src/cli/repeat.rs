@@ -5,9 +5,9 @@ use std::path::Path;
 use super::{flags::BundleFlags, sources::is_remote};
 use crate::{render::Shell, text::quote};
 
-/// A shell with the source of `flags`, and no cluster.
+/// A `Shell` that repeats `flags`. The caller adds the flags that chose the cluster.
 pub(super) fn source(flags: &BundleFlags) -> Shell {
-    let BundleFlags { from, bundles, with_embedded, bundle_name, bundle_version, globs, verify_only, sources } = flags;
+    let BundleFlags { from, bundles, with_embedded, sources, .. } = flags;
     let (mut source, mut placeholders) = (Vec::new(), 0);
     for (flag, path) in from.iter().map(|it| ("-f", it)).chain(bundles.iter().map(|it| ("--bundles", it))) {
         source.push(match stand_in(path) {
@@ -21,19 +21,9 @@ pub(super) fn source(flags: &BundleFlags) -> Shell {
             None => format!("{flag} {}", word(path)),
         });
     }
-    let ca_file = sources.ca_file.as_ref().map(|path| path.display().to_string());
-    let values: [(&str, &[String]); 7] = [
-        ("bundle-name", bundle_name.as_slice()),
-        ("bundle-version", bundle_version.as_slice()),
-        ("include", &globs.include),
-        ("exclude", &globs.exclude),
-        ("verify-only", verify_only),
-        ("digest", sources.digest.as_slice()),
-        ("ca-file", ca_file.as_slice()),
-    ];
-    for (flag, values) in values {
-        source.extend(values.iter().map(|value| quote(&format!("--{flag}={value}"))));
-    }
+    source.extend(flags.choices().map(|flag| quote(&flag)));
+    source.extend(sources.digest.iter().map(|digest| quote(&format!("--digest={digest}"))));
+    source.extend(sources.ca_file.iter().map(|path| quote(&format!("--ca-file={}", path.display()))));
     source.extend(with_embedded.then(|| "--with-embedded".to_owned()));
     source.extend(sources.plain_http.then(|| "--plain-http".to_owned()));
     Shell { source, has_placeholder: placeholders > 0, ..Shell::default() }

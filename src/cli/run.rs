@@ -1,13 +1,9 @@
 //! The `run` command.
 
 use anyhow::Result;
+use tokio::runtime::Builder;
 
-use super::{
-    args,
-    context::Context,
-    exit::{BadArguments, Exit},
-    runtime,
-};
+use super::{BadArguments, Exit, args, context::Context, runtime};
 use crate::{
     controller::{self, Settings, Timings},
     model::Rule,
@@ -17,10 +13,8 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     let flags = &args.election;
     let timings = Timings::new(flags.lease_duration, flags.renew_deadline, flags.retry_period);
     let timings = timings.map_err(|why| BadArguments(why.into()))?;
-    let all = args.bundle.load_all(context)?;
-    let mut bundles =
-        all.with_options(&args.policy.options(&args.pace, all.all_crd_names(), context)?, &flags.lease)?;
-    bundles.iter_mut().for_each(|(_, options)| args.backup.apply_to(options));
+    let all = args.change.bundle.load_all(context)?;
+    let bundles = all.with_options(&args.change.options(all.all_crd_names(), context)?, &flags.lease)?;
     let mut allowances = bundles.iter().flat_map(|(_, options)| &options.policy.allowances);
     if let Some(allowance) = allowances.find(|allowance| allowance.rule == Rule::Downgrade) {
         let origin = allowance.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
@@ -35,14 +29,14 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
         listen: args.listen,
         gate_listen: args.gate_listen,
         event_namespace: args.event_namespace.clone(),
-        names_bundles: args.bundle.bundles.is_some(),
+        names_bundles: all.is_listed(),
     };
-    runtime::block_on(
-        runtime::for_controller(bundles.len()),
-        "stopped at once by a second signal; the Lease will expire",
-        async |mut stop| {
-            controller::run(bundles, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
-            Ok(Exit::Done)
-        },
-    )
+    // One thread for the endpoints and up to two for parsing, however many cores the node has. Each keeps a heap of
+    // about 4 MB, and slow work on objects has threads of its own.
+    let mut threads = Builder::new_multi_thread();
+    threads.worker_threads(bundles.len().min(2) + 1);
+    runtime::block_on(threads, "stopped at once by a second signal; the Lease will expire", async |mut stop| {
+        controller::run(bundles, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
+        Ok(Exit::Done)
+    })
 }

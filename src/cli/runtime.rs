@@ -9,19 +9,6 @@ use tokio::{
 
 use crate::cluster::Stop;
 
-/// Handing each small request from thread to thread would cost more than a second thread gains.
-pub(super) fn for_command() -> Builder {
-    Builder::new_current_thread()
-}
-
-/// One thread for the endpoints and up to two for parsing, however many cores the node has. Each keeps a heap of about
-/// 4 MB, and slow work on objects has threads of its own.
-pub(super) fn for_controller(bundles: usize) -> Builder {
-    let mut runtime = Builder::new_multi_thread();
-    runtime.worker_threads(bundles.min(2) + 1);
-    runtime
-}
-
 /// Runs `work`. The first SIGTERM or SIGINT asks it to stop, and the second ends it with the error `if_aborted`.
 pub(super) fn block_on<T>(
     mut runtime: Builder,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use super::{context::Context, exit::BadArguments};
+use super::{BadArguments, context::Context};
 use crate::{
     model::Bundle,
     source::{

@@ -2,7 +2,7 @@
 
 use super::{Member, file::Entry};
 use crate::{
-    cli::exit::BadArguments,
+    cli::BadArguments,
     model::{Bundle, Policy},
     render::Voice,
     rules::{Claimant, Registry},

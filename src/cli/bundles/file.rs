@@ -14,8 +14,7 @@ use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormat
 
 use crate::{
     cli::{
-        allow,
-        exit::BadArguments,
+        BadArguments, allow,
         sources::{is_remote, parse_digest},
     },
     model::{Allowance, BundleVersion, Selection, is_dns_subdomain},
@@ -131,11 +130,12 @@ impl Reader<'_> {
     }
 
     fn entry(&self, Spanned { value: raw, referenced, .. }: &Spanned<RawEntry>) -> Result<Entry, BadArguments> {
-        let from = self.each(Some(&raw.from), |text| self.source(text))?;
+        let source = |text: Spanned<String>| self.checked(&text, |it| self.source(it));
+        let from: Vec<PathBuf> = items(Some(&raw.from)).into_iter().map(source).collect::<Result<_, _>>()?;
         if from.is_empty() {
             return Err(self.fault(Some(raw.from.referenced), "from: is empty; give a file, a folder or a URL"));
         }
-        let globs = |key: &Option<_>| self.each(key.as_ref(), |glob| Ok(glob.to_owned()));
+        let globs = |key: &Option<_>| items(key.as_ref()).into_iter().map(|glob| glob.value).collect();
         let version = |text: &str| text.parse::<BundleVersion>().map(|_| text.to_owned()).map_err(|it| it.message);
         let allowance = |text: &Spanned<String>| {
             let origin = Some(self.origin(Some(text.referenced)));
@@ -148,9 +148,9 @@ impl Reader<'_> {
             from,
             digest: raw.digest.as_ref().map(|it| self.checked(it, parse_digest)).transpose()?,
             selection: Selection {
-                include: globs(&raw.include)?,
-                exclude: globs(&raw.exclude)?,
-                verify_only: globs(&raw.verify_only)?,
+                include: globs(&raw.include),
+                exclude: globs(&raw.exclude),
+                verify_only: globs(&raw.verify_only),
             },
             allowances: items(raw.allow.as_ref()).iter().map(allowance).collect::<Result<_, _>>()?,
             migrate: raw.migrate,
@@ -163,14 +163,6 @@ impl Reader<'_> {
             _ if is_remote(Path::new(text)) => Ok(text.into()),
             _ => Ok(self.folder.join(text)),
         }
-    }
-
-    fn each<T>(
-        &self,
-        texts: Option<&Spanned<Texts>>,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Vec<T>, BadArguments> {
-        items(texts).iter().map(|text| self.checked(text, &parse)).collect()
     }
 
     fn checked<T>(&self, text: &Spanned<String>, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, BadArguments> {
@@ -198,7 +190,7 @@ impl Reader<'_> {
             }
             other => shorten(&UserMessageFormatter.format_message(other), 200),
         };
-        // Text that is pasted from a web page has them.
+        // Text that is pasted from a web page often has no-break spaces.
         let pasted = String::from_utf8_lossy(bytes).lines().position(|line| line.contains('\u{a0}'));
         let hint = pasted.map(|index| format!(". Line {} has a no-break space, which is no space to YAML", index + 1));
         self.fault(error.location(), why + &hint.unwrap_or_default())
@@ -229,7 +221,7 @@ fn items(texts: Option<&Spanned<Texts>>) -> Vec<Spanned<String>> {
     }
 }
 
-/// Serde's own untagged enums forget lines.
+/// Written by hand, because `#[serde(untagged)]` loses the line numbers.
 impl<'de> Deserialize<'de> for Texts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(TextsVisitor)

@@ -3,20 +3,22 @@
 mod conflicts;
 mod file;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 pub(super) use self::file::Entry;
+use self::file::File;
 use super::{
+    BadArguments,
     context::Context,
-    exit::BadArguments,
-    flags::{LeaseFlags, build},
+    flags::{BundleFlags, GlobFlags, LeaseFlags},
     sources::SourceFlags,
 };
 use crate::{
     install::Options,
-    model::Bundle,
+    model::{Bundle, Selection},
+    source::BundleBuilder,
     text::{first_few, printable},
 };
 
@@ -31,6 +33,43 @@ pub(super) struct Member {
     /// `None` without `--bundles`.
     pub entry: Option<Entry>,
     pub bundle: Bundle,
+}
+
+impl BundleFlags {
+    /// For a command that takes one bundle. With `--bundles`, `--bundle-name` chooses it.
+    pub fn load(&self, context: &Context) -> Result<Bundle> {
+        let Some(path) = &self.bundles else { return Ok(self.load_all(context)?.members.remove(0).bundle) };
+        let mut entries = read(path, self.bundle_name.as_deref())?.entries;
+        if entries.len() > 1 {
+            return Err(no_choice("has several bundles, and this command takes one", path, &entries).into());
+        }
+        Ok(Member::load(entries.remove(0), &self.sources, context)?.bundle)
+    }
+
+    /// Without `--bundles`, a list of one.
+    pub fn load_all(&self, context: &Context) -> Result<Bundles> {
+        self.load_choosing(self.globs.clone(), context)
+    }
+
+    /// As `load_all`, with other globs in place of `--include` and `--exclude`.
+    pub fn load_choosing(&self, GlobFlags { include, exclude }: GlobFlags, context: &Context) -> Result<Bundles> {
+        if let Some(path) = &self.bundles {
+            return Bundles::load(path, self.bundle_name.as_deref(), &self.sources, context);
+        }
+        let mut builder = Bundle::builder();
+        if self.from.is_empty() || self.with_embedded {
+            builder = builder.embedded(context.embedded);
+        }
+        builder = self.bundle_name.iter().fold(builder, BundleBuilder::name);
+        builder = self.bundle_version.iter().fold(builder, BundleBuilder::version);
+        let selection = Selection { include, exclude, verify_only: self.verify_only.clone() };
+        match (build(builder, &selection, &self.sources, &self.from, context), &self.from[..]) {
+            (Err(_), [path]) if path.is_file() && file::read(path).is_ok() => {
+                Err(BadArguments(printable(&format!("{} lists bundles; give it to --bundles", path.display()))).into())
+            }
+            (bundle, _) => bundle.map(Bundles::of),
+        }
+    }
 }
 
 impl Bundles {
@@ -49,37 +88,18 @@ impl Bundles {
 
     /// Loads every bundle that `path` lists, or `only` one.
     pub fn load(path: &Path, only: Option<&str>, sources: &SourceFlags, context: &Context) -> Result<Self> {
-        let mut file = file::read(path)?;
-        if let Some(name) = only {
-            if !file.entries.iter().any(|entry| entry.name == name) {
-                return Err(no_choice(&format!("has no bundle {name:?}"), path, &file.entries).into());
-            }
-            file.entries.retain(|entry| entry.name == name);
-            file.name = name.to_owned();
-        }
+        let file = read(path, only)?;
         let members = file.entries.into_iter().map(|entry| Member::load(entry, sources, context));
         let members: Vec<Member> = members.collect::<Result<_>>()?;
         conflicts::check(&members)?;
         Ok(Self { name: file.name, members })
     }
 
-    /// For a command that takes one bundle.
-    pub fn load_one(path: &Path, name: Option<&str>, sources: &SourceFlags, context: &Context) -> Result<Bundle> {
-        let mut entries = file::read(path)?.entries;
-        let is_chosen = |entry: &Entry| name.map_or(entries.len() == 1, |name| entry.name == name);
-        let Some(index) = entries.iter().position(is_chosen) else {
-            let why = name
-                .map_or("has several bundles, and this command takes one".into(), |it| format!("has no bundle {it:?}"));
-            return Err(no_choice(&why, path, &entries).into());
-        };
-        Ok(Member::load(entries.swap_remove(index), sources, context)?.bundle)
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = &Bundle> + Clone {
         self.members.iter().map(|member| &member.bundle)
     }
 
-    /// With those that are left out.
+    /// Includes the CRDs that the globs leave out.
     pub fn all_crd_names(&self) -> impl Iterator<Item = &str> {
         self.iter().flat_map(Bundle::all_crd_names)
     }
@@ -99,7 +119,7 @@ impl Bundles {
 
 impl Member {
     fn load(entry: Entry, sources: &SourceFlags, context: &Context) -> Result<Self> {
-        let builder = entry.version.iter().fold(Bundle::builder().name(&entry.name), |it, version| it.version(version));
+        let builder = entry.version.iter().fold(Bundle::builder().name(&entry.name), BundleBuilder::version);
         let sources = SourceFlags { digest: entry.digest.clone(), ..sources.clone() };
         // The error keeps its type, which decides the exit code.
         let bundle = build(builder, &entry.selection, &sources, &entry.from, context).map_err(|error| {
@@ -129,9 +149,33 @@ impl Member {
     }
 }
 
-/// Whether `path` was meant for `--bundles`.
-pub(super) fn is_list(path: &Path) -> bool {
-    path.is_file() && file::read(path).is_ok()
+/// Loads one bundle, for the flags or for an entry of `--bundles`.
+fn build(
+    mut builder: BundleBuilder,
+    selection: &Selection,
+    sources: &SourceFlags,
+    from: &[PathBuf],
+    context: &Context,
+) -> Result<Bundle> {
+    builder = selection.include.iter().fold(builder, BundleBuilder::include);
+    builder = selection.exclude.iter().fold(builder, BundleBuilder::exclude);
+    builder = selection.verify_only.iter().fold(builder, BundleBuilder::verify_only);
+    let bundle = sources.build(builder, from, context)?;
+    bundle.notes().iter().for_each(|note| tracing::info!("{}", context.aim_pipes(note)));
+    Ok(bundle)
+}
+
+/// The file at `path`, with all its entries or `only` one.
+fn read(path: &Path, only: Option<&str>) -> Result<File, BadArguments> {
+    let mut file = file::read(path)?;
+    if let Some(name) = only {
+        if !file.entries.iter().any(|entry| entry.name == name) {
+            return Err(no_choice(&format!("has no bundle {name:?}"), path, &file.entries));
+        }
+        file.entries.retain(|entry| entry.name == name);
+        file.name = name.to_owned();
+    }
+    Ok(file)
 }
 
 fn no_choice(why: &str, path: &Path, entries: &[Entry]) -> BadArguments {

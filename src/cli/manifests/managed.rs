@@ -1,7 +1,7 @@
 //! `--managed`, and what it means for the other flags.
 
 use crate::{
-    cli::{exit::BadArguments, flags::LeaseFlags},
+    cli::{BadArguments, flags::LeaseFlags},
     manifests::Platform,
 };
 

@@ -15,12 +15,7 @@ use serde_json::Value;
 
 pub(super) use self::args::Command;
 use self::{args::Purpose, subject::Subject};
-use super::{
-    context::Context,
-    exit::{BadArguments, Exit},
-    flags::BundleFlags,
-    output,
-};
+use super::{BadArguments, Exit, context::Context, flags::BundleFlags, output};
 use crate::{
     install::Options,
     manifests::{

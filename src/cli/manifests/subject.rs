@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use crate::{
     cli::{
+        BadArguments,
         bundles::Bundles,
         context::Context,
-        exit::BadArguments,
         flags::{BundleFlags, LeaseFlags},
     },
     install::Options,

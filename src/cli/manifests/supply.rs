@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::subject::Subject;
 use crate::{
-    cli::{bundles::Entry, exit::BadArguments, flags::BundleFlags, output, sources::is_remote},
+    cli::{BadArguments, bundles::Entry, flags::BundleFlags, output, sources::is_remote},
     manifests::{
         CRD_FOLDER, Mount,
         inline::{self, Content, MAX_PART_BYTES, PART_BYTES, Part},

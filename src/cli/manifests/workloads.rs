@@ -11,7 +11,7 @@ use super::{
     supply::{self, Supply},
 };
 use crate::{
-    cli::{context::Context, exit::BadArguments},
+    cli::{BadArguments, context::Context},
     manifests::{
         Invocation, Workload,
         backups::Backups,
