@@ -15,7 +15,7 @@ pub(crate) const DEFAULT_NAMESPACE: &str = "crd-bootstrap-backups";
 pub(crate) enum Backups<'a> {
     /// `--no-backup`.
     Off,
-    /// The manifest has no say: a volume takes them, or the user's own state folder.
+    /// Backups go to a volume or to the user's state folder, so they need no Secrets.
     Elsewhere,
     Secrets {
         namespace: &'a str,

@@ -42,8 +42,8 @@ pub(crate) fn render(
         unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
         ..Default::default()
     };
-    let mut documents = Vec::from_iter(workload.invocation.backups.namespace());
-    documents.extend(rbac::with_account(component, workload.namespace, &workload.invocation.permissions_to_run()));
+    let mut documents = Vec::from_iter(workload.backups.namespace());
+    documents.extend(rbac::with_account(component, workload.namespace, &workload.permissions_to_run()));
     documents.extend(config_maps);
     documents.push(json!(Deployment { metadata: metadata.clone(), spec: Some(deployment), status: None }));
     documents.push(json!(PodDisruptionBudget { metadata, spec: Some(budget), status: None }));

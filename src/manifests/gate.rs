@@ -13,7 +13,7 @@ pub(crate) const KUBECONFIG_FILE: &str = "webhook.kubeconfig";
 const NAME: &str = "crd-bootstrap-gate";
 /// A denial outlives the gate's opening by this long.
 const CACHE_TIME: &str = "1s";
-/// Who the API server is to a kubelet, which asks back whether to serve logs and exec.
+/// The API server's user name at a kubelet. Kubelet has that user authorised before it serves logs and exec.
 const KUBELET_CLIENT: &str = "kube-apiserver-kubelet-client";
 const ADMINISTRATORS: [&str; 2] = ["system:masters", "kubeadm:cluster-admins"];
 

@@ -9,12 +9,12 @@ use k8s_openapi::api::{
 };
 use serde_json::{Value, json};
 
-use super::{Workload, invocation::digests, pod, rbac, strings};
+use super::{Workload, pod, rbac, strings, workload::digests};
 use crate::model::{EVENT_NAMESPACE, permissions};
 
 const BACKUP_FOLDER: &str = "/backup";
 
-/// Bad input and a refusal: another try would end the same way.
+/// The exit codes for bad input and for a refusal. A retry would end the same way.
 const FINAL_EXIT_CODES: [i32; 2] = [2, 3];
 const RETRIES: i32 = 4;
 /// Each release has a Job of its own. A week is time enough to read its log.
@@ -40,17 +40,17 @@ pub(crate) fn render(
     hook: Option<Hook>,
     backup: Option<Backup<'_>>,
 ) -> Vec<Value> {
-    let (component, invocation) = (workload.component("job"), &workload.invocation);
-    let mut container = workload.container(invocation.to_apply());
+    let component = workload.component("job");
+    let mut container = workload.container(workload.arguments("apply"));
     if workload.is_managed() {
         (container.liveness_probe, container.readiness_probe) = (Some(harmless_probe()), Some(harmless_probe()));
     }
     let mut pod = PodSpec { restart_policy: Some("Never".into()), ..workload.pod(container, host_network) };
     let config_maps = workload.mount_crds(component, &mut pod);
-    let mut permissions = invocation.permissions_to_apply();
+    let mut permissions = workload.permissions_to_apply();
     if let Some(backup) = backup {
         back_up_to(&backup, &mut pod);
-        permissions.extend(invocation.platform.grantable(vec![permissions::to_record_events(EVENT_NAMESPACE)]));
+        permissions.extend(workload.platform.grantable([permissions::to_record_events(EVENT_NAMESPACE)]));
     }
     let spec = JobSpec {
         template: workload.template(component, pod),
@@ -60,22 +60,22 @@ pub(crate) fn render(
         ..Default::default()
     };
     // A Job runs once and cannot be edited, so other CRDs, another image or other flags need another name.
-    let name = match (invocation.file_name, invocation.bundles) {
-        (None, [(bundle, _)]) => component.release_name(bundle.id(), &(digests(bundle), &spec)),
-        _ => component.content_name(&(invocation.content(), &spec)),
+    let name = match workload.bundles {
+        [(bundle, _)] if !workload.is_listed => component.release_name(bundle.id(), &(digests(bundle), &spec)),
+        _ => component.content_name(&(workload.content(), &spec)),
     };
     let metadata = component.metadata(&name, Some(workload.namespace));
 
-    let mut means = [rbac::with_account(component, workload.namespace, &permissions), config_maps].concat();
+    let mut prerequisites = [rbac::with_account(component, workload.namespace, &permissions), config_maps].concat();
     let mut job = json!(Job { metadata, spec: Some(spec), status: None });
-    let mut namespace = invocation.backups.namespace();
+    let mut namespace = workload.backups.namespace();
     if let Some(hook) = hook {
         namespace.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_namespace());
-        means.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_means());
+        prerequisites.iter_mut().for_each(|object| object["metadata"]["annotations"] = hook.for_prerequisites());
         job["metadata"]["annotations"] = hook.for_job();
     }
     let marker = (hook == Some(Hook::ArgoCd)).then(|| release_marker(workload, name));
-    namespace.into_iter().chain(means).chain([job]).chain(marker).collect()
+    namespace.into_iter().chain(prerequisites).chain([job]).chain(marker).collect()
 }
 
 /// Argo CD leaves hooks out when it compares, so a release that changed only hooks would never be synced. This is no
@@ -128,8 +128,8 @@ fn failure_policy() -> PodFailurePolicy {
     PodFailurePolicy { rules }
 }
 
-/// `yaml` is that of `object`. Helm 3 fails to create a hook that exists, and the backups' namespace is never deleted.
-/// The conditions are comments, so that the file is still YAML.
+/// Wraps the `yaml` of the backups' Namespace in a Helm condition, because that hook is never deleted and Helm 3 fails
+/// to create a hook that exists. The condition is in comments, so that the file is still YAML.
 pub(crate) fn as_template(object: &Value, yaml: String) -> String {
     if object["kind"] != "Namespace" || object["metadata"]["annotations"]["helm.sh/hook"].is_null() {
         return yaml;
@@ -142,26 +142,26 @@ impl Hook {
     /// Made before the Role in it, and never deleted.
     fn for_namespace(self) -> Value {
         match self {
-            // With no policy at all, Helm deletes a hook before each run. Argo CD would, whatever this one says.
+            // Helm deletes a hook that has no policy before each run. Argo CD does so with any, so it must skip this.
             Self::Helm => {
                 let mut annotations = helm("-30", "never");
                 annotations["argocd.argoproj.io/hook"] = "Skip".into();
                 annotations
             }
-            // It syncs a namespace ahead of whatever is in it, hooks included.
+            // Argo CD syncs a namespace ahead of whatever is in it, hooks included.
             Self::ArgoCd => json!({"argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}),
         }
     }
 
     /// Made first, and removed on success, so that neither the right to write CRDs nor a ConfigMap outlasts the upgrade.
-    fn for_means(self) -> Value {
+    fn for_prerequisites(self) -> Value {
         match self {
             Self::Helm => helm("-20", "before-hook-creation,hook-succeeded"),
             Self::ArgoCd => argo_cd("-20", "BeforeHookCreation,HookSucceeded"),
         }
     }
 
-    /// Ahead of the application's own hooks, which may need the CRDs. It stays, for its log.
+    /// The Job runs before the application's own hooks, which may need the CRDs. It is kept for its log.
     fn for_job(self) -> Value {
         match self {
             Self::Helm => helm("-10", "before-hook-creation"),

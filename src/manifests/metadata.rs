@@ -68,7 +68,7 @@ impl Component<'_> {
     }
 }
 
-/// `text` if it will do as it is. Otherwise a fingerprint makes up for what had to be changed or cut.
+/// `text` if it is a valid label. Otherwise it is changed or cut, and a fingerprint keeps it distinct.
 pub(super) fn dns_label(text: &str) -> String {
     if is_dns_label(text) && text.len() <= MAX_NAME { text.to_owned() } else { with_suffix(text, &fingerprint(&text)) }
 }

@@ -4,22 +4,19 @@ pub(crate) mod backups;
 pub(crate) mod deployment;
 pub(crate) mod gate;
 pub(crate) mod guard;
-pub(crate) mod helm;
 pub(crate) mod inline;
-mod invocation;
 pub(crate) mod job;
 mod metadata;
-mod mount;
 mod platform;
 mod pod;
 pub(crate) mod rbac;
 pub(crate) mod static_pod;
+mod workload;
 pub(crate) mod write_guard;
 
-pub(crate) use invocation::Invocation;
-pub(crate) use mount::{CRD_FOLDER, Mount};
 pub(crate) use platform::Platform;
-pub(crate) use pod::Workload;
+pub(crate) use pod::{CRD_FOLDER, Mount};
+pub(crate) use workload::Workload;
 
 /// The name in the static pod's client certificate, unless the user chooses another.
 pub(crate) const DEFAULT_USER: &str = "crd-bootstrap";

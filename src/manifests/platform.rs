@@ -6,7 +6,7 @@ use crate::model::{EVENT_NAMESPACE, Permission};
 pub(crate) enum Platform<'a> {
     /// Part of the control plane: it can start before the nodes are ready.
     Own,
-    /// An ordinary workload in this namespace. GKE Autopilot and AKS Automatic deny writes in their own.
+    /// An ordinary workload in this namespace. GKE Autopilot and AKS Automatic deny writes in system namespaces.
     Managed(&'a str),
 }
 
@@ -18,10 +18,14 @@ impl<'a> Platform<'a> {
         }
     }
 
-    /// Without those that would need a Role in another namespace, all of which are optional.
-    pub fn grantable(self, mut permissions: Vec<Permission>) -> Vec<Permission> {
-        if let Self::Managed(namespace) = self {
-            permissions.retain(|permission| permission.namespace.as_ref().is_none_or(|it| it == namespace));
+    /// `needed` without repeats, and without those that would take a Role in another namespace. Those are optional.
+    pub fn grantable(self, needed: impl IntoIterator<Item = Permission>) -> Vec<Permission> {
+        let mut permissions = Vec::new();
+        for permission in needed {
+            let is_elsewhere = matches!((self, &permission.namespace), (Self::Managed(own), Some(it)) if it != own);
+            if !is_elsewhere && !permissions.contains(&permission) {
+                permissions.push(permission);
+            }
         }
         permissions
     }

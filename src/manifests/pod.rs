@@ -4,13 +4,19 @@ use std::net::SocketAddr;
 
 use k8s_openapi::{
     api::core::v1::{
-        Capabilities, Container, ContainerPort, HTTPGetAction, PodSecurityContext, PodSpec, PodTemplateSpec, Probe,
-        ResourceRequirements, SeccompProfile, SecurityContext, Toleration, Volume, VolumeMount,
+        Capabilities, Container, ContainerPort, HTTPGetAction, HostPathVolumeSource, PodSecurityContext, PodSpec,
+        PodTemplateSpec, Probe, ResourceRequirements, SeccompProfile, SecurityContext, Toleration, Volume, VolumeMount,
     },
     apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
+use serde_json::{Value, json};
 
-use super::{Invocation, Mount, Platform, metadata::Component, strings};
+use super::{
+    Platform, Workload,
+    inline::{self, Part},
+    metadata::Component,
+    strings,
+};
 
 pub(super) const CONTAINER_NAME: &str = "crd-bootstrap";
 
@@ -25,20 +31,25 @@ const TOLERATED_TAINTS: [&str; 4] = [
     "CriticalAddonsOnly",
 ];
 
-pub(crate) struct Workload<'a> {
-    pub invocation: Invocation<'a>,
-    pub mount: &'a Mount,
-    pub image: &'a str,
-    pub namespace: &'a str,
+/// Where a pod finds the CRDs of its image, or of its ConfigMaps.
+pub(crate) const CRD_FOLDER: &str = "/crds";
+const CRD_VOLUME: &str = "crds";
+
+/// The volume in which a pod finds its CRDs.
+pub(crate) enum Mount {
+    None,
+    Inline(Vec<Part>),
+    /// A folder of the node, under the same path.
+    HostPath(String),
 }
 
 impl Workload<'_> {
     pub(super) fn component(&self, name: &'static str) -> Component<'_> {
-        Component { owner: self.invocation.name(), name }
+        Component { owner: self.name, name }
     }
 
     pub(super) fn is_managed(&self) -> bool {
-        self.invocation.platform != Platform::Own
+        self.platform != Platform::Own
     }
 
     pub(super) fn container(&self, args: Vec<String>) -> Container {
@@ -66,7 +77,7 @@ impl Workload<'_> {
     pub(super) fn controller(&self, listen: SocketAddr) -> Container {
         let probe = |path: &str, period_seconds, failure_threshold| Probe {
             http_get: Some(HTTPGetAction {
-                // Kubelet's default is the pod's address.
+                // With no host, kubelet probes the pod's address.
                 host: (!listen.ip().is_unspecified()).then(|| listen.ip().to_string()),
                 path: Some(path.to_owned()),
                 port: IntOrString::Int(listen.port().into()),
@@ -84,12 +95,12 @@ impl Workload<'_> {
             startup_probe: Some(probe("/livez", 1, 240)),
             liveness_probe: Some(probe("/livez", 10, 8)),
             readiness_probe: Some(probe("/readyz", 2, 3)),
-            ..self.container(self.invocation.to_run(listen))
+            ..self.container(self.arguments_to_run(listen))
         }
     }
 
     pub(super) fn pod(&self, container: Container, host_network: bool) -> PodSpec {
-        // OpenShift admits only the ids that it has given the namespace. Elsewhere the image's apply.
+        // OpenShift admits only the ids that it has given the namespace. Other managed platforms use the image's ids.
         let id = (!self.is_managed()).then_some(NON_ROOT);
         PodSpec {
             containers: vec![container],
@@ -113,7 +124,7 @@ impl Workload<'_> {
         let tolerations = TOLERATED_TAINTS.into_iter().chain(unrouted).map(tolerate);
         let spec = PodSpec {
             service_account_name: Some(component.account_name()),
-            // Elsewhere, many clusters forbid this class by quota.
+            // Outside kube-system, many clusters forbid this class by quota.
             priority_class_name: (self.namespace == "kube-system").then(|| "system-cluster-critical".into()),
             node_selector: Some([("kubernetes.io/os".into(), "linux".into())].into()),
             // AKS Automatic denies a pod that could land on its system nodes.
@@ -125,6 +136,27 @@ impl Workload<'_> {
         let metadata = ObjectMeta { labels: Some(component.labels()), ..Default::default() };
         PodTemplateSpec { metadata: Some(metadata), spec: Some(spec) }
     }
+
+    /// Returns the ConfigMaps that the pod now needs.
+    pub(super) fn mount_crds(&self, component: Component<'_>, pod: &mut PodSpec) -> Vec<Value> {
+        match self.mount {
+            Mount::None => Vec::new(),
+            Mount::Inline(parts) => {
+                let config_maps = inline::config_maps(parts, component, self.namespace);
+                mount(pod, CRD_VOLUME, inline::volume(&config_maps), CRD_FOLDER, true);
+                config_maps.iter().map(|config_map| json!(config_map)).collect()
+            }
+            Mount::HostPath(folder) => {
+                mount(pod, CRD_VOLUME, host_path(folder, "Directory"), folder, true);
+                Vec::new()
+            }
+        }
+    }
+}
+
+pub(super) fn host_path(folder: &str, type_: &str) -> Volume {
+    let source = HostPathVolumeSource { path: folder.into(), type_: Some(type_.into()) };
+    Volume { host_path: Some(source), ..Default::default() }
 }
 
 pub(super) fn mount(pod: &mut PodSpec, name: &str, volume: Volume, path: &str, is_read_only: bool) {

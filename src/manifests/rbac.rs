@@ -35,23 +35,12 @@ pub(crate) fn render(owner: &str, grantee: &Grantee<'_>, access: Access, permiss
     grant(Component { owner, name: "rbac" }, grantee, access, permissions)
 }
 
-/// Several bundles need some of the same.
-pub(crate) fn distinct(permissions: impl IntoIterator<Item = Permission>) -> Vec<Permission> {
-    let mut distinct = Vec::new();
-    for permission in permissions {
-        if !distinct.contains(&permission) {
-            distinct.push(permission);
-        }
-    }
-    distinct
-}
-
 /// The component's ServiceAccount, and its roles.
 pub(super) fn with_account(component: Component<'_>, namespace: &str, permissions: &[Permission]) -> Vec<Value> {
     let name = &component.account_name();
     let account = ServiceAccount { metadata: component.metadata(name, Some(namespace)), ..Default::default() };
-    [vec![json!(account)], grant(component, &Grantee::ServiceAccount { namespace, name }, Access::Install, permissions)]
-        .concat()
+    let roles = grant(component, &Grantee::ServiceAccount { namespace, name }, Access::Install, permissions);
+    [vec![json!(account)], roles].concat()
 }
 
 fn grant(component: Component<'_>, grantee: &Grantee<'_>, access: Access, permissions: &[Permission]) -> Vec<Value> {

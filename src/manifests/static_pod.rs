@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use k8s_openapi::api::core::v1::{HostPathVolumeSource, Pod, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use serde_json::{Value, json};
 
 use super::{Mount, Workload, metadata::fingerprint, pod};
@@ -39,13 +39,12 @@ pub(crate) fn render(
         ..workload.pod(container, true)
     };
     // The pod may start before `kubeadm init` has made a CA to sign its kubeconfig with, and waits for it.
-    let host_path = HostPathVolumeSource { path: folder.clone(), type_: Some("DirectoryOrCreate".into()) };
-    pod::mount(&mut spec, "kubeconfig", Volume { host_path: Some(host_path), ..Default::default() }, folder, true);
+    pod::mount(&mut spec, "kubeconfig", pod::host_path(folder, "DirectoryOrCreate"), folder, true);
     workload.mount_crds(component, &mut spec);
     let mut metadata = component.metadata(&component.object_name(), Some(workload.namespace));
     if matches!(workload.mount, Mount::HostPath(_)) {
         // The pod reads the folder once. Kubelet starts it afresh when anything in this file changes.
-        metadata.annotations = Some([(CONTENT_ANNOTATION.into(), fingerprint(&workload.invocation.content()))].into());
+        metadata.annotations = Some([(CONTENT_ANNOTATION.into(), fingerprint(&workload.content()))].into());
     }
     vec![json!(Pod { metadata, spec: Some(spec), status: None })]
 }

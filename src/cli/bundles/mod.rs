@@ -19,7 +19,7 @@ use crate::{
     install::Options,
     model::{Bundle, Selection},
     source::BundleBuilder,
-    text::{first_few, printable},
+    text::{first_few, list, printable},
 };
 
 pub(super) struct Bundles {
@@ -102,6 +102,11 @@ impl Bundles {
     /// Includes the CRDs that the globs leave out.
     pub fn all_crd_names(&self) -> impl Iterator<Item = &str> {
         self.iter().flat_map(Bundle::all_crd_names)
+    }
+
+    /// "a 1.0.0 and b 2.0.0".
+    pub fn releases(&self) -> String {
+        list(self.iter().map(Bundle::id))
     }
 
     /// Each bundle with the `shared` options of the flags, what its entry adds to them, and its own Lease.

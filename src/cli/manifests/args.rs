@@ -5,10 +5,12 @@ use std::{net::SocketAddr, path::PathBuf};
 use clap::{Args, Subcommand, ValueEnum};
 
 use crate::{
+    backup::Location,
     cli::flags::{BundleFlags, LeaseFlags, PaceFlags, PolicyFlags, crd_name, loopback_address, namespace, object_name},
     controller::{DEFAULT_PORT, gate::DEFAULT_ADDRESS as DEFAULT_GATE_ADDRESS},
     manifests::{
         DEFAULT_IMAGE, DEFAULT_USER,
+        backups::{Backups, DEFAULT_NAMESPACE},
         gate::{DEFAULT_FOLDER, FailurePolicy},
         job::Hook,
         static_pod::{DEFAULT_KUBECONFIG, NodeFile},
@@ -98,9 +100,29 @@ pub(in crate::cli) struct Pod {
     #[command(flatten)]
     pub policy: PolicyFlags,
     #[command(flatten)]
-    pub backups: super::backups::Flags,
+    pub backups: BackupFlags,
     #[command(flatten)]
     pub lease: LeaseFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Backup")]
+pub(in crate::cli) struct BackupFlags {
+    /// Save objects in this namespace's Secrets [default: secrets://crd-bootstrap-backups, or with --managed the
+    /// pod's own namespace]
+    #[arg(long = "backup", id = "backup", value_name = "secrets://NAMESPACE", value_parser = secrets_namespace)]
+    pub namespace: Option<String>,
+    /// Save nothing, and go ahead all the same
+    #[arg(long, conflicts_with = "backup")]
+    no_backup: bool,
+}
+
+impl BackupFlags {
+    /// `managed` is the pod's namespace on a managed cluster, which may forbid making another.
+    pub fn resolve<'a>(&'a self, managed: Option<&'a str>) -> Backups<'a> {
+        let namespace = self.namespace.as_deref().or(managed).unwrap_or(DEFAULT_NAMESPACE);
+        if self.no_backup { Backups::Off } else { Backups::Secrets { namespace, prints_namespace: managed.is_none() } }
+    }
 }
 
 #[derive(Args)]
@@ -198,7 +220,7 @@ pub(in crate::cli) struct Rbac {
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
-    pub backups: super::backups::Flags,
+    pub backups: BackupFlags,
     #[command(flatten)]
     pub lease: LeaseFlags,
 }
@@ -256,6 +278,21 @@ pub(in crate::cli) struct Gate {
     pub bundle: BundleFlags,
 }
 
+fn secrets_namespace(text: &str) -> Result<String, String> {
+    match Location::parse_destination(text.as_ref()) {
+        Ok(Location::Secrets { namespace, .. }) if is_system(&namespace) => Err(format!(
+            "the right to create Secrets there could mint credentials; use a namespace for backups alone, such as {DEFAULT_NAMESPACE}"
+        )),
+        Ok(Location::Secrets { namespace, .. }) => Ok(namespace),
+        _ => Err("expected secrets://NAMESPACE, because a folder would go with the pod".into()),
+    }
+}
+
+/// Kubernetes, OpenShift, GKE and AKS name their own namespaces with these prefixes.
+pub(super) fn is_system(namespace: &str) -> bool {
+    ["kube-", "openshift-", "gke-", "aks-"].iter().any(|prefix| namespace.starts_with(prefix))
+}
+
 fn image(text: &str) -> Result<String, String> {
     let is_valid = text.starts_with(|it: char| it.is_ascii_alphanumeric() || it == '[')
         && text.ends_with(|it: char| !"/:@".contains(it))
@@ -300,7 +337,7 @@ fn absolute_path(text: &str) -> Result<String, String> {
         .ok_or_else(|| "expected an absolute path on the node, without '..', ':' or '$'".into())
 }
 
-/// They hold the node's credentials.
+/// These folders hold the node's credentials, so no pod may mount them.
 const PRIVATE_FOLDERS: [&str; 4] = ["", "/etc", "/etc/kubernetes", "/etc/kubernetes/pki"];
 
 fn node_folder(text: &str) -> Result<String, String> {

@@ -1,25 +1,23 @@
 //! `manifests`: YAML for the bundle in hand, with no cluster.
 
 mod args;
-mod backups;
 mod file;
-mod managed;
-mod subject;
+mod helm;
 mod supply;
 mod workloads;
 
 use std::{collections::BTreeSet, fs};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::Value;
 
 pub(super) use self::args::Command;
-use self::{args::Purpose, subject::Subject};
-use super::{BadArguments, Exit, context::Context, flags::BundleFlags, output};
+use self::args::{Purpose, is_system};
+use super::{BadArguments, Exit, bundles::Bundles, context::Context, flags::LeaseFlags, output};
 use crate::{
     install::Options,
     manifests::{
-        DEFAULT_USER,
+        DEFAULT_USER, Platform,
         backups::Backups,
         gate::{CONFIGURATION_FILE, Gate, KUBECONFIG_FILE},
         guard, job,
@@ -36,37 +34,31 @@ pub(super) fn run(command: &Command, context: &Context) -> Result<Exit> {
         Command::Deployment(args) => workloads::deployment(args, context),
         Command::Job(args) => workloads::job(args, context),
         Command::Rbac(args) => emit_rbac(args, context),
-        Command::Guard(args) if !args.crd.is_empty() => emit_crd_guards(args),
-        Command::Guard(args) => emit_guards(args, &load(&args.common.bundle, context)?),
-        Command::Gate(args) => emit_gate(args, &load(&args.bundle, context)?),
+        Command::Guard(args) => emit_guards(args, context),
+        Command::Gate(args) => emit_gate(args, &args.bundle.load_all(context)?),
     }?;
     Ok(Exit::Done)
 }
 
-fn load(flags: &BundleFlags, context: &Context) -> Result<Vec<Bundle>> {
-    Ok(flags.load_all(context)?.members.into_iter().map(|member| member.bundle).collect())
-}
-
-fn emit_guards(args: &args::Guard, bundles: &[Bundle]) -> Result<()> {
-    let guards = |bundle| {
-        let writes = if args.writes { write_guard::render(bundle, &args.writer) } else { Vec::new() };
-        [guard::render(bundle), writes].concat()
+fn emit_guards(args: &args::Guard, context: &Context) -> Result<()> {
+    let (subject, documents): (String, Vec<Value>) = if args.crd.is_empty() {
+        let bundles = args.common.bundle.load_all(context)?;
+        let guards = |bundle| {
+            let writes = if args.writes { write_guard::render(bundle, &args.writer) } else { Vec::new() };
+            [guard::render(bundle), writes].concat()
+        };
+        (format!("the CRDs of {}", names(&bundles)), bundles.iter().flat_map(guards).collect())
+    } else {
+        let crds: BTreeSet<&String> = args.crd.iter().collect();
+        (list(&crds), crds.iter().flat_map(|crd| guard::render_one(crd)).collect())
     };
-    let documents: Vec<Value> = bundles.iter().flat_map(guards).collect();
-    emit(&args.common, &stream(&format!("Guards the CRDs of {}", names(bundles)), &documents)?)
-}
-
-fn emit_crd_guards(args: &args::Guard) -> Result<()> {
-    let crds: BTreeSet<&String> = args.crd.iter().collect();
-    let documents: Vec<Value> = crds.iter().flat_map(|crd| guard::render_one(crd)).collect();
-    emit(&args.common, &stream(&format!("Guards {}", list(crds)), &documents)?)
+    emit(&args.common, &stream(&format!("Guards {subject}"), &documents)?)
 }
 
 fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
-    let (platform, lease) = managed::resolve(args.managed, &args.namespace, &args.lease)?;
-    let policy = Policy { migrate: args.migrate, ..Policy::default() };
-    let subject =
-        Subject::load(&args.common.bundle, &lease, context, |_| Ok(Options { policy, ..Options::default() }))?;
+    let (platform, lease) = platform_and_lease(args.managed, &args.namespace, &args.lease)?;
+    let bundles = args.common.bundle.load_all(context)?;
+    let shared = Options { policy: Policy { migrate: args.migrate, ..Policy::default() }, ..Options::default() };
     let needed = |(bundle, options): &(Bundle, Options)| {
         let (lease, migrate) = (lease.lease(bundle), options.policy.migrate);
         let needed = match args.purpose {
@@ -78,7 +70,7 @@ fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
         };
         [needed, permissions::to_watch_objects(bundle)].concat()
     };
-    let mut needed = platform.grantable(rbac::distinct(subject.bundles.iter().flat_map(needed)));
+    let mut needed = platform.grantable(bundles.with_options(&shared, &lease)?.iter().flat_map(needed));
     let is_for_pod = !args.read_only && matches!(args.purpose, Purpose::Run) || args.backups.namespace.is_some();
     let own = args.managed.then_some(&*args.namespace);
     let backups = if is_for_pod { args.backups.resolve(own) } else { Backups::Elsewhere };
@@ -95,12 +87,12 @@ fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
         tracing::info!("granting to the user {DEFAULT_USER}; choose with --user, --group or --service-account");
         grantees.insert(Grantee::User(DEFAULT_USER));
     }
-    let roles = grantees.iter().flat_map(|grantee| rbac::render(subject.name(), grantee, access, &needed));
+    let roles = grantees.iter().flat_map(|grantee| rbac::render(&bundles.name, grantee, access, &needed));
     let documents: Vec<Value> = backups.namespace().into_iter().chain(roles).collect();
-    emit(&args.common, &stream(&format!("The permissions to {verb} {}", subject.releases()), &documents)?)
+    emit(&args.common, &stream(&format!("The permissions to {verb} {}", bundles.releases()), &documents)?)
 }
 
-fn emit_gate(args: &args::Gate, bundles: &[Bundle]) -> Result<()> {
+fn emit_gate(args: &args::Gate, bundles: &Bundles) -> Result<()> {
     let gate = Gate {
         address: args.gate_listen,
         folder: &args.config_dir,
@@ -121,8 +113,26 @@ fn emit_gate(args: &args::Gate, bundles: &[Bundle]) -> Result<()> {
     file::replace(&folder.join(CONFIGURATION_FILE), &configuration)
 }
 
-fn names(bundles: &[Bundle]) -> String {
-    let noun = if bundles.len() == 1 { "bundle" } else { "bundles" };
+/// With `--managed`, the Lease moves to `namespace`.
+fn platform_and_lease<'a>(
+    is_managed: bool,
+    namespace: &'a str,
+    lease: &LeaseFlags,
+) -> Result<(Platform<'a>, LeaseFlags)> {
+    if !is_managed {
+        return Ok((Platform::Own, lease.clone()));
+    }
+    if is_system(namespace) {
+        bail!(BadArguments(format!(
+            "--managed needs a namespace of your own, and {namespace} is named as the platform's are; \
+             create one, and name it with --namespace"
+        )));
+    }
+    Ok((Platform::Managed(namespace), LeaseFlags { lease_namespace: namespace.into(), ..lease.clone() }))
+}
+
+fn names(bundles: &Bundles) -> String {
+    let noun = if bundles.members.len() == 1 { "bundle" } else { "bundles" };
     format!("the {noun} {}", list(bundles.iter().map(|bundle| &bundle.id().name)))
 }
 

@@ -9,9 +9,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use walkdir::{DirEntry, WalkDir};
 
-use super::subject::Subject;
 use crate::{
-    cli::{BadArguments, bundles::Entry, flags::BundleFlags, output, sources::is_remote},
+    cli::{
+        BadArguments,
+        bundles::{Bundles, Entry},
+        flags::BundleFlags,
+        output,
+        sources::is_remote,
+    },
     manifests::{
         CRD_FOLDER, Mount,
         inline::{self, Content, MAX_PART_BYTES, PART_BYTES, Part},
@@ -21,6 +26,7 @@ use crate::{
 };
 
 const INDEX_FILE: &str = "bundles.yaml";
+const EMBEDDED: &str = "the same embedded CRDs as this binary";
 
 pub(super) struct Supply {
     pub flags: Vec<String>,
@@ -30,21 +36,20 @@ pub(super) struct Supply {
 }
 
 /// The pod reads its CRDs from its image, which cannot be looked into from here, or downloads them.
-pub(super) fn from_image(subject: &Subject, flags: &BundleFlags) -> Result<Supply, BadArguments> {
-    let downloads = download_flags(subject, flags)?;
-    let embedded = "the same embedded CRDs as this binary";
+pub(super) fn from_image(bundles: &Bundles, flags: &BundleFlags) -> Result<Supply, BadArguments> {
+    let downloads = download_flags(bundles, flags)?;
     let (source, in_image) = match (&flags.bundles, &flags.from[..]) {
         (Some(file), _) => {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let content = printable(&format!("{name} in {CRD_FOLDER}, and the paths that it names"));
             (vec![format!("--bundles={CRD_FOLDER}/{name}")], Some(content))
         }
-        (None, []) => (Vec::new(), Some(embedded.to_owned())),
+        (None, []) => (Vec::new(), Some(EMBEDDED.to_owned())),
         (None, [url]) if is_remote(url) => {
             // The roles name the CRDs that were downloaded here, so the pod must get the same.
-            let digest = subject.bundles[0].0.source_digest().map(|digest| format!("--digest={digest}"));
+            let digest = bundles.members[0].bundle.source_digest().map(|digest| format!("--digest={digest}"));
             let source = [format!("--from={}", url.display())].into_iter().chain(digest).collect();
-            (source, flags.with_embedded.then(|| embedded.to_owned()))
+            (source, flags.with_embedded.then(|| EMBEDDED.to_owned()))
         }
         (None, from) => {
             if let Some(path) = from.iter().find(|it| is_remote(it) || is_archive(it)) {
@@ -56,28 +61,28 @@ pub(super) fn from_image(subject: &Subject, flags: &BundleFlags) -> Result<Suppl
                 ))));
             }
             let files = format!("the files of --from in {CRD_FOLDER}");
-            let content = if flags.with_embedded { format!("{embedded}, and {files}") } else { files };
+            let content = if flags.with_embedded { format!("{EMBEDDED}, and {files}") } else { files };
             (vec![format!("--from={CRD_FOLDER}")], Some(content))
         }
     };
-    Ok(Supply { flags: [source, downloads, given_flags(subject, flags)].concat(), mount: Mount::None, in_image })
+    Ok(Supply { flags: [source, downloads, given_flags(flags)].concat(), mount: Mount::None, in_image })
 }
 
 /// The pod sees `folder` under the same path, so that it reads just what was read here.
-pub(super) fn from_host(subject: &Subject, flags: &BundleFlags, folder: &str) -> Result<Supply, BadArguments> {
+pub(super) fn from_host(bundles: &Bundles, flags: &BundleFlags, folder: &str) -> Result<Supply, BadArguments> {
     check_links(folder)?;
-    sources(subject, flags).filter(|path| !is_remote(path)).try_for_each(|path| within(folder, path).map(drop))?;
+    sources(bundles, flags).filter(|path| !is_remote(path)).try_for_each(|path| within(folder, path).map(drop))?;
     // The pod reads an absolute path in the file as it is written.
     let beside_file = flags.bundles.as_deref().and_then(Path::parent).filter(|parent| parent.is_absolute());
     let is_absolute = |path: &&PathBuf| path.is_absolute() && beside_file.is_none_or(|it| !path.starts_with(it));
-    let listed = subject.loaded.entries().flat_map(|entry| &entry.from);
+    let listed = bundles.entries().flat_map(|entry| &entry.from);
     if let Some(path) = listed.filter(is_absolute).find(|path| !path.starts_with(folder)) {
         return Err(unseen(folder, path.display()));
     }
     let mut source = Vec::new();
     if let Some(file) = &flags.bundles {
         within(folder, file)?;
-        // If it is a link, its paths start from where the link is.
+        // If the file is a link, the paths in it are relative to the link's folder, not to its target's.
         let parent = within(folder, &file.with_file_name("."))?;
         source.push(format!("--bundles={}", parent.join(file.file_name().unwrap_or_default()).display()));
     }
@@ -90,9 +95,9 @@ pub(super) fn from_host(subject: &Subject, flags: &BundleFlags, folder: &str) ->
     }
     source.extend(flags.sources.digest.iter().map(|digest| format!("--digest={digest}")));
     Ok(Supply {
-        flags: [source, download_flags(subject, flags)?, given_flags(subject, flags)].concat(),
+        flags: [source, download_flags(bundles, flags)?, given_flags(flags)].concat(),
         mount: Mount::HostPath(folder.to_owned()),
-        in_image: flags.with_embedded.then(|| "the same embedded CRDs as this binary".to_owned()),
+        in_image: flags.with_embedded.then(|| EMBEDDED.to_owned()),
     })
 }
 
@@ -127,29 +132,21 @@ fn unseen(folder: &str, what: impl Display) -> BadArguments {
 }
 
 /// The pod is given just the chosen CRDs, with their names and versions spelt out.
-pub(super) fn inline(subject: &Subject) -> Result<Supply> {
-    let parts: Vec<Vec<Part>> = subject.bundles.iter().map(|(bundle, _)| inline::split(bundle)).collect();
+pub(super) fn inline(bundles: &Bundles) -> Result<Supply> {
+    let parts: Vec<Vec<Part>> = bundles.iter().map(inline::split).collect();
     parts.iter().flatten().try_for_each(check_size)?;
-    let (flags, index) = match Some(&subject.loaded).filter(|it| it.is_listed()) {
-        Some(file) => {
-            let entries: Vec<Value> = file
-                .entries()
-                .zip(file.iter())
-                .zip(&parts)
-                .map(|((it, bundle), parts)| entry(it, bundle, parts))
-                .collect();
-            let index =
-                Part { file: INDEX_FILE.into(), content: Content::Text(output::yaml(&json!({"bundles": entries}))?) };
-            (vec![format!("--bundles={CRD_FOLDER}/{INDEX_FILE}")], Some(index))
-        }
-        None => {
-            let (bundle, id) = (&subject.bundles[0].0, subject.bundles[0].0.id());
-            let mut flags: Vec<String> = parts[0].iter().map(|it| format!("--from={CRD_FOLDER}/{}", it.file)).collect();
-            flags.push(format!("--bundle-name={}", id.name));
-            flags.extend(id.version.iter().map(|version| format!("--bundle-version={version}")));
-            flags.extend(verified(bundle).map(|crd| format!("--verify-only={crd}")));
-            (flags, None)
-        }
+    let (flags, index) = if bundles.is_listed() {
+        let listed = bundles.entries().zip(bundles.iter()).zip(&parts);
+        let entries: Vec<Value> = listed.map(|((it, bundle), parts)| entry(it, bundle, parts)).collect();
+        let content = Content::Text(output::yaml(&json!({"bundles": entries}))?);
+        (vec![format!("--bundles={CRD_FOLDER}/{INDEX_FILE}")], Some(Part { file: INDEX_FILE.into(), content }))
+    } else {
+        let bundle = &bundles.members[0].bundle;
+        let mut flags: Vec<String> = parts[0].iter().map(|it| format!("--from={CRD_FOLDER}/{}", it.file)).collect();
+        flags.push(format!("--bundle-name={}", bundle.id().name));
+        flags.extend(bundle.id().version.iter().map(|version| format!("--bundle-version={version}")));
+        flags.extend(verified(bundle).map(|crd| format!("--verify-only={crd}")));
+        (flags, None)
     };
     Ok(Supply { flags, mount: Mount::Inline(parts.into_iter().flatten().chain(index).collect()), in_image: None })
 }
@@ -186,20 +183,13 @@ fn check_size(part: &Part) -> Result<(), BadArguments> {
 }
 
 /// Only what the user gave is repeated, so that newer files bring their own version with them.
-fn given_flags(subject: &Subject, flags: &BundleFlags) -> Vec<String> {
-    let mut given = Vec::new();
-    given.extend((flags.with_embedded && !flags.from.is_empty()).then(|| "--with-embedded".to_owned()));
-    given.extend(flags.bundle_name.iter().map(|name| format!("--bundle-name={name}")));
-    given.extend(flags.bundle_version.iter().map(|version| format!("--bundle-version={version}")));
-    if !subject.loaded.is_listed() {
-        let lists = subject.bundles[0].0.selection().lists().into_iter();
-        given.extend(lists.flat_map(|(flag, globs)| globs.iter().map(move |glob| format!("--{flag}={glob}"))));
-    }
-    given
+fn given_flags(flags: &BundleFlags) -> Vec<String> {
+    let with_embedded = (flags.with_embedded && !flags.from.is_empty()).then(|| "--with-embedded".to_owned());
+    with_embedded.into_iter().chain(flags.choices()).collect()
 }
 
-fn download_flags(subject: &Subject, flags: &BundleFlags) -> Result<Vec<String>, BadArguments> {
-    if !sources(subject, flags).any(|it| is_remote(it)) {
+fn download_flags(bundles: &Bundles, flags: &BundleFlags) -> Result<Vec<String>, BadArguments> {
+    if !sources(bundles, flags).any(|it| is_remote(it)) {
         return Ok(Vec::new());
     }
     if flags.sources.ca_file.is_some() || flags.from.iter().any(|it| may_hold_secret(it)) {
@@ -211,8 +201,8 @@ fn download_flags(subject: &Subject, flags: &BundleFlags) -> Result<Vec<String>,
     Ok(flags.sources.plain_http.then(|| "--plain-http".to_owned()).into_iter().collect())
 }
 
-fn sources<'a>(subject: &'a Subject, flags: &'a BundleFlags) -> impl Iterator<Item = &'a PathBuf> {
-    subject.loaded.entries().flat_map(|entry| &entry.from).chain(&flags.from)
+fn sources<'a>(bundles: &'a Bundles, flags: &'a BundleFlags) -> impl Iterator<Item = &'a PathBuf> {
+    bundles.entries().flat_map(|entry| &entry.from).chain(&flags.from)
 }
 
 fn may_hold_secret(from: &Path) -> bool {

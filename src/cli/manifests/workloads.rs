@@ -1,27 +1,26 @@
 //! `manifests static-pod`, `deployment` and `job`.
 
-use std::path::{Path, absolute};
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::{
-    args, emit, managed, stream,
-    subject::Subject,
+    args, emit, helm, platform_and_lease, stream,
     supply::{self, Supply},
 };
 use crate::{
     cli::{BadArguments, context::Context},
     manifests::{
-        Invocation, Workload,
+        Workload,
         backups::Backups,
         deployment,
-        helm::{self, MAX_RELEASE_BYTES},
         job::{self, Backup, Hook},
         static_pod,
     },
 };
 
+/// Where the pod gets its CRDs.
 enum Way<'a> {
     Image,
     Inline,
@@ -35,15 +34,10 @@ pub(super) fn static_pod(args: &args::StaticPod, context: &Context) -> Result<()
             return Err(BadArguments("--listen and --gate-listen have the same port; change one".into()));
         }
         let kubeconfig = Path::new(&args.node_kubeconfig.folder);
-        if args
-            .host_path
-            .as_deref()
-            .map(Path::new)
-            .is_some_and(|it| it.starts_with(kubeconfig) || kubeconfig.starts_with(it))
-        {
-            return Err(BadArguments(
-                "--host-path overlaps the folder of --node-kubeconfig; keep the two apart".into(),
-            ));
+        let overlaps = |folder: &Path| folder.starts_with(kubeconfig) || kubeconfig.starts_with(folder);
+        if args.host_path.as_deref().map(Path::new).is_some_and(overlaps) {
+            let why = "--host-path overlaps the folder of --node-kubeconfig; keep the two apart";
+            return Err(BadArguments(why.into()));
         }
         let gate = args.gate.then_some(args.gate_listen);
         Ok(static_pod::render(forward_only(workload)?, &args.node_kubeconfig, args.listen, gate))
@@ -76,7 +70,7 @@ pub(super) fn job(args: &args::Job, context: &Context) -> Result<()> {
         tracing::warn!("only OpenShift opens the volume to the pod by itself; elsewhere, add --backup-group 65532");
     }
     if args.inline && args.hook == Some(Hook::Helm) {
-        check_release_size(&text, args.pod.common.out.as_deref())?;
+        helm::check_release_size(&text, args.pod.common.out.as_deref())?;
     }
     emit(&args.pod.common, &text)
 }
@@ -90,33 +84,35 @@ fn render(
     objects: impl FnOnce(&Workload<'_>) -> Result<Vec<Value>, BadArguments>,
 ) -> Result<String> {
     let flags = &args.common.bundle;
-    let (platform, lease) = managed::resolve(is_managed, &args.namespace, &args.lease)?;
-    let subject =
-        Subject::load(flags, &lease, context, |crds| args.policy.options(&args.pace, crds.into_iter(), context))?;
+    let (platform, lease) = platform_and_lease(is_managed, &args.namespace, &args.lease)?;
+    let bundles = flags.load_all(context)?;
+    let shared = args.policy.options(&args.pace, bundles.all_crd_names(), context)?;
+    let members = bundles.with_options(&shared, &lease)?;
     let supply = match way {
-        Way::Image => supply::from_image(&subject, flags)?,
-        Way::Inline => supply::inline(&subject)?,
-        Way::HostPath(folder) => supply::from_host(&subject, flags, folder)?,
+        Way::Image => supply::from_image(&bundles, flags)?,
+        Way::Inline => supply::inline(&bundles)?,
+        Way::HostPath(folder) => supply::from_host(&bundles, flags, folder)?,
     };
-    let invocation = Invocation {
-        file_name: subject.loaded.is_listed().then(|| subject.name()),
-        bundles: &subject.bundles,
-        shared: &subject.shared,
+    let objects = objects(&Workload {
+        name: &bundles.name,
+        is_listed: bundles.is_listed(),
+        bundles: &members,
+        shared: &shared,
         bundle_flags: &supply.flags,
         platform,
         backups,
-    };
-    let objects =
-        objects(&Workload { invocation, mount: &supply.mount, image: &args.image, namespace: &args.namespace })?;
-    let comment = comment(&subject, &supply, &args.image);
+        mount: &supply.mount,
+        image: &args.image,
+        namespace: &args.namespace,
+    })?;
+    let comment = comment(&bundles.releases(), &supply, &args.image);
     if matches!(way, Way::Image) && supply.in_image.is_some() && (flags.bundles.is_some() || !flags.from.is_empty()) {
         tracing::info!("{}", comment.replace('\n', " "));
     }
     stream(&comment, &objects)
 }
 
-fn comment(subject: &Subject, supply: &Supply, image: &str) -> String {
-    let releases = subject.releases();
+fn comment(releases: &str, supply: &Supply, image: &str) -> String {
     let Some(content) = &supply.in_image else { return format!("Installs {releases}, with the stock image.") };
     let quoted = |flag: &String| if flag.contains(['*', '?', '[']) { format!(" '{flag}'") } else { format!(" {flag}") };
     let flags: String = supply.flags.iter().map(quoted).collect();
@@ -125,42 +121,11 @@ fn comment(subject: &Subject, supply: &Supply, image: &str) -> String {
     )
 }
 
-/// `run` would reject the flag, and the pod would never start.
+/// `run` rejects `--allow downgrade`, so a controller's pod with that flag would never start.
 fn forward_only<'a>(workload: &'a Workload<'a>) -> Result<&'a Workload<'a>, BadArguments> {
-    if workload.invocation.rolls_back() {
+    if workload.rolls_back() {
         let why = "the controller does not accept --allow downgrade";
         return Err(BadArguments(format!("{why}; to roll back once, give these flags to manifests job")));
     }
     Ok(workload)
-}
-
-/// Helm would fail with "Too long", and name neither the cause nor a way out.
-fn check_release_size(text: &str, out: Option<&Path>) -> Result<(), BadArguments> {
-    let (share, is_in_subchart) = (helm::share(text), out.is_some_and(is_in_subchart));
-    let bytes = if is_in_subchart { share.in_subchart } else { share.in_chart };
-    let advice = match is_in_subchart || share.in_subchart > MAX_RELEASE_BYTES {
-        true => "drop --inline and put the CRDs in an image, or run apply before Helm".to_owned(),
-        false => format!(
-            "in a subchart it takes {} KiB: use --out CHART/charts/crd-hook/templates/crd-bootstrap.yaml",
-            share.in_subchart >> 10
-        ),
-    };
-    let size = format!("about {} KiB of the {} KiB that a Helm release holds", bytes >> 10, MAX_RELEASE_BYTES >> 10);
-    if bytes > MAX_RELEASE_BYTES {
-        return Err(BadArguments(format!("the hook would take {size}; {advice}")));
-    }
-    if bytes > MAX_RELEASE_BYTES / 2 {
-        tracing::warn!("the hook takes {size}. If the rest of the chart does not fit, {advice}");
-    }
-    Ok(())
-}
-
-fn is_in_subchart(file: &Path) -> bool {
-    let is_subchart = |folder: &Path| {
-        let charts = folder.parent().filter(|it| it.ends_with("charts"));
-        [Some(folder), charts.and_then(Path::parent)]
-            .iter()
-            .all(|it| it.is_some_and(|it| it.join("Chart.yaml").is_file()))
-    };
-    absolute(file).is_ok_and(|file| file.ancestors().any(is_subchart))
 }

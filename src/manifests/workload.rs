@@ -1,19 +1,22 @@
-//! The arguments that make a pod do what was asked of `manifests`, and the permissions that it then needs.
+//! What a pod is to do: its arguments, and the permissions that it then needs.
 
 use std::net::SocketAddr;
 
 use humantime::format_duration;
 use serde_json::{Value, json};
 
-use super::{Platform, backups::Backups, rbac};
+use super::{Mount, Platform, backups::Backups};
 use crate::{
     install::Options,
     model::{Allowance, Bundle, EVENT_NAMESPACE, LeaseName, Permission, Rule, permissions},
 };
 
-pub(crate) struct Invocation<'a> {
-    /// The name of a file of bundles. `None` for one bundle that the flags describe.
-    pub file_name: Option<&'a str>,
+/// What a static pod, a Deployment or a Job is to do, and where.
+pub(crate) struct Workload<'a> {
+    /// What the objects are named after: the bundle, or the file of bundles.
+    pub name: &'a str,
+    /// Whether the bundles are from `--bundles`.
+    pub is_listed: bool,
     /// Never empty.
     pub bundles: &'a [(Bundle, Options)],
     /// What the flags give every bundle.
@@ -22,23 +25,17 @@ pub(crate) struct Invocation<'a> {
     pub bundle_flags: &'a [String],
     pub platform: Platform<'a>,
     pub backups: Backups<'a>,
+    pub mount: &'a Mount,
+    pub image: &'a str,
+    pub namespace: &'a str,
 }
 
-impl Invocation<'_> {
-    /// What the objects are named after.
-    pub fn name(&self) -> &str {
-        self.file_name.unwrap_or(&self.bundles[0].0.id().name)
-    }
-
+impl Workload<'_> {
     pub fn rolls_back(&self) -> bool {
         self.bundles.iter().any(|(_, options)| rolls_back(options))
     }
 
-    pub(super) fn to_apply(&self) -> Vec<String> {
-        self.arguments("apply")
-    }
-
-    pub(super) fn to_run(&self, listen: SocketAddr) -> Vec<String> {
+    pub(super) fn arguments_to_run(&self, listen: SocketAddr) -> Vec<String> {
         let mut arguments = self.arguments("run");
         let events = self.platform.event_namespace();
         arguments.extend((events != EVENT_NAMESPACE).then(|| format!("--event-namespace={events}")));
@@ -72,13 +69,13 @@ impl Invocation<'_> {
 
     fn permissions(&self, needed: impl Fn(&Bundle, &Options) -> Vec<Permission>) -> Vec<Permission> {
         let of_each = self.bundles.iter().map(|(it, options)| [needed(it, options), permissions::to_watch_objects(it)]);
-        let mut all = self.platform.grantable(rbac::distinct(of_each.flatten().flatten()));
+        let mut all = self.platform.grantable(of_each.flatten().flatten());
         all.extend(self.backups.permission());
         all
     }
 
-    fn arguments(&self, command: &str) -> Vec<String> {
-        // A file may name other bundles' CRDs, and a flag may not.
+    pub(super) fn arguments(&self, command: &str) -> Vec<String> {
+        // An allow file may name CRDs outside the bundles, but the pod would reject those in --allow.
         let is_known = |crd: &str| self.bundles.iter().any(|(bundle, _)| bundle.manifest(crd).is_some());
         let is_ours = |it: &&Allowance| it.crd.as_deref().is_none_or(is_known);
         let allowances = self.shared.policy.allowances.iter().filter(is_ours).map(Allowance::as_flag);
