@@ -32,7 +32,7 @@ fn typed(name: &str, keywords: Value) -> Value {
     with(json!({"type": name}), keywords)
 }
 
-/// One that prunes nothing.
+/// A schema that prunes nothing.
 fn open(name: &str, keywords: Value) -> Value {
     with(typed(name, keywords), json!({"x-kubernetes-preserve-unknown-fields": true}))
 }
@@ -41,14 +41,19 @@ fn object(properties: Value) -> Value {
     json!({"type": "object", "properties": properties})
 }
 
+/// Each row is the old schema, the new one, the summary of the change, a value that it hits and one that it spares.
+fn rows(table: Value) -> Vec<[Value; 5]> {
+    serde_json::from_value(table).unwrap()
+}
+
 #[track_caller]
-fn assert_change(old: &Value, new: &Value, summary: &str, [hit, spared]: [Value; 2]) -> Effect {
-    let change = changes(old, new).into_iter().find(|change| change.summary == summary);
-    let change = change.unwrap_or_else(|| panic!("no {summary:?} in {:#?}", changes(old, new)));
+fn assert_change([old, new, summary, hit, spared]: &[Value; 5]) -> Effect {
+    let change = changes(old, new).into_iter().find(|change| change.summary == *summary);
+    let change = change.unwrap_or_else(|| panic!("no {summary} in {:#?}", changes(old, new)));
     let detector = Detector::new(change, schemas(old, new).into());
     let impact = |value: &Value| detector.impact(&mut Candidate::new(json!({"f": value})));
-    assert!(impact(&hit) >= Some(Impact::Hit), "{summary} misses {hit}");
-    assert_eq!(impact(&spared), None, "{summary} hits {spared}");
+    assert!(impact(hit) >= Some(Impact::Hit), "{summary} misses {hit}");
+    assert_eq!(impact(spared), None, "{summary} hits {spared}");
     detector.change.effect
 }
 
@@ -60,165 +65,93 @@ fn losses_are_found_through_properties_items_and_map_values() {
     let map = |values: &Value| json!({"type": "object", "additionalProperties": values});
     let open = |schema: &Value| with(schema.clone(), json!({"x-kubernetes-preserve-unknown-fields": true}));
     let embedded = |schema: &Value| with(schema.clone(), json!({"x-kubernetes-embedded-resource": true}));
-    let cases = [
-        (full.clone(), empty.clone(), "drops .f.a", [json!({"a": ""}), json!({})]),
-        (list(&full), list(&empty), "drops .f[*].a", [json!([{}, {"a": "x"}]), json!([{}])]),
-        (map(&full), map(&empty), "drops .f.*.a", [json!({"k": {"a": "x"}}), json!({"a": {}})]),
-        (map(&text), full.clone(), "drops the undeclared fields of .f", [json!({"b": "x"}), json!({"a": "x"})]),
-        (open(&full), full.clone(), "drops the undeclared fields of .f", [json!({"b": 1}), json!({"a": "x"})]),
-        (
-            open(&empty),
-            map(&json!(true)),
-            "drops the fields inside .f.*",
-            [json!({"k": [{"a": 1}]}), json!({"k": [1]})],
-        ),
-        (open(&empty), open(&full), "changes .f.a from any type to string", [json!({"a": 1}), json!({"a": "x"})]),
-        (embedded(&full), full.clone(), "drops .f.kind", [json!({"kind": "Pod"}), json!({"a": "x"})]),
-        (
-            open(&empty),
-            embedded(&open(&empty)),
-            "drops the fields of .f.metadata that are not Kubernetes metadata",
-            [json!({"metadata": {"colour": 1}}), json!({"metadata": {"name": "x"}})],
-        ),
-        (typed("number", json!({})), int.clone(), "changes .f from number to integer", [json!(1.5), json!(2.0)]),
-        (
-            json!({"x-kubernetes-int-or-string": true}),
-            int,
-            "changes .f from int-or-string to integer",
-            [json!("1"), json!(1)],
-        ),
-        (typed("string", json!({"nullable": true})), text, "stops accepting null in .f", [json!(null), json!("")]),
-        (
-            object(json!({"a": {"type": "integer", "default": 1}})),
-            empty,
-            "drops .f.a",
-            [json!({"a": 2}), json!({"a": 1})],
-        ),
-    ];
-    for (old, new, summary, values) in cases {
-        assert!(matches!(assert_change(&old, &new, summary, values), Effect::Loses(_)), "{summary}");
+    let table = json!([
+        [full, empty, "drops .f.a", {"a": ""}, {}],
+        [list(&full), list(&empty), "drops .f[*].a", [{}, {"a": "x"}], [{}]],
+        [map(&full), map(&empty), "drops .f.*.a", {"k": {"a": "x"}}, {"a": {}}],
+        [map(&text), full, "drops the undeclared fields of .f", {"b": "x"}, {"a": "x"}],
+        [open(&full), full, "drops the undeclared fields of .f", {"b": 1}, {"a": "x"}],
+        [open(&empty), map(&json!(true)), "drops the fields inside .f.*", {"k": [{"a": 1}]}, {"k": [1]}],
+        [open(&empty), open(&full), "changes .f.a from any type to string", {"a": 1}, {"a": "x"}],
+        [embedded(&full), full, "drops .f.kind", {"kind": "Pod"}, {"a": "x"}],
+        [open(&empty), embedded(&open(&empty)), "drops the fields of .f.metadata that are not Kubernetes metadata",
+            {"metadata": {"colour": 1}}, {"metadata": {"name": "x"}}],
+        [{"type": "number"}, int, "changes .f from number to integer", 1.5, 2.0],
+        [{"x-kubernetes-int-or-string": true}, int, "changes .f from int-or-string to integer", "1", 1],
+        [{"type": "string", "nullable": true}, text, "stops accepting null in .f", null, ""],
+        [object(json!({"a": {"type": "integer", "default": 1}})), empty, "drops .f.a", {"a": 2}, {"a": 1}],
+    ]);
+    for row in rows(table) {
+        assert!(matches!(assert_change(&row), Effect::Loses(_)), "{row:?}");
     }
 }
 
 #[test]
 fn tighter_validation_hits_the_values_that_fail_it_and_loosening_it_again_is_no_change() {
-    let cases = [
-        ("object", json!({}), json!({"required": ["a"]}), "requires .f.a", [json!({}), json!({"a": 1})]),
-        ("string", json!({}), json!({"enum": ["a"]}), "limits .f to [\"a\"]", [json!("b"), json!("a")]),
-        (
-            "string",
-            json!({"enum": ["a", "b"]}),
-            json!({"enum": ["a"]}),
-            "removes \"b\" from the enum of .f",
-            [json!("b"), json!("a")],
-        ),
-        (
-            "string",
-            json!({}),
-            json!({"pattern": "^a+$"}),
-            "makes .f match the pattern ^a+$",
-            [json!("ab"), json!("aa")],
-        ),
-        (
-            "string",
-            json!({}),
-            json!({"format": "date"}),
-            "gives .f the format date",
-            [json!("soon"), json!("2020-01-31")],
-        ),
-        ("integer", json!({}), json!({"minimum": -1}), "tightens the minimum of .f to -1", [json!(-2), json!(-1)]),
-        (
-            "integer",
-            json!({"maximum": 9}),
-            json!({"maximum": 5}),
-            "tightens the maximum of .f to 5",
-            [json!(6), json!(5)],
-        ),
-        (
-            "number",
-            json!({"maximum": 5}),
-            json!({"maximum": 5, "exclusiveMaximum": true}),
-            "tightens the maximum of .f to 5, exclusive",
-            [json!(5), json!(4.9)],
-        ),
-        (
-            "number",
-            json!({"minimum": 5}),
-            json!({"minimum": 5, "exclusiveMinimum": true}),
-            "tightens the minimum of .f to 5, exclusive",
-            [json!(5), json!(5.1)],
-        ),
-        ("string", json!({}), json!({"minLength": 1}), "tightens the minLength of .f to 1", [json!(""), json!("a")]),
-        ("string", json!({}), json!({"maxLength": 1}), "tightens the maxLength of .f to 1", [json!("ab"), json!("é")]),
-        ("array", json!({}), json!({"minItems": 1}), "tightens the minItems of .f to 1", [json!([]), json!([1])]),
-        ("array", json!({}), json!({"maxItems": 1}), "tightens the maxItems of .f to 1", [json!([1, 2]), json!([1])]),
-        (
-            "object",
-            json!({}),
-            json!({"minProperties": 1}),
-            "tightens the minProperties of .f to 1",
-            [json!({}), json!({"a": 1})],
-        ),
-        (
-            "object",
-            json!({}),
-            json!({"maxProperties": 0}),
-            "tightens the maxProperties of .f to 0",
-            [json!({"a": 1}), json!({})],
-        ),
-        (
-            "integer",
-            json!({"multipleOf": 2}),
-            json!({"multipleOf": 4}),
-            "makes .f a multiple of 4",
-            [json!(6), json!(8)],
-        ),
-        ("integer", json!({}), json!({"not": {"enum": [1]}}), "adds the not of .f", [json!(1), json!(2)]),
-        (
-            "integer",
-            json!({}),
-            json!({"oneOf": [{"minimum": 1}, {"maximum": 2}]}),
-            "adds the oneOf of .f",
-            [json!(1), json!(3)],
-        ),
-        (
-            "integer",
-            json!({"anyOf": [{"enum": [1]}, {"enum": [2]}]}),
-            json!({"anyOf": [{"enum": [1]}]}),
-            "changes the anyOf of .f",
-            [json!(2), json!(1)],
-        ),
-        (
-            "integer",
-            json!({"allOf": [{"minimum": 1}]}),
-            json!({"allOf": [{"minimum": 1}, {"maximum": 2}]}),
-            "changes the allOf of .f",
-            [json!(3), json!(2)],
-        ),
-    ];
-    for (kind, loose, tight, summary, values) in cases {
-        let (loose, tight) = (open(kind, loose), open(kind, tight));
-        assert!(matches!(assert_change(&loose, &tight, summary, values), Effect::Rejects(_)), "{summary}");
-        assert_eq!((changes(&loose, &tight).len(), changes(&tight, &loose)), (1, vec![]), "{summary}");
+    let strings = json!([
+        [{}, {"enum": ["a"]}, "limits .f to [\"a\"]", "b", "a"],
+        [{"enum": ["a", "b"]}, {"enum": ["a"]}, "removes \"b\" from the enum of .f", "b", "a"],
+        [{}, {"pattern": "^a+$"}, "makes .f match the pattern ^a+$", "ab", "aa"],
+        [{}, {"minLength": 1}, "tightens the minLength of .f to 1", "", "a"],
+        [{}, {"maxLength": 1}, "tightens the maxLength of .f to 1", "ab", "é"],
+        [{}, {"format": "byte"}, "gives .f the format byte", "a", "YQ=="],
+        [{}, {"format": "cidr"}, "gives .f the format cidr", "10.0.0.0/33", "fd00::/64"],
+        [{}, {"format": "date"}, "gives .f the format date", "soon", "2020-01-31"],
+        [{}, {"format": "date-time"}, "gives .f the format date-time", "2020-01-31", "2020-01-31T10:00:00Z"],
+        [{}, {"format": "ipv4"}, "gives .f the format ipv4", "::1", "10.0.0.1"],
+        [{}, {"format": "ipv6"}, "gives .f the format ipv6", "10.0.0.1", "::1"],
+        [{}, {"format": "uuid"}, "gives .f the format uuid", "123e4567", "123e4567-e89b-12d3-a456-426614174000"],
+    ]);
+    let integers = json!([
+        [{}, {"minimum": -1}, "tightens the minimum of .f to -1", -2, -1],
+        [{"maximum": 9}, {"maximum": 5}, "tightens the maximum of .f to 5", 6, 5],
+        [{"multipleOf": 2}, {"multipleOf": 4}, "makes .f a multiple of 4", 6, 8],
+        [{}, {"not": {"enum": [1]}}, "adds the not of .f", 1, 2],
+        [{}, {"oneOf": [{"minimum": 1}, {"maximum": 2}]}, "adds the oneOf of .f", 1, 3],
+        [{"anyOf": [{"enum": [1]}, {"enum": [2]}]}, {"anyOf": [{"enum": [1]}]}, "changes the anyOf of .f", 2, 1],
+        [{"allOf": [{"minimum": 1}]}, {"allOf": [{"minimum": 1}, {"maximum": 2}]}, "changes the allOf of .f", 3, 2],
+    ]);
+    let numbers = json!([
+        [{"maximum": 5}, {"maximum": 5, "exclusiveMaximum": true}, "tightens the maximum of .f to 5, exclusive",
+            5, 4.9],
+        [{"minimum": 5}, {"minimum": 5, "exclusiveMinimum": true}, "tightens the minimum of .f to 5, exclusive",
+            5, 5.1],
+    ]);
+    let arrays = json!([
+        [{}, {"minItems": 1}, "tightens the minItems of .f to 1", [], [1]],
+        [{}, {"maxItems": 1}, "tightens the maxItems of .f to 1", [1, 2], [1]],
+    ]);
+    let objects = json!([
+        [{}, {"required": ["a"]}, "requires .f.a", {}, {"a": 1}],
+        [{}, {"minProperties": 1}, "tightens the minProperties of .f to 1", {}, {"a": 1}],
+        [{}, {"maxProperties": 0}, "tightens the maxProperties of .f to 0", {"a": 1}, {}],
+        // Junctors reach into fields and items. As in Go, \d is ASCII only.
+        [{}, {"anyOf": [{"required": ["a"], "properties": {"a": {"items": {"pattern": "^\\d+$"}}}}]},
+            "adds the anyOf of .f", {"a": ["1", "٣"]}, {"a": ["1"]}],
+    ]);
+    let tables =
+        [("string", strings), ("integer", integers), ("number", numbers), ("array", arrays), ("object", objects)];
+    for (kind, table) in tables {
+        for [loose, tight, summary, hit, spared] in rows(table) {
+            let row @ [loose, tight, summary, ..] = &[open(kind, loose), open(kind, tight), summary, hit, spared];
+            assert!(matches!(assert_change(row), Effect::Rejects(_)), "{summary}");
+            assert_eq!((changes(loose, tight).len(), changes(tight, loose)), (1, vec![]), "{summary}");
+        }
     }
 }
 
 #[test]
 fn list_that_becomes_a_set_or_a_map_must_have_no_duplicates() {
     let list = open("array", json!({}));
-    assert_change(
-        &list,
-        &open("array", json!({"x-kubernetes-list-type": "set"})),
-        "makes .f a set",
-        [json!([1, 1]), json!([1, 2])],
-    );
+    let set = open("array", json!({"x-kubernetes-list-type": "set"}));
     let keyed = open("array", json!({"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["k"]}));
-    assert_change(
-        &list,
-        &keyed,
-        "makes .f a map keyed by k",
-        [json!([{"k": 1}, {"k": 1, "v": 2}]), json!([{"k": 1}, {"k": 2}])],
-    );
+    let table = json!([
+        [list, set, "makes .f a set", [1, 1], [1, 2]],
+        [list, keyed, "makes .f a map keyed by k", [{"k": 1}, {"k": 1, "v": 2}], [{"k": 1}, {"k": 2}]],
+    ]);
+    for row in rows(table) {
+        assert_change(&row);
+    }
 }
 
 #[test]
@@ -269,8 +202,13 @@ fn changed_default_hits_the_objects_that_leave_it_unset_and_its_message_shows_th
     let field = |default: Value| object(json!({"a": {"type": "string", "default": default}}));
     let plain = object(json!({"a": {"type": "string"}}));
     let (old, new) = (field("x".into()), field("y".into()));
-    assert_change(&plain, &new, r#"changes the default of .f.a from none to "y""#, [json!({}), json!({"a": "z"})]);
-    assert_change(&old, &new, r#"changes the default of .f.a from "x" to "y""#, [json!({"a": "x"}), json!({"a": "z"})]);
+    let table = json!([
+        [plain, new, r#"changes the default of .f.a from none to "y""#, {}, {"a": "z"}],
+        [old, new, r#"changes the default of .f.a from "x" to "y""#, {"a": "x"}, {"a": "z"}],
+    ]);
+    for row in rows(table) {
+        assert_change(&row);
+    }
     let [old, new] = ["first", "second"].map(|end| field(format!("{}{end}", "a".repeat(200)).into()));
     let summary = &changes(&old, &new)[0].summary;
     assert!(summary.contains("first") && summary.contains("second") && summary.len() < 160, "{summary}");
@@ -374,38 +312,4 @@ fn declaring_the_fields_that_every_resource_has_is_no_change() {
     for (old, new) in [(&bare, &declared), (&declared, &bare)] {
         assert_eq!(structure::changes(Node::root(old, true), Node::root(new, true)), []);
     }
-}
-
-#[test]
-fn known_formats_tell_good_text_from_bad() {
-    let cases = [
-        ("byte", "a", "YQ=="),
-        ("cidr", "10.0.0.0/33", "fd00::/64"),
-        ("date-time", "2020-01-31", "2020-01-31T10:00:00Z"),
-        ("ipv4", "::1", "10.0.0.1"),
-        ("ipv6", "10.0.0.1", "::1"),
-        ("uuid", "123e4567", "123e4567-e89b-12d3-a456-426614174000"),
-    ];
-    for (format, bad, good) in cases {
-        let new = typed("string", json!({"format": format}));
-        assert_change(
-            &typed("string", json!({})),
-            &new,
-            &format!("gives .f the format {format}"),
-            [bad.into(), good.into()],
-        );
-    }
-}
-
-#[test]
-fn junctors_reach_into_fields_and_items() {
-    let branch = json!({"required": ["a"], "properties": {"a": {"items": {"pattern": "^\\d+$"}}}});
-    let new = open("object", json!({"anyOf": [branch]}));
-    // As in Go, \d is ASCII only.
-    assert_change(
-        &open("object", json!({})),
-        &new,
-        "adds the anyOf of .f",
-        [json!({"a": ["1", "٣"]}), json!({"a": ["1"]})],
-    );
 }
