@@ -3,9 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    LostPath, Path,
+    LostPath, Path, Segment,
     merge::{is_hollow, is_part_of},
-    path::Segment,
 };
 
 pub fn absent(saved: &Value, live: &Value) -> Vec<LostPath> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Path, path::Segment, types::Type};
+use super::{Path, Segment, types::Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SchemaChange {
@@ -22,14 +22,14 @@ pub(crate) enum Effect {
     },
     /// A new field has a default.
     AddsDefault,
-    /// It may matter, and no look at an object here can say.
+    /// It may matter, but the stored objects cannot show whether it does.
     Unknown,
 }
 
 /// Which values would be lost.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Loss {
-    /// All but the old default, which nobody chose.
+    /// Every value except the old default, because no user set that.
     Pruned {
         default: Option<Value>,
     },
@@ -49,7 +49,7 @@ pub(crate) enum Constraint {
         rule: String,
         is_old_self_optional: bool,
     },
-    /// With no keys, by the whole item.
+    /// List items must differ in these keys. With no keys, whole items must differ.
     UniqueBy(Vec<String>),
     NotNull,
     /// Only later servers than 1.34 enforce it.
@@ -79,7 +79,7 @@ impl SchemaChange {
         matches!(self.effect, Effect::Rejects(Constraint::Cel { .. }))
     }
 
-    /// The field that it is about. That of `required` is below the place where it is checked.
+    /// The field that it is about. For `required` that is the missing field, while `path` is its parent.
     pub fn field(&self) -> Path {
         match &self.effect {
             Effect::Rejects(Constraint::Required(name)) => self.path.join(Segment::Field(name.clone())),

@@ -8,11 +8,9 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Effect, Path, SchemaChange, Schemas,
-    change::{Constraint, Loss},
+    Constraint, Effect, Loss, Path, SchemaChange, Schemas,
     ratchet::{self, Found, Place},
-    scale,
-    validation::{self, Outcome},
+    scale, validation,
 };
 
 /// A change, made ready to be tried on many objects.
@@ -21,12 +19,12 @@ pub(crate) struct Detector {
     pub schemas: Arc<Schemas>,
     /// Compiled when the first value is met, which most changes never do.
     check: OnceLock<Check>,
-    /// The same validation under the installed schema. What fails that is not this change's doing.
+    /// The same check under the installed schema. An object that already fails it is not counted against the change.
     before: Option<Box<Detector>>,
 }
 
-/// Takes a value, and what the object may still cost.
-type Check = Box<dyn Fn(Place<'_>, &mut u64) -> Outcome + Send + Sync>;
+/// Takes a value and the object's remaining CEL budget. `Hit` is a failure that ratcheting may excuse.
+type Check = Box<dyn Fn(Place<'_>, &mut u64) -> Option<Impact> + Send + Sync>;
 
 /// From mild to grave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,7 +38,7 @@ pub(crate) enum Impact {
     TakesNoWrite,
 }
 
-/// An object, with its forms under the new schemas that have been asked for.
+/// A stored object, with a cache of how it reads under each new schema.
 pub(crate) struct Candidate {
     stored: Value,
     as_read: Vec<(Arc<Schemas>, Value)>,
@@ -72,7 +70,7 @@ impl Detector {
         Self { before: Some(Box::new(Self::new(self.change.clone(), installed))), ..self }
     }
 
-    /// Whether a look at the objects can tell anything.
+    /// Whether the stored objects can show if the change hurts them.
     pub fn is_decidable(&self) -> bool {
         !matches!(self.change.effect, Effect::AddsDefault | Effect::Unknown)
     }
@@ -138,17 +136,15 @@ impl Detector {
             Constraint::NotNull => value.is_null(),
             Constraint::Schema(_) | Constraint::Cel { .. } => {
                 match self.check.get_or_init(|| compile(constraint, found.place.schema))(found.place, budget) {
-                    Outcome::Pass => false,
-                    Outcome::Fail => true,
-                    Outcome::NotEvaluated => return Some(Impact::NotEvaluated),
-                    Outcome::FailWithoutRatchet => return Some(Impact::TakesNoWrite),
+                    Some(Impact::Hit) => true,
+                    other => return other,
                 }
             }
         };
         fails.then(|| if found.is_excused() && !self.is_at_top() { Impact::Hit } else { Impact::TakesNoWrite })
     }
 
-    /// The server pairs none of these with the stored value.
+    /// The server never ratchets a failure at these paths.
     fn is_at_top(&self) -> bool {
         [".", ".apiVersion", ".kind"].contains(&self.change.path.text().as_str())
     }
@@ -157,9 +153,8 @@ impl Detector {
 #[cfg_attr(not(feature = "cel"), expect(unused_variables, reason = "only CEL is typed by the schema"))]
 fn compile(constraint: &Constraint, schema: &Value) -> Check {
     let check: Option<Check> = match constraint {
-        Constraint::Schema(keywords) => validation::compile(keywords).map(|is_valid| -> Check {
-            Box::new(move |place, _| if is_valid(place.value) { Outcome::Pass } else { Outcome::Fail })
-        }),
+        Constraint::Schema(keywords) => validation::compile(keywords)
+            .map(|is_valid| -> Check { Box::new(move |place, _| (!is_valid(place.value)).then_some(Impact::Hit)) }),
         #[cfg(feature = "cel")]
         Constraint::Cel { rule, is_old_self_optional } => {
             super::cel::Program::compile(rule, *is_old_self_optional, schema)
@@ -167,7 +162,7 @@ fn compile(constraint: &Constraint, schema: &Value) -> Check {
         }
         _ => None,
     };
-    check.unwrap_or_else(|| Box::new(|_, _| Outcome::NotEvaluated))
+    check.unwrap_or_else(|| Box::new(|_, _| Some(Impact::NotEvaluated)))
 }
 
 fn has_keys(value: &Value) -> bool {
@@ -192,7 +187,8 @@ fn identity<'a>(item: &'a Value, keys: &[String]) -> Vec<&'a Value> {
     if keys.is_empty() { vec![item] } else { keys.iter().map(|key| &item[key]).collect() }
 }
 
-/// A read shows the old default as if it were stored. An owner proves that it is, but not for the item beside it.
+/// A read shows the old default as if it were stored. A field manager proves that it is stored, except in a list or a
+/// map, where the manager may own another item.
 fn leaves_to_default(object: &Value, path: &Path, old: &Value) -> bool {
     if old.is_null() {
         return path.split_field().is_some_and(|(parent, name)| parent.any(object, |it| it.get(name).is_none()));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Effect, Node, Path, SchemaChange, change::Constraint, defaulted, junctors, validation::formats};
+use super::{Constraint, Effect, Node, Path, SchemaChange, Segment, validation::formats};
 use crate::{
     model::is_same_amount,
     text::{contrast, list, shorten},
@@ -25,18 +25,10 @@ pub(super) fn compare(path: &Path, old: Node<'_>, new: Node<'_>) -> Vec<SchemaCh
     let mut found = Found::new();
     for keyword in keywords {
         let rule: fn(&Site<'_>) -> Found = match keyword {
-            // Prose, and what the structural walk has dealt with.
-            "description"
-            | "title"
-            | "example"
-            | "externalDocs"
-            | "type"
-            | "nullable"
-            | "properties"
-            | "items"
-            | "x-kubernetes-int-or-string"
-            | "x-kubernetes-preserve-unknown-fields"
-            | "x-kubernetes-embedded-resource" => continue,
+            "description" | "title" | "example" | "externalDocs" => continue,
+            // `structure` compares these.
+            "type" | "nullable" | "properties" | "items" | "x-kubernetes-int-or-string" => continue,
+            "x-kubernetes-preserve-unknown-fields" | "x-kubernetes-embedded-resource" => continue,
             "additionalProperties" if new.get(keyword) != false => continue,
             "required" => required,
             "enum" => choices,
@@ -69,12 +61,12 @@ impl<'a> Site<'a> {
 
     /// The new keyword by itself is what objects must now satisfy.
     fn tightens(&self, summary: String) -> Found {
-        vec![rejects(summary, json!({self.keyword: self.values().1}))]
+        rejects(summary, Constraint::Schema(json!({self.keyword: self.values().1})))
     }
 }
 
-fn rejects(summary: String, schema: Value) -> (String, Effect) {
-    (summary, Effect::Rejects(Constraint::Schema(schema)))
+fn rejects(summary: String, constraint: Constraint) -> Found {
+    vec![(summary, Effect::Rejects(constraint))]
 }
 
 fn missing_from<'a>(these: &'a Value, those: &'a Value) -> impl Iterator<Item = &'a Value> {
@@ -85,7 +77,7 @@ fn required(site: &Site<'_>) -> Found {
     let (old, new) = site.values();
     let has_default = |name: &str| site.new.field(name).is_some_and(|field| !field.get("default").is_null());
     let added = missing_from(new, old).filter_map(Value::as_str).filter(|name| !has_default(name));
-    let field = |name: &str| site.path.join(super::path::Segment::Field(name.to_owned()));
+    let field = |name: &str| site.path.join(Segment::Field(name.to_owned()));
     added
         .map(|name| (format!("requires {}", field(name)), Effect::Rejects(Constraint::Required(name.into()))))
         .collect()
@@ -111,7 +103,7 @@ fn format(site: &Site<'_>) -> Found {
     let Some(format) = site.values().1.as_str() else { return vec![] };
     let summary = format!("gives {} the format {format}", site.path);
     match format {
-        "int32" => vec![(summary, Effect::Rejects(Constraint::Int32))],
+        "int32" => rejects(summary, Constraint::Int32),
         _ if formats::is_checked(format) => site.tightens(summary),
         _ => vec![],
     }
@@ -139,7 +131,7 @@ fn bound(site: &Site<'_>) -> Found {
     } else {
         (json!({keyword: limit}), "")
     };
-    vec![rejects(format!("tightens the {keyword} of {} to {limit}{note}", site.path), schema)]
+    rejects(format!("tightens the {keyword} of {} to {limit}{note}", site.path), Constraint::Schema(schema))
 }
 
 fn multiple_of(site: &Site<'_>) -> Found {
@@ -158,10 +150,10 @@ fn list_type(site: &Site<'_>) -> Found {
     };
     match kind(site.new).as_str() {
         new if new == kind(site.old) && keys(site.new) == keys(site.old) => vec![],
-        "set" => vec![(format!("makes {path} a set"), Effect::Rejects(Constraint::UniqueBy(Vec::new())))],
+        "set" => rejects(format!("makes {path} a set"), Constraint::UniqueBy(Vec::new())),
         "map" => {
             let summary = format!("makes {path} a map keyed by {}", list(keys(site.new)));
-            vec![(summary, Effect::Rejects(Constraint::UniqueBy(keys(site.new).into_iter().collect())))]
+            rejects(summary, Constraint::UniqueBy(keys(site.new).into_iter().collect()))
         }
         _ => vec![(format!("makes {path} atomic, so that an apply replaces it whole"), Effect::Unknown)],
     }
@@ -177,7 +169,7 @@ fn map_type(site: &Site<'_>) -> Found {
 }
 
 fn default(site: &Site<'_>) -> Found {
-    let [old, new] = [site.old, site.new].map(|node| defaulted(node.get("default").clone(), node.schema()));
+    let [old, new] = [site.old, site.new].map(|node| node.default_value().unwrap_or_default());
     if is_same(&old, &new) || is_same(site.values().0, site.values().1) {
         return vec![];
     }
@@ -229,10 +221,53 @@ fn without_layout(rule: &str) -> String {
 
 fn junctor(site: &Site<'_>) -> Found {
     let verb = if site.values().0.is_null() { "adds" } else { "changes" };
-    if junctors::is_no_stricter(site.keyword, site.old, site.new) {
+    if is_no_stricter(site) {
         return vec![];
     }
     site.tightens(format!("{verb} the {} of {}", site.keyword, site.path))
+}
+
+/// Whether no stored value can fail a change to `allOf`, `anyOf`, `oneOf` or `not`.
+fn is_no_stricter(&Site { keyword, old, new, .. }: &Site<'_>) -> bool {
+    // No stored object has a field that the old schema pruned, unless a default gives it one.
+    let is_absent =
+        |name: &str| old.field(name).is_none() && new.field(name).is_none_or(|it| it.get("default").is_null());
+    let [before, after] = [old, new].map(|node| without_impossible(keyword, node.get(keyword), &is_absent));
+    let has_all = |these: &Value, those: &Value| branches(those).iter().all(|it| branches(these).contains(it));
+    match keyword {
+        _ if after.is_null() => true,
+        // How int-or-string has always been spelled out.
+        "anyOf" if after == json!([{"type": "integer"}, {"type": "string"}]) => true,
+        "allOf" => has_all(&before, &after),
+        "not" => before == after || is_impossible(&after, &is_absent),
+        _ if before.is_null() => false,
+        "anyOf" => has_all(&after, &before),
+        _ => branches(&before).len() == branches(&after).len() && has_all(&before, &after) && has_all(&after, &before),
+    }
+}
+
+fn branches(junctor: &Value) -> &[Value] {
+    junctor.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn is_impossible(schema: &Value, is_absent: &impl Fn(&str) -> bool) -> bool {
+    branches(&schema["required"]).iter().filter_map(Value::as_str).any(is_absent)
+}
+
+/// The argument of `keyword`, less the choices that require an absent field.
+fn without_impossible(keyword: &str, argument: &Value, is_absent: &impl Fn(&str) -> bool) -> Value {
+    let inside = |schema: &Value| -> Value {
+        let keywords = schema.as_object().into_iter().flatten();
+        keywords.map(|(keyword, it)| (keyword.as_str(), without_impossible(keyword, it, is_absent))).collect()
+    };
+    match (keyword, argument) {
+        ("not", Value::Object(_)) => inside(argument),
+        ("allOf", Value::Array(all)) => all.iter().map(inside).collect(),
+        ("anyOf" | "oneOf", Value::Array(all)) => {
+            all.iter().filter(|it| !is_impossible(it, is_absent)).map(inside).collect()
+        }
+        _ => argument.clone(),
+    }
 }
 
 fn not_understood(site: &Site<'_>) -> Found {

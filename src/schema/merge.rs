@@ -6,12 +6,12 @@ use jsonptr::PointerBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Node, Path, defaulted, path::Segment, schemas::pruned};
+use super::{Node, Path, Segment, defaulted, schemas::pruned};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct LostPath {
-    /// For people.
+    /// The path as reports print it.
     pub path: String,
     segments: Path,
     /// Whether the value may have stayed, with parts of it gone.
@@ -21,7 +21,7 @@ pub(crate) struct LostPath {
     pub keeps_default: bool,
 }
 
-/// Each as in `LostPath::path`.
+/// What a merge did with the lost paths, each named by its `LostPath::path`.
 #[derive(Default)]
 pub(crate) struct Merged {
     pub restored: BTreeSet<String>,
@@ -45,8 +45,7 @@ impl LostPath {
 
     /// Whether the `fieldsV1` of a managedFields entry name this one value.
     pub fn is_owned(&self, fields: &Value) -> bool {
-        let is_one_value = self.segments.segments().iter().all(|it| matches!(it, Segment::Field(_)));
-        is_one_value && !self.is_partial && self.segments.is_owned(fields, false)
+        self.segments.is_single() && !self.is_partial && self.segments.is_owned(fields, false)
     }
 
     /// Whether they name any value here, or a list or map around it.
@@ -71,7 +70,7 @@ impl LostPath {
         }
     }
 
-    /// For what a webhook drops, as a finding names it.
+    /// Parses the path of a field that a webhook drops, as a finding prints it.
     pub fn parse(path: &str) -> Option<Self> {
         Some(Self::new(&Path::parse_fields(path)?, true))
     }
@@ -85,6 +84,7 @@ pub fn merge(saved: &Value, live: &mut Value, schema: &Value, lost: &[LostPath])
     merged
 }
 
+/// Whether `schema` prunes none of the `lost` paths.
 pub fn holds(schema: &Value, lost: &[LostPath]) -> bool {
     lost.iter().all(|lost| Node::root(schema, true).at(&lost.segments).is_some())
 }
@@ -92,7 +92,7 @@ pub fn holds(schema: &Value, lost: &[LostPath]) -> bool {
 impl Merged {
     fn value(&mut self, saved: &Value, live: &mut Value, node: Option<Node<'_>>, cursors: &[Cursor<'_>]) {
         // Once the field is back in the schema, its default shows in place of the lost value.
-        let default = node.and_then(|it| Some(defaulted(it.schema().get("default")?.clone(), it.schema())));
+        let default = node.and_then(|it| it.default_value());
         let is_lost = |it: &&Cursor<'_>| {
             it.rest.is_empty() && (default.as_ref() == Some(live) || it.lost.is_partial && is_part_of(live, saved))
         };
@@ -143,7 +143,7 @@ impl Merged {
         let keys = list.and_then(|list| list.get("x-kubernetes-list-map-keys").as_array());
         let by_keys = |item: &Value| keys?.iter().map(|key| item.get(key.as_str()?).cloned()).collect();
         let by_content = |item: &Value| {
-            let item = node.map_or_else(|| item.clone(), |node| defaulted(pruned(item, node), node.schema()));
+            let item = node.map_or_else(|| item.clone(), |node| defaulted(pruned(item, node), node.schema));
             Some(without(&item, cursors).unwrap_or_default())
         };
         let shared: HashSet<Value> = [saved, live].into_iter().flat_map(repeated_names).cloned().collect();
@@ -200,11 +200,7 @@ fn advance<'a>(cursors: &[Cursor<'a>], is_taken: impl Fn(&Segment) -> bool) -> V
 }
 
 fn into_field<'a>(cursors: &[Cursor<'a>], name: &str) -> Vec<Cursor<'a>> {
-    advance(cursors, |segment| match segment {
-        Segment::Field(field) => field == name,
-        Segment::OtherKeys { declared } => !declared.contains(name),
-        Segment::Items => false,
-    })
+    advance(cursors, |segment| segment.covers(name))
 }
 
 fn into_items<'a>(cursors: &[Cursor<'a>]) -> Vec<Cursor<'a>> {

@@ -5,7 +5,6 @@ mod absent;
 mod cel;
 mod change;
 mod detector;
-mod junctors;
 mod keywords;
 mod merge;
 mod misfit;
@@ -20,7 +19,6 @@ mod structure;
 mod successor;
 #[cfg(test)]
 mod tests;
-mod typed;
 mod types;
 mod validation;
 mod validator;
@@ -29,27 +27,33 @@ mod widen;
 pub(crate) use absent::{absent, owned_paths};
 pub(crate) use change::{Constraint, Effect, Loss, SchemaChange};
 pub(crate) use detector::{Candidate, Detector, Impact};
-pub(crate) use merge::LostPath;
-pub(crate) use merge::{Merged, holds, merge};
-pub(crate) use misfit::Misfit;
+pub(crate) use merge::{LostPath, Merged, holds, merge};
+pub(crate) use misfit::{Misfit, misfits};
 pub(crate) use path::Path;
 pub(crate) use readings::{Fingerprint, Readings};
 pub(crate) use retrial::retrials;
 pub(crate) use schemas::Schemas;
-pub(crate) use structure::defaulted;
-pub(crate) use typed::misfits;
+pub(crate) use structure::{OBJECT_META, defaulted};
 pub(crate) use validator::{Validator, Violation};
 pub(crate) use widen::{
-    keeping_values, preserving_only, preserving_places, strip, widened, without_defaults, without_defaults_at,
-    without_validation,
+    keeping_values, preserving_only, preserving_places, strip, validation_rules, widened, without_defaults,
+    without_defaults_at, without_validation,
 };
 
 use crate::model::{ApiVersion, Spec};
 use node::Node;
+use path::Segment;
 
 /// One version's schema in one definition.
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'a>(pub &'a Spec, pub &'a ApiVersion);
+
+impl Side<'_> {
+    /// Null if there is no such version.
+    fn schema(self) -> serde_json::Value {
+        self.0.version(self.1).map(|version| version.open_api_schema()).unwrap_or_default()
+    }
+}
 
 /// What would happen to values that fit `old`, under `new`. Loosening is no change.
 pub(crate) fn compare(old: Side<'_>, new: Side<'_>) -> Vec<SchemaChange> {
@@ -71,17 +75,9 @@ pub(crate) fn pruned(object: &serde_json::Value, schema: &serde_json::Value) -> 
     schemas::pruned(object, Node::root(schema, true))
 }
 
-/// Each CEL rule of a version, with its fixed message if it has one.
-pub(crate) fn validation_rules(side: Side<'_>) -> Vec<(String, Option<String>)> {
-    let mut found = Vec::new();
-    widen::rules(&mut side.0.version(side.1).map(|version| version.open_api_schema()).unwrap_or_default(), &mut found);
-    found
-}
-
 /// Each CEL rule of a version, as the change that would add it.
 pub(crate) fn cel_rules(side: Side<'_>) -> Vec<SchemaChange> {
-    let schema = side.0.version(side.1).map(|version| version.open_api_schema()).unwrap_or_default();
-    let mut changes = structure::changes(Node::root(&serde_json::Value::Null, false), Node::root(&schema, true));
+    let mut changes = structure::changes(Node::ANYTHING, Node::root(&side.schema(), true));
     changes.retain(SchemaChange::is_cel);
     changes
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
-use super::path::{Path, Segment};
+use super::{Path, Segment, defaulted};
 
 /// The fields that every resource has, declared or not.
 static RESOURCE_FIELDS: LazyLock<Value> = LazyLock::new(|| {
@@ -16,9 +16,9 @@ static RESOURCE_FIELDS: LazyLock<Value> = LazyLock::new(|| {
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     /// Null where no schema applies.
-    schema: &'a Value,
+    pub schema: &'a Value,
     keeps: Keeps,
-    is_resource: bool,
+    pub is_resource: bool,
 }
 
 /// Which undeclared fields survive.
@@ -31,6 +31,9 @@ enum Keeps {
 }
 
 impl<'a> Node<'a> {
+    /// Takes any value. Compared with it, every constraint of another schema shows as a change.
+    pub const ANYTHING: Self = Self { schema: &Value::Null, keeps: Keeps::Everywhere, is_resource: true };
+
     pub fn root(schema: &'a Value, prunes: bool) -> Self {
         Self { is_resource: true, ..Self::new(schema, if prunes { Keeps::None } else { Keeps::Everywhere }) }
     }
@@ -54,12 +57,9 @@ impl<'a> Node<'a> {
         self.schema.as_object().into_iter().flat_map(Map::keys).map(String::as_str)
     }
 
-    pub(super) fn schema(&self) -> &'a Value {
-        self.schema
-    }
-
-    pub(super) fn is_resource(&self) -> bool {
-        self.is_resource
+    /// The default as a read shows it: with the defaults inside it filled in.
+    pub(super) fn default_value(&self) -> Option<Value> {
+        Some(defaulted(self.schema.get("default")?.clone(), self.schema))
     }
 
     pub(super) fn has_schema(&self) -> bool {

@@ -1,12 +1,12 @@
 //! A place in a schema, and the values that an object has there.
 
-use std::{cell::RefCell, collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt};
 
 use jsonptr::Token;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Backups store it.
+/// Backups store it, so its JSON form must not change.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Path(Vec<Segment>);
 
@@ -19,6 +19,17 @@ pub(super) enum Segment {
         declared: BTreeSet<String>,
     },
     Items,
+}
+
+impl Segment {
+    /// Whether it leads into the key `name` of a map.
+    pub fn covers(&self, name: &str) -> bool {
+        match self {
+            Self::Field(field) => field == name,
+            Self::OtherKeys { declared } => !declared.contains(name),
+            Self::Items => false,
+        }
+    }
 }
 
 impl Path {
@@ -79,8 +90,7 @@ impl Path {
     /// Whether some value could lie on or under both paths.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).all(|pair| match pair {
-            (Segment::Field(name), Segment::OtherKeys { declared })
-            | (Segment::OtherKeys { declared }, Segment::Field(name)) => !declared.contains(name),
+            (Segment::Field(name), segment) | (segment, Segment::Field(name)) => segment.covers(name),
             (Segment::OtherKeys { .. }, Segment::OtherKeys { .. }) => true,
             (one, other) => one == other,
         })
@@ -93,12 +103,8 @@ impl Path {
             let Some((segment, rest)) = segments.split_first() else { return true };
             let Some(children) = fields.as_object().filter(|it| !it.is_empty()) else { return within_atomic };
             children.iter().any(|(key, child)| {
-                let is_on_path = match (segment, key.strip_prefix("f:")) {
-                    (Segment::Field(name), Some(field)) => name == field,
-                    (Segment::OtherKeys { declared }, Some(field)) => !declared.contains(field),
-                    (Segment::Items, None) => key != ".",
-                    _ => false,
-                };
+                let is_item = *segment == Segment::Items && key != ".";
+                let is_on_path = key.strip_prefix("f:").map_or(is_item, |name| segment.covers(name));
                 is_on_path && walk(rest, child, within_atomic)
             })
         }
@@ -108,13 +114,13 @@ impl Path {
     /// If it ends in the undeclared keys of a map: the path of each that `object` has.
     pub fn other_keys_in(&self, object: &Value) -> Vec<String> {
         let Some((Segment::OtherKeys { declared }, parent)) = self.0.split_last() else { return Vec::new() };
-        let (parent, found) = (Self(parent.to_vec()), RefCell::new(Vec::new()));
+        let (parent, mut found) = (Self(parent.to_vec()), Vec::new());
         parent.any(object, |map| {
             let keys = map.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| !declared.contains(*key));
-            found.borrow_mut().extend(keys.map(|key| parent.join(Segment::Field(key.clone())).text()));
+            found.extend(keys.map(|key| parent.join(Segment::Field(key.clone())).text()));
             false
         });
-        found.into_inner()
+        found
     }
 
     /// The JSON pointer of its schema, if it ends in a declared field.
@@ -128,8 +134,8 @@ impl Path {
     }
 
     /// Whether `object` has a value here that `test` accepts.
-    pub fn any(&self, object: &Value, test: impl Fn(&Value) -> bool) -> bool {
-        fn walk(segments: &[Segment], value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
+    pub fn any(&self, object: &Value, mut test: impl FnMut(&Value) -> bool) -> bool {
+        fn walk(segments: &[Segment], value: &Value, test: &mut impl FnMut(&Value) -> bool) -> bool {
             let Some((segment, rest)) = segments.split_first() else { return test(value) };
             match (segment, value) {
                 (Segment::Field(name), Value::Object(fields)) => {
@@ -142,7 +148,7 @@ impl Path {
                 _ => false,
             }
         }
-        walk(&self.0, object, &test)
+        walk(&self.0, object, &mut test)
     }
 }
 

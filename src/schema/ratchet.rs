@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::path::{Path, Segment};
+use super::{Path, Segment};
 
 /// A value in an object that is written back unchanged.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Impact, Node, Path, Schemas, Side, Validator, Violation, path::Segment, schemas::pruned};
+use super::{Impact, Node, Path, Schemas, Segment, Side, Validator, Violation, schemas::pruned};
 use crate::model::hash;
 
 pub(crate) struct Readings {
@@ -47,8 +47,8 @@ impl Readings {
         &self.places.0[value.place as usize].0
     }
 
-    /// What keeps an object from being written, because the new schema shows it otherwise than the old one let us
-    /// foresee: with a value that the old one hid, or without a default that was never stored.
+    /// The violations that block writes and that a read under the old schema could not predict: that schema hid a
+    /// stored value, or showed a default that was never stored.
     pub fn surprises(&self, object: &Value) -> Vec<Violation> {
         let (shown, foreseen) = (self.forward.read(object), self.forward.read(&self.backward.read(object)));
         if shown == foreseen {

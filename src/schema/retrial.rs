@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::{Constraint, Effect, Node, Path, SchemaChange, Schemas, keywords};
 
 /// `schemas` is called only if some change alters values.
@@ -13,7 +11,7 @@ pub fn retrials<'a>(changes: &[SchemaChange], schemas: impl Fn() -> &'a Schemas)
     let mut found = Vec::new();
     for path in &places {
         let [Some(old), Some(new)] = schemas().roots().map(|root| root.at(path)) else { continue };
-        let [old, new] = [old, new].map(|node| keywords::compare(path, Node::root(&Value::Null, false), node));
+        let [old, new] = [old, new].map(|node| keywords::compare(path, Node::ANYTHING, node));
         for change in new.into_iter().filter(|it| old.iter().any(|old| old.effect == it.effect)) {
             let what = match &change.effect {
                 Effect::Rejects(Constraint::Cel { rule, .. }) => {

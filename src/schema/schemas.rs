@@ -1,15 +1,15 @@
-//! The two schemas of a comparison, for what a single change does not show.
+//! The two whole schemas of a comparison, for questions that a single change cannot answer.
 
 use serde_json::{Map, Value};
 
-use super::{Node, Path, Side, defaulted, path::Segment, types::Type};
-use crate::model::{ApiVersion, Version};
+use super::{Node, Path, Segment, Side, defaulted, types::Type};
+use crate::model::Version;
 
 pub(crate) struct Schemas {
     pub(super) old: Value,
     pub(super) new: Value,
     pub(super) prunes: [bool; 2],
-    /// That of the new one.
+    /// The `apiVersion` of the new schema.
     pub(super) api_version: String,
     /// Every version of both definitions.
     pub(super) versions: Vec<Version>,
@@ -20,13 +20,7 @@ impl Schemas {
         let prunes = [old, new].map(|side| !side.0.preserves_unknown_fields());
         let api_version = format!("{}/{}", new.0.group(), new.1);
         let versions = old.0.versions.iter().chain(&new.0.versions).cloned().collect();
-        let [old, new] = [old, new].map(|it| it.0.version(it.1).map(|it| it.open_api_schema()).unwrap_or_default());
-        Self { old, new, prunes, api_version, versions }
-    }
-
-    /// For validating objects, with nothing to compare.
-    pub(super) fn only(side: Side<'_>) -> Self {
-        Self::of(Side(side.0, &ApiVersion::from("")), side)
+        Self { old: old.schema(), new: new.schema(), prunes, api_version, versions }
     }
 
     pub(super) fn roots(&self) -> [Node<'_>; 2] {

@@ -4,15 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{
-    Effect, Node, Path, SchemaChange,
-    change::{Constraint, Loss},
-    keywords,
-    path::Segment,
-    types::Type,
-};
+use super::{Constraint, Effect, Loss, Node, Path, SchemaChange, Segment, keywords, types::Type};
 
-const OBJECT_META: &[&str] = &[
+/// The fields of `ObjectMeta`.
+pub const OBJECT_META: &[&str] = &[
     "annotations",
     "creationTimestamp",
     "deletionGracePeriodSeconds",
@@ -75,13 +70,14 @@ impl Walk {
 
     fn fields(&mut self, path: &Path, old: Node<'_>, new: Node<'_>) {
         let declared: BTreeSet<String> = old.field_names().chain(new.field_names()).cloned().collect();
+        let pruned = |old: Node<'_>| Effect::Loses(Loss::Pruned { default: old.default_value() });
         for name in &declared {
             let path = path.join(Segment::Field(name.clone()));
             match (old.field(name), new.field(name)) {
                 // Whatever a schema says of the top-level metadata, the server owns its shape.
                 (Some(old), Some(new)) if path.to_string() == ".metadata" => self.object_name(&path, old, new),
                 (Some(old), Some(new)) => self.compare(&path, old, new),
-                (Some(old), None) => self.pruned(&path, old, format!("drops {path}")),
+                (Some(old), None) => self.add(&path, format!("drops {path}"), pruned(old)),
                 (None, Some(new)) if !new.get("default").is_null() => {
                     let summary = format!("adds {path} with the default {}", new.get("default"));
                     self.add(&path, summary, Effect::AddsDefault);
@@ -92,10 +88,10 @@ impl Walk {
         let others = path.join(Segment::OtherKeys { declared });
         match (old.other_keys(), new.other_keys()) {
             (Some(old), Some(new)) => self.compare(&others, old, new),
-            (Some(old), None) => self.pruned(&others, old, format!("drops the undeclared fields of {path}")),
+            (Some(old), None) => self.add(&others, format!("drops the undeclared fields of {path}"), pruned(old)),
             (None, _) => {}
         }
-        if new.is_resource() && !old.is_resource() {
+        if new.is_resource && !old.is_resource {
             self.embedded(path, old);
         }
     }
@@ -118,11 +114,6 @@ impl Walk {
             let summary = format!("drops the fields of {metadata} that are not Kubernetes metadata");
             self.add(&others, summary, Effect::Loses(Loss::Pruned { default: None }));
         }
-    }
-
-    fn pruned(&mut self, path: &Path, old: Node<'_>, summary: String) {
-        let default = old.schema().get("default").map(|default| defaulted(default.clone(), old.schema()));
-        self.add(path, summary, Effect::Loses(Loss::Pruned { default }));
     }
 
     fn add(&mut self, path: &Path, summary: String, effect: Effect) {

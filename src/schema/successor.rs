@@ -3,7 +3,7 @@
 
 use serde_json::Map;
 
-use super::{Node, Path, SchemaChange, Schemas, path::Segment, schemas::find_added, structure, types::Type};
+use super::{Node, Path, SchemaChange, Schemas, Segment, schemas::find_added, structure, types::Type};
 
 /// How alike two descriptions of one field are at least, by their pairs of letters.
 const MIN_LIKENESS: f64 = 0.6;

@@ -48,7 +48,7 @@ impl Type {
             )
     }
 
-    /// Null is a matter for `nullable`, so every type accepts it.
+    /// Every type accepts null, because `nullable` is checked separately.
     pub(super) fn accepts(self, value: &Value) -> bool {
         self.includes(match value {
             Value::Null => return true,

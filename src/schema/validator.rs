@@ -9,10 +9,9 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Constraint, Detector, Effect, Impact, Node, Path, SchemaChange, Schemas, Side,
+    Constraint, Detector, Effect, Impact, Node, Path, SchemaChange, Schemas, Segment, Side,
     detector::MAX_COST_OF_AN_OBJECT,
     keywords,
-    path::Segment,
     ratchet::{self, Found},
     scale,
     types::Type,
@@ -57,7 +56,8 @@ struct Rules {
 
 impl Validator {
     pub fn new(side: Side<'_>) -> Self {
-        let schemas = Arc::new(Schemas::only(side));
+        // No version has an empty name, so no old schema is parsed.
+        let schemas = Arc::new(Schemas::of(Side(side.0, &"".into()), side));
         let demands = side.0.version(side.1).map(scale::demands).unwrap_or_default();
         let scale = demands.into_iter().map(|demand| Detector::new(demand, schemas.clone())).collect();
         Self { schemas, root: Site::at(Path::default()), scale }
@@ -66,7 +66,7 @@ impl Validator {
     /// `object` must have been read through this version.
     pub fn violations(&self, object: &Value) -> Vec<Violation> {
         let violations = self.search(object, None);
-        // One that is stored in another version gets this one's defaults only on a write, and is judged with them.
+        // An object stored in another version gets this version's defaults on a write, so it is judged with them.
         match (!violations.is_empty()).then(|| self.schemas.read(object)) {
             Some(defaulted) if defaulted != *object => self.search(&defaulted, Some(object)),
             _ => violations,
@@ -118,10 +118,10 @@ impl Validator {
     /// `None` where no schema applies.
     fn rules_at(&self, path: &Path) -> Option<Rules> {
         let node = self.schemas.new_node(path).filter(Node::has_schema)?;
-        let mut changes = keywords::compare(path, Node::root(&Value::Null, false), node);
+        let mut changes = keywords::compare(path, Node::ANYTHING, node);
         let structural = [
             (Constraint::NotNull, path.ends_in_items() && !node.keeps_null()),
-            (Constraint::EmbeddedResource, node.is_resource() && *path != Path::default()),
+            (Constraint::EmbeddedResource, node.is_resource && *path != Path::default()),
         ];
         changes.extend(structural.into_iter().filter(|(_, applies)| *applies).map(|(constraint, _)| SchemaChange {
             path: path.clone(),

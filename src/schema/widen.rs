@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jsonptr::Token;
 use serde_json::{Value, json};
 
-use super::Path;
+use super::{Path, Side};
 use crate::model::Version;
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
@@ -72,11 +72,9 @@ pub fn strip(schema: &mut Value, keyword: &str) {
 /// `version` with only the defaults that the server insists on: those of a list's keys.
 pub fn without_defaults(version: &Version) -> Version {
     fn clear(schema: &mut Value) {
-        let keys: Vec<String> =
-            serde_json::from_value(schema["x-kubernetes-list-map-keys"].clone()).unwrap_or_default();
-        let pointers = keys.iter().map(|key| format!("/items/properties/{key}"));
+        let keys = key_pointers(schema).into_iter();
         let kept: Vec<(String, Value)> =
-            pointers.filter_map(|it| Some((it.clone(), schema.pointer(&it)?.clone()))).collect();
+            keys.filter_map(|it| Some((it.clone(), schema.pointer(&it)?.clone()))).collect();
         schema.as_object_mut().map(|keywords| keywords.remove("default"));
         children(schema).for_each(clear);
         for (pointer, key) in kept {
@@ -129,13 +127,18 @@ pub fn preserving_only(version: &Version, places: &BTreeSet<String>) -> Version 
     if others.is_empty() { version.clone() } else { version.clone().with_schema(schema) }
 }
 
-/// Each CEL rule in `schema`, with its fixed message if it has one.
-pub fn rules(schema: &mut Value, found: &mut Vec<(String, Option<String>)>) {
-    for validation in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
-        let [rule, message] = ["rule", "message"].map(|key| validation[key].as_str().map(|it| it.trim().to_owned()));
-        found.extend(rule.map(|rule| (rule, message)));
+/// Each CEL rule of a version, with its fixed message if it has one.
+pub fn validation_rules(side: Side<'_>) -> Vec<(String, Option<String>)> {
+    fn collect(schema: &mut Value, found: &mut Vec<(String, Option<String>)>) {
+        for entry in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
+            let [rule, message] = ["rule", "message"].map(|key| entry[key].as_str().map(|it| it.trim().to_owned()));
+            found.extend(rule.map(|rule| (rule, message)));
+        }
+        children(schema).for_each(|child| collect(child, found));
     }
-    children(schema).for_each(|child| rules(child, found));
+    let mut found = Vec::new();
+    collect(&mut side.schema(), &mut found);
+    found
 }
 
 fn widen(base: &mut Value, other: &Value, is_root: bool) {
@@ -204,11 +207,15 @@ fn forbid_null_keys(list: &mut Value) {
     if list["x-kubernetes-list-type"] != "set" && list["x-kubernetes-list-type"] != "map" {
         return;
     }
-    let keys: Vec<String> = serde_json::from_value(list["x-kubernetes-list-map-keys"].clone()).unwrap_or_default();
-    let pointers = keys.iter().map(|key| format!("/items/properties/{key}")).chain(["/items".to_owned()]);
-    for pointer in pointers {
+    for pointer in key_pointers(list).into_iter().chain(["/items".to_owned()]) {
         list.pointer_mut(&pointer).and_then(Value::as_object_mut).map(|keywords| keywords.remove("nullable"));
     }
+}
+
+/// The JSON pointers, from a map list, of the schemas of its keys.
+fn key_pointers(list: &Value) -> Vec<String> {
+    let keys: Vec<String> = serde_json::from_value(list["x-kubernetes-list-map-keys"].clone()).unwrap_or_default();
+    keys.iter().map(|key| format!("/items/properties/{key}")).collect()
 }
 
 fn children(schema: &mut Value) -> impl Iterator<Item = &mut Value> {
@@ -221,8 +228,6 @@ fn children(schema: &mut Value) -> impl Iterator<Item = &mut Value> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::schema::{Node, structure};
 

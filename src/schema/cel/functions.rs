@@ -1,4 +1,4 @@
-//! The functions that Kubernetes adds to CEL, and those of CEL's own that the crate has otherwise or cannot meter.
+//! The functions that Kubernetes adds to CEL, and the standard ones that the cel crate gets wrong or cannot meter.
 
 use std::{cmp::Ordering, net::IpAddr, ops::RangeInclusive};
 
@@ -243,7 +243,7 @@ fn network(name: &str, arguments: &[Argument<'_, '_>]) -> Option<Answer> {
     })
 }
 
-/// `None` near the ends of the ranges too.
+/// `None` for other types, and if the result does not fit in 64 bits of nanoseconds.
 fn sum(one: Scalar, other: Scalar, subtracts: bool) -> Option<Scalar> {
     let add = |one: i128, other: i128| {
         Some(if subtracts { one - other } else { one + other }).filter(|it| i64::try_from(*it).is_ok())

@@ -16,7 +16,7 @@ use std::{
 use cel::{Context, Env, IdedExpr, common::types::CelOptional};
 use serde_json::Value;
 
-use super::{ratchet::Place, validation::Outcome};
+use super::{Impact, ratchet::Place};
 use meter::{Meter, Patterns};
 
 /// The server's limit. Our count is never below its own, so a rule that it would cut short is not evaluated here.
@@ -51,21 +51,21 @@ impl Program {
         Some(Self { rule: rule.to_owned(), expression, patterns, uses_old_self, is_old_self_optional })
     }
 
-    /// Takes its cost from `budget`.
-    pub fn evaluate(&self, place: Place<'_>, budget: &mut u64) -> Outcome {
+    /// `None` if the value passes. Takes its cost from `budget`.
+    pub fn evaluate(&self, place: Place<'_>, budget: &mut u64) -> Option<Impact> {
         let old = place.old.filter(|old| self.uses_old_self && !old.is_null());
         if place.value.is_null() || self.uses_old_self && old.is_none() && !self.is_old_self_optional {
-            return Outcome::Pass;
+            return None;
         }
         let meter = Meter::new(MAX_COST_OF_A_VALUE.min(*budget), self.patterns.clone());
         let result = self.context(place, old, &meter).map(|context| context.resolve(&self.expression));
         *budget -= meter.spent();
         match result.filter(|_| !meter.has_given_up()) {
-            None => Outcome::NotEvaluated,
-            Some(Ok(cel::Value::Bool(true))) => Outcome::Pass,
-            Some(Ok(_)) if !self.uses_old_self => Outcome::Fail,
+            None => Some(Impact::NotEvaluated),
+            Some(Ok(cel::Value::Bool(true))) => None,
+            Some(Ok(_)) if !self.uses_old_self => Some(Impact::Hit),
             // Neither an error nor a rule about a transition is ratcheted.
-            Some(_) => Outcome::FailWithoutRatchet,
+            Some(_) => Some(Impact::TakesNoWrite),
         }
     }
 

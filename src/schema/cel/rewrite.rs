@@ -67,7 +67,7 @@ impl<'a> Rewriter<'a> {
                 self.variables.push(each.iter_var.clone());
                 self.edit(&mut each.loop_step, None)?;
                 self.variables.pop();
-                // The rest is the macro's own: the loop's condition.
+                // The 4 is for the loop's condition, which the macro adds.
                 let cost = literal(LiteralValue::Int(((self.nodes - before + 4) as i64).into()));
                 each.iter_range = ours("@loop", vec![std::mem::take(&mut each.iter_range), cost]);
             }
@@ -149,21 +149,18 @@ fn declares(schema: &Value, field: &str) -> bool {
 /// The server evaluates the argument of `or` and `orValue` only if it is needed, and the crate always does.
 fn lazily(mut call: CallExpr) -> Option<IdedExpr> {
     let optional = call.target?;
-    let method = |name: &str| {
-        node(Expr::Call(CallExpr { func_name: name.into(), target: Some(optional.clone()), args: Vec::new() }))
-    };
+    let method = |name: &str| call_node(name, Some(optional.clone()), Vec::new());
     let present = if call.func_name == "or" { (*optional).clone() } else { method("value") };
-    let args = vec![method("hasValue"), present, call.args.pop()?];
-    Some(node(Expr::Call(CallExpr { func_name: op::CONDITIONAL.into(), target: None, args })))
+    Some(call_node(op::CONDITIONAL, None, vec![method("hasValue"), present, call.args.pop()?]))
 }
 
 fn ours(name: &str, arguments: Vec<IdedExpr>) -> IdedExpr {
     let first = [node(Expr::Ident(meter::VARIABLE.into())), literal(LiteralValue::String(name.to_owned().into()))];
-    node(Expr::Call(CallExpr {
-        func_name: CALL.into(),
-        target: None,
-        args: first.into_iter().chain(arguments).collect(),
-    }))
+    call_node(CALL, None, first.into_iter().chain(arguments).collect())
+}
+
+fn call_node(name: &str, target: Option<Box<IdedExpr>>, args: Vec<IdedExpr>) -> IdedExpr {
+    node(Expr::Call(CallExpr { func_name: name.into(), target, args }))
 }
 
 fn literal(value: LiteralValue) -> IdedExpr {

@@ -9,17 +9,6 @@ use serde_json::Value;
 
 use super::types::Type;
 
-/// What validation makes of one value.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(feature = "cel"), allow(dead_code, reason = "only CEL fails without ratchet"))]
-pub(super) enum Outcome {
-    Pass,
-    NotEvaluated,
-    Fail,
-    /// It fails even in a write that leaves it as it is.
-    FailWithoutRatchet,
-}
-
 /// Whether a value is valid.
 pub(super) type Check = Box<dyn Fn(&Value) -> bool + Send + Sync>;
 
@@ -27,23 +16,25 @@ pub(super) type Check = Box<dyn Fn(&Value) -> bool + Send + Sync>;
 pub(super) fn compile(schema: &Value) -> Option<Check> {
     let checks = schema.as_object()?.iter().map(|(keyword, argument)| keyword_check(keyword, argument, schema));
     let checks: Vec<Check> = checks.collect::<Option<_>>()?;
-    // Null is a matter for `nullable`, except that it is in no enum.
+    // Only `nullable` decides about null, except that null fails every enum.
     let takes_null = schema["enum"].is_null();
     check(move |value| if value.is_null() { takes_null } else { checks.iter().all(|check| check(value)) })
 }
 
-/// A keyword passes every value of a type that it is not about.
+/// A keyword ignores values of other types: `minLength` passes every number.
 fn keyword_check(keyword: &str, argument: &Value, schema: &Value) -> Option<Check> {
     match keyword {
         "exclusiveMinimum" | "exclusiveMaximum" => check(|_| true),
-        "minimum" => bound(Value::as_f64, argument, at_least(schema["exclusiveMinimum"] == true)),
-        "maximum" => bound(Value::as_f64, argument, at_most(schema["exclusiveMaximum"] == true)),
-        "minLength" => bound(characters, argument, at_least(false)),
-        "maxLength" => bound(characters, argument, at_most(false)),
-        "minItems" => bound(items, argument, at_least(false)),
-        "maxItems" => bound(items, argument, at_most(false)),
-        "minProperties" => bound(properties, argument, at_least(false)),
-        "maxProperties" => bound(properties, argument, at_most(false)),
+        "minimum" if schema["exclusiveMinimum"] == true => bound(Value::as_f64, argument, f64::gt),
+        "maximum" if schema["exclusiveMaximum"] == true => bound(Value::as_f64, argument, f64::lt),
+        "minimum" => bound(Value::as_f64, argument, f64::ge),
+        "maximum" => bound(Value::as_f64, argument, f64::le),
+        "minLength" => bound(characters, argument, f64::ge),
+        "maxLength" => bound(characters, argument, f64::le),
+        "minItems" => bound(items, argument, f64::ge),
+        "maxItems" => bound(items, argument, f64::le),
+        "minProperties" => bound(properties, argument, f64::ge),
+        "maxProperties" => bound(properties, argument, f64::le),
         "multipleOf" => {
             bound(Value::as_f64, argument, |value, step| (value / step - (value / step).round()).abs() < 1e-9)
         }
@@ -94,17 +85,9 @@ fn check(is_valid: impl Fn(&Value) -> bool + Send + Sync + 'static) -> Option<Ch
     Some(Box::new(is_valid))
 }
 
-fn bound(measure: fn(&Value) -> Option<f64>, limit: &Value, holds: fn(f64, f64) -> bool) -> Option<Check> {
+fn bound(measure: fn(&Value) -> Option<f64>, limit: &Value, holds: fn(&f64, &f64) -> bool) -> Option<Check> {
     let limit = limit.as_f64()?;
-    check(move |value| measure(value).is_none_or(|measured| holds(measured, limit)))
-}
-
-fn at_least(is_exclusive: bool) -> fn(f64, f64) -> bool {
-    if is_exclusive { |value, limit| value > limit } else { |value, limit| value >= limit }
-}
-
-fn at_most(is_exclusive: bool) -> fn(f64, f64) -> bool {
-    if is_exclusive { |value, limit| value < limit } else { |value, limit| value <= limit }
+    check(move |value| measure(value).is_none_or(|measured| holds(&measured, &limit)))
 }
 
 fn characters(value: &Value) -> Option<f64> {
