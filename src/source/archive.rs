@@ -41,9 +41,8 @@ pub(super) fn unpack(source: &Source, budget: &mut SizeBudget) -> Result<Unpacke
     if is_packed(&head) {
         return Err(BundleError::new("is packed twice; unpack it once"));
     }
-    let mut file = Source::bytes(source.name.clone(), read_limited(whole, 0, damaged)?);
-    file.names_bundle = source.names_bundle;
-    Ok(Unpacked::File(file))
+    let file = Source::bytes(source.name.clone(), read_limited(whole, 0, damaged)?);
+    Ok(Unpacked::File(Source { names_bundle: source.names_bundle, ..file }))
 }
 
 fn read_tar(reader: impl Read, origin: &str) -> Result<BTreeMap<PathBuf, Entry>, BundleError> {
@@ -111,16 +110,14 @@ fn follow_links(
             Entry::File(_) => None,
         });
         let Some(Entry::File(file)) = hops.take(MAX_LINK_HOPS).last() else {
-            // What it stood for may have held CRDs.
+            // Skipping the link could leave out CRDs.
             let message = "this link leads to no file in the archive; pack it with tar --dereference";
             return Err(BundleError::new(message).in_file(&name));
         };
         if matches!(entry, Entry::Link(_)) {
             budget.spend(file.size())?;
         }
-        let mut file = file.clone();
-        file.name = name;
-        folder.files.insert(path.clone(), file);
+        folder.files.insert(path.clone(), Source { name, ..file.clone() });
     }
     if folder.files.is_empty() {
         return Err(BundleError::new("holds no file that is not hidden; pack a folder whose name starts with no dot"));

@@ -186,9 +186,10 @@ impl BundleBuilder {
         self
     }
 
-    /// With the digest of the only input, if that is pinned, packed or fetched.
+    /// Opens the inputs. Also returns the digest of the only input, if that is pinned, packed or fetched.
     fn gather(&mut self) -> Result<(Gathered, Option<String>), BundleError> {
-        let mut gathered = Gathered::new(self.name.clone(), self.version.clone());
+        let mut gathered =
+            Gathered { given_name: self.name.clone(), given_version: self.version.clone(), ..Gathered::default() };
         let (mut embedded, mut digest) = (Vec::new(), None);
         let is_embedded = |input: &&Input| matches!(input, Input::Embedded(_));
         let others = self.inputs.len() - self.inputs.iter().filter(is_embedded).count();
@@ -268,7 +269,7 @@ fn agreed_by<T: PartialEq + Display>(
     Ok(agreed)
 }
 
-/// `file` is one `kind` of thing that names a bundle.
+/// Records the name or version that `file` gives, and fails if another file of this `kind` gave a different one.
 fn agree<T: PartialEq + Display>(
     known: &mut Option<T>,
     found: Option<T>,

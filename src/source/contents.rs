@@ -42,11 +42,8 @@ pub(super) struct Fragment {
 
 impl Contents {
     fn of(source: &Source, aliases: &AliasBudget) -> Result<Self, BundleError> {
-        let read = || {
-            let text = source.read()?;
-            Self::parse(source, &text, aliases).map_err(|error| explain(error, &text))
-        };
-        read().map_err(|error| error.in_file(&source.name))
+        let text = source.read().map_err(|error| error.in_file(&source.name))?;
+        Self::parse(source, &text, aliases).map_err(|error| explain(error, &text).in_file(&source.name))
     }
 
     fn parse(source: &Source, text: &str, aliases: &AliasBudget) -> Result<Self, BundleError> {

@@ -7,7 +7,7 @@ use super::{
     file::{Source, has_extension, is_bundle_file, is_manifest},
     folder::Folder,
     gather::Gathered,
-    packing::{Unpacked, inner_path, is_packed},
+    packing::{self, Unpacked, inner_path, is_packed},
 };
 use crate::model::BundleError;
 
@@ -22,17 +22,11 @@ pub(crate) struct Download {
 /// The body of a URL, or a layer of an artifact.
 #[derive(Clone, Debug)]
 pub(crate) struct Part {
-    /// Where it was when it was pushed.
+    /// The path that it was pushed from.
     pub path: Option<String>,
     /// Whether it was a folder then. Its archive's entries start with `path`.
     pub is_folder: bool,
     pub bytes: Vec<u8>,
-}
-
-impl Part {
-    pub fn file(bytes: Vec<u8>) -> Self {
-        Self { path: None, is_folder: false, bytes }
-    }
 }
 
 impl Download {
@@ -63,7 +57,7 @@ impl Download {
 
 /// The layers make one folder, so that a chart or a kustomization among them is seen as one.
 fn add_layer(folder: &mut Folder, path: PathBuf, layer: &Source, gathered: &mut Gathered) -> Result<(), BundleError> {
-    let files = match gathered.open(layer)? {
+    let files = match packing::open(layer, &mut gathered.budget)? {
         Unpacked::Folder(inner) => inner.files,
         Unpacked::File(file) => {
             if !is_manifest(&path) {
@@ -78,7 +72,7 @@ fn add_layer(folder: &mut Folder, path: PathBuf, layer: &Source, gathered: &mut 
     }
 }
 
-/// Servers answer 200 with a view of a file, a form to log in with, or an upload that has failed.
+/// A 200 does not prove that the body is the file: it may be a web page, a login form or an empty upload.
 fn check_body(bytes: &[u8]) -> Result<(), BundleError> {
     let start: Vec<u8> = bytes.trim_ascii_start().iter().take(16).map(u8::to_ascii_lowercase).collect();
     if start.starts_with(b"<!doctype html") || start.starts_with(b"<html") {

@@ -2,12 +2,13 @@
 
 use std::{
     borrow::Cow,
+    fmt::Display,
     fs::File,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::{decode, size::read_limited};
+use super::size::read_limited;
 use crate::model::BundleError;
 
 #[derive(Clone, Debug)]
@@ -16,11 +17,11 @@ pub(super) struct Source {
     pub name: String,
     /// Whether it is the `bundle.yaml` at the top of a folder, or one named outright.
     pub names_bundle: bool,
-    content: Content,
+    pub content: Content,
 }
 
 #[derive(Clone, Debug)]
-enum Content {
+pub(super) enum Content {
     File(PathBuf),
     Bytes(Arc<Cow<'static, [u8]>>),
 }
@@ -38,7 +39,7 @@ impl Source {
     pub fn named_outright(path: &Path) -> Result<Self, BundleError> {
         if path == Path::new("-") {
             let name = "standard input";
-            let bytes = read_limited(std::io::stdin().lock(), 0, |error| unreadable(&error));
+            let bytes = read_limited(std::io::stdin().lock(), 0, unreadable);
             return Ok(Self::bytes(name.into(), bytes.map_err(|error| error.in_file(name))?));
         }
         let file = Self::file(path.to_owned());
@@ -62,8 +63,8 @@ impl Source {
         match &self.content {
             Content::Bytes(bytes) => Ok(Cow::Borrowed(bytes)),
             Content::File(path) => File::open(path)
-                .map_err(|error| unreadable(&error))
-                .and_then(|file| read_limited(file, self.size(), |error| unreadable(&error)))
+                .map_err(unreadable)
+                .and_then(|file| read_limited(file, self.size(), unreadable))
                 .map(Cow::Owned)
                 .map_err(|error| error.in_file(&self.name)),
         }
@@ -74,7 +75,19 @@ impl Source {
     }
 }
 
-pub(super) fn unreadable(error: &std::io::Error) -> BundleError {
+/// UTF-8, or UTF-16 after a byte order mark, as Windows PowerShell's `>` writes it.
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, BundleError> {
+    let (text, encoding, is_broken) = encoding_rs::UTF_8.decode(bytes);
+    // No YAML has a NUL, and UTF-16 without its mark is full of them.
+    if let Some(fault) = text.find(if is_broken { '\u{fffd}' } else { '\0' }) {
+        let line = text[..fault].matches('\n').count() + 1;
+        return Err(BundleError::at(line, format!("not {} text; save it as UTF-8", encoding.name())));
+    }
+    // `cat *.yaml` leaves each file's byte order mark at the start of a line.
+    Ok(text.split_inclusive('\n').map(|line| line.trim_start_matches('\u{feff}')).collect())
+}
+
+pub(super) fn unreadable(error: impl Display) -> BundleError {
     BundleError::new(format!("cannot be read: {error}; check the path and its permissions"))
 }
 

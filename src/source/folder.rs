@@ -25,7 +25,7 @@ impl Folder {
         };
         // Hidden entries include a ConfigMap mount's `..data`, whose files are linked from beside it.
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
-            // In a chart, `crds` gives its files a meaning that they lack under another name.
+            // Each folder is read once, except under `crds`: a chart installs its files only from there.
             let is_in_crds = entry.path().strip_prefix(root).is_ok_and(|path| path.iter().any(|it| it == "crds"));
             let mut is_new = || folders.insert(entry.path().canonicalize().ok()) || is_in_crds;
             (entry.depth() == 0 || !is_hidden(entry.path())) && (!entry.file_type().is_dir() || is_new())
@@ -67,14 +67,9 @@ impl Folder {
 
     /// Its YAML and JSON files.
     pub fn manifests(&self) -> Vec<Source> {
+        let is_top_bundle_file = |path: &Path| path.iter().count() == 1 && is_bundle_file(path);
         let manifests = self.files.iter().filter(|(path, _)| is_manifest(path));
-        manifests
-            .map(|(path, source)| {
-                let mut source = source.clone();
-                source.names_bundle = path.iter().count() == 1 && is_bundle_file(path);
-                source
-            })
-            .collect()
+        manifests.map(|(path, source)| Source { names_bundle: is_top_bundle_file(path), ..source.clone() }).collect()
     }
 
     /// Takes out what is below `inner`.

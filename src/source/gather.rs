@@ -22,32 +22,24 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Gathered {
     pub sources: Vec<Source>,
-    /// The packaged charts, which name a bundle that nothing else does.
+    /// The packaged charts. They give the bundle's name and version if nothing else does.
     pub charts: Vec<Chart>,
     pub notes: Vec<String>,
     /// Set if a folder holds several bundles.
     pub advice: Option<String>,
-    given_name: Option<String>,
-    given_version: Option<String>,
-    budget: SizeBudget,
+    pub given_name: Option<String>,
+    pub given_version: Option<String>,
+    pub budget: SizeBudget,
 }
 
 impl Gathered {
-    pub fn new(given_name: Option<String>, given_version: Option<String>) -> Self {
-        Self { given_name, given_version, ..Self::default() }
-    }
-
     /// A file that was named by itself, packed or not.
     pub fn add_file(&mut self, source: &Source) -> Result<(), BundleError> {
-        match self.open(source)? {
+        match packing::open(source, &mut self.budget)? {
             Unpacked::File(file) => self.sources.push(file),
             Unpacked::Folder(files) => self.add_archive(files, &source.name)?,
         }
         Ok(())
-    }
-
-    pub fn open(&mut self, source: &Source) -> Result<Unpacked, BundleError> {
-        packing::open(source, &mut self.budget)
     }
 
     pub fn add_archive(&mut self, files: Folder, origin: &str) -> Result<(), BundleError> {
@@ -57,7 +49,7 @@ impl Gathered {
         }
         self.note_skipped(&files);
         let mut chart = Chart::read(files, &mut self.budget)?;
-        // A pipe carries no name, and under another the CRDs would belong to another bundle.
+        // The advised pipe loses the chart's name and version, so flags must keep the CRDs in the same bundle.
         let version =
             self.given_version.as_ref().or(chart.version.as_ref()).map(|it| format!(" --bundle-version {}", quote(it)));
         let name = self.given_name.as_ref().unwrap_or(&chart.name);
@@ -73,7 +65,7 @@ impl Gathered {
         self.count(&plain)?;
         self.note_skipped(&folder);
         let charts = take_charts(&mut folder);
-        // Whatever the chart's layout, files that make a bundle as they are stay one.
+        // If the plain files already parse as CRDs, they are all taken, even those outside a chart's crds/.
         if !charts.is_empty() && read_all(&plain).is_ok_and(|files| files.iter().any(|it| !it.manifests.is_empty())) {
             return self.add_beside_plain_files(charts, plain);
         }
@@ -86,7 +78,7 @@ impl Gathered {
         Ok(())
     }
 
-    /// Files that are not read, and may stand for CRDs.
+    /// Adds a note for each archive or dead link that is skipped, because it may hold CRDs.
     fn note_skipped(&mut self, folder: &Folder) {
         let is_subchart = |path: &Path| {
             let chart = path.parent().filter(|it| it.ends_with("charts")).and_then(Path::parent);
@@ -113,7 +105,7 @@ impl Gathered {
         Ok(())
     }
 
-    /// Adds what packaged subcharts hold, and says what else Helm would do otherwise.
+    /// Takes the plain files and the CRDs of packaged subcharts, and notes where Helm would install something else.
     fn add_beside_plain_files(
         &mut self,
         charts: Vec<(PathBuf, Folder)>,
@@ -141,7 +133,7 @@ impl Gathered {
         Ok(())
     }
 
-    /// Before any is parsed, so that too much is refused at once. What is in memory has been counted.
+    /// Checks the sizes of files on disk before any is parsed. Those in memory were counted when they were read.
     fn count(&mut self, sources: &[Source]) -> Result<(), BundleError> {
         sources.iter().filter(|source| source.is_on_disk()).try_for_each(|source| {
             let size = source.size();

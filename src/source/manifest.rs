@@ -5,24 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::yaml::{Node, scalars};
-use crate::model::{BundleError, Definition, KEY_PREFIX, Manifest, Spec, ca, is_dns_label, is_dns_subdomain};
+use crate::{
+    model::{BundleError, Definition, KEY_PREFIX, Manifest, Spec, ca, is_dns_label, is_dns_subdomain},
+    schema::OBJECT_META,
+};
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
-
-/// What a cluster or a tool adds to a CRD. None of it belongs to the definition.
-const IGNORED_METADATA: &[&str] = &[
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "finalizers",
-    "generation",
-    "managedFields",
-    "namespace",
-    "ownerReferences",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 
 impl Manifest {
     pub(super) fn from_yaml(crd: &Node<'_>, file: &str) -> Result<Self, BundleError> {
@@ -62,23 +50,15 @@ pub(super) fn check_api_version(document: &Node<'_>) -> Result<(), BundleError> 
     Err(BundleError::at(document.line_of(&["apiVersion"]), message))
 }
 
-/// Unknown fields inside `spec` are the server's to judge. These would never reach it.
+/// Checks the fields outside `spec`. Unknown ones there are never sent, so the server could not reject them.
 fn check_fields(crd: &Node<'_>) -> Result<(), BundleError> {
-    let top = crd
-        .entries()
-        .iter()
-        .filter(|(key, _)| !matches!(&**key, "apiVersion" | "kind" | "metadata" | "spec" | "status"));
-    let metadata =
-        crd.get("metadata").map(Node::entries).unwrap_or_default().iter().filter(|(key, _)| {
-            !matches!(&**key, "name" | "labels" | "annotations") && !IGNORED_METADATA.contains(&&**key)
-        });
-    match top.chain(metadata).next() {
-        Some((key, node)) => Err(BundleError::at(
-            node.line,
-            format!("a CRD has no field {key:?} here; check its spelling and indentation"),
-        )),
-        None => Ok(()),
-    }
+    let is_top_field = |key: &str| ["apiVersion", "kind", "metadata", "spec", "status"].contains(&key);
+    // A CRD's name is never generated. What a cluster adds to the metadata is accepted, and later ignored.
+    let is_metadata = |key: &str| OBJECT_META.contains(&key) && key != "generateName";
+    let metadata = crd.get("metadata").map(Node::entries).unwrap_or_default();
+    let unknown = crd.entries().iter().find(|(key, _)| !is_top_field(key));
+    let Some((key, node)) = unknown.or(metadata.iter().find(|(key, _)| !is_metadata(key))) else { return Ok(()) };
+    Err(BundleError::at(node.line, format!("a CRD has no field {key:?} here; check its spelling and indentation")))
 }
 
 fn own_entries(metadata: &Value, field: &str) -> Result<BTreeMap<String, String>, String> {

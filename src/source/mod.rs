@@ -6,7 +6,6 @@ mod builder;
 mod chart;
 mod contents;
 mod download;
-mod encoding;
 #[cfg(feature = "cli")]
 pub(crate) mod fetch;
 mod file;
@@ -21,4 +20,4 @@ mod size;
 mod yaml;
 
 pub use self::builder::BundleBuilder;
-pub(crate) use self::{download::Download, encoding::decode, pipe::into_apply};
+pub(crate) use self::{download::Download, file::decode, pipe::into_apply};

@@ -10,7 +10,7 @@ use std::{
 use super::Location;
 use crate::source::pin::digest_of;
 
-/// What one location has served. Were files found by digest alone, a new URL beside an old digest would load the old
+/// One folder for each location. With the digest as the only key, a new URL with an old digest would load the old
 /// release and report no mismatch.
 pub(super) struct Cache(Option<PathBuf>);
 
@@ -37,7 +37,7 @@ impl Cache {
 }
 
 fn write_whole(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    // It may have taken a password to get.
+    // The folder is private, because the download may have needed a password.
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let partial = folder.join(format!("{name}.{:x}.partial", fastrand::u64(..)));
     fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, folder.join(name))).inspect_err(|_| {

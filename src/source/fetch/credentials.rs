@@ -16,7 +16,7 @@ pub(super) fn find(registry: &str) -> Result<DockerCredential, String> {
     receiver.recv_timeout(HELPER_DEADLINE).unwrap_or_else(|_| Err("the credential helper did not answer".into()))
 }
 
-/// Docker files its own registry, which a reference with no host means, under an old address.
+/// The key in `config.json`. Docker stores the login for Docker Hub, the default registry, under a legacy URL.
 fn key(registry: &str) -> String {
     let is_own = |own: &Reference| format!(".{registry}").ends_with(&format!(".{}", own.registry()));
     let own = "name".parse().ok().filter(is_own);

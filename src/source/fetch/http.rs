@@ -14,8 +14,7 @@ use reqwest::{
 };
 
 use super::{
-    Settings,
-    error::Fault,
+    Fault, Settings,
     location::{is_loopback, origin},
     retry::{Failure, Patience},
     tls,
@@ -59,10 +58,6 @@ impl Request {
 }
 
 impl Answer {
-    pub fn is_denial(&self) -> bool {
-        matches!(self.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
-    }
-
     pub fn into_body(self, if_denied: &str) -> Result<Vec<u8>, Fault> {
         let answered = format!("{} answered {}", self.origin, self.status);
         match self.status {
@@ -70,7 +65,9 @@ impl Answer {
             StatusCode::NOT_FOUND | StatusCode::GONE => {
                 Err(Fault::BadInput(format!("{answered}; check the name and the version")))
             }
-            _ if self.is_denial() => Err(Fault::Unfinished(format!("{answered}; {if_denied}"))),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                Err(Fault::Unfinished(format!("{answered}; {if_denied}")))
+            }
             _ => Err(Fault::Unfinished(format!("{answered}; check the address"))),
         }
     }
@@ -89,7 +86,7 @@ impl<'a> Http<'a> {
         self.settings.allows_plain_http || is_loopback(url)
     }
 
-    /// Whether `url`, which `referrer` names, may be asked. Loopback is no excuse if another host sends us there.
+    /// Whether `url`, which `referrer` names, may be requested. Plain HTTP needs --plain-http, or both on loopback.
     pub fn check_scheme(&self, referrer: &Url, url: &Url) -> Result<(), Fault> {
         match url.scheme() {
             "https" => Ok(()),
@@ -102,7 +99,7 @@ impl<'a> Http<'a> {
         }
     }
 
-    /// One attempt. A server with a bad certificate has TLS.
+    /// Tries TLS once. A bad certificate counts as TLS, so that it never causes a fallback to plain HTTP.
     pub fn lacks_tls(&self, url: &Url) -> Result<bool, Fault> {
         let has_certificate = |error| matches!(fault_in(error), Some(rustls::Error::InvalidCertificate(_)));
         let sent = self.client(url)?.get(url.clone()).send();
@@ -114,7 +111,7 @@ impl<'a> Http<'a> {
         let mut authorization = request.authorization.as_ref();
         for _ in 0..=MAX_REDIRECTS {
             self.check_scheme(&referrer, &url)?;
-            // Once dropped they stay so, or another host could aim them at any path of the first.
+            // Credentials are never sent again after a redirect to another origin, which could point back at any path.
             authorization = authorization.filter(|_| url.origin() == request.url.origin());
             let response = self.ask(&url, request, authorization)?;
             let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308) && request.form.is_none();
@@ -173,7 +170,7 @@ impl<'a> Http<'a> {
         }
     }
 
-    /// A proxy's loopback is not ours.
+    /// Loopback addresses bypass the proxy, which would connect to its own machine.
     fn client(&self, url: &Url) -> Result<&Client, Fault> {
         let slot = if is_loopback(url) { &self.direct } else { &self.proxied };
         if let Some(client) = slot.get() {

@@ -5,47 +5,42 @@ use std::fmt;
 use oci_client::Reference;
 use reqwest::Url;
 
-pub(crate) struct Location {
-    pub(super) target: Target,
-}
-
-pub(super) enum Target {
+pub(crate) enum Location {
     Url(Url),
     Registry(Reference),
 }
 
 impl Location {
-    /// The error does not quote `text`: where a password ends in a broken URL cannot be told.
+    /// The error does not quote `text`, because a password cannot be cut out of a broken URL reliably.
     pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let target = match text.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("oci") => Target::Registry(reference(rest)?),
-            _ => Target::Url(url(text)?),
-        };
-        Ok(Self { target })
+        match text.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("oci") => reference(rest).map(Self::Registry),
+            _ => url(text).map(Self::Url),
+        }
     }
 
     /// The digest in `oci://host/name@sha256:…`.
     pub fn digest(&self) -> Option<&str> {
-        match &self.target {
-            Target::Url(_) => None,
-            Target::Registry(reference) => reference.digest(),
+        match self {
+            Self::Url(_) => None,
+            Self::Registry(reference) => reference.digest(),
         }
     }
 
-    /// What tells it from any other location. It may hold a secret.
+    /// The cache key. It includes the query, so it may hold a secret.
     pub(super) fn identity(&self) -> String {
-        match &self.target {
-            Target::Url(url) => format!("{self}?{}", url.query().unwrap_or_default()),
-            Target::Registry(_) => self.to_string(),
+        match self {
+            Self::Url(url) => format!("{self}?{}", url.query().unwrap_or_default()),
+            Self::Registry(_) => self.to_string(),
         }
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.target {
-            Target::Url(url) => write!(f, "{}{}", origin(url), url.path()),
-            Target::Registry(reference) => write!(f, "oci://{}", reference.whole()),
+        match self {
+            Self::Url(url) => write!(f, "{}{}", origin(url), url.path()),
+            Self::Registry(reference) => write!(f, "oci://{}", reference.whole()),
         }
     }
 }

@@ -11,7 +11,7 @@ use reqwest::{
 use serde_json::Value;
 
 use super::{
-    error::Fault,
+    Fault,
     http::{Http, Request},
     location::origin,
 };

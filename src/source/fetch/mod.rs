@@ -2,7 +2,6 @@
 
 mod cache;
 mod credentials;
-mod error;
 mod http;
 mod location;
 mod login;
@@ -12,15 +11,12 @@ mod tls;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use error::FetchError;
 pub(crate) use location::Location;
 use reqwest::Url;
 
 use self::{
     cache::Cache,
-    error::Fault,
     http::{Http, Request},
-    location::Target,
 };
 use super::{
     Download,
@@ -28,16 +24,30 @@ use super::{
     pin::{check_pin, digest_of},
     size::MAX_FILE_BYTES,
 };
+use crate::{model::BundleError, text::printable};
 
-/// Told the bytes of a file that have arrived, and its size if that is known.
-pub(crate) type Meter<'a> = &'a dyn Fn(u64, Option<u64>);
+/// Why a source could not be fetched. No message holds a credential, a query or a server's own words.
+#[derive(Debug)]
+pub(crate) enum FetchError {
+    /// Trying again would not help.
+    BadInput(BundleError),
+    Unfinished(String),
+}
+
+/// A `FetchError` that does not name its source yet: a cause, and what to do about it.
+#[derive(Debug)]
+enum Fault {
+    BadInput(String),
+    Unfinished(String),
+}
 
 pub(crate) struct Settings<'a> {
     pub ca_file: Option<&'a Path>,
     pub allows_plain_http: bool,
     /// Where pinned downloads are kept.
     pub cache: Option<PathBuf>,
-    pub meter: Meter<'a>,
+    /// Told the bytes of a file that have arrived, and its size if that is known.
+    pub meter: &'a dyn Fn(u64, Option<u64>),
 }
 
 /// Blocks, so it must not be called on an async runtime's thread.
@@ -46,11 +56,14 @@ pub(crate) fn fetch(location: &Location, pin: Option<&str>, settings: &Settings<
     let http = Http::new(&name, settings);
     let pin = pin.or(location.digest());
     let cache = Cache::new(settings.cache.as_deref().filter(|_| pin.is_some()), location);
-    let fetched = match &location.target {
-        Target::Url(url) => download(&http, url, pin, &cache),
-        Target::Registry(reference) => registry::pull(&http, reference, pin, &cache),
+    let fetched = match location {
+        Location::Url(url) => download(&http, url, pin, &cache),
+        Location::Registry(reference) => registry::pull(&http, reference, pin, &cache),
     };
-    let (digest, parts) = fetched.map_err(|fault| fault.at(&name))?;
+    let (digest, parts) = fetched.map_err(|fault| match fault {
+        Fault::BadInput(cause) => FetchError::BadInput(BundleError::new(cause).in_file(&name)),
+        Fault::Unfinished(cause) => FetchError::Unfinished(printable(&format!("{name}: {cause}"))),
+    })?;
     Ok(Download { name, digest, parts })
 }
 
@@ -60,10 +73,10 @@ fn download(http: &Http<'_>, url: &Url, pin: Option<&str>, cache: &Cache) -> Res
         request.authorization = login::take_from(&mut request.url);
         http.send(&request)?.into_body("put a user and password in the URL, or pipe the file in")
     })?;
-    Ok((digest, vec![Part::file(bytes)]))
+    Ok((digest, vec![Part { path: None, is_folder: false, bytes }]))
 }
 
-/// The bytes that `pin` names, from the cache or else from `get`, after their digest.
+/// The digest and the bytes that `pin` names, from the cache or else from `get`.
 fn pinned(
     pin: Option<&str>,
     cache: &Cache,

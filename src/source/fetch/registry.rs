@@ -13,9 +13,9 @@ use oci_client::{
 use reqwest::{StatusCode, Url, header::HeaderValue};
 
 use super::{
+    Fault,
     cache::Cache,
     credentials,
-    error::Fault,
     http::{Http, Request},
     location::{is_digest, origin},
     login::Challenge,

@@ -4,7 +4,7 @@ use std::{error::Error, thread, time::Duration};
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 
-use super::error::Fault;
+use super::Fault;
 use crate::{
     text::{printable, shorten},
     tls,

@@ -7,7 +7,7 @@ use rustls::{
     pki_types::{CertificateDer, pem::PemObject},
 };
 
-use super::error::Fault;
+use super::Fault;
 use crate::tls::provider;
 
 pub(super) fn config(ca_file: Option<&Path>) -> Result<ClientConfig, Fault> {
@@ -24,7 +24,7 @@ pub(super) fn config(ca_file: Option<&Path>) -> Result<ClientConfig, Fault> {
     Ok(builder.with_root_certificates(roots).with_no_client_auth())
 }
 
-/// The image has no system roots. Whoever has chosen some gets no others, even if theirs cannot be read.
+/// Falls back to public roots, because our image has none. It never does if `SSL_CERT_FILE` or `SSL_CERT_DIR` is set.
 fn system_or_public(system: Vec<CertificateDer<'static>>, is_chosen: bool) -> RootCertStore {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(system);

@@ -173,7 +173,7 @@ impl<'a> Documents<'a> {
         while let Some((key, key_size)) = self.node(depth + 1)? {
             let missing = || BundleError::at(key.line, "not valid YAML: a value is missing");
             let (mut value, value_size) = self.node(depth + 1)?.ok_or_else(missing)?;
-            // People look for a value by its key.
+            // An error about a value points at the line of its key.
             value.line = key.line;
             extent.include(key_size);
             extent.include(value_size);
