@@ -45,7 +45,7 @@ impl Folder {
         write_synced(&draft, index)?;
         fs::rename(&draft, self.path.join(INDEX_FILE))?;
         sync_folder(&self.path)?;
-        // The folders above may be new too. One that cannot be opened is not.
+        // The folders above may be new too. Errors are ignored, because we can open any folder that we created.
         self.path.ancestors().skip(1).for_each(|folder| drop(sync_folder(folder)));
         self.is_committed = true;
         Ok(())

@@ -23,7 +23,7 @@ pub(crate) enum Location {
 impl Location {
     /// A folder, `secrets://NAMESPACE` or `secrets://NAMESPACE/BACKUP`.
     pub fn parse(path: &Path) -> Result<Self, BackupError> {
-        // A mistyped address must not become a folder that goes with its pod.
+        // A mistyped address must not become a local folder, which would be deleted with the pod.
         let Some(address) = path.to_str().filter(|it| it.contains("://") || it.starts_with("secrets:")) else {
             return Ok(Self::Folder(path.to_owned()));
         };
@@ -46,7 +46,7 @@ impl Location {
         }
     }
 
-    /// A pod's home goes with the pod, and a container's user often has one that does not exist, or that is `/`.
+    /// A pod's home is deleted with the pod, and a container's user often has one that does not exist, or that is `/`.
     pub fn state_folder() -> Option<Self> {
         let is_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
         let home = || env::home_dir().filter(|home| !is_pod && home.is_dir() && home.parent().is_some());

@@ -57,7 +57,7 @@ impl Backup {
         let mut candidates = Vec::new();
         for (name, secrets) in secrets::by_backup(secrets) {
             let location = PathBuf::from(format!("{}/{name}", namespace.display()));
-            candidates.push(match Packed::of(&name, secrets).transpose().map_err(|it| damaged(&location, it))? {
+            candidates.push(match Packed::of(&name, secrets).map_err(|it| damaged(&location, it))? {
                 None => Err(location),
                 packed => Ok(Files { location, packed }),
             });
@@ -65,7 +65,7 @@ impl Backup {
         Self::open_all(namespace, candidates)
     }
 
-    /// An earlier one that was cut short came before no write, and the run that followed it saved everything again.
+    /// Only the newest must be complete. A run whose backup was cut short wrote nothing, and the next saved everything.
     fn open_all(place: &Path, oldest_first: Vec<Candidate>) -> Result<Vec<Self>, BackupError> {
         if !oldest_first.last().is_some_and(Result::is_ok) {
             let newest = oldest_first.last().and_then(|it| it.as_ref().err()).map_or(place, PathBuf::as_path);

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::INDEX_FILE;
 use crate::model::BUNDLE_LABEL;
 
-/// Compressed. Every API server keeps all Secrets in memory, and etcd's default quota is 2 GiB.
+/// The limit on a compressed backup. API servers keep all Secrets in memory, and etcd's default quota is 2 GiB.
 const MAX_BYTES: usize = 24 << 20;
 /// A Secret holds 1 MiB.
 const PIECE_BYTES: usize = 900 << 10;
@@ -38,6 +38,7 @@ struct Table {
     files: BTreeMap<String, Range<usize>>,
 }
 
+#[derive(Default)]
 pub(super) struct Packer {
     namespace: String,
     name: String,
@@ -52,13 +53,12 @@ pub(super) struct Packer {
 }
 
 /// The files of one backup, still compressed.
-#[derive(Clone)]
 pub(super) struct Packed {
-    table: Arc<Table>,
+    table: Table,
     bytes: Arc<[u8]>,
 }
 
-/// For the Secrets of one backup, or of all.
+/// The label selector for the Secrets of one backup, or of all.
 pub(crate) fn selector(backup: Option<&str>) -> String {
     backup.map_or_else(|| BACKUP_LABEL.to_owned(), |name| format!("{BACKUP_LABEL}={name}"))
 }
@@ -82,16 +82,7 @@ pub(super) fn check_room(needed: usize, room: usize) -> io::Result<()> {
 
 impl Packer {
     pub fn new(namespace: &str, name: &str, bundle: &str) -> Self {
-        Self {
-            namespace: namespace.into(),
-            name: name.into(),
-            bundle: bundle.into(),
-            table: Table::default(),
-            indexes: 0,
-            length: 0,
-            rest: Vec::new(),
-            unsent: VecDeque::new(),
-        }
+        Self { namespace: namespace.into(), name: name.into(), bundle: bundle.into(), ..Self::default() }
     }
 
     pub fn room(&self) -> usize {
@@ -129,7 +120,7 @@ impl Packer {
         Ok(())
     }
 
-    /// One with the name of the first index. A dry run of its creation shows whether the backup can be made, or exists.
+    /// An empty Secret named like the first index. A dry-run create shows whether the backup can be made, or exists.
     pub fn sample(&self) -> Secret {
         self.secret("index", 0, Vec::new())
     }
@@ -170,18 +161,18 @@ pub(super) fn by_backup(secrets: Vec<Secret>) -> BTreeMap<String, BTreeMap<Strin
 
 impl Packed {
     /// `None` if it has no index.
-    pub fn of(backup: &str, mut secrets: BTreeMap<String, Vec<u8>>) -> Option<io::Result<Self>> {
+    pub fn of(backup: &str, mut secrets: BTreeMap<String, Vec<u8>>) -> io::Result<Option<Self>> {
         let number = |name: &String| name.strip_prefix(backup)?.strip_prefix("-index-")?.parse::<usize>().ok();
-        let index = secrets.remove(&secret_name(backup, "index", secrets.keys().filter_map(number).max()?))?;
-        let mut join = || {
-            let (table, mut bytes): (Table, _) = (serde_json::from_reader(GzDecoder::new(&*index))?, Vec::new());
-            for name in (0..table.pieces).map(|number| secret_name(backup, "data", number)) {
-                let missing = || io::Error::other(format!("the Secret {name} is missing"));
-                bytes.extend(secrets.remove(&name).ok_or_else(missing)?);
-            }
-            Ok(Self { table: table.into(), bytes: bytes.into() })
+        let last = secrets.keys().filter_map(number).max();
+        let Some(index) = last.and_then(|it| secrets.remove(&secret_name(backup, "index", it))) else {
+            return Ok(None);
         };
-        Some(join())
+        let (table, mut bytes): (Table, _) = (serde_json::from_reader(GzDecoder::new(&*index))?, Vec::new());
+        for name in (0..table.pieces).map(|number| secret_name(backup, "data", number)) {
+            let missing = || io::Error::other(format!("the Secret {name} is missing"));
+            bytes.extend(secrets.remove(&name).ok_or_else(missing)?);
+        }
+        Ok(Some(Self { table, bytes: bytes.into() }))
     }
 
     pub fn open(&self, name: &str) -> io::Result<impl Read + Send + use<>> {
@@ -203,7 +194,7 @@ mod tests {
     fn read(packer: &Packer, name: &str) -> io::Result<Vec<u8>> {
         let secrets = by_backup(packer.unsent.clone().into()).remove("backup-1").unwrap();
         let mut bytes = Vec::new();
-        Packed::of("backup-1", secrets).unwrap()?.open(name)?.read_to_end(&mut bytes).map(|_| bytes)
+        Packed::of("backup-1", secrets)?.unwrap().open(name)?.read_to_end(&mut bytes).map(|_| bytes)
     }
 
     #[test]

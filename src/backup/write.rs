@@ -115,8 +115,8 @@ impl Writer {
         Ok(())
     }
 
-    /// For losses that show, through `version`, only after the objects have been saved. If they were saved in other
-    /// versions, the fields may well have the same names there.
+    /// Records losses that were found through `version` after the objects were saved. If no part has that version, all
+    /// of the CRD's parts get them, because fields often keep their names across versions.
     pub fn add_lost_paths(&mut self, crd: &str, version: &ApiVersion, paths: &[LostPath]) {
         let has_version = self.index.parts.iter().any(|part| part.crd == crd && part.version() == *version);
         for part in self.index.parts.iter_mut().filter(|it| it.crd == crd && (!has_version || it.version() == *version))
@@ -140,7 +140,7 @@ impl Writer {
 
     /// The next Secret to create, until `mark_sent`.
     pub fn unsent(&self) -> Option<&Secret> {
-        self.packer()?.unsent.front()
+        if let Store::Secrets(packer) = &self.store { packer.unsent.front() } else { None }
     }
 
     pub fn mark_sent(&mut self) {
@@ -151,11 +151,7 @@ impl Writer {
 
     /// For a backup in Secrets: one with the name of its first index, for dry runs.
     pub fn sample(&self) -> Option<Secret> {
-        self.packer().map(Packer::sample)
-    }
-
-    fn packer(&self) -> Option<&Packer> {
-        if let Store::Secrets(packer) = &self.store { Some(packer) } else { None }
+        if let Store::Secrets(packer) = &self.store { Some(packer.sample()) } else { None }
     }
 }
 
