@@ -44,8 +44,8 @@ fn utf16_as_powershell_writes_it() {
 #[test]
 fn utf16_is_known_by_its_mark_alone() {
     utf16(&format!("{BOM}{CLEAN}"), u16::to_be_bytes).is_clean();
-    utf16(CLEAN, u16::to_be_bytes).is_refused("1: not UTF-8 text; save it as UTF-8");
-    utf16(CLEAN, u16::to_le_bytes).is_refused("1: not UTF-8 text; save it as UTF-8");
+    utf16(CLEAN, u16::to_be_bytes).is_refused("1: not UTF-8 text (it has a NUL byte); save it as UTF-8");
+    utf16(CLEAN, u16::to_le_bytes).is_refused("1: not UTF-8 text (it has a NUL byte); save it as UTF-8");
 }
 
 #[test]

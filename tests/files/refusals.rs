@@ -15,7 +15,7 @@ fn broken_yaml() {
     refused(edited("  scope: Namespaced", "  scope: a: b"), "9: not valid YAML");
     refused(edited("    kind: Widget", "\tkind: Widget"), "11: not valid YAML");
     refused(edited("core", "*nowhere"), "6: not valid YAML");
-    refused(format!("{CLEAN}\0---\n"), "33: not valid YAML");
+    refused(format!("{CLEAN}\0---\n"), "33: not UTF-8 text (it has a NUL byte)");
     refused(edited("tier: core", "<<: core"), "6: not valid YAML: << takes a map");
 }
 
