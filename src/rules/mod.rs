@@ -33,7 +33,7 @@ pub(crate) use self::{
     immutable::Immutable,
     lint::{LintFault, Shape},
     names::{Claimant, NameTaken, Registry},
-    objects::{Advice, Clients, Cost, Culprit, Hidden, Inspection, Losses, Remote, SchemaRisk, Verdict},
+    objects::{Advice, Census, Clients, Cost, Culprit, Hidden, Inspection, Losses, Remote, SchemaRisk, Verdict},
     precedence::{Newer, Precedence, ReleaseOrder, Sign, newer_stamp},
     prune::{CONFIRM_DELETE_ANNOTATION, NotPrunable, guard_name},
     restore::NotRestored,

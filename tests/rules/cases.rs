@@ -84,8 +84,8 @@ fn run(case: &Path) -> Vec<(&'static str, Vec<Finding>)> {
     }
     for live in &cluster {
         let mut examination = Examination::new(live, &policy, "2030-01-01T00:00:00Z".parse().unwrap());
-        if let Some(lens) = live.spec().access_version().map(|version| examination.census.lens(version)) {
-            objects.iter().for_each(|object| examination.census.record(object, lens.look(object)));
+        if let Some(lens) = live.spec().access_version().map(|version| examination.lens(version)) {
+            objects.iter().for_each(|object| examination.record(object, lens.look(object)));
         }
         commands.push(("doctor", voice.diagnosis(vec![examination.conclude()], &policy).crds.remove(0).findings));
     }

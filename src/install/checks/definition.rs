@@ -6,7 +6,7 @@ use crate::{
     install::{
         Operation,
         error::{Failure, platform_lock},
-        scan::count_objects,
+        scan::{count_objects, record_watches},
     },
     model::{Definition, Live, Rule},
     rules::{Finding, Inspection, NotPrunable, Unreadable, immutable, lint, server},
@@ -112,10 +112,7 @@ impl Operation<'_> {
             };
             inspection.list_failed(&version, why(error.to_string()));
         }
-        for version in inspection.unserved_versions() {
-            let watches = self.open_watches.get_or_init(|| self.cluster.open_watches()).await;
-            inspection.record_watches(&version, watches.of(live.spec(), &version));
-        }
+        record_watches(&self.cluster, &self.open_watches, live, &mut inspection.census).await;
         Ok(inspection)
     }
 }

@@ -16,7 +16,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Error, Installer};
+use super::{Error, Installer, scan::record_watches};
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches},
     model::{Live, Selection, Service, ServiceName, group, permissions},
@@ -120,7 +120,7 @@ impl Doctor<'_> {
     async fn examine(&self, cluster: &Cluster, live: &Live) -> Result<Examination<'_>, ClusterError> {
         let mut examination = Examination::new(live, &self.installer.options.policy, Timestamp::now());
         self.examine_objects(cluster, &mut examination).await?;
-        for namespace in examination.census.namespaces() {
+        for namespace in examination.namespaces() {
             let known = self.namespaces.get_or_init(|| cluster.namespaces()).await;
             // It may be newer than that list.
             if known.as_ref().is_some_and(|known| !known.contains(&namespace))
@@ -132,10 +132,7 @@ impl Doctor<'_> {
         if let Some(name) = examination.service_name() {
             examination.service = Some(self.service(cluster, name).await);
         }
-        if examination.census.has_deprecated_versions() {
-            let watches = self.open_watches.get_or_init(|| cluster.open_watches()).await;
-            examination.census.record_watches(|version| watches.of(live.spec(), version));
-        }
+        record_watches(cluster, &self.open_watches, live, &mut examination.census).await;
         if examination.could_be_deleted() {
             examination.guards = self.guards.get_or_init(|| cluster.guards()).await.clone();
         }

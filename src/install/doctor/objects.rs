@@ -1,18 +1,16 @@
 //! Lists one CRD's objects for its examination, and makes the server convert one. Neither waits long for a webhook.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use futures::future::join;
-use tokio::{
-    task::spawn_blocking,
-    time::{Instant, timeout},
-};
+use tokio::time::{Instant, timeout};
 
 use super::Doctor;
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind, Collection},
-    model::{ApiVersion, Depth, Object, Spec},
-    rules::doctor::{Census, Examination, Lens, Obstacle, Trial, Unchecked},
+    install::scan::evaluate,
+    model::{ApiVersion, Depth, Spec},
+    rules::doctor::{Examination, Obstacle, Trial, Unchecked},
 };
 
 /// How long a request that takes a conversion may last, retries included. Others get twice that.
@@ -42,7 +40,7 @@ impl Doctor<'_> {
             return Ok(());
         };
         let mut result = self.list(cluster, examination, &main).await;
-        for version in examination.census.older_versions() {
+        for version in examination.older_versions() {
             if result.is_ok() {
                 result = self.list(cluster, examination, &version).await;
             }
@@ -74,19 +72,22 @@ impl Doctor<'_> {
         examination: &mut Examination<'_>,
         version: &ApiVersion,
     ) -> Result<(), Stop> {
-        let (spec, census) = (examination.live.spec(), &mut examination.census);
+        let spec = &examination.live.spec().clone();
         let patience = if spec.has_webhook() { PATIENCE } else { 2 * PATIENCE };
         let mut pages = cluster.retrying_for(patience).objects(&Collection::new(spec, version), Depth::Content);
         let is_impatient = spec.has_webhook() && self.is_impatient();
         if spec.has_webhook() {
             pages = pages.starting_at(String::new(), 1);
         }
-        let (lens, started, mut objects, mut listed) = (census.lens(version), Instant::now(), Vec::new(), 0);
+        let (lens, started, mut objects, mut listed) = (examination.lens(version), Instant::now(), Vec::new(), 0);
         loop {
             let limit = if is_impatient { PATIENCE } else { Duration::MAX };
-            let (page, looked) =
-                join(timeout(limit, pages.next()), cluster.unless_ended(look(&lens, objects, census))).await;
-            looked.map_err(Stop::Failed)??;
+            let lens = lens.clone();
+            let sightings = evaluate(cluster, objects, THREADS_A_PAGE, move |object| lens.look(object));
+            let (page, sightings) = join(timeout(limit, pages.next()), sightings).await;
+            for (sighting, object) in sightings.map_err(Stop::Failed)?.map_err(Stop::Panicked)? {
+                examination.record(&object, sighting);
+            }
             objects = match page {
                 Ok(Ok(Some(page))) => page.items,
                 Ok(Ok(None)) => return Ok(()),
@@ -110,7 +111,7 @@ impl Doctor<'_> {
         };
         Ok(match stop {
             Stop::Silent => blame_webhook(silence()),
-            Stop::Slow => Obstacle::Unchecked(Unchecked::SlowWebhook(examination.census.len())),
+            Stop::Slow => Obstacle::Unchecked(Unchecked::SlowWebhook(examination.census.objects.len())),
             Stop::Panicked(why) => Obstacle::Unchecked(Unchecked::Objects(why)),
             Stop::Failed(error) if error.is_interruption() => return Err(error),
             Stop::Failed(error) if error.is_conversion_failure() => blame_webhook(error.to_string()),
@@ -134,20 +135,6 @@ async fn read_through(cluster: &Cluster, spec: &Spec, versions: &[&ApiVersion]) 
             Err(error) if is_silence(&error) => break,
             other => drop(other?),
         }
-    }
-    Ok(())
-}
-
-/// One pattern can take a minute on one object, so this runs on threads that the end of the run need not wait for.
-async fn look(lens: &Arc<Lens>, mut objects: Vec<Object>, census: &mut Census) -> Result<(), Stop> {
-    let (share, mut tasks) = (objects.len().div_ceil(THREADS_A_PAGE), Vec::new());
-    while !objects.is_empty() {
-        let (lens, some) = (lens.clone(), objects.drain(..share.min(objects.len())).collect::<Vec<_>>());
-        tasks.push(spawn_blocking(move || some.into_iter().map(|it| (lens.look(&it), it)).collect::<Vec<_>>()));
-    }
-    for task in tasks {
-        let sightings = task.await.map_err(|error| Stop::Panicked(error.to_string()))?;
-        sightings.into_iter().for_each(|(sighting, object)| census.record(&object, sighting));
     }
     Ok(())
 }

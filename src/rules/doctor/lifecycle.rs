@@ -27,7 +27,7 @@ impl Examination<'_> {
     }
 
     fn terminating(&self) -> Vec<Finding> {
-        let (finalizers, mut findings) = (&self.census.finalizers, Vec::new());
+        let (finalizers, mut findings) = (&self.symptoms.finalizers, Vec::new());
         if let Some(version) = self.live.spec().access_version().filter(|_| !finalizers.is_empty()) {
             let holders = finalizers.iter().map(|(finalizer, objects)| (finalizer.clone(), objects.objects()));
             let finding = Finding::new(Rule::Terminating, Ailment::HeldByObjects(holders.collect()));

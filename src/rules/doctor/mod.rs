@@ -2,12 +2,12 @@
 
 mod ailment;
 mod ca;
-mod census;
 mod conclusion;
 mod installer;
 mod lifecycle;
 mod owners;
 mod storage;
+mod symptoms;
 mod unfinished;
 mod validity;
 mod versions;
@@ -18,22 +18,24 @@ use std::collections::BTreeSet;
 use k8s_openapi::jiff::Timestamp;
 
 pub use self::conclusion::Health;
+use self::symptoms::Symptoms;
 pub(crate) use self::{
     ailment::{Ailment, GapCure, Migration, Outage, Reliance, Remedy, Stamped, Unchecked},
     ca::CA_BUNDLE,
-    census::{Census, Lens},
     conclusion::{Conclusion, find_left_behind},
     webhook::Trial,
 };
-use super::Finding;
-use crate::model::{ApiVersion, Live, Policy, Rule, Service, Stamps, group};
+use super::{Census, Finding, objects::Usage};
+use crate::model::{ApiVersion, Live, Policy, Rule, Service, Stamps, Tally, Version, group};
 
 /// All that is known of one CRD.
 pub(crate) struct Examination<'a> {
     /// With any probe taken for part of it, because that is what clients meet.
     pub live: Live,
     is_probed: bool,
+    /// It suspects every version but the one that is listed, and wants the clients of deprecated ones.
     pub census: Census,
+    symptoms: Symptoms,
     /// Why the census is incomplete, if it is.
     pub obstacle: Option<Obstacle>,
     pub trial: Trial,
@@ -66,8 +68,13 @@ impl<'a> Examination<'a> {
         let (is_probed, live) = (live.probing.is_some(), live.as_probed());
         let is_unserved = live.is_established && live.spec().access_version().is_none();
         let unserved = || Obstacle::Unchecked(Unchecked::NothingServed);
+        let (spec, names) = (live.spec(), live.spec().versions.iter().map(|it| it.name.clone()));
+        let mut census = Census::new(names.filter(|it| Some(it) != spec.access_version()).collect(), policy);
+        let deprecated = spec.versions.iter().filter(|it| it.served && is_deprecated(it));
+        census.usage = deprecated.map(|it| Usage::new(&it.name, policy)).collect();
         Self {
-            census: Census::new(&live, policy),
+            census,
+            symptoms: Symptoms { unparsed: Tally::new(policy), ..Symptoms::default() },
             obstacle: is_unserved.then(unserved),
             is_probed,
             trial: Trial::NotMade,
@@ -119,6 +126,11 @@ impl<'a> Examination<'a> {
         self.obstacle.is_some() || !self.census.objects.is_empty()
     }
 
+    /// The versions that managedFields name and that are not served, with their objects.
+    fn unserved_in_use(&self) -> impl Iterator<Item = (&ApiVersion, &Tally)> {
+        self.census.by_version.iter().filter(|(version, _)| !self.live.spec().serves(version))
+    }
+
     fn is_stamped(&self) -> bool {
         Stamps::of(&self.live.definition).bundle.is_some()
     }
@@ -132,6 +144,10 @@ impl<'a> Examination<'a> {
     fn resource(&self, version: &ApiVersion) -> String {
         format!("{}.{version}.{}", self.live.spec().plural(), group(self.name()))
     }
+}
+
+fn is_deprecated(version: &Version) -> bool {
+    version.fields.get("deprecated").is_some_and(|it| it == true)
 }
 
 fn unchecked(why: Unchecked) -> Finding {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Ailment, Examination, Migration, Obstacle, Remedy, census::Misfits};
+use super::{Ailment, Examination, Migration, Obstacle, Remedy, symptoms::Misfits};
 use crate::{
     change::migration::{self, rescue},
     model::{ApiVersion, Rule, Tally, is_by_hand},
@@ -12,9 +12,8 @@ use crate::{
 
 impl Examination<'_> {
     pub(super) fn storage_findings(&self) -> Vec<Finding> {
-        let stale_managers =
-            self.census.stale_managers.iter().map(|(version, objects)| self.stale_managers(version, objects));
-        let misfits = self.census.misfits.iter().map(|(version, misfits)| self.misfits(version, misfits));
+        let stale_managers = self.unserved_in_use().map(|(version, objects)| self.stale_managers(version, objects));
+        let misfits = self.symptoms.misfits.iter().map(|(version, misfits)| self.misfits(version, misfits));
         let unfinished = self.unfinished_rescue().or_else(|| self.unfinished_migration());
         unfinished.or_else(|| self.stale_stored_versions()).into_iter().chain(stale_managers).chain(misfits).collect()
     }

@@ -9,9 +9,9 @@ use crate::{
 
 impl Examination<'_> {
     pub(super) fn validity_findings(&self) -> Vec<Finding> {
-        let unparsed = &self.census.unparsed;
+        let unparsed = &self.symptoms.unparsed;
         let unparsed = (!unparsed.is_empty()).then(|| unchecked(Unchecked::TooDeep(unparsed.objects())));
-        self.census
+        self.symptoms
             .violations
             .iter()
             .map(|(violation, objects)| self.violation(violation, objects))
@@ -21,7 +21,7 @@ impl Examination<'_> {
 
     pub(super) fn homeless(&self) -> impl Iterator<Item = Finding> {
         self.lost_namespaces.iter().filter_map(|namespace| {
-            let objects = self.census.residents.get(namespace)?;
+            let objects = self.symptoms.residents.get(namespace)?;
             let finding = Finding::new(Rule::UnwritableObjects, Ailment::Homeless(namespace.clone()));
             Some(finding.about(objects).fixed_by(Remedy::CreateNamespace(namespace.clone())))
         })

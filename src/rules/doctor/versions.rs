@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Ailment, Examination, GapCure, Remedy,
-    census::{Gap, Gaps, is_deprecated},
+    Ailment, Examination, GapCure, Remedy, is_deprecated,
+    symptoms::{Gap, Gaps},
 };
 use crate::{
     model::{Rule, managed_fields},
@@ -16,7 +16,7 @@ const MAX_FIELDS_COPIED: usize = 5;
 
 impl Examination<'_> {
     pub(super) fn version_findings(&self) -> Vec<Finding> {
-        let gaps = self.census.gaps.iter().map(|(gap, gaps)| self.gap(gap, gaps));
+        let gaps = self.symptoms.gaps.iter().map(|(gap, gaps)| self.gap(gap, gaps));
         gaps.chain(self.census.usage.iter().filter_map(|usage| self.deprecated(usage))).collect()
     }
 

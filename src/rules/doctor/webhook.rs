@@ -30,7 +30,7 @@ impl Examination<'_> {
     /// An object is stored in only one version, so reading it through two takes a conversion. A webhook may fail for
     /// one version alone, so these are all that are served, with the one that was listed last.
     pub fn versions_to_try(&self) -> Option<Vec<&ApiVersion>> {
-        let spec = Some(self.live.spec()).filter(|spec| spec.has_webhook() && !self.census.is_empty())?;
+        let spec = Some(self.live.spec()).filter(|spec| spec.has_webhook() && !self.census.objects.is_empty())?;
         let main = spec.access_version()?;
         let others = spec.served().filter(|it| *it != main);
         Some(others.chain([main]).collect::<Vec<_>>()).filter(|versions| versions.len() > 1)
@@ -43,7 +43,8 @@ impl Examination<'_> {
     /// Whether any request could need a conversion.
     pub(super) fn needs_conversion(&self) -> bool {
         let (spec, stored) = (self.live.spec(), self.live.possibly_stored());
-        let named = self.census.stale_managers.keys().filter(|version| spec.version(version).is_some());
+        let named =
+            self.unserved_in_use().map(|(version, _)| version).filter(|version| spec.version(version).is_some());
         spec.served().chain(&stored).chain(named).collect::<BTreeSet<_>>().len() > 1
     }
 
@@ -54,7 +55,7 @@ impl Examination<'_> {
 
     fn webhook_finding(&self) -> Option<Finding> {
         let name = self.service_name().map(|name| name.to_string()).unwrap_or_default();
-        let elsewhere = &self.census.managed_elsewhere;
+        let elsewhere = &self.census.suspects;
         let outage = match (&self.trial, &self.service) {
             (_, Some(Service::Missing)) => Outage::NoService(name),
             (Trial::Passed, _) => return None,

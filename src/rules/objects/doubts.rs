@@ -22,7 +22,7 @@ impl Inspection {
         let mut versions: BTreeSet<ApiVersion> =
             unevaluated.filter(|it| self.is_tried(it)).flat_map(|it| &it.versions).cloned().collect();
         let kept: BTreeSet<&ApiVersion> = old.served().filter(|it| new.serves(it)).collect();
-        let named = || self.named_versions.iter().filter(|it| new.version(it).is_some());
+        let named = || self.census.by_version.keys().filter(|it| new.version(it).is_some());
         let in_use: BTreeSet<&ApiVersion> =
             kept.iter().copied().chain(named()).chain(self.stored.iter().filter(|_| !self.update.migrates())).collect();
         let conversion = self.changes_webhook() && !kept.is_empty() && in_use.len() > 1;
@@ -109,6 +109,6 @@ impl Inspection {
 
     fn can_ask_server(&self) -> bool {
         let redefines = !self.update.is_in_place() && !self.update.is_rescue() && !self.update.puts_back_fields();
-        self.evidence == Evidence::Read && !self.objects.is_empty() && redefines
+        self.evidence == Evidence::Read && !self.census.objects.is_empty() && redefines
     }
 }

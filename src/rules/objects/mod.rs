@@ -1,5 +1,6 @@
 //! Judges an update by the objects that are really stored. The caller reads them; this says which, and what they show.
 
+mod census;
 mod costs;
 mod doubts;
 mod hidden;
@@ -20,6 +21,7 @@ use std::{
 use serde_json::Value;
 
 pub(crate) use self::{
+    census::Census,
     costs::{Advice, Cost, Culprit, Remote, SchemaRisk},
     hidden::Hidden,
     losses::Losses,
@@ -51,13 +53,9 @@ pub(crate) struct Inspection {
     hidden: Vec<ApiVersion>,
     /// Versions that could not be read, and were needed only for warnings.
     unread: Vec<ApiVersion>,
-    /// One for each version that would no longer be served.
-    usage: Vec<Usage>,
-    objects: Tally,
-    with_stale_managers: Tally,
+    /// It suspects the outgoing versions, and wants the clients of those that would no longer be served.
+    pub census: Census,
     has_movable_managers: bool,
-    /// The versions that managedFields name.
-    named_versions: BTreeSet<ApiVersion>,
     outgrown: Vec<OutgrownVersion>,
     /// With `of_losses`: a hash of each managedFields entry of the objects seen.
     known_owners: Option<HashSet<u64>>,
@@ -102,9 +100,10 @@ impl Inspection {
     pub fn new(live: &Live, update: &Update, policy: &Policy) -> Self {
         let had_clients = update.resume() == Resume::No && !update.is_rescue();
         let unserved = live.spec().served().filter(|it| had_clients && !update.target.spec.serves(it));
-        let usage = unserved.map(|version| Usage::new(version, policy)).collect();
         let outgrown = OutgrownVersion::find_all(live, update, policy);
-        Self { usage, outgrown, is_whole: true, ..Self::with_risks(live, update, policy, |_| true) }
+        let mut inspection = Self { outgrown, is_whole: true, ..Self::with_risks(live, update, policy, |_| true) };
+        inspection.census.usage = unserved.map(|version| Usage::new(version, policy)).collect();
+        inspection
     }
 
     /// Looks only for the damage that would refuse the update.
@@ -149,11 +148,8 @@ impl Inspection {
             risks_by_version,
             hidden,
             unread,
-            usage: Vec::new(),
-            objects: Tally::new(policy),
-            with_stale_managers: Tally::new(policy),
+            census: Census::new(update.outgoing(live).cloned().collect(), policy),
             has_movable_managers: false,
-            named_versions: BTreeSet::new(),
             outgrown: Vec::new(),
             known_owners: None,
             evidence: Evidence::Read,
@@ -166,16 +162,6 @@ impl Inspection {
         let versions: Vec<ApiVersion> = live.spec().versions.iter().map(|version| version.name.clone()).collect();
         let risks = risks::find(live, update, &versions);
         Self { risks, evidence: Evidence::Supposed, ..Self::new(live, update, policy) }
-    }
-
-    /// The versions whose open watches `record_watches` wants to know.
-    pub fn unserved_versions(&self) -> Vec<ApiVersion> {
-        self.usage.iter().map(|usage| usage.version.clone()).collect()
-    }
-
-    pub fn record_watches(&mut self, version: &ApiVersion, open: usize) {
-        let usage = self.usage.iter_mut().filter(|usage| usage.version == *version);
-        usage.for_each(|usage| usage.record_watches(open, self.live.spec()));
     }
 
     pub fn observe(&mut self, version: &ApiVersion, object: &Object) {
@@ -191,14 +177,9 @@ impl Inspection {
 
     pub fn record(&mut self, object: &Object, hits: Hits) {
         let (name, spec) = (object.name(), self.live.spec());
-        self.objects.add(&name);
-        self.usage.iter_mut().for_each(|usage| usage.record(object));
-        if self.names_outgoing_version(object) {
-            self.with_stale_managers.add(&name);
-        }
+        self.census.record(object);
         self.has_movable_managers |=
             object.is_managed_by_us() || object.managed_versions().any(|it| managed_fields::can_move(&it, spec, spec));
-        self.named_versions.extend(object.managed_versions());
         self.outgrown.iter_mut().for_each(|version| version.record(object));
         if let Some(known) = &mut self.known_owners {
             known.extend(object.managed_fields().iter().map(|entry| fingerprint(object, entry)));
@@ -227,7 +208,7 @@ impl Inspection {
 
     pub fn has_hits(&self) -> bool {
         let is_hurt = |risk: &Risk| risk.impacts.keys().any(|impact| risk.is_damage(*impact));
-        !self.with_stale_managers.is_empty() || self.risks.iter().any(is_hurt)
+        !self.census.suspects.is_empty() || self.risks.iter().any(is_hurt)
     }
 
     /// Whether an object that is read under the new definition may be hurt by it. A pruned value no longer shows, but
@@ -238,7 +219,7 @@ impl Inspection {
         entries.retain(|entry| {
             self.known_owners.as_ref().is_none_or(|known| !known.contains(&fingerprint(object, entry)))
         });
-        self.names_outgoing_version(object)
+        self.census.is_suspect(object)
             || self.risks.iter().any(|risk| {
                 let change = &risk.detector.change;
                 if change.is_pruning() {
@@ -256,10 +237,6 @@ impl Inspection {
 
     pub fn unreadable(&mut self, why: Unreadable) {
         self.evidence = Evidence::Unreadable(why);
-    }
-
-    fn names_outgoing_version(&self, object: &Object) -> bool {
-        object.managed_versions().any(|named| self.update.outgoing(&self.live).any(|it| *it == named))
     }
 
     /// Whether versions would go with no migration to clear them.

@@ -22,7 +22,7 @@ impl Inspection {
         if reads.iter().any(|(version, _)| !self.can_do_without(version)) {
             return reads;
         }
-        let needs_names = !self.usage.is_empty()
+        let needs_names = !self.census.usage.is_empty()
             || immutable::is_changed(&self.live, &self.update.target.spec)
             || self.is_whole && self.changes_webhook();
         // Only a whole list shows an object that is stranded.

@@ -24,7 +24,7 @@ pub(crate) struct Usage {
     /// Each field manager's last write through the version.
     managers: BTreeMap<String, String>,
     pub objects: Tally,
-    watches: usize,
+    pub watches: usize,
 }
 
 impl Usage {
@@ -48,12 +48,6 @@ impl Usage {
             }
             self.objects.add(&object.name());
         }
-    }
-
-    pub fn record_watches(&mut self, open: usize, live: &Spec) {
-        // One watch of the preferred version is the garbage collector's.
-        let is_preferred = live.preferred() == Some(&self.version);
-        self.watches = open.saturating_sub(is_preferred.into());
     }
 
     pub fn finding(&self, target: &Spec) -> Option<Finding> {

@@ -33,8 +33,8 @@ impl Inspection {
         let outgrown = self.outgrown.iter().filter(|it| it.has_objects() && !self.migrates());
         let schema = schema.chain(outgrown.map(|version| version.finding()));
         let doubts = self.doubts();
-        let usage = self.usage.iter().filter_map(|usage| usage.finding(&self.update.target.spec));
-        let objects = Some(&self.objects).filter(|_| self.evidence == Evidence::Read);
+        let usage = self.census.usage.iter().filter_map(|usage| usage.finding(&self.update.target.spec));
+        let objects = Some(&self.census.objects).filter(|_| self.evidence == Evidence::Read);
         let immutable = immutable::findings(&self.live, &self.update.target.spec, objects);
         let could_lose = self.risks.iter().any(|risk| risk.must_be_watched(self.live.name(), &self.policy));
         let could_garble = self.removes_conversion() && !self.allows(Rule::ConversionRemoved);
@@ -45,7 +45,7 @@ impl Inspection {
         let has_losses = self.risks.iter().any(|risk| risk.takes_values() && !risk.impacts.is_empty())
             || is_unreadable && self.risks.iter().any(Risk::could_lose);
         let is_accepted = |risk: &Risk| {
-            risk.is_accepted(self.live.name(), &self.policy) && (risk.could_lose() || !self.objects.is_empty())
+            risk.is_accepted(self.live.name(), &self.policy) && (risk.could_lose() || !self.census.objects.is_empty())
         };
         Verdict {
             findings: schema.chain(others.into_iter().flatten()).chain(usage).chain(immutable).collect(),
@@ -85,7 +85,7 @@ impl Inspection {
     }
 
     pub(super) fn may_have_objects(&self) -> bool {
-        !self.objects.is_empty() || self.evidence != Evidence::Read
+        !self.census.objects.is_empty() || self.evidence != Evidence::Read
     }
 
     fn outgoing_stored(&self) -> Vec<&ApiVersion> {
@@ -96,7 +96,7 @@ impl Inspection {
     fn unevaluated_destination(&self) -> Option<Finding> {
         let (spec, storage) = (&self.update.target.spec, self.update.target.spec.storage()?);
         let is_hidden = self.moves_storage_behind_webhook() && !self.live.spec().serves(storage);
-        if !is_hidden || self.update.migrates() || self.objects.is_empty() {
+        if !is_hidden || self.update.migrates() || self.census.objects.is_empty() {
             return None;
         }
         let rules = Some(cel_rules(Side(spec, storage)).len()).filter(|rules| *rules > 0)?;
@@ -113,10 +113,10 @@ impl Inspection {
             let is_listed = versions.iter().any(|it| self.live.stored_versions.contains(it));
             let cause =
                 VersionChange::StoredRemoved { versions, trimmed_by: self.live.trimmed_by().filter(|_| !is_listed) };
-            Some(Finding { objects: known(&self.objects), ..Finding::new(Rule::StoredVersionRemoved, cause) })
-        } else if !self.with_stale_managers.is_empty() || self.evidence == Evidence::Supposed {
+            Some(Finding { objects: known(&self.census.objects), ..Finding::new(Rule::StoredVersionRemoved, cause) })
+        } else if !self.census.suspects.is_empty() || self.evidence == Evidence::Supposed {
             let cause = VersionChange::NamedRemoved(self.update.outgoing(&self.live).cloned().collect());
-            Some(Finding::new(Rule::StaleManagedFields, cause).about(&self.with_stale_managers))
+            Some(Finding::new(Rule::StaleManagedFields, cause).about(&self.census.suspects))
         } else {
             None
         }
@@ -126,14 +126,14 @@ impl Inspection {
         let is_last = self.live.spec().access_version().is_some() && self.update.target.spec.access_version().is_none();
         (is_last && self.evidence != Evidence::Supposed && self.may_have_objects()).then(|| {
             Finding::new(Rule::ServedVersionRemoved, VersionChange::NothingServed)
-                .about(&self.objects)
+                .about(&self.census.objects)
                 .with_severity(true)
         })
     }
 
     fn conversion_removed(&self) -> Option<Finding> {
-        (self.removes_conversion() && (!self.objects.is_empty() || self.evidence == Evidence::Supposed))
-            .then(|| Finding::new(Rule::ConversionRemoved, WebhookFault::Removed).about(&self.objects))
+        (self.removes_conversion() && (!self.census.objects.is_empty() || self.evidence == Evidence::Supposed))
+            .then(|| Finding::new(Rule::ConversionRemoved, WebhookFault::Removed).about(&self.census.objects))
     }
 
     fn unverified(&self) -> Option<Finding> {
@@ -148,7 +148,7 @@ impl Inspection {
             {
                 why.clone()
             }
-            Evidence::Read if !self.hidden.is_empty() && !self.objects.is_empty() => {
+            Evidence::Read if !self.hidden.is_empty() && !self.census.objects.is_empty() => {
                 Unreadable::Hidden(self.hidden.clone())
             }
             _ if !unchecked.is_empty() && self.may_have_objects() => Unreadable::Unconverted(unchecked),

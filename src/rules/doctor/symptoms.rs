@@ -1,4 +1,4 @@
-//! What a CRD's objects show. The caller lists them; this says through which versions, and counts.
+//! What is wrong with a CRD's objects under the definition as it stands.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,34 +7,25 @@ use std::{
 
 use serde_json::Value;
 
+use super::Examination;
 use crate::{
-    model::{ApiVersion, Live, Object, Policy, Spec, Tally, Version},
-    rules::objects::Usage,
+    model::{ApiVersion, Object, Spec, Tally},
     schema::{
         Candidate, Detector, Path, SchemaChange, Schemas, Side, Validator, Violation, compare, defaulted, misfits,
     },
 };
 
-pub(crate) struct Census {
-    spec: Spec,
-    stored: Vec<ApiVersion>,
-    empty: Tally,
-    pub(super) objects: Tally,
-    /// By each version that managedFields name and that is not served.
-    pub(super) stale_managers: BTreeMap<ApiVersion, Tally>,
+#[derive(Default)]
+pub(super) struct Symptoms {
     /// By each version that managedFields name and that cannot hold the object, with no webhook.
-    pub(super) misfits: BTreeMap<ApiVersion, Misfits>,
-    /// Those whose managedFields name a defined version other than the one that they are read through.
-    pub(super) managed_elsewhere: Tally,
+    pub misfits: BTreeMap<ApiVersion, Misfits>,
     /// By namespace.
-    pub(super) residents: BTreeMap<String, Tally>,
-    pub(super) finalizers: BTreeMap<String, Tally>,
-    /// One for each deprecated version that is served.
-    pub(super) usage: Vec<Usage>,
-    pub(super) violations: BTreeMap<Violation, Tally>,
-    pub(super) gaps: BTreeMap<Gap, Gaps>,
+    pub residents: BTreeMap<String, Tally>,
+    pub finalizers: BTreeMap<String, Tally>,
+    pub violations: BTreeMap<Violation, Tally>,
+    pub gaps: BTreeMap<Gap, Gaps>,
     /// Those that nest deeper than the parser goes.
-    pub(super) unparsed: Tally,
+    pub unparsed: Tally,
 }
 
 /// Two versions with no webhook between them, of which the second lacks something.
@@ -74,105 +65,61 @@ pub(crate) struct Sighting {
     is_unparsed: bool,
 }
 
-impl Census {
-    pub(super) fn new(live: &Live, policy: &Policy) -> Self {
-        let deprecated = live.spec().versions.iter().filter(|it| it.served && is_deprecated(it));
-        Self {
-            spec: live.spec().clone(),
-            stored: live.possibly_stored(),
-            empty: Tally::new(policy),
-            objects: Tally::new(policy),
-            stale_managers: BTreeMap::new(),
-            misfits: BTreeMap::new(),
-            managed_elsewhere: Tally::new(policy),
-            residents: BTreeMap::new(),
-            finalizers: BTreeMap::new(),
-            usage: deprecated.map(|version| Usage::new(&version.name, policy)).collect(),
-            violations: BTreeMap::new(),
-            gaps: BTreeMap::new(),
-            unparsed: Tally::new(policy),
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.objects.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.objects.is_empty()
-    }
-
+impl Examination<'_> {
     /// Those that have objects.
     pub fn namespaces(&self) -> Vec<String> {
-        self.residents.keys().cloned().collect()
+        self.symptoms.residents.keys().cloned().collect()
     }
 
     /// The other versions through which to list. With no webhook, only its own stored version shows all that an object
     /// holds.
     pub fn older_versions(&self) -> Vec<ApiVersion> {
-        let spec = &self.spec;
+        let spec = self.live.spec();
         let hides =
             |old: &ApiVersion, main| compare(Side(spec, old), Side(spec, main)).iter().any(SchemaChange::is_loss);
         let is_needed = |old: &&ApiVersion| spec.serves(old) && spec.access_version().is_some_and(|it| hides(old, it));
-        self.stored.iter().filter(|_| !spec.has_webhook() && !self.is_empty()).filter(is_needed).cloned().collect()
+        let stored = self.live.possibly_stored();
+        stored
+            .iter()
+            .filter(|_| !spec.has_webhook() && !self.census.objects.is_empty())
+            .filter(is_needed)
+            .cloned()
+            .collect()
     }
 
     pub fn lens(&self, version: &ApiVersion) -> Arc<Lens> {
-        let (spec, version) = (self.spec.clone(), version.clone());
+        let (spec, version) = (self.live.spec().clone(), version.clone());
         let schemas = spec.versions.iter().map(|it| (it.name.clone(), OnceLock::new())).collect();
         Arc::new(Lens { spec, version, schemas, validator: OnceLock::new(), losses: OnceLock::new() })
     }
 
-    /// Whether `record_watches` wants to know of any version.
-    pub fn has_deprecated_versions(&self) -> bool {
-        !self.usage.is_empty()
-    }
-
-    pub fn record_watches(&mut self, open: impl Fn(&ApiVersion) -> usize) {
-        self.usage.iter_mut().for_each(|usage| usage.record_watches(open(&usage.version), &self.spec));
-    }
-
     pub fn record(&mut self, object: &Object, sighting: Sighting) {
-        let (name, empty) = (object.name(), || self.empty.clone());
-        self.objects.add(&name);
+        self.census.record(object);
+        let (name, found, empty) = (object.name(), &mut self.symptoms, || Tally::new(self.policy));
         if !name.namespace.is_empty() {
-            self.residents.entry(name.namespace.clone()).or_insert_with(empty).add(&name);
-        }
-        self.usage.iter_mut().for_each(|usage| usage.record(object));
-        for version in object.managed_versions().filter(|version| !self.spec.serves(version)) {
-            self.stale_managers.entry(version).or_insert_with(empty).add(&name);
-        }
-        if object
-            .managed_versions()
-            .any(|it| self.spec.version(&it).is_some() && Some(&it) != self.spec.access_version())
-        {
-            self.managed_elsewhere.add(&name);
+            found.residents.entry(name.namespace.clone()).or_insert_with(empty).add(&name);
         }
         for (version, fields) in sighting.misfits {
             let misfits =
-                self.misfits.entry(version).or_insert_with(|| Misfits { objects: empty(), fields: BTreeSet::new() });
+                found.misfits.entry(version).or_insert_with(|| Misfits { objects: empty(), fields: BTreeSet::new() });
             misfits.objects.add(&name);
             misfits.fields.extend(fields);
         }
         for finalizer in object.finalizers().iter().filter(|_| object.is_being_deleted()) {
-            self.finalizers.entry(finalizer.clone()).or_insert_with(empty).add(&name);
+            found.finalizers.entry(finalizer.clone()).or_insert_with(empty).add(&name);
         }
         for violation in sighting.violations {
-            self.violations.entry(violation).or_insert_with(empty).add(&name);
+            found.violations.entry(violation).or_insert_with(empty).add(&name);
         }
         for (gap, change) in sighting.losses {
-            let gaps = self.gaps.entry(gap).or_insert_with(|| Gaps { objects: empty(), fields: BTreeMap::new() });
+            let gaps = found.gaps.entry(gap).or_insert_with(|| Gaps { objects: empty(), fields: BTreeMap::new() });
             gaps.objects.add(&name);
             *gaps.fields.entry(change.path.clone()).or_insert(true) &= change.drops_field();
         }
         if sighting.is_unparsed {
-            self.unparsed.add(&name);
+            found.unparsed.add(&name);
         }
     }
-}
-
-pub(super) fn is_deprecated(version: &Version) -> bool {
-    version.fields.get("deprecated").is_some_and(|it| it == true)
 }
 
 impl Lens {
