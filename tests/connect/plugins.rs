@@ -89,3 +89,34 @@ pub fn certificate_status(not_after: u64) -> Value {
     let pem = |field: &str| String::from_utf8(STANDARD.decode(user[field].as_str().unwrap()).unwrap()).unwrap();
     json!({"clientCertificateData": pem("client-certificate-data"), "clientKeyData": pem("client-key-data")})
 }
+
+#[test]
+fn plugin_runs_only_if_the_kuberc_allows_it() {
+    let runs = file("");
+    let row = || Row::new().user(plugin(&format!("echo >>{}; {}", runs.display(), admin())));
+    let kuberc = |rest: &str| file(format!("apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n{rest}"));
+    let listing = |entry: &str| format!("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist:\n- {entry}");
+    let refusals = [
+        ("credentialPluginPolicy: DenyAll".to_owned(), "DenyAll"),
+        (listing("command: bash"), "does not have it in credentialPluginAllowlist"),
+        (listing("command: /nonexistent/sh"), "does not have it in credentialPluginAllowlist"),
+        ("credentialPluginAllowlist: [{command: sh}]".to_owned(), "needs credentialPluginPolicy: Allowlist"),
+        ("credentialPluginPolicy: denyall".to_owned(), "unknown credentialPluginPolicy"),
+        ("credentialPluginPolicy: [".to_owned(), "is not a valid kuberc"),
+    ];
+    for (policy, cause) in refusals {
+        row().env("KUBERC", kuberc(&policy)).ours().exits(1).says(cause);
+    }
+    row().env("KUBERC", "/nonexistent/kuberc").ours().exits(1).says("cannot be read");
+    let home = tempfile::tempdir().unwrap();
+    fs::create_dir(home.path().join(".kube")).unwrap();
+    fs::copy(kuberc("credentialPluginPolicy: DenyAll"), home.path().join(".kube/kuberc")).unwrap();
+    row().env("HOME", home.path()).ours().exits(1).says("DenyAll");
+    assert_eq!(fs::read_to_string(&runs).unwrap(), "");
+
+    row().env("HOME", home.path()).env("KUBERC", "off").ours().exits(0);
+    Row::new().env("HOME", home.path()).ours().exits(0);
+    for policy in ["aliases: []".to_owned(), listing("name: sh"), listing("command: /bin/sh")] {
+        row().env("KUBERC", kuberc(&policy)).env("PATH", "/bin").ours().exits(0);
+    }
+}

@@ -6,6 +6,7 @@
 
 mod authenticator;
 mod kubeconfig;
+mod kuberc;
 mod plugin;
 mod proxy;
 mod session;

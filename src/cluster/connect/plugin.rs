@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{process::Command, time::timeout};
 
+use super::kuberc;
 use crate::{cluster::DEFAULT_TIMEOUT, text::printable};
 
 const CLUSTER_EXTENSION: &str = "client.authentication.k8s.io/exec";
@@ -57,6 +58,7 @@ impl Plugin {
     pub async fn run(&self) -> Result<Status, String> {
         let program = self.config.command.as_deref().unwrap_or_default();
         let fault = |cause: &str| printable(&format!("the credential plugin {program} {cause}"));
+        kuberc::check(program).map_err(|cause| fault(&cause))?;
         let is_interactive =
             self.config.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
         if self.config.interactive_mode == Some(ExecInteractiveMode::Always) && !is_interactive {
