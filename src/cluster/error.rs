@@ -5,7 +5,7 @@ use kube::core::{Status, response::StatusCause};
 use super::hearsay::Hearsay;
 use crate::{
     change::migration::Harm,
-    model::ApiVersion,
+    model::{ApiVersion, ObjectName, Spec},
     text::{first_few, printable, shorten},
 };
 
@@ -57,7 +57,9 @@ enum Circumstance {
 const TOO_LARGE: &[&str] = &["request is too large", "larger than max", "entity too large"];
 const BAD_MANIFEST: &[&str] = &["failed to create typed patch object", "field not declared in schema"];
 const WRONG_TYPES: &[&str] = &["failed to create typed live object", "to smd typed"];
-const CANNOT_CONVERT: &[&str] = &["conversion webhook", "request to convert CR"];
+const UNDEFINED_VERSION: &str = "request to convert CR";
+const CANNOT_CONVERT: &[&str] = &["conversion webhook", UNDEFINED_VERSION];
+const READ_ERROR: &str = "StorageReadError";
 
 impl ClusterError {
     /// The broad cause.
@@ -87,7 +89,7 @@ impl ClusterError {
 
     pub(super) fn from_response(server: &str, code: u16, body: &[u8]) -> Self {
         let plain = || Status { message: shorten(&String::from_utf8_lossy(body), 200), ..Status::default() };
-        let status = Status { code, ..serde_json::from_slice(body).unwrap_or_else(|_| plain()) };
+        let status = spelt_out(Status { code, ..serde_json::from_slice(body).unwrap_or_else(|_| plain()) });
         // The server answers 500 for these faults too, but no retry would help.
         let is_lasting = [TOO_LARGE, BAD_MANIFEST, WRONG_TYPES, CANNOT_CONVERT].iter().any(|it| mentions(&status, it));
         let said = &Hearsay::find(&status.message).map_or_else(|| status.message.clone(), |it| it.public());
@@ -211,7 +213,7 @@ impl ClusterError {
 
     /// An object is stored in a version that its CRD no longer defines.
     pub(crate) fn is_undefined_version(&self) -> bool {
-        self.mentions(&["request to convert CR"])
+        self.mentions(&[UNDEFINED_VERSION])
     }
 
     /// That version, if it is one of `group`.
@@ -220,6 +222,16 @@ impl ClusterError {
         let version = named.strip_prefix(group)?.strip_prefix('/')?;
         let is_in_name = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
         version.split(|it| !is_in_name(it)).next().filter(|name| !name.is_empty()).map(ApiVersion::from)
+    }
+
+    /// The objects in an undefined version that the server has named, by their keys in etcd. It names 100 at most.
+    pub(crate) fn stranded_objects(&self, spec: &Spec) -> impl Iterator<Item = ObjectName> {
+        let folder = format!("/{}/{}/", spec.group(), spec.plural());
+        self.causes().filter(|cause| cause.message.contains(UNDEFINED_VERSION)).filter_map(move |cause| {
+            let key = cause.field.split_once(&folder)?.1;
+            let (namespace, name) = key.split_once('/').unwrap_or(("", key));
+            Some(ObjectName { namespace: namespace.into(), name: name.into() })
+        })
     }
 
     pub(super) fn is_bad_token(&self) -> bool {
@@ -307,6 +319,20 @@ impl ClusterError {
     }
 }
 
+/// Puts into the message what the server has left out of it, since that is what tells errors apart.
+fn spelt_out(mut status: Status) -> Status {
+    if status.message.starts_with("policy ") && status.message.contains(" denied request") {
+        status.message = status.message.replacen("policy", "MutatingAdmissionPolicy", 1);
+    }
+    // With AllowUnsafeMalformedObjectDeletion, a list's real errors are its causes, one for each object.
+    let causes = status.details.iter().flat_map(|details| &details.causes).filter(|_| status.reason == READ_ERROR);
+    let cause = causes.min_by_key(|cause| !cause.message.contains(UNDEFINED_VERSION));
+    if let Some(cause) = cause.filter(|cause| !status.message.contains(&cause.message)) {
+        status.message = format!("{}: {}", status.message, cause.message);
+    }
+    status
+}
+
 /// Tells an authorizer's 403 from that of built-in admission, which has the same reason and which no grant would cure.
 fn lacks_permission(status: &Status) -> bool {
     // Admission has no quota or namespace rule for a CRD, and says why it denies.
@@ -322,7 +348,11 @@ fn mentions(status: &Status, texts: &[&str]) -> bool {
 }
 
 fn denier(message: &str) -> Option<&str> {
-    let forms = [("admission webhook \"", " denied the request"), ("ValidatingAdmissionPolicy '", " denied request")];
+    let forms = [
+        ("admission webhook \"", " denied the request"),
+        ("ValidatingAdmissionPolicy '", " denied request"),
+        ("MutatingAdmissionPolicy ", " denied request"),
+    ];
     forms.into_iter().find_map(|(start, end)| Some(message[message.find(start)?..].split_once(end)?.0))
 }
 

@@ -12,11 +12,12 @@ use tokio::time::Instant;
 use crate::text::{printable, shorten};
 
 /// The start of the server's text about a webhook or a policy, and its possible endings. The webhook's words follow.
-const FORMS: [(&str, &[&str]); 4] = [
+const FORMS: [(&str, &[&str]); 5] = [
     ("conversion webhook for ", &[" failed", " returned"]),
     ("failed calling webhook \"", &["\""]),
     ("admission webhook \"", &[" denied the request", "\""]),
     (POLICY, &[" denied request"]),
+    ("MutatingAdmissionPolicy ", &[" denied request"]),
 ];
 const POLICY: &str = "ValidatingAdmissionPolicy '";
 

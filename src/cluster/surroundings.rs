@@ -59,6 +59,17 @@ impl Cluster {
         matches!(self.find::<Value>(format!("{NAMESPACES}/{}", escape(name))).await, Ok(None))
     }
 
+    /// False also if that cannot be read.
+    pub async fn lacks_storage_migration(&self, name: &str) -> bool {
+        for version in ["v1", "v1beta1"] {
+            let path = format!("/apis/storagemigration.k8s.io/{version}/storageversionmigrations/{}", escape(name));
+            if !matches!(self.find::<Value>(path).await, Ok(None)) {
+                return false;
+            }
+        }
+        true
+    }
+
     /// The uid of `kube-system`, which is how clusters are told apart. `None` if it cannot be read.
     pub async fn id(&self) -> Option<String> {
         let namespace = self.send_once(&Request::get(format!("{NAMESPACES}/kube-system")), ID_TIME_LIMIT).await?;

@@ -80,7 +80,10 @@ impl Operation<'_> {
     }
 
     async fn read_one(&self, crd: &str, index: Option<&Index>, mode: &Mode) -> Result<Fact, ClusterError> {
-        let mut live = self.latest(crd, index).await?.map(|live| self.shrink(live));
+        let mut live = match self.latest(crd, index).await? {
+            Some(live) => Some(self.without_deleted_migration(self.shrink(live)).await),
+            None => None,
+        };
         // Other runs learn from a dry run what the server keeps.
         if let Some((live, manifest)) = live.as_mut().zip(self.bundle.manifest(crd))
             && (self.policy.is_read_only || !mode.checks_repairs())

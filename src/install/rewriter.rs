@@ -22,6 +22,8 @@ const MAX_ATTEMPTS: usize = 20;
 /// How often a 409 or a 404 is tried again while the object stays the same.
 const MAX_DOUBTS: usize = 3;
 
+const IGNORED: &str = "managedFields that the server will not change, as for a value of the wrong type. Correct them";
+
 pub(super) struct Rewriter<'a> {
     pub operation: &'a Operation<'a>,
     pub cluster: Cluster,
@@ -36,6 +38,8 @@ pub(super) enum Attempt {
     Accepted {
         read: Object,
         answer: Object,
+        /// Set if the server has not taken the managedFields that were sent.
+        ignored: Option<Harm>,
     },
     /// The answer was lost, and the object has been written since by us or by a client.
     Unanswered {
@@ -78,11 +82,11 @@ impl<'a> Rewriter<'a> {
 
     pub async fn dry_run(&self, object: Object) -> Result<Vec<Harm>, Failure> {
         Ok(match self.attempt(object, WriteMode::DryRun).await? {
-            Attempt::Accepted { read, answer } => {
+            Attempt::Accepted { read, answer, ignored } => {
                 let mut harms = self.damage(&read, &answer).await.harms();
                 self.note_dropped(&harms);
                 let is_too_large = self.rewriting.is_too_large(&answer, self.operation.policy.max_crd_bytes);
-                harms.extend(is_too_large.then_some(Harm::TooLarge));
+                harms.extend(is_too_large.then_some(Harm::TooLarge).into_iter().chain(ignored));
                 harms
             }
             Attempt::Rejected(harm) => vec![harm],
@@ -124,7 +128,11 @@ impl<'a> Rewriter<'a> {
             let apply = self.rewriting.patch_for_defaults(&object).filter(|_| can_apply);
             let (is_for_defaults, patch) = (apply.is_some(), apply.unwrap_or_else(|| self.rewriting.patch(&object)));
             let error = match self.cluster.rewrite(&self.collection, &name, patch, mode).await {
-                Ok(answer) => return Ok(Attempt::Accepted { read: object, answer }),
+                Ok(answer) => {
+                    let is_ignored = !is_for_defaults && self.rewriting.is_relabel_ignored(&object, &answer);
+                    let ignored = is_ignored.then(|| Harm::Denied(IGNORED.into()));
+                    return Ok(Attempt::Accepted { read: object, answer, ignored });
+                }
                 // The fault may be in the very entries that the other patch mends.
                 Err(error) if is_for_defaults && error.harm(&[]) == Some(Harm::Wiped) => {
                     can_apply = false;

@@ -119,13 +119,15 @@ pub(crate) fn to_record_events(namespace: &str) -> Permission {
 }
 
 /// Not needed, and worth granting. Watching objects shows late writes, and with the API servers' own Leases and
-/// endpoints it shows when a change has drained, which saves a fixed wait.
+/// endpoints it shows when a change has drained, which saves a fixed wait. A StorageVersionMigration shows whether
+/// a CRD's StorageMigrating condition still holds.
 pub(crate) fn to_watch_objects(bundle: &Bundle) -> Vec<Permission> {
     let servers =
         Permission::new(&["list", "watch"], "coordination.k8s.io", "leases").within(LeaseName::DEFAULT_NAMESPACE);
     let endpoints = Permission::new(&["get"], "discovery.k8s.io", "endpointslices").named(&["kubernetes"]);
     let watch = objects(&bundle.own_crd_names().collect::<Vec<_>>(), &["watch"]);
-    watch.into_iter().chain([servers]).chain(endpoints).collect()
+    let migrations = Permission::new(&["get"], "storagemigration.k8s.io", "storageversionmigrations");
+    watch.into_iter().chain([servers, migrations]).chain(endpoints).collect()
 }
 
 /// Dry runs of writes to objects, which only some changes need.

@@ -35,7 +35,7 @@ fn random_crd(rng: &mut Rng, plural: &str) -> serde_json::Value {
 fn random_live(rng: &mut Rng, name: &str) -> Option<Live> {
     let crd = random_crd(rng, name.split('.').next()?);
     let mut live = installed(&bundle(rng.choice(["1.0.0", "1.0.0", "2.0.0", "3.0.0"])?, &[crd]));
-    (live.terminating, live.is_storage_migrating) = (rng.u8(..20) == 0, rng.u8(..20) == 0);
+    (live.terminating, live.storage_migration) = (rng.u8(..20) == 0, (rng.u8(..20) == 0).then(String::new));
     if let Some(first) = live.spec().versions.first().filter(|it| !it.storage && rng.bool()) {
         live.stored_versions.insert(0, first.name.clone());
     }

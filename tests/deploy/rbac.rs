@@ -39,6 +39,7 @@ fn roles_grant_exactly_this() {
         "cluster list widgets.example.com",
         "cluster watch widgets.example.com",
         "cluster get endpointslices.discovery.k8s.io kubernetes",
+        "cluster get storageversionmigrations.storagemigration.k8s.io",
         "kube-system list leases.coordination.k8s.io",
         "kube-system watch leases.coordination.k8s.io",
     ];

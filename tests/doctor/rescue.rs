@@ -45,6 +45,23 @@ fn stranded_objects_are_rescued_and_the_crd_is_handed_back_as_it_was() {
 }
 
 #[test]
+fn stranded_objects_that_the_server_calls_corrupt_are_named_and_rescued() {
+    let cluster = ControlPlane::start_gated(&["--feature-gates=AllowUnsafeMalformedObjectDeletion=true"]);
+    let scene = Scene::on(&cluster);
+    install(&scene, &scene.widgets("v1alpha1*"));
+    scene.put("v1alpha1", "blue", &json!({"size": 1}));
+    strand(&scene, &scene.widgets("v1*"));
+    scene.put("v1", "red", &json!({"size": 2}));
+
+    let finding = finds(&scene, 3, "stored-version-removed");
+    assert_eq!(finding["objects"], json!(["default/blue"]));
+    assert!(finding["message"].as_str().unwrap().contains("Do not delete those as corrupt"), "{finding}");
+    mend(&scene, &finding, &[]);
+
+    assert_eq!((scene.versions_in_etcd(), specs(&scene)), ("v1".into(), vec![json!({"size": 1}), json!({"size": 2})]));
+}
+
+#[test]
 fn rescue_that_would_lose_a_value_stops_where_no_client_can_lose_it_either() {
     let scene = stranded(&json!({"size": 1, "tint": "blue"}));
     let (before, blue) = (as_installed(&scene), scene.widgets_path("v1") + "/blue");

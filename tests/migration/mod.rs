@@ -10,6 +10,7 @@ mod late;
 mod marks;
 mod narrowing;
 mod new_version;
+mod newer_servers;
 mod others;
 mod outages;
 mod pace;

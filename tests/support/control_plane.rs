@@ -67,6 +67,12 @@ impl ControlPlane {
         Self::start_from(binaries(), flags)
     }
 
+    /// For a feature gate of 1.34, whatever the other tests run on.
+    pub fn start_gated(flags: &[&str]) -> Self {
+        let binaries = fetch_binaries(|it| it.env_remove("KUBERNETES_VERSION").env_remove("KUBEBUILDER_ASSETS"));
+        Self::start_from(&binaries, &[&["--authorization-mode=RBAC"], flags].concat())
+    }
+
     /// The oldest release that is supported, whatever the other tests run on.
     pub fn start_oldest() -> Self {
         let binaries = fetch_binaries(|it| it.env("KUBERNETES_VERSION", "1.30.3").env_remove("KUBEBUILDER_ASSETS"));

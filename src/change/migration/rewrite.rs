@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Damage;
 use crate::{
-    model::{ApiVersion, Object, Spec, managed_fields, to_json},
+    model::{ApiVersion, FIELD_MANAGER, Object, Spec, managed_fields, to_json},
     schema::defaulted,
 };
 
@@ -84,6 +84,13 @@ impl Rewriting {
     /// Whether the object needs a write even if it is in the storage version.
     pub fn must_relabel(&self, object: &Object) -> bool {
         self.relabel == Relabel::All && self.has_entries_to_mend(object, false)
+    }
+
+    /// Whether `answer` still has an entry that `patch` moved. From 1.37 the server answers 200 and keeps the old
+    /// managedFields where it cannot work out new ones.
+    pub fn is_relabel_ignored(&self, read: &Object, answer: &Object) -> bool {
+        let is_large = read.text().len() > LARGE_BYTES;
+        answer.writes().any(|(manager, it, _)| manager != FIELD_MANAGER && self.is_stale(&it.into(), is_large))
     }
 
     /// Whether a rewrite that gave `answer` has left managedFields that another would mend.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::{
+    cluster::ClusterError,
     install::{Operation, error::Failure, scan::count_objects},
     model::Live,
     run::{Outcome, Proposal},
@@ -16,11 +17,8 @@ impl Operation<'_> {
         } else {
             tracing::info!("waiting for Kubernetes' storage version migrator to finish with {name}");
         }
-        let is_busy = |now: Option<Live>| {
-            now.is_some_and(|now| now.uid == live.uid && (now.terminating || now.is_storage_migrating))
-        };
         let mut poll = self.cluster.poll();
-        while self.cluster.unless_late(self.cluster.crd(name).await)?.is_none_or(is_busy) {
+        while self.cluster.unless_late(self.is_busy(live).await)? != Some(false) {
             if !poll.again().await? {
                 return Err(Failure::Failed(self.what_holds(live).await));
             }
@@ -28,9 +26,27 @@ impl Operation<'_> {
         Ok(Outcome::Stale)
     }
 
+    async fn is_busy(&self, live: &Live) -> Result<bool, ClusterError> {
+        let Some(now) = self.cluster.crd(live.name()).await?.filter(|now| now.uid == live.uid) else {
+            return Ok(false);
+        };
+        Ok(now.terminating || self.without_deleted_migration(now).await.storage_migration.is_some())
+    }
+
+    /// Kubernetes leaves the StorageMigrating condition true when a running migration is deleted.
+    pub async fn without_deleted_migration(&self, mut live: Live) -> Live {
+        if let Some(name) = live.storage_migration.as_ref().filter(|name| !name.is_empty())
+            && self.cluster.lacks_storage_migration(name).await
+        {
+            live.storage_migration = None;
+        }
+        live
+    }
+
     async fn what_holds(&self, live: &Live) -> String {
         if !live.terminating {
-            return "its StorageMigrating condition is still true. Let that migration finish, then run this again."
+            return "its StorageMigrating condition is still true. Let that migration finish or delete it, then run \
+                    this again as a user who may get storageversionmigrations."
                 .into();
         }
         let objects = count_objects(&self.cluster.regardless(Duration::from_secs(5)), live).await.ok();

@@ -116,7 +116,7 @@ impl Doctor<'_> {
             Stop::Failed(error) if error.is_interruption() => return Err(error),
             Stop::Failed(error) if error.is_conversion_failure() => blame_webhook(error.to_string()),
             Stop::Failed(error) => match error.undefined_version(examination.live.spec().group()) {
-                Some(version) => Obstacle::Stranded(version),
+                Some(version) => Obstacle::Stranded(version, error.stranded_objects(examination.live.spec()).collect()),
                 None if error.status_code() == Some(500) => Obstacle::Failure(error.to_string()),
                 None if error.kind() == ClusterErrorKind::Forbidden => Obstacle::Unchecked(Unchecked::Forbidden),
                 None => Obstacle::Unchecked(Unchecked::Objects(error.to_string())),

@@ -115,29 +115,38 @@ impl Mover<'_> {
                 }
                 (attempt, _) => (&self.rewriter, attempt),
             };
-        match attempt {
-            Attempt::Accepted { read, answer } => {
-                self.has_met_moved.fetch_or(answer.resource_version() == read.resource_version(), Ordering::Relaxed);
-                self.check(rewriter, &read, &answer, true).await?;
-                self.finish(rewriter, answer).await?;
-            }
-            Attempt::Unanswered { read, now } => self.check(rewriter, &read, &now, false).await?,
-            Attempt::Overtaken => {}
-            Attempt::Rejected(harm) => return Ok(vec![harm]),
+        if let Attempt::Accepted { read, answer, .. } = &attempt {
+            self.has_met_moved.fetch_or(answer.resource_version() == read.resource_version(), Ordering::Relaxed);
         }
-        Ok(Vec::new())
+        let (written, harm) = self.settle(rewriter, attempt).await?;
+        // The first write may not have been able to mend the managedFields.
+        let Some(written) = written.filter(|it| harm.is_none() && rewriter.rewriting.is_unfinished(it)) else {
+            return Ok(harm.into_iter().collect());
+        };
+        match rewriter.attempt(written, WriteMode::Write(self.permit)).await? {
+            // The last pass tries again.
+            Attempt::Rejected(_) if rewriter.rewriting.relabel != Relabel::All => Ok(Vec::new()),
+            attempt => Ok(self.settle(rewriter, attempt).await?.1.into_iter().collect()),
+        }
     }
 
-    /// Mends the managedFields that the first write could not. What this leaves undone, the last pass does.
-    async fn finish(&self, rewriter: &Rewriter<'_>, written: Object) -> Result<(), Failure> {
-        if !rewriter.rewriting.is_unfinished(&written) {
-            return Ok(());
-        }
-        match rewriter.attempt(written, WriteMode::Write(self.permit)).await? {
-            Attempt::Accepted { read, answer } => self.check(rewriter, &read, &answer, true).await,
-            Attempt::Unanswered { read, now } => self.check(rewriter, &read, &now, false).await,
-            Attempt::Overtaken | Attempt::Rejected(_) => Ok(()),
-        }
+    /// Checks a write for damage. Returns the object if it was accepted, and what kept the write from doing its work.
+    async fn settle(
+        &self,
+        rewriter: &Rewriter<'_>,
+        attempt: Attempt,
+    ) -> Result<(Option<Object>, Option<Harm>), Failure> {
+        Ok(match attempt {
+            Attempt::Accepted { read, answer, ignored } => {
+                self.check(rewriter, &read, &answer, true).await?;
+                (Some(answer), ignored)
+            }
+            Attempt::Unanswered { read, now } => {
+                self.check(rewriter, &read, &now, false).await.map(|()| (None, None))?
+            }
+            Attempt::Overtaken => (None, None),
+            Attempt::Rejected(harm) => (None, Some(harm)),
+        })
     }
 
     /// Without `is_ours`, a client may have made the difference, so no value is put back.

@@ -32,8 +32,8 @@ pub(crate) struct Live {
     /// Each ownerReference, as `Kind name`.
     pub owners: Vec<String>,
     pub stored_versions: Vec<ApiVersion>,
-    /// Whether Kubernetes' own storage version migrator is at work on it.
-    pub is_storage_migrating: bool,
+    /// The StorageVersionMigration that its conditions say is running. Empty if they do not name it.
+    pub storage_migration: Option<String>,
     pub accepted_names: Value,
     pub is_established: bool,
     /// Whether the server has found nothing against establishing it, and has not yet.
@@ -100,6 +100,12 @@ struct Condition {
     message: String,
 }
 
+impl Condition {
+    fn migration(&self) -> Option<&str> {
+        self.message.strip_prefix("Migration ")?.strip_suffix(" is running")
+    }
+}
+
 impl Live {
     pub fn parse(json: &[u8]) -> Result<Self, String> {
         let Wire { metadata, spec, status } = serde_json::from_slice(json).map_err(|error| error.to_string())?;
@@ -111,13 +117,14 @@ impl Live {
             Some(condition) => Some(format!("{wanted} is {}: {}", condition.status, condition.message)),
             None => Some(format!("{wanted} is not reported yet")),
         };
+        let migrating = conditions.iter().find(|it| it.r#type == "StorageMigrating" && it.status == "True");
         let lenders = lenders(&definition);
         let probing = take_back(&mut definition, || Ownership::parse(metadata.managed_fields.as_deref()));
         Ok(Self {
             lenders: lenders.filter(|_| probing.is_some()),
             probing,
             last_checkpoint: Checkpoint::take_from(&mut definition),
-            is_storage_migrating: unmet("StorageMigrating").is_none(),
+            storage_migration: migrating.map(|it| it.migration().unwrap_or_default().to_owned()),
             definition,
             uid: metadata.uid,
             resource_version: metadata.resource_version,
@@ -149,7 +156,7 @@ impl Live {
             probing: None,
             lenders: None,
             last_checkpoint: None,
-            is_storage_migrating: false,
+            storage_migration: None,
             uid: String::new(),
             resource_version: String::new(),
             generation: 1,

@@ -87,8 +87,15 @@ impl Scope<'_> {
                  delete it along with its objects."
             ),
             Ailment::Stranded { version, group, plural } => format!(
-                "objects are stored in {version}, which is no longer defined. They cannot be read, named or deleted, \
-                 and every list fails. Etcd still has them whole.{}",
+                "objects are stored in {version}, which is no longer defined. {}{}",
+                match objects.count {
+                    0 =>
+                        "They cannot be read, named or deleted, and every list fails. Etcd still has them whole.".into(),
+                    _ => format!(
+                        "Every list fails, and the server calls {objects} corrupt. Do not delete those as corrupt: \
+                         etcd still has them whole."
+                    ),
+                },
                 match remedy {
                     Some(Remedy::MigrateUnverified) => format!(" {}", rescue_risk(version)),
                     Some(Remedy::Patch(_)) => format!(
@@ -250,7 +257,7 @@ fn violation(Violation { impact, what, .. }: &Violation, objects: &Objects) -> S
             );
         }
         Impact::Hit => "An edit there is rejected unless it corrects that.",
-        Impact::BreaksApply => "Server-side apply of those fails, and any other write wipes their managedFields.",
+        Impact::BreaksApply => "Server-side apply of those fails, and any other write can wipe their managedFields.",
         Impact::TakesNoWrite => {
             "The server rejects every write that does not correct that, so they cannot be finalized either."
         }

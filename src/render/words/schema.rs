@@ -8,7 +8,7 @@ use crate::{
 };
 
 const BREAKS_APPLY: &str =
-    "server-side apply of those objects would fail, and any other write would wipe their managedFields";
+    "server-side apply of those objects would fail, and any other write could wipe their managedFields";
 
 impl Scope<'_> {
     pub(super) fn schema_risk(&self, cause: &SchemaRisk) -> String {

@@ -56,7 +56,7 @@ impl Scope<'_> {
             ),
             Rewrite::Through(version, Harm::Wiped) => format!(
                 "a value in {objects} does not fit the types of {version}. Server-side apply of those would fail, and \
-                 any other write would wipe their managedFields. Correct them first, or accept that with {allow}"
+                 any other write could wipe their managedFields. Correct them first, or accept that with {allow}"
             ),
             Rewrite::Through(version, Harm::TooLarge) => format!(
                 "{objects} would pass etcd's limit of {} bytes as {version}. Make them smaller. If etcd's request \

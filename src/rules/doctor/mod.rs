@@ -26,7 +26,7 @@ pub(crate) use self::{
     webhook::Trial,
 };
 use super::{Census, Finding, objects::Usage};
-use crate::model::{ApiVersion, Live, Policy, Rule, Service, Stamps, Tally, Version, group};
+use crate::model::{ApiVersion, Live, ObjectName, Policy, Rule, Service, Stamps, Tally, Version, group};
 
 /// All that is known of one CRD.
 pub(crate) struct Examination<'a> {
@@ -53,8 +53,8 @@ pub(crate) struct Examination<'a> {
 
 /// Why objects could not be listed.
 pub(crate) enum Obstacle {
-    /// One is stored in this version, which is no longer defined.
-    Stranded(ApiVersion),
+    /// One is stored in this version, which is no longer defined. A newer server names such objects.
+    Stranded(ApiVersion, Vec<ObjectName>),
     /// The `Trial` says how the conversion webhook failed.
     Webhook,
     /// The server fails, with these words.
@@ -111,7 +111,7 @@ impl<'a> Examination<'a> {
 
     fn obstacle_finding(&self) -> Option<Finding> {
         match self.obstacle.as_ref()? {
-            Obstacle::Stranded(version) => Some(self.stranded(version)),
+            Obstacle::Stranded(version, names) => Some(self.stranded(version, names)),
             Obstacle::Webhook => None,
             Obstacle::Failure(error) => Some(Finding::new(Rule::UnreadableObjects, Ailment::Unlisted(error.clone()))),
             Obstacle::Unchecked(why) => Some(unchecked(why.clone())),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Ailment, Examination, Migration, Obstacle, Remedy, symptoms::Misfits};
 use crate::{
     change::migration::{self, rescue},
-    model::{ApiVersion, Rule, Tally, is_by_hand},
+    model::{ApiVersion, ObjectName, Rule, Tally, is_by_hand},
     rules::Finding,
     schema::{SchemaChange, Side, compare},
 };
@@ -19,11 +19,12 @@ impl Examination<'_> {
     }
 
     pub(super) fn needs_migration(&self) -> bool {
-        matches!(self.obstacle, Some(Obstacle::Stranded(_))) || !self.storage_findings().is_empty()
+        matches!(self.obstacle, Some(Obstacle::Stranded(..))) || !self.storage_findings().is_empty()
     }
 
-    pub(super) fn stranded(&self, version: &ApiVersion) -> Finding {
-        let spec = self.live.spec();
+    pub(super) fn stranded(&self, version: &ApiVersion, names: &[ObjectName]) -> Finding {
+        let (spec, mut objects) = (self.live.spec(), Tally::new(self.policy));
+        names.iter().for_each(|name| objects.add(name));
         let remedy = if self.live.terminating {
             let added = rescue::keeping_all(version, spec);
             Remedy::Patch(json!([{"op": "add", "path": "/spec/versions/-", "value": added}]))
@@ -34,7 +35,7 @@ impl Examination<'_> {
         };
         let cause =
             Ailment::Stranded { version: version.clone(), group: spec.group().into(), plural: spec.plural().into() };
-        Finding::new(Rule::StoredVersionRemoved, cause).fixed_by(remedy)
+        Finding::new(Rule::StoredVersionRemoved, cause).about(&objects).fixed_by(remedy)
     }
 
     fn stale_stored_versions(&self) -> Option<Finding> {

@@ -176,7 +176,9 @@ impl Step {
     pub fn must_wait(&self) -> bool {
         match (self.change(), &self.live) {
             (Some(Change::Create(_)), Some(live)) => live.terminating,
-            (Some(Change::Update(update)), Some(live)) if live.is_storage_migrating && !update.puts_back_fields() => {
+            (Some(Change::Update(update)), Some(live))
+                if live.storage_migration.is_some() && !update.puts_back_fields() =>
+            {
                 update.migrates() || update.moves_storage(live) || update.outgoing(live).next().is_some()
             }
             _ => false,
