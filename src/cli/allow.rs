@@ -62,7 +62,7 @@ pub(super) fn read(file: &Path) -> Result<Vec<Allowance>, BadArguments> {
     let text =
         decode(&fs::read(file).map_err(unreadable)?).map_err(|error| BadArguments(error.in_file(&name).to_string()))?;
     let mut allowances = Vec::new();
-    for (index, line) in text.lines().enumerate() {
+    for (index, line) in text.replace("\r\n", "\n").split(['\r', '\n']).enumerate() {
         let (entry, origin) = (entry(line), format!("{name}:{}", index + 1));
         if !entry.is_empty() {
             let allowance = parse(entry).map_err(|why| BadArguments(format!("{origin}: {why}")))?;

@@ -89,7 +89,7 @@ fn allow_file_takes_comments_and_reports_entries_that_match_nothing() {
         scene.release(command, "2.0.0", &[&scene.widgets("v1beta1*")]).arg("--allow-file").arg(&file).run()
     };
     let entries = format!(
-        "\u{feff}# Agreed in review.\r\ndata-loss={name}:.spec.metrics@2.0.0  # unused\r\n\r\n--allow 'data-loss={name}:.spec.quorum@v2.0.0'\r\n\
+        "\u{feff}# Agreed in review.\rdata-loss={name}:.spec.metrics@2.0.0  # unused\r\n\r\n--allow 'data-loss={name}:.spec.quorum@v2.0.0'\r\n\
          data-loss={name}:.spec.gone@2.0.0\r\ndata-loss=others.example.com@2.0.0\r\n"
     );
 
