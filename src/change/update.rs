@@ -222,6 +222,12 @@ impl Update {
         self.resume() == Resume::No && (has_rules || has_webhook || !defaults.is_empty())
     }
 
+    /// Whether it declares a field under which etcd may hold old values, and no trial or rehearsal would meet those.
+    pub fn could_show_hidden_values(&self, live: &Live) -> bool {
+        let is_untried = self.objects.needs_comparison && !self.migrates() && !self.needs_trial(live);
+        is_untried && prunes(live.spec(), &self.target.spec)
+    }
+
     /// Whether it writes to objects.
     pub fn rewrites(&self) -> bool {
         self.migrates() || !self.objects.pins.is_empty()

@@ -46,6 +46,8 @@ ordered! {
         Backup,
         /// Stores in objects the defaults that the update changes.
         Pin,
+        /// Checks the hidden values that the update would show again.
+        Reveal,
         /// Puts the update's rules and webhook to the objects, in a probe.
         Trial,
         /// Serves the next storage version, with storage unmoved, and tries the conversion webhook.
@@ -147,6 +149,7 @@ impl Phase {
                     || update.objects.may_exist && update.saves_all(live, policy)
             }
             Self::Pin => !update.objects.pins.is_empty(),
+            Self::Reveal => update.could_show_hidden_values(live),
             Self::Trial => update.needs_trial(live),
             Self::Probe => update.objects.needs_probe || rehearses() && probe::definition(live, update).is_some(),
             Self::Rehearse => rehearses(),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{empty_write, spec_of, webhooks::definition, with_printed_roles};
+use super::{empty_write, interrupted::kill_at, spec_of, webhooks::definition, with_printed_roles};
 use crate::support::*;
 
 const SPEC: &str = "spec/versions/0/schema/openAPIV3Schema/properties/spec";
@@ -125,6 +125,40 @@ fn dropped_field_does_not_come_back_with_a_type_that_its_old_values_lack() {
     scene.api.merge(&format!("{}/a", scene.widgets_path("v1")), "user", &annotation);
     scene.apply("3.0.0", &[&next]).exits(0);
     assert_eq!(scene.put("v1", "a", &json!({"wait": 5}))["spec"], json!({"wait": 5}));
+}
+
+#[test]
+fn old_value_of_another_type_that_no_owner_names_takes_the_write_back() {
+    let scene = Scene::new();
+    scene.apply("1.0.0", &[&scene.widgets("v1*").field("wait")]).exits(0);
+    scene.put("v1", "a", &json!({"size": 1, "wait": "5s"}));
+    let path = format!("{}/a", scene.widgets_path("v1"));
+    scene.api.merge(&path, "user", &json!({"metadata": {"managedFields": [{}]}}));
+    scene.release("apply --allow data-loss --no-backup", "2.0.0", &[&scene.widgets("v1*")]).report().exits(0);
+    let (installed, stored) = (definition(&scene), scene.stored());
+    let next = scene.widgets("v1*").property(None, "wait", &json!({"type": "integer"}));
+
+    let outcome = scene.apply("3.0.0", &[&next]).refuses("unwritable-objects").never_says("turning off its pruning");
+
+    assert_eq!(outcome.finding("unwritable-objects")["path"], ".spec.wait");
+    assert_eq!((definition(&scene), scene.stored()), (installed, stored));
+}
+
+#[test]
+fn old_value_of_another_type_refuses_a_field_wherever_the_first_attempt_is_killed() {
+    let scene = Scene::new();
+    scene.apply("1.0.0", &[&scene.widgets("v1*").field("wait")]).exits(0);
+    scene.put("v1", "a", &json!({"size": 1, "wait": "5s"}));
+    scene.release("apply --allow data-loss --no-backup", "2.0.0", &[&scene.widgets("v1*")]).report().exits(0);
+    let (installed, stored) = (definition(&scene), scene.stored());
+    let next = scene.widgets("v1*").property(None, "wait", &json!({"type": "integer"}));
+
+    for writes in [1, 2] {
+        kill_at(&scene, scene.release("apply", "3.0.0", &[&next]), move |_, earlier| earlier == writes);
+
+        scene.apply("3.0.0", &[&next]).refuses("unwritable-objects");
+        assert_eq!((definition(&scene), scene.stored()), (installed.clone(), stored.clone()));
+    }
 }
 
 #[test]

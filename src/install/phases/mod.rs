@@ -14,6 +14,7 @@ mod probe;
 mod rehearse;
 mod relocate;
 mod rescue;
+mod reveal;
 mod round_trip;
 mod widen;
 
@@ -61,6 +62,7 @@ impl Operation<'_> {
     pub async fn write(&self, phase: Phase, changes: &[Approved<'_>], holds_all: bool) -> Vec<Fact> {
         let (stage, at_once) = match phase {
             Phase::Backup => ("saving", PASSES_AT_ONCE),
+            Phase::Reveal => ("checking", PASSES_AT_ONCE),
             Phase::Trial | Phase::Probe => ("probing", WAITING_AT_ONCE),
             Phase::Rehearse => ("rehearsing", PASSES_AT_ONCE),
             Phase::Widen | Phase::Drain => ("draining", WAITING_AT_ONCE),
@@ -137,6 +139,7 @@ impl<'a> Job<'a> {
             Phase::Redefine => self.redefine(update()?).await,
             Phase::Backup => self.back_up(update()?).await,
             Phase::Pin => self.pin(update()?).await,
+            Phase::Reveal => self.reveal(update()?).await,
             Phase::Trial => self.trial(update()?).await,
             Phase::Probe => self.probe(update()?).await,
             Phase::Rehearse => self.rehearse(update()?).await,

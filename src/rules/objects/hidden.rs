@@ -1,7 +1,7 @@
 //! Values that etcd holds and no read shows: those of a version that is not served, and those that a schema has
 //! dropped since their object was last written.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, slice};
 
 use serde_json::Value;
 
@@ -12,18 +12,24 @@ use crate::{
     schema::{LostPath, Path, SchemaChange, Side, absent, compare, holds, owned_paths, pruned},
 };
 
+type Schemas = BTreeMap<ApiVersion, Value>;
+
 pub(crate) struct Hidden<'a> {
     live: &'a Live,
-    schemas: BTreeMap<ApiVersion, Value>,
+    schemas: Schemas,
     /// By path: the objects with a value that no stored version declares.
     undeclared: BTreeMap<String, Tally>,
 }
 
 impl<'a> Hidden<'a> {
     pub fn new(live: &'a Live) -> Self {
-        let versions = live.spec().versions.iter().filter(|_| !live.spec().preserves_unknown_fields());
-        let schemas = versions.map(|it| (it.name.clone(), it.open_api_schema())).collect();
-        Self { live, schemas, undeclared: BTreeMap::new() }
+        Self { live, schemas: Self::schemas_of(live.spec()), undeclared: BTreeMap::new() }
+    }
+
+    /// Those that prune.
+    pub fn schemas_of(spec: &Spec) -> Schemas {
+        let versions = spec.versions.iter().filter(|_| !spec.preserves_unknown_fields());
+        versions.map(|it| (it.name.clone(), it.open_api_schema())).collect()
     }
 
     /// The served versions that together show all that can be read. The usual one comes last.
@@ -48,20 +54,31 @@ impl<'a> Hidden<'a> {
         if self.spec().has_webhook() { stored } else { self.spec().access_version().into_iter().cloned().collect() }
     }
 
-    /// Whether its managedFields, or kubectl's copy of it, name a field that the schema lacks. Pruning changes neither,
-    /// so they go on doing that after the value has gone.
     pub fn is_suspected_in(&self, object: &Object) -> bool {
-        let schema_of = |api_version: &Value| self.schemas.get(&api_version.as_str()?.rsplit_once('/')?.1.into());
-        let owns_more = |entry: &Value| {
-            schema_of(&entry["apiVersion"]).is_some_and(|schema| !holds(schema, &owned_paths(&entry["fieldsV1"])))
-        };
-        let applied_more = || {
+        !self.traces(object).is_empty()
+    }
+
+    /// Whether a value that is suspected in `object` would show again under `target`.
+    pub fn could_return_in(&self, object: &Object, target: &Schemas) -> bool {
+        self.traces(object).iter().any(|path| target.values().any(|schema| holds(schema, slice::from_ref(path))))
+    }
+
+    /// The fields that its managedFields, or kubectl's copy of it, name and the schema lacks. Pruning changes neither,
+    /// so they go on doing that after the value has gone.
+    fn traces(&self, object: &Object) -> Vec<LostPath> {
+        let schema_of = |it: &Value| self.schemas.get(&it["apiVersion"].as_str()?.rsplit_once('/')?.1.into());
+        let applied = || {
             let applied = object.text().contains(LAST_APPLIED).then(|| object.to_value())?;
             let applied: Value =
                 serde_json::from_str(applied["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok()?;
-            Some(!absent(&applied, &pruned(&applied, schema_of(&applied["apiVersion"])?)).is_empty())
+            Some(absent(&applied, &pruned(&applied, schema_of(&applied)?)))
         };
-        object.managed_fields().iter().any(owns_more) || applied_more() == Some(true)
+        let mut traces = applied().unwrap_or_default();
+        for entry in object.managed_fields() {
+            let is_lacking = |path: &LostPath| schema_of(&entry).is_some_and(|it| !holds(it, slice::from_ref(path)));
+            traces.extend(owned_paths(&entry["fieldsV1"]).into_iter().filter(is_lacking));
+        }
+        traces
     }
 
     /// For an object that was read through `version` with no pruning: the paths that no read shows, if it has any.
@@ -70,7 +87,7 @@ impl<'a> Hidden<'a> {
         let paths = self.schemas.get(version).map(|it| absent(&content, &pruned(&content, it))).unwrap_or_default();
         for path in &paths {
             let mut schemas = stored.iter().filter_map(|version| self.schemas.get(version));
-            if !schemas.any(|schema| holds(schema, std::slice::from_ref(path))) {
+            if !schemas.any(|schema| holds(schema, slice::from_ref(path))) {
                 self.undeclared.entry(path.path.clone()).or_insert_with(|| Tally::new(policy)).add(&object.name());
             }
         }

@@ -206,7 +206,7 @@ impl Step {
             Stage::Approved(route) => {
                 // A probe that the first write replaces can stay, unless the objects are misread under it.
                 let misleads = |live: &Live| hides_defaults(live) || live.is_relaxed();
-                let first_write = route.iter().find(|phase| **phase != Phase::Backup);
+                let first_write = route.iter().find(|phase| !matches!(phase, Phase::Backup | Phase::Reveal));
                 let is_replaced = || first_write == Some(&Phase::Probe) && !self.live.as_ref().is_some_and(misleads);
                 *cleanup == Cleanup::LeftoverProbe && !self.notes.is_tried && !is_replaced()
             }
