@@ -78,9 +78,9 @@ fn crd_that_a_placeholder_ca_keeps_from_being_established_is_broken() {
     let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
     let placeholder = scene.widgets("v1*").set("spec/conversion", webhook.conversion());
     scene.api.apply("installer", &placeholder.set("spec/conversion/webhook/clientConfig/caBundle", "Cg==".into()).0);
-    // The server minds from 1.31.
+    // Before 1.31 the server establishes it, and then fails every request.
     if scene.api.get("/version")["minor"] == "30" {
-        return is_quiet(&scene);
+        return drop(finds(&scene, 3, "unreadable-objects"));
     }
 
     mend(&scene, &finds(&scene, 3, "not-established"), &[]);
