@@ -102,6 +102,10 @@ impl Cluster {
         Ok(found.into_values().collect())
     }
 
+    pub(super) async fn serves(&self, group_version: &str, resource: &str) -> Result<bool, ClusterError> {
+        Ok(self.resources(group_version).await?.iter().any(|it| it.name == resource))
+    }
+
     async fn lists(&self, wanted: &BTreeSet<String>, aggregates: bool) -> Result<Lists, ClusterError> {
         if aggregates && let Some(lists) = self.aggregated_lists().await? {
             return Ok(lists);

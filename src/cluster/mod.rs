@@ -1,6 +1,7 @@
 //! The only code that talks to the API server. Deadlines and retries live here.
 
 mod access;
+mod admission;
 #[cfg(feature = "cli")]
 mod connect;
 mod crds;

@@ -104,7 +104,7 @@ impl Cluster {
         self.find::<Value>("/version".into()).await.ok()??["minor"].as_str()?.trim_end_matches('+').parse().ok()
     }
 
-    async fn items(&self, request: &Request) -> Result<Vec<Value>, ClusterError> {
+    pub(super) async fn items(&self, request: &Request) -> Result<Vec<Value>, ClusterError> {
         let mut list: Value = self.fetch(request).await?;
         Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
     }

@@ -6,6 +6,15 @@ use super::{Bundle, Policy, Rule, group};
 use crate::text::first_few;
 
 const CRD_GROUP: &str = "apiextensions.k8s.io";
+pub(crate) const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
+pub(crate) const ADMISSION_RESOURCES: [&str; 6] = [
+    "validatingwebhookconfigurations",
+    "mutatingwebhookconfigurations",
+    "validatingadmissionpolicies",
+    "validatingadmissionpolicybindings",
+    "mutatingadmissionpolicies",
+    "mutatingadmissionpolicybindings",
+];
 
 /// Kubernetes keeps the Events of cluster-scoped objects here.
 pub(crate) const EVENT_NAMESPACE: &str = "default";
@@ -127,7 +136,13 @@ pub(crate) fn to_watch_objects(bundle: &Bundle) -> Vec<Permission> {
     let endpoints = Permission::new(&["get"], "discovery.k8s.io", "endpointslices").named(&["kubernetes"]);
     let watch = objects(&bundle.own_crd_names().collect::<Vec<_>>(), &["watch"]);
     let migrations = Permission::new(&["get"], "storagemigration.k8s.io", "storageversionmigrations");
-    watch.into_iter().chain([servers, migrations]).chain(endpoints).collect()
+    watch.into_iter().chain([servers, migrations, to_list_admission()]).chain(endpoints).collect()
+}
+
+/// Not needed, and worth granting: admission rules can name a version that is about to go.
+pub(crate) fn to_list_admission() -> Permission {
+    let resources = ADMISSION_RESOURCES.map(str::to_owned).to_vec();
+    Permission { resources, ..Permission::new(&["list"], ADMISSION_GROUP, "") }
 }
 
 /// Dry runs of writes to objects, which only some changes need.

@@ -40,6 +40,12 @@ fn roles_grant_exactly_this() {
         "cluster watch widgets.example.com",
         "cluster get endpointslices.discovery.k8s.io kubernetes",
         "cluster get storageversionmigrations.storagemigration.k8s.io",
+        "cluster list validatingwebhookconfigurations.admissionregistration.k8s.io",
+        "cluster list mutatingwebhookconfigurations.admissionregistration.k8s.io",
+        "cluster list validatingadmissionpolicies.admissionregistration.k8s.io",
+        "cluster list validatingadmissionpolicybindings.admissionregistration.k8s.io",
+        "cluster list mutatingadmissionpolicies.admissionregistration.k8s.io",
+        "cluster list mutatingadmissionpolicybindings.admissionregistration.k8s.io",
         "kube-system list leases.coordination.k8s.io",
         "kube-system watch leases.coordination.k8s.io",
     ];

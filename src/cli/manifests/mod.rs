@@ -62,7 +62,9 @@ fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
     let needed = |(bundle, options): &(Bundle, Options)| {
         let (lease, migrate) = (lease.lease(bundle), options.policy.migrate);
         let needed = match args.purpose {
-            _ if args.read_only => return permissions::to_review(bundle),
+            _ if args.read_only => {
+                return [permissions::to_review(bundle), vec![permissions::to_list_admission()]].concat();
+            }
             Purpose::Run => permissions::to_run(bundle, migrate, Some(&lease), platform.event_namespace()),
             Purpose::Apply => {
                 [permissions::to_apply(bundle, migrate), vec![permissions::to_roll_back(&lease)]].concat()
