@@ -49,7 +49,8 @@ pub(crate) fn contrast(one: &str, other: &str, limit: usize) -> [String; 2] {
 
 /// "1 object", "2 objects".
 pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
 }
 
 /// "a, b and c".

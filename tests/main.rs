@@ -6,6 +6,7 @@ mod compatibility;
 mod connect;
 mod controller;
 mod corpus;
+mod dependents;
 mod deploy;
 mod doctor;
 mod files;

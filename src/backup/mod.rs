@@ -38,6 +38,9 @@ pub(crate) struct Index {
     pub bundle_version: Option<String>,
     /// Oldest first.
     pub parts: Vec<Part>,
+    /// The files that each hold the record of a Helm release, as it was before a migration mended it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub helm_records: Vec<String>,
 }
 
 /// Objects of one CRD, as one of its versions showed them.

@@ -64,7 +64,14 @@ impl Writer {
             }
         };
         let (bundle, bundle_version) = (bundle.name.clone(), bundle.version.as_ref().map(ToString::to_string));
-        let index = Index { format_version: FORMAT_VERSION, cluster, bundle, bundle_version, parts: Vec::new() };
+        let index = Index {
+            format_version: FORMAT_VERSION,
+            cluster,
+            bundle,
+            bundle_version,
+            parts: Vec::new(),
+            helm_records: Vec::new(),
+        };
         Ok(Self { location, store, index, parts_begun: 0, has_news: false })
     }
 
@@ -111,6 +118,22 @@ impl Writer {
         };
         stored.map_err(|error| unwritable(&location, &error))?;
         self.index.parts.push(Part { objects_sha256: hex(&hash.finalize()), ..part });
+        self.has_news = true;
+        Ok(())
+    }
+
+    /// As a manifest for `kubectl replace`. It is in the backup from its next commit.
+    pub fn add_helm_record(&mut self, holder: &Object) -> Result<(), BackupError> {
+        let (name, mut manifest) = (format!("helm-{}.record", self.index.helm_records.len() + 1), holder.to_value());
+        if let Some(metadata) = manifest.get_mut("metadata").and_then(|it| it.as_object_mut()) {
+            metadata.retain(|key, _| !["resourceVersion", "managedFields"].contains(&key.as_str()));
+        }
+        let stored = match &mut self.store {
+            Store::Folder(folder) => folder.write(&name, &to_json(&manifest)),
+            Store::Secrets(packer) => packer.write(&name, &to_json(&manifest)),
+        };
+        stored.map_err(|error| unwritable(&self.location.to_path(), &error))?;
+        self.index.helm_records.push(name);
         self.has_news = true;
         Ok(())
     }

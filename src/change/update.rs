@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     model::{
-        ApiVersion, BundleId, Checkpoint, Definition, KEY_PREFIX, Live, Manifest, Milestone, Policy, Rule, Spec,
-        Stamps, VERSION_ANNOTATION, Version, stamp,
+        ApiVersion, BundleId, Checkpoint, Definition, KEY_PREFIX, Live, Manifest, Milestone, Policy, Retirement, Rule,
+        Spec, Stamps, VERSION_ANNOTATION, Version, stamp,
     },
     schema::{Side, compare},
 };
@@ -31,6 +31,8 @@ pub(crate) struct Update {
     /// hold values that their schemas hide.
     pub overwritten_by: Vec<String>,
     pub objects: Needs,
+    /// Whether ownerReferences or Helm releases name its `retirement`, and are to be mended.
+    pub mends_references: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -110,6 +112,7 @@ impl Update {
             is_repair: false,
             overwritten_by: Vec::new(),
             objects: Needs::default(),
+            mends_references: false,
         }
     }
 
@@ -272,6 +275,18 @@ impl Update {
     /// The versions that the cluster defines and the target does not.
     pub fn outgoing<'a>(&'a self, live: &'a Live) -> impl Iterator<Item = &'a ApiVersion> {
         live.spec().versions.iter().map(|it| &it.name).filter(|name| self.target.spec.version(name).is_none())
+    }
+
+    /// The versions that it stops serving. For `migrate`, all that are not served.
+    pub fn retirement(&self, live: &Live) -> Option<Retirement> {
+        let (old, new) = (live.spec(), &self.target.spec);
+        // An earlier run may have unserved them, and ended before it had mended everything.
+        let unserved = self.outgoing(live).filter(|_| self.resume() != Resume::No);
+        match &self.kind {
+            UpdateKind::PutBackFields { .. } | UpdateKind::Redefine(_) => None,
+            _ if self.keeps_release() => Retirement::past(new),
+            _ => Retirement::of(old.served().chain(unserved), new).filter(|_| live.is_established),
+        }
     }
 
     /// Whether any object could be stored in, or name, a version that it should not.

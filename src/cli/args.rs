@@ -58,6 +58,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   crd-bootstrap plan -f config/crd --diff
+  crd-bootstrap plan -f config/crd --objects clusters/                 Would the files in Git still apply?
   crd-bootstrap plan -f config/crd --read-only -o markdown             For a pull request
   crd-bootstrap plan --against last-release/ -f config/crd --strict    In CI, with no cluster")]
     Plan(Plan),
@@ -151,6 +152,9 @@ impl Command {
 
 #[derive(Args)]
 pub(super) struct Apply {
+    /// Also check that the objects' manifests in this file or folder, or - for stdin, would still apply; repeatable
+    #[arg(long, value_name = "PATH")]
+    pub objects: Vec<std::path::PathBuf>,
     #[command(flatten)]
     pub output: OutputFlag,
     #[command(flatten)]

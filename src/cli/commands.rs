@@ -18,6 +18,7 @@ use crate::{
     model::{Action, Bundle, State},
     render::{CrdReport, Report},
     run::{Mode, offline},
+    source,
     text::first_few,
 };
 
@@ -39,9 +40,17 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
 
 /// The bundles, and the options that the flags give all of them.
 fn load(args: &args::Apply, context: &Context) -> Result<(Bundles, Options)> {
+    let pipes = args.objects.iter().chain(&args.change.bundle.from).filter(|path| path.as_os_str() == "-").count();
+    if pipes > 1 && args.objects.iter().any(|path| path.as_os_str() == "-") {
+        bail!(BadArguments("standard input can be read only once; give a file or a folder to the others".into()));
+    }
     let bundles = args.change.bundle.load_all(context)?;
     let mut shared = args.change.options(bundles.all_crd_names(), context)?;
     shared.policy.names_all_objects = args.detail.all_objects;
+    if !args.objects.is_empty() {
+        let crds = bundles.iter().flat_map(Bundle::manifests);
+        shared.policy.manifests = Some(source::objects::read(&args.objects, crds)?.into());
+    }
     Ok((bundles, shared))
 }
 

@@ -77,6 +77,12 @@ impl Cluster {
         Ok(Discovery(lists))
     }
 
+    /// Each `group/version` that is served.
+    pub async fn group_versions(&self) -> Result<BTreeSet<String>, ClusterError> {
+        let index: Index = self.fetch(&Request::get("/apis")).await?;
+        Ok(index.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version).collect())
+    }
+
     /// Each resource that the garbage collector can collect, at one version. Like it, this skips a group that is down.
     pub async fn collectable(&self) -> Result<Vec<Collection>, ClusterError> {
         let index: Index = self.fetch(&Request::get("/apis")).await?;

@@ -107,7 +107,7 @@ impl Cluster {
         Self { is_quiet: true, ..self.clone() }
     }
 
-    fn warn_once(&self, message: &str) {
+    pub fn warn_once(&self, message: &str) {
         const MAX_REMEMBERED: usize = 256;
         let Some(mut logged) = self.logged.lock().ok().filter(|_| !self.is_quiet) else { return };
         if logged.len() >= MAX_REMEMBERED {

@@ -16,6 +16,7 @@ mod pass;
 mod phases;
 mod progress;
 mod read;
+mod references;
 mod relaxed;
 mod restore;
 mod rewriter;

@@ -107,6 +107,13 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// For work that is done for all of `crds` at once.
+    pub fn fail_all<'c>(&self, crds: impl Iterator<Item = &'c str>, failure: Failure) -> Vec<Fact> {
+        let mut crds = crds.peekable();
+        let outcome = self.outcome(crds.peek().copied().unwrap_or_default(), Err(failure));
+        crds.map(|crd| Fact::new(crd, outcome.clone())).collect()
+    }
+
     /// Says why the work has failed. If that would stop any other CRD too, it also ends the run.
     pub fn report_failure(&self, crd: &str, failure: Failure) -> String {
         let Failure::Cluster(error) = failure else { return self.describe(crd, &failure) };

@@ -7,11 +7,13 @@ mod json;
 mod object;
 pub(crate) mod permissions;
 mod policy;
+mod retirement;
 pub(crate) mod units;
 
 pub use self::{
     action::{Action, State},
     bundle::{Bundle, BundleError, BundleId, BundleVersion},
+    object::FileLine,
     policy::{Rule, UnknownRule},
 };
 pub(crate) use self::{
@@ -23,8 +25,12 @@ pub(crate) use self::{
         Version, Workload, ca, group, is_by_hand, is_spare, leaves, lookup, spare, stamp,
     },
     json::{hash, hex, pointer, setting_patch, to_json},
-    object::{Depth, Object, ObjectName, Objects, Tally, is_twin, managed_fields},
+    object::{
+        Depth, Object, ObjectManifest, ObjectManifests, ObjectName, Objects, OfKind, Skipped, Tally, Unfinished,
+        handover, is_twin, managed_fields,
+    },
     permissions::{EVENT_NAMESPACE, LeaseName, Permission},
     policy::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, RuleKind},
+    retirement::Retirement,
     units::is_same_amount,
 };

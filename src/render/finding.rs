@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{model::Rule, rules::Severity};
+use crate::{
+    model::{FileLine, Rule},
+    rules::Severity,
+};
 
 /// One thing that a rule found. It never holds a value from a user's object.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -24,13 +27,16 @@ pub struct Finding {
     pub objects: Vec<String>,
     /// How many objects are concerned.
     pub object_count: usize,
+    /// Every place in the user's files that it is about.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileLine>,
     /// Whether it reports a validation that could not be evaluated on `objects`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub not_evaluated: bool,
     /// Whether it was accepted with `allow`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allowed: bool,
-    /// From `doctor`: a shell command that mends it, where one is known.
+    /// A shell command that mends it, where one is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
     /// Whether no object or client is known to be hit, so that people need not read it.

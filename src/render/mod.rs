@@ -13,4 +13,9 @@ pub use self::{
     finding::Finding,
     report::{CrdReport, Report},
 };
-pub(crate) use self::{shell::Shell, summary::IMPOSSIBLE, voice::Voice, words::rejections};
+pub(crate) use self::{
+    shell::Shell,
+    summary::IMPOSSIBLE,
+    voice::Voice,
+    words::{manifest_count, rejections},
+};

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{Finding, Shell};
 use crate::{
     model::{Action, BundleId, Rule, State},
+    rules::ManifestCount,
     run::Detail,
 };
 
@@ -29,7 +30,13 @@ pub struct Report {
     /// The CRDs of the bundle's groups that no bundle has stamped. The project may have dropped them before a takeover.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unmanaged: Vec<String>,
-    /// For the command that removes those.
+    /// Where a version stops being served: what could not be searched for references to it, and what to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_searched: Option<String>,
+    /// With `--objects`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) manifests: Option<ManifestCount>,
+    /// For the command that removes the unmanaged CRDs.
     #[serde(skip)]
     pub(crate) shell: Shell,
 }
@@ -43,6 +50,8 @@ impl Report {
             unused_allowances: Vec::new(),
             backup: None,
             unmanaged: Vec::new(),
+            not_searched: None,
+            manifests: None,
             shell: <_>::default(),
         }
     }

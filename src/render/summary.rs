@@ -3,7 +3,7 @@
 use super::{CrdReport, Report, Voice};
 use crate::{
     model::{Action, Allowance, Policy},
-    rules::Newer,
+    rules::{ManifestCount, Newer, references::Unsearched},
     run::{
         CrdSummary, Reason, Summary, Unfinished, Unrehearsed,
         restore::{Event, Ledger},
@@ -13,9 +13,22 @@ use crate::{
 
 impl Voice {
     pub fn report(&self, summary: Summary, policy: &Policy) -> Report {
+        let (mut count, mut unsearched) = (ManifestCount::default(), Unsearched::default());
+        for crd in &summary.crds {
+            count.add(crd.manifests.clone());
+            unsearched.add(&crd.unsearched);
+        }
+        let not_searched = self.unsearched(&unsearched);
+        let manifests = policy.manifests.is_some().then_some(count);
         let crds = summary.crds.into_iter().map(|crd| self.crd_report(crd, policy)).collect();
         let unused_allowances = summary.unused_allowances.iter().map(unused).collect();
-        Report { read_only: policy.is_read_only, unused_allowances, ..Report::new(summary.bundle, crds) }
+        Report {
+            read_only: policy.is_read_only,
+            unused_allowances,
+            not_searched,
+            manifests,
+            ..Report::new(summary.bundle, crds)
+        }
     }
 
     fn crd_report(&self, crd: CrdSummary, policy: &Policy) -> CrdReport {

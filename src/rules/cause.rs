@@ -1,9 +1,9 @@
 //! Every kind of cause. Each is defined beside the rule that finds it.
 
 use super::{
-    Break, ClientChange, ForeignOwner, Immutable, LintFault, NameTaken, NoBackup, NotPrunable, NotRestored,
-    ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
-    doctor::Ailment,
+    Break, ClientChange, ForeignOwner, Immutable, LintFault, NameTaken, NoBackup, NotPrunable, NotRestored, Reference,
+    Rejection, ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange,
+    WebhookFault, doctor::Ailment,
 };
 
 macro_rules! causes {
@@ -21,5 +21,5 @@ macro_rules! causes {
 
 causes! {
     Ailment, Break, ClientChange, ForeignOwner, Immutable, LintFault, NameTaken, NoBackup, NotPrunable, NotRestored,
-    ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
+    Reference, Rejection, ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
 }

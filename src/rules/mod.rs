@@ -10,10 +10,12 @@ pub(crate) mod foreign_owner;
 mod harm;
 pub(crate) mod immutable;
 pub(crate) mod lint;
+pub(crate) mod manifests;
 mod names;
 mod objects;
 mod precedence;
 pub(crate) mod prune;
+pub(crate) mod references;
 mod restore;
 pub(crate) mod server;
 pub(crate) mod size;
@@ -32,10 +34,12 @@ pub(crate) use self::{
     harm::{Harms, Rewrite},
     immutable::Immutable,
     lint::{LintFault, Shape},
+    manifests::{ManifestCount, Rejection},
     names::{Claimant, NameTaken, Registry},
     objects::{Advice, Census, Clients, Cost, Culprit, Hidden, Inspection, Losses, Remote, SchemaRisk, Verdict},
     precedence::{Newer, Precedence, ReleaseOrder, Sign, newer_stamp},
     prune::{CONFIRM_DELETE_ANNOTATION, NotPrunable, guard_name},
+    references::Reference,
     restore::NotRestored,
     server::ServerRefusal,
     size::TooLarge,

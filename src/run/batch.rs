@@ -3,8 +3,8 @@
 use super::{Alarm, Check, Ending, Phase, Rollback, Unrehearsed};
 use crate::{
     change::{Change, probe::Relaxation},
-    model::{ApiVersion, Live, ObjectName, State},
-    rules::{Claimant, Finding, Verdict},
+    model::{ApiVersion, Live, ObjectName, Retirement, State},
+    rules::{Claimant, Finding, Verdict, references::Unsearched},
 };
 
 /// Work on several CRDs that can be done at once.
@@ -104,6 +104,8 @@ pub(crate) enum Outcome {
     Locked {
         by: String,
     },
+    /// What names the versions that go.
+    Surveyed(Vec<Finding>, Unsearched),
     Inspected(Verdict),
     /// An object is stored in this version, which is no longer defined.
     Stranded(ApiVersion),
@@ -132,6 +134,10 @@ pub(crate) struct Done {
 }
 
 impl<'a> Proposal<'a> {
+    pub fn retirement(&self) -> Option<Retirement> {
+        self.change.update()?.retirement(self.live?)
+    }
+
     pub fn claimant(&self) -> Claimant<'a> {
         Claimant { crd: self.crd, wanted: self.change.target().map(|target| target.spec.names()), live: self.live }
     }

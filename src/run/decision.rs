@@ -2,8 +2,8 @@
 
 use crate::{
     change::{Change, Update},
-    model::{Action, ApiVersion, Policy},
-    rules::{Finding, Newer},
+    model::{Action, ApiVersion, Policy, Rule},
+    rules::{Finding, ManifestCount, Newer},
 };
 
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub(super) struct Decision {
     pub changed_by: Vec<String>,
     /// Whether this release has been installed here before, so that a write is a repair and not an upgrade.
     pub is_repair: bool,
+    pub manifests: ManifestCount,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +56,7 @@ impl Decision {
             findings: Vec::new(),
             changed_by: Vec::new(),
             is_repair: false,
+            manifests: ManifestCount::default(),
         }
     }
 
@@ -83,7 +85,8 @@ impl Decision {
         let is_urgent = self.update().is_some_and(Update::puts_back_fields);
         for finding in findings {
             let finding = if is_urgent { policy.judge_urgent_repair(finding, crd) } else { policy.judge(finding, crd) };
-            if !self.findings.contains(&finding) {
+            // A typo in each of thousands of manifests must not take quadratic time, and those findings all differ.
+            if finding.rule == Rule::ManifestRejected || !self.findings.contains(&finding) {
                 self.findings.push(finding);
             }
         }

@@ -21,6 +21,8 @@ macro_rules! ordered {
 ordered! {
     /// A step that writes nothing.
     Check {
+        /// What else names the versions that go. It comes first, because mending that makes the change a migration.
+        References,
         /// A dry run of the definition, and a look at the objects.
         Definition,
         /// Whether the webhook's Service exists, and whether we may make the dry runs that the change needs.
@@ -69,6 +71,8 @@ ordered! {
         Create,
         /// Rewrites each object.
         Move,
+        /// Mends the ownerReferences and Helm releases that name the versions which go.
+        Redirect,
         /// Stops serving the outgoing versions.
         Narrow,
         /// Repairs the managedFields that name them.
@@ -76,6 +80,8 @@ ordered! {
         Trim,
         /// Writes the final definition, as `GuardedUpdate` does.
         Finish,
+        /// As `Redirect`, for what clients have written since.
+        Sweep,
         /// Removes the last traces of a rescue.
         HandBack,
         /// Makes the checks that an earlier run still owed after its write.
@@ -93,6 +99,11 @@ impl Check {
         let Some(change) = step.change() else { return false };
         let (traits, update) = (mode.traits(), change.update());
         match self {
+            Self::References => {
+                let is_checked =
+                    traits.checks != Checks::None && (traits.checks != Checks::Upgrades || step.is_upgrade());
+                is_checked && step.proposal().and_then(|it| it.retirement()).is_some()
+            }
             Self::Definition => match (traits.checks, change) {
                 (Checks::None, _) | (_, Change::Confirm) => false,
                 (_, Change::Delete) => !step.is_refused(),
@@ -116,7 +127,10 @@ impl Check {
             }
             Self::Wait => traits.writes && !mode.is_round() && step.must_wait(),
             Self::Preflight => traits.writes && !step.must_wait() && update.is_some_and(Update::rewrites),
-            Self::Preview => matches!(mode, Mode::Plan | Mode::PlanMigration) && update.is_some_and(|it| it.migrates()),
+            Self::Preview => {
+                matches!(mode, Mode::Plan | Mode::PlanMigration)
+                    && update.is_some_and(|it| it.migrates() && !it.objects.is_needless)
+            }
         }
     }
 }
@@ -126,6 +140,7 @@ impl Phase {
     pub(super) fn route(change: &Change, live: Option<&Live>, policy: &Policy) -> Vec<Self> {
         match (change, live) {
             (Change::Update(update), Some(_)) if matches!(update.kind, UpdateKind::Redefine(_)) => vec![Self::Redefine],
+            (Change::Update(update), Some(_)) if update.objects.is_needless => vec![Self::Redirect],
             (Change::Update(update), Some(live)) => {
                 Self::ALL.iter().copied().filter(|phase| phase.applies(update, live, policy)).collect()
             }
@@ -159,6 +174,8 @@ impl Phase {
             Self::GuardedUpdate => !update.migrates() && is_guarded,
             Self::Verify => update.needs_round_trip(policy),
             Self::Update => !update.migrates() && !is_guarded,
+            Self::Redirect => update.mends_references,
+            Self::Sweep => update.mends_references && redefines,
             Self::Narrow => redefines && update.outgoing(live).next().is_some(),
             Self::Relabel | Self::Trim => update.migrates(),
             Self::Finish => redefines,
@@ -176,7 +193,7 @@ impl Phase {
     pub(super) fn aftermath(self) -> Option<Unfinished> {
         let have_objects_moved = match self {
             Self::Drain | Self::RoundTrip | Self::Move => false,
-            Self::Narrow | Self::Relabel | Self::Trim | Self::Finish => true,
+            Self::Redirect | Self::Narrow | Self::Relabel | Self::Trim | Self::Finish | Self::Sweep => true,
             _ => return None,
         };
         Some(Unfinished::MigrationStopped { have_objects_moved })

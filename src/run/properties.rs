@@ -12,7 +12,10 @@ use super::{
 use crate::{
     change::{Change, Update, probe},
     model::{Checkpoint, Live, Milestone, Rule},
-    rules::{Finding, SchemaRisk},
+    rules::{
+        Finding, Reference, SchemaRisk,
+        references::{Mending, Referrer},
+    },
     testing::{bundle, crd, installed, redefined, served},
 };
 
@@ -189,6 +192,12 @@ impl Witness {
             && proposals.iter().any(|it| it.crd == crd && it.change.update().is_some_and(Update::keeps_release))
         {
             return Fact::new(crd, Outcome::Stranded("v0".into()));
+        }
+        if let (Batch::Check(Check::References, _), None, 0) = (batch, &fault, rng.u8(..3)) {
+            let referrer = Referrer::Dependents(Mending::Planned);
+            let reference = Reference { referrer, versions: Vec::new(), successor: "v1".into(), is_past: false };
+            let findings = vec![Finding::warning(Rule::VersionReferenced, reference)];
+            return Fact::new(crd, Outcome::Surveyed(findings, <_>::default()));
         }
         self.is_stopped |= fault.is_some();
         fault.map_or_else(|| success(batch, crd, self.live.as_ref(), policy), |outcome| Fact::new(crd, outcome))

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Reason;
 use crate::{
     model::{Action, Allowance, ApiVersion, BundleId, Definition, Policy, Revision, Rule, State},
-    rules::Finding,
+    rules::{Finding, ManifestCount, references::Unsearched},
 };
 
 pub(crate) struct Summary {
@@ -30,6 +30,8 @@ pub(crate) struct CrdSummary {
     pub version: Option<String>,
     pub stored_versions: Vec<ApiVersion>,
     pub object_count: Option<usize>,
+    pub manifests: ManifestCount,
+    pub unsearched: Unsearched,
     /// Why the action could not be finished, and what came of that.
     pub unfinished: Vec<Unfinished>,
     pub not_rehearsed: Vec<Unrehearsed>,

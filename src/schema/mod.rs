@@ -15,6 +15,7 @@ mod readings;
 mod retrial;
 mod scale;
 mod schemas;
+mod strict;
 mod structure;
 mod successor;
 #[cfg(test)]
@@ -33,6 +34,7 @@ pub(crate) use path::Path;
 pub(crate) use readings::{Fingerprint, Readings};
 pub(crate) use retrial::retrials;
 pub(crate) use schemas::Schemas;
+pub(crate) use strict::{Objection, Strict};
 pub(crate) use structure::{OBJECT_META, defaulted};
 pub(crate) use validator::{Validator, Violation};
 pub(crate) use widen::{

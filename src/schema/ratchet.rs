@@ -46,6 +46,12 @@ impl<'a> Found<'a> {
         Self { place: root, nearest_paired: root }
     }
 
+    /// For a create, which pairs nothing.
+    pub fn new_object(schema: &'a Value, object: &'a Value) -> Self {
+        let root = Place { schema, value: object, old: None };
+        Self { place: root, nearest_paired: root }
+    }
+
     pub fn field(self, name: &str) -> Option<Self> {
         Some(self.child(self.place.field(name)?))
     }

@@ -38,7 +38,21 @@ struct Search<'a> {
     /// The object as it was read, if a write would add defaults to it.
     undefaulted: Option<&'a Value>,
     budget: u64,
-    violations: Vec<Violation>,
+    /// The way to the value in hand.
+    trail: Vec<Key<'a>>,
+    violations: Vec<(Violation, Vec<Key<'a>>)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Key<'a> {
+    Name(&'a str),
+    Index(usize),
+}
+
+impl Search<'_> {
+    fn add(&mut self, impact: Impact, path: &Path, what: String) {
+        self.violations.push((Violation { impact, path: path.text(), what }, self.trail.clone()));
+    }
 }
 
 struct Site {
@@ -65,33 +79,41 @@ impl Validator {
 
     /// `object` must have been read through this version.
     pub fn violations(&self, object: &Value) -> Vec<Violation> {
-        let violations = self.search(object, None);
+        let search = |object, undefaulted| {
+            let found = self.search(Found::root(&self.schemas.new, object), undefaulted);
+            found.into_iter().map(|(violation, _)| violation).collect::<Vec<_>>()
+        };
+        let violations = search(object, None);
         // An object stored in another version gets this version's defaults on a write, so it is judged with them.
-        match (!violations.is_empty()).then(|| self.schemas.read(object)) {
-            Some(defaulted) if defaulted != *object => self.search(&defaulted, Some(object)),
-            _ => violations,
-        }
+        let defaulted = (!violations.is_empty()).then(|| self.schemas.read(object));
+        defaulted.as_ref().filter(|it| *it != object).map_or(violations, |it| search(it, Some(object)))
     }
 
-    fn search<'a>(&self, object: &'a Value, undefaulted: Option<&'a Value>) -> Vec<Violation> {
-        let mut search = Search { undefaulted, budget: MAX_COST_OF_AN_OBJECT, violations: Vec::new() };
-        self.visit(&self.root, Found::root(&self.schemas.new, object), &mut search);
+    pub(super) fn schemas(&self) -> &Schemas {
+        &self.schemas
+    }
+
+    /// Each violation, with the way to its value.
+    pub(super) fn search<'a>(&self, root: Found<'a>, undefaulted: Option<&'a Value>) -> Vec<(Violation, Vec<Key<'a>>)> {
+        let mut search =
+            Search { undefaulted, budget: MAX_COST_OF_AN_OBJECT, trail: Vec::new(), violations: Vec::new() };
+        self.visit(&self.root, root, &mut search);
         for detector @ Detector { change: SchemaChange { path, effect, .. }, .. } in &self.scale {
             let Effect::Rejects(constraint) = effect else { continue };
-            let found = ratchet::find(path, &self.schemas.new, object);
-            let impacts = found.iter().filter_map(|found| detector.judge(constraint, found, &mut search.budget));
-            let violation = |impact| Violation { impact, path: path.text(), what: describe(constraint, path) };
-            search.violations.extend(impacts.map(violation));
+            for found in ratchet::find(path, &self.schemas.new, root.place.value) {
+                if let Some(impact) = detector.judge(constraint, &found, &mut search.budget) {
+                    search.add(impact, path, describe(constraint, path));
+                }
+            }
         }
         search.violations
     }
 
-    fn visit(&self, site: &Site, found: Found<'_>, search: &mut Search<'_>) {
+    fn visit<'a>(&self, site: &Site, found: Found<'a>, search: &mut Search<'a>) {
         let Some(rules) = site.rules.get_or_init(|| self.rules_at(&site.path)) else { return };
         let (path, value) = (&site.path, found.place.value);
         if !rules.wanted.accepts(value) {
-            let what = format!("the type of {path} ({})", rules.wanted);
-            return search.violations.push(Violation { impact: Impact::BreaksApply, path: path.text(), what });
+            return search.add(Impact::BreaksApply, path, format!("the type of {path} ({})", rules.wanted));
         }
         for detector in &rules.detectors {
             if let Effect::Rejects(constraint) = &detector.change.effect
@@ -103,15 +125,20 @@ impl Validator {
                 let is_changed = search.undefaulted.is_some_and(|stored| !path.any(stored, |it| it == value));
                 let impact = if impact == Impact::Hit && is_changed { Impact::TakesNoWrite } else { impact };
                 let field = detector.change.field();
-                search.violations.push(Violation { impact, path: field.text(), what: describe(constraint, &field) });
+                search.add(impact, &field, describe(constraint, &field));
             }
         }
-        for key in value.as_object().into_iter().flat_map(|fields| fields.keys()) {
-            let site = rules.fields.get(key).unwrap_or(&rules.other_keys);
-            found.field(key).into_iter().for_each(|found| self.visit(site, found, search));
+        let mut visit = |key, site, found| {
+            search.trail.push(key);
+            self.visit(site, found, search);
+            search.trail.pop();
+        };
+        for name in value.as_object().into_iter().flat_map(|fields| fields.keys()) {
+            let site = rules.fields.get(name).unwrap_or(&rules.other_keys);
+            found.field(name).into_iter().for_each(|found| visit(Key::Name(name), site, found));
         }
         if value.is_array() {
-            found.items().for_each(|found| self.visit(&rules.items, found, search));
+            found.items().enumerate().for_each(|(index, found)| visit(Key::Index(index), &rules.items, found));
         }
     }
 

@@ -50,13 +50,22 @@ impl Contents {
         let mut contents = Self::default();
         let mut documents = Documents::new(text, aliases)?;
         while let Some(document) = documents.next_document()? {
-            contents.add(&document, source)?;
+            let skipped = contents.skipped_count();
+            let added = contents.add(&document, source);
+            // Charts often repeat a label in objects of other kinds.
+            let is_skipped =
+                contents.skipped_count() > skipped && document.get("items").is_none() && document.items().is_empty();
+            documents.duplicate.take().filter(|_| !is_skipped).map_or(added, Err)?;
         }
         if !contents.skipped.is_empty() {
             let kinds = list(contents.skipped.iter().map(|(kind, number)| count(*number, &format!("{kind} document"))));
             contents.note(source, &format!("skipped {kinds}: a bundle holds only CRDs"));
         }
         Ok(contents)
+    }
+
+    fn skipped_count(&self) -> usize {
+        self.skipped.values().sum()
     }
 
     fn add(&mut self, document: &Node<'_>, source: &Source) -> Result<(), BundleError> {
@@ -144,7 +153,7 @@ pub(super) fn read_all(sources: &[Source]) -> Result<Vec<Contents>, BundleError>
     read.into_iter().map(|(_, contents)| contents).collect()
 }
 
-fn is_kustomization(kind: Option<&str>, source: &Source) -> bool {
+pub(super) fn is_kustomization(kind: Option<&str>, source: &Source) -> bool {
     let stem = std::path::Path::new(&source.name).file_stem();
     let is_named_so = stem.is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));
     kind.map_or(is_named_so, |kind| kind == "Kustomization" || is_named_so && kind == "Component")
@@ -158,7 +167,7 @@ fn is_damaged_crd(document: &Node<'_>) -> bool {
 }
 
 /// Adds the likely cause, where a parser's complaint says nothing useful.
-fn explain(mut error: BundleError, text: &str) -> BundleError {
+pub(super) fn explain(mut error: BundleError, text: &str) -> BundleError {
     let lines = || text.lines().take(error.line.unwrap_or(0));
     let is_action = |line: &str| line.trim_start().starts_with("{{") || line.contains(": {{") || line.contains("- {{");
     let is_pasted = |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");

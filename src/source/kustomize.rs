@@ -29,12 +29,19 @@ enum Subject {
 
 pub(super) fn patches(kustomization: &Node<'_>, file: &str) -> Vec<Patch> {
     let folder = Path::new(file).parent().unwrap_or(Path::new(""));
-    let lists = ["patches", "patchesStrategicMerge", "patchesJson6902"].map(|key| kustomization.get(key));
-    let itself = Some(kustomization).filter(|it| is_transformer(it));
-    let entries = lists.into_iter().flatten().flat_map(Node::items).chain(itself);
-    entries
+    entries(kustomization)
         .filter_map(|it| Some(Patch { subject: subject(it, folder)?, kustomization: file.to_owned(), line: it.line }))
         .collect()
+}
+
+pub(super) fn entries<'n, 'a>(kustomization: &'n Node<'a>) -> impl Iterator<Item = &'n Node<'a>> {
+    let lists = ["patches", "patchesStrategicMerge", "patchesJson6902"].map(|key| kustomization.get(key));
+    lists.into_iter().flatten().flat_map(Node::items).chain(Some(kustomization).filter(|it| is_transformer(it)))
+}
+
+/// A file's path, or the patch itself.
+pub(super) fn text_of<'n>(entry: &'n Node<'_>) -> Option<&'n str> {
+    entry.get("path").or(entry.get("patch")).unwrap_or(entry).text()
 }
 
 /// A patch in a document of its own, which `transformers` names.
@@ -53,7 +60,7 @@ fn subject(entry: &Node<'_>, folder: &Path) -> Option<Subject> {
             (None, _) => Some(Subject::AnyCrd),
         };
     }
-    let text = entry.get("path").or(entry.get("patch")).unwrap_or(entry).text()?;
+    let text = text_of(entry)?;
     let is_inline = text.contains('\n') || text.starts_with('{');
     if is_inline {
         text.contains(CRD_KIND).then_some(Subject::AnyCrd)
@@ -94,7 +101,7 @@ impl Patch {
 }
 
 /// Without `.` and `..`.
-fn plain(path: &Path) -> PathBuf {
+pub(super) fn plain(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components().filter(|it| *it != Component::CurDir) {
         if component == Component::ParentDir && plain.file_name().is_some() {

@@ -7,7 +7,7 @@ mod inline;
 mod managed;
 mod out;
 mod plugin;
-mod printed;
+pub mod printed;
 mod rbac;
 mod supply;
 mod workloads;

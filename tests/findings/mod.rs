@@ -23,7 +23,7 @@ fn begin(case: &str) -> Scene<'static> {
 }
 
 /// It cannot compile the newest rules, and judges a few values otherwise than 1.34, which we follow.
-fn is_old_server() -> bool {
+pub fn is_old_server() -> bool {
     std::env::var("KUBERNETES_VERSION").is_ok_and(|version| version.starts_with("1.30"))
 }
 

@@ -11,6 +11,8 @@ use crate::{
     text::count,
 };
 
+const FILES_SHOWN: usize = 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Place {
     Report,
@@ -29,9 +31,16 @@ impl DetailFlags {
         (folded > 0).then(|| format!("{} with no known effect on stored objects", count(folded, "more finding")))
     }
 
-    /// A message names three objects at most, so `--all-objects` lists them beneath it.
-    fn objects_of(self, finding: &Finding) -> &[String] {
-        if self.all_objects && finding.object_count > 3 { &finding.objects } else { &[] }
+    /// A message names three objects or files at most, so more are listed beneath it.
+    fn list_beneath(self, finding: &Finding) -> Vec<String> {
+        let files = finding.files.len();
+        let shown = if self.all_objects { files } else { files.min(FILES_SHOWN) };
+        let rest = (shown < files).then(|| format!("… and {} more: see --all-objects.", files - shown));
+        match files {
+            0 if self.all_objects && finding.object_count > 3 => finding.objects.clone(),
+            0..=3 => Vec::new(),
+            _ => finding.files[..shown].iter().map(ToString::to_string).chain(rest).collect(),
+        }
     }
 }
 
@@ -42,7 +51,7 @@ pub(super) fn as_text(finding: &Finding, detail: DetailFlags, place: Place) -> S
     let is_refusal = finding.is_error() && place == Place::Report;
     let message = if is_refusal { finding.message.replace(". ", ".\n  ") } else { finding.message.clone() };
     let mut text = format!("{indent}{}: {message}\n", paint(&label(finding, place), colour));
-    text.extend(detail.objects_of(finding).iter().map(|name| format!("{indent}  {name}\n")));
+    text.extend(detail.list_beneath(finding).iter().map(|name| format!("{indent}  {name}\n")));
     text.extend(finding.fix.iter().map(|fix| format!("{indent}  $ {}\n", paint(fix, Style::new().cyan()))));
     text
 }
@@ -52,7 +61,7 @@ pub(super) fn as_markdown(finding: &Finding, detail: DetailFlags, place: Place) 
     let mut text = format!("{indent}- **{}**: {}\n", label(finding, place), escape(&finding.message));
     // A command is one line that starts with a word, so it cannot close the fence.
     text.extend(finding.fix.iter().map(|fix| format!("{indent}  ```sh\n{indent}  {fix}\n{indent}  ```\n")));
-    text.extend(detail.objects_of(finding).iter().map(|name| format!("{indent}  - {}\n", escape(name))));
+    text.extend(detail.list_beneath(finding).iter().map(|name| format!("{indent}  - {}\n", escape(name))));
     text
 }
 

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     model::Action,
-    render::{CrdReport, Finding, Report},
+    render::{CrdReport, Finding, Report, manifest_count},
     text::{count, first_few, printable},
 };
 
@@ -108,8 +108,10 @@ impl<'a> View<'a> {
         let unused = self.report.unused_allowances.iter().map(|it| format!("This allowance matched nothing: {it}"));
         let read_only = "Read-only: no dry run was made, so the API server may still reject a change.";
         let backup = self.report.backup.iter().map(|folder| format!("The backup is in {}", printable(folder)));
-        self.unmanaged()
-            .into_iter()
+        let manifests = self.report.manifests.iter().map(manifest_count);
+        manifests
+            .chain(self.report.not_searched.clone())
+            .chain(self.unmanaged())
             .chain(unused)
             .chain(backup)
             .chain(self.report.read_only.then(|| read_only.to_owned()))

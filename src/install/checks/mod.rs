@@ -16,6 +16,10 @@ impl Operation<'_> {
         self.progress.begin(if check == Check::Wait { "waiting" } else { "checking" }, proposals.len());
         let all = proposals.iter();
         match check {
+            Check::References => match self.check_references(proposals).await {
+                Ok(facts) => self.counted(facts),
+                Err(failure) => self.fail_all(all.map(|it| it.crd), failure),
+            },
             Check::Definition => {
                 let writes = runs[0].mode().writes();
                 self.check_each(self.width(), all.map(|it| (it, self.check_definition(it, writes))).collect()).await

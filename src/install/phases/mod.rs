@@ -67,7 +67,7 @@ impl Operation<'_> {
             Phase::Rehearse => ("rehearsing", PASSES_AT_ONCE),
             Phase::Widen | Phase::Drain => ("draining", WAITING_AT_ONCE),
             Phase::RoundTrip | Phase::Verify | Phase::Confirm => ("verifying", PASSES_AT_ONCE),
-            Phase::Pin | Phase::Move | Phase::Relabel => ("migrating", PASSES_AT_ONCE),
+            Phase::Pin | Phase::Move | Phase::Redirect | Phase::Relabel | Phase::Sweep => ("migrating", PASSES_AT_ONCE),
             Phase::Redefine | Phase::GuardedUpdate | Phase::Narrow | Phase::Finish => ("applying", WAITING_AT_ONCE),
             Phase::Update | Phase::Create | Phase::Trim | Phase::HandBack => ("applying", self.width()),
             Phase::Delete | Phase::AwaitDeletion => ("deleting", self.width()),
@@ -75,6 +75,11 @@ impl Operation<'_> {
         self.progress.begin(stage, changes.len());
         if phase == Phase::Backup && self.is_round {
             self.forget_cleared_backup().await;
+        }
+        if matches!(phase, Phase::Redirect | Phase::Sweep) {
+            let facts = Box::pin(self.redirect(changes)).await;
+            self.progress.advance(changes.len());
+            return facts.unwrap_or_else(|failure| self.fail_all(changes.iter().map(|it| it.crd), failure));
         }
         let turns = Semaphore::new(at_once);
         let work = changes.iter().map(|approved| self.write_in_turn(phase, approved, &turns));
@@ -149,7 +154,7 @@ impl<'a> Job<'a> {
             Phase::GuardedUpdate | Phase::Finish => Box::pin(self.write_compared(update()?)).await,
             Phase::Verify => self.round_trip(None).await,
             Phase::Update => self.update(update()?).await,
-            Phase::Create => Err(Failure::Impossible),
+            Phase::Create | Phase::Redirect | Phase::Sweep => Err(Failure::Impossible),
             Phase::Move => self.move_objects(update()?).await,
             Phase::Narrow => self.narrow(update()?).await,
             Phase::Relabel => self.relabel(update()?).await,

@@ -36,6 +36,11 @@ impl ApiVersion {
         (rank, std::cmp::Reverse(self.as_str()))
     }
 
+    /// Whether it has the form of `v1` or `v1beta2`.
+    pub fn is_conventional(&self) -> bool {
+        self.rank().is_some()
+    }
+
     fn rank(&self) -> Option<(u64, Stage)> {
         let name = self.0.strip_prefix('v')?;
         if let Some((major, number)) = name.split_once("alpha") {

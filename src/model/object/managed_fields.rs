@@ -58,7 +58,7 @@ pub(crate) fn without_ours(mut entries: Vec<Value>) -> Vec<Value> {
 }
 
 /// An empty list would leave managedFields as they are. One empty entry clears them.
-fn or_cleared(entries: Vec<Value>) -> Vec<Value> {
+pub(super) fn or_cleared(entries: Vec<Value>) -> Vec<Value> {
     if entries.is_empty() { vec![serde_json::json!({})] } else { entries }
 }
 
@@ -88,7 +88,7 @@ fn version_of(entry: &Value) -> Option<ApiVersion> {
     Some(entry["apiVersion"].as_str()?.rsplit_once('/')?.1.into())
 }
 
-fn unite(fields: &mut Value, more: Value) {
+pub(crate) fn unite(fields: &mut Value, more: Value) {
     match (fields, more) {
         (Value::Object(fields), Value::Object(more)) => {
             // An empty map owns the field itself, which beside children is written ".".

@@ -1,6 +1,8 @@
 //! A user's object, kept as text: as values it would take many times its size.
 
+pub(crate) mod handover;
 pub(crate) mod managed_fields;
+mod manifest;
 mod tally;
 
 use std::{collections::BTreeMap, fmt};
@@ -8,8 +10,10 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Value, value::RawValue};
 
+pub use self::manifest::FileLine;
 pub(crate) use self::{
     managed_fields::is_twin,
+    manifest::{ObjectManifest, ObjectManifests, OfKind, Skipped, Unfinished},
     tally::{Objects, Tally},
 };
 use super::{ApiVersion, FIELD_MANAGER};
@@ -20,7 +24,7 @@ pub(crate) struct Object {
     metadata: Box<Metadata>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ObjectName {
     /// Empty for a cluster-scoped object.
     pub namespace: String,

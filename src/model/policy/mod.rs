@@ -3,9 +3,11 @@
 mod allowance;
 mod rule;
 
+use std::sync::Arc;
+
 pub use self::rule::{Rule, UnknownRule};
 pub(crate) use self::{allowance::Allowance, rule::RuleKind};
-use super::{Bundle, Release};
+use super::{Bundle, ObjectManifests, Release};
 
 /// Etcd's default `--max-request-bytes`.
 pub(crate) const DEFAULT_MAX_CRD_BYTES: usize = 3 << 19;
@@ -26,6 +28,8 @@ pub(crate) struct Policy {
     pub is_read_only: bool,
     /// Whether objects are saved before they lose values, are rewritten or move behind a webhook.
     pub backs_up: bool,
+    /// Those that must still apply afterwards, if any were asked about.
+    pub manifests: Option<Arc<ObjectManifests>>,
 }
 
 impl Default for Policy {
@@ -40,6 +44,7 @@ impl Default for Policy {
             names_all_objects: false,
             is_read_only: false,
             backs_up: true,
+            manifests: None,
         }
     }
 }

@@ -103,6 +103,10 @@ rules! {
     WebhookKept = "webhook-kept", Notice;
     /// A CRD that someone else installs lacks a version or a field that the bundle's has.
     RequirementUnmet = "requirement-unmet", Allowable;
+    /// The manifest of an object would no longer apply.
+    ManifestRejected = "manifest-rejected", Allowable;
+    /// An ownerReference, a Helm release or an admission configuration names a version that is not served.
+    VersionReferenced = "version-referenced", Allowable;
     /// Values are at risk, and the objects cannot be saved first.
     NoBackup = "no-backup", Absolute;
     /// Something in a backup was not put back.

@@ -2,6 +2,8 @@
 
 mod definition;
 mod doctor;
+mod manifests;
+mod references;
 mod releases;
 mod remedy;
 mod restore;
@@ -11,7 +13,7 @@ mod versions;
 mod webhook;
 mod writes;
 
-pub(crate) use self::writes::rejections;
+pub(crate) use self::{manifests::manifest_count, writes::rejections};
 use super::{Voice, finding as worded};
 use crate::{
     model::{Allowance, Objects, Policy, Rule},
@@ -44,9 +46,10 @@ impl Scope<'_> {
             path,
             objects: objects.names,
             object_count: objects.count,
+            files: if let Cause::Rejection(it) = &self.finding.cause { it.lines.clone() } else { Vec::new() },
             not_evaluated: self.is_not_evaluated(),
             allowed: self.finding.is_allowed,
-            fix: self.finding.remedy.as_ref().and_then(|remedy| self.command(remedy)).as_deref().map(printable),
+            fix: self.fix().as_deref().map(printable),
             is_minor: self.finding.is_minor,
         }
     }
@@ -63,6 +66,8 @@ impl Scope<'_> {
             Cause::NoBackup(it) => self.no_backup(it),
             Cause::NotPrunable(it) => self.not_prunable(it),
             Cause::NotRestored(it) => self.not_restored(it),
+            Cause::Reference(it) => self.reference(it),
+            Cause::Rejection(it) => self.rejection(it),
             Cause::ReleaseOrder(it) => self.release_order(it),
             Cause::Rewrite(it) => self.rewrite(it),
             Cause::SchemaRisk(it) => self.schema_risk(it),
@@ -75,12 +80,20 @@ impl Scope<'_> {
         }
     }
 
+    fn fix(&self) -> Option<String> {
+        match (&self.finding.remedy, &self.finding.cause) {
+            (Some(remedy), _) => self.command(remedy),
+            (None, Cause::Reference(it)) => self.admission_edit(it),
+            (None, _) => None,
+        }
+    }
+
     fn is_not_evaluated(&self) -> bool {
         matches!(
             self.finding.cause,
             Cause::SchemaRisk(SchemaRisk::Change(_, Cost::TriedByServer | Cost::NotEvaluated { .. }))
                 | Cause::Ailment(Ailment::Violation(Violation { impact: Impact::NotEvaluated, .. }))
-        )
+        ) || matches!(&self.finding.cause, Cause::Rejection(it) if !it.fault.is_evaluated())
     }
 
     /// In a file, the allowance of a loss names its release.

@@ -16,8 +16,6 @@ pub(crate) struct Verdict {
     pub open_questions: Vec<Finding>,
     pub migrates: bool,
     pub needs: Needs,
-    /// Whether a migration that keeps the definition has nothing to do.
-    pub is_needless: bool,
 }
 
 impl Inspection {
@@ -61,8 +59,8 @@ impl Inspection {
                 needs_comparison: self.needs_comparison(&doubts),
                 doubts,
                 pins: self.pins(),
+                is_needless: self.only_relabels() && self.evidence == Evidence::Read && !self.has_movable_managers,
             },
-            is_needless: self.only_relabels() && self.evidence == Evidence::Read && !self.has_movable_managers,
         }
     }
 

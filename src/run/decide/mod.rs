@@ -10,7 +10,7 @@ use crate::{
     change::{Change, Resume, Update, migration::rescue},
     model::{Action, ApiVersion, Bundle, BundleId, Live, Manifest, Milestone, Policy, Rule, Stamps, stamp},
     rules::{
-        Finding, Precedence, ReleaseOrder, VersionChange, clients, doctor::Ailment, external, foreign_owner,
+        Finding, Precedence, ReleaseOrder, VersionChange, clients, doctor::Ailment, external, foreign_owner, manifests,
         newer_stamp, prune, size, versions, webhook,
     },
 };
@@ -32,6 +32,17 @@ pub(super) fn decide(
     let expired_ca = decision.change().and_then(|_| webhook::expired_ca(manifest, live));
     decision.raise(too_large.into_iter().chain(expired_ca), manifest.name(), policy);
     decision
+}
+
+/// Judges the user's manifests under the definition that `decision` leaves.
+pub(super) fn check_manifests(decision: &mut Decision, crd: &str, live: Option<&Live>, policy: &Policy) {
+    let Some(files) = policy.manifests.as_ref().and_then(|it| it.0.get(crd)) else { return };
+    let old = live.filter(|live| !live.terminating).map(Live::spec);
+    if let Some(new) = decision.change().and_then(Change::target).map(|it| &it.spec).or(old) {
+        let (findings, count) = manifests::check(files, old, new, policy);
+        decision.raise(findings, crd, policy);
+        decision.manifests = count;
+    }
 }
 
 /// For `migrate`, which keeps the definition that the cluster has.

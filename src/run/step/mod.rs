@@ -11,7 +11,7 @@ use super::{
 use crate::{
     change::{Change, probe::hides_defaults},
     model::{Action, Live, Rule, State},
-    rules::Claimant,
+    rules::{Claimant, references::Unsearched},
 };
 
 pub(super) struct Step {
@@ -33,6 +33,7 @@ pub(super) struct Step {
     state: Option<State>,
     object_count: Option<usize>,
     not_rehearsed: Vec<Unrehearsed>,
+    unsearched: Unsearched,
     unfinished: Vec<Unfinished>,
 }
 
@@ -96,6 +97,7 @@ impl Step {
             state: None,
             object_count: None,
             not_rehearsed: Vec::new(),
+            unsearched: Unsearched::default(),
             unfinished: Vec::new(),
         }
     }

@@ -23,6 +23,8 @@ impl Step {
             version: live.and_then(|live| Stamps::of(&live.definition).version).map(str::to_owned),
             stored_versions: live.map(|live| live.stored_versions.clone()).unwrap_or_default(),
             object_count: self.object_count,
+            manifests: self.decision.manifests.clone(),
+            unsearched: self.unsearched.clone(),
             unfinished: self.unfinished.clone(),
             not_rehearsed: self.not_rehearsed.clone(),
             detail: self.detail(mode),

@@ -4,10 +4,10 @@ use super::{Cleanup, Stage, Step};
 use crate::{
     change::{Change, Resume, Update, UpdateKind},
     model::{Action, ApiVersion, Bundle, Live, Policy, Rule, State},
-    rules::{Verdict, size, webhook},
+    rules::{Cause, Finding, Verdict, size, webhook},
     run::{
         Alarm, Check, Delay, Done, Fact, Mode, Notes, Outcome, Phase, Reason, Topic, Unfinished,
-        decide::{decide, decide_deletion, decide_external, decide_migration},
+        decide::{check_manifests, decide, decide_deletion, decide_external, decide_migration},
         decision::{Decision, Work},
     },
 };
@@ -36,9 +36,10 @@ impl Step {
                 (self.stage, self.object_count) = (Stage::Settled, objects);
             }
             (_, Outcome::Same) => self.settle_as_unchanged(),
-            (_, Outcome::Locked { by }) => {
-                (self.stage, self.decision) =
-                    (Stage::Settled, Decision::nothing(Action::External).because(Reason::Locked(by)));
+            (_, Outcome::Locked { by }) => self.settle(Decision::nothing(Action::External).because(Reason::Locked(by))),
+            (_, Outcome::Surveyed(findings, unsearched)) => {
+                self.unsearched = unsearched;
+                self.surveyed(findings, mode, policy);
             }
             (_, Outcome::Inspected(verdict)) => self.inspected(verdict, mode, policy),
             (_, Outcome::Stranded(version)) => self.stranded(version, mode, policy),
@@ -111,6 +112,7 @@ impl Step {
             (self.stage, self.cleanup) = (Stage::Written, None);
             return self.mark_written();
         }
+        check_manifests(&mut decision, &self.name, self.live.as_ref(), policy);
         // Once a write has adopted a rival's fields, the CRD no longer shows whose they were. The plan before it does.
         if !self.is_written() && decision.update().is_some() && decision.changed_by.is_empty() {
             decision.changed_by.clone_from(&self.decision.changed_by);
@@ -123,7 +125,7 @@ impl Step {
             let hidden = self.decision.findings.drain(..).filter(|it| it.rule == Rule::DataLoss && !it.is_error());
             decision.findings.extend(hidden);
         }
-        self.stage = if decision.change().is_some() { Stage::Proposed(Check::Definition) } else { Stage::Settled };
+        self.stage = if decision.change().is_some() { Stage::Proposed(Check::ALL[0]) } else { Stage::Settled };
         let is_probed = self.live.as_ref().is_some_and(|live| live.probing.is_some()) && decision.update().is_some();
         self.written.has_found_probe |= is_probed && !self.has_probed;
         self.cleanup = (is_probed && mode.traits().writes).then_some(Cleanup::LeftoverProbe);
@@ -167,13 +169,41 @@ impl Step {
     }
 
     fn settle_as_unchanged(&mut self) {
-        (self.stage, self.decision) =
-            (Stage::Settled, Decision { is_repair: true, ..Decision::nothing(Action::Unchanged) });
+        self.settle(Decision { is_repair: true, ..Decision::nothing(Action::Unchanged) });
+    }
+
+    /// What was found around the CRD holds with no change too.
+    fn settle(&mut self, decision: Decision) {
+        let Decision { mut findings, manifests, .. } = std::mem::replace(&mut self.decision, decision);
+        findings.retain(|finding| matches!(finding.rule, Rule::ManifestRejected | Rule::VersionReferenced));
+        (self.stage, self.decision.findings, self.decision.manifests) = (Stage::Settled, findings, manifests);
+    }
+
+    fn surveyed(&mut self, mut findings: Vec<Finding>, mode: &Mode, policy: &Policy) {
+        let is_mended = |it: &mut Finding| matches!(&it.cause, Cause::Reference(it) if it.is_mended());
+        let mended: Vec<Finding> = findings.extract_if(.., is_mended).collect();
+        if let Work::Change(Change::Update(update)) = &mut self.decision.work
+            && !mended.is_empty()
+        {
+            update.mends_references = true;
+            if !update.migrates() {
+                update.kind = UpdateKind::Migrate(Resume::No);
+            }
+        }
+        // They only say what is done, so not even `strict` refuses them.
+        self.decision.findings.extend(mended);
+        // `migrate` takes no version away, so what it cannot mend is no reason to mend nothing.
+        let is_past = mode.only_migrates();
+        let is_admission = |it: &Finding| matches!(&it.cause, Cause::Reference(it) if it.is_admission());
+        let findings =
+            findings.into_iter().map(|it| if is_past && is_admission(&it) { it.with_severity(false) } else { it });
+        self.decision.raise(findings, &self.name, policy);
+        self.pass(Check::References, mode, policy);
     }
 
     fn inspected(&mut self, verdict: Verdict, mode: &Mode, policy: &Policy) {
-        let Verdict { findings, open_questions, migrates, needs, is_needless } = verdict;
-        if is_needless {
+        let Verdict { findings, open_questions, migrates, needs } = verdict;
+        if needs.is_needless && !self.decision.update().is_some_and(|it| it.mends_references) {
             return self.settle_as_unchanged();
         }
         if let Work::Change(Change::Update(update)) = &mut self.decision.work {

@@ -5,3 +5,15 @@ mod tokens;
 pub(crate) mod tree;
 
 pub(crate) use self::tree::{AliasBudget, Documents, Node};
+
+/// The texts between `---`, each after the number of lines before it. As for kubectl, a fault in one is none of its
+/// neighbours'.
+pub(crate) fn chunks(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let is_marker = |at: &usize| text[at + 3..].chars().next().is_none_or(char::is_whitespace);
+    let ends = text.match_indices("\n---").map(|(at, _)| at + 1).filter(is_marker).chain([text.len()]);
+    ends.scan((0, 0), |(start, offset), end| {
+        let chunk = (*offset, &text[*start..end]);
+        (*start, *offset) = (end, *offset + chunk.1.matches('\n').count());
+        Some(chunk)
+    })
+}

@@ -1,4 +1,4 @@
-//! A CRD's YAML tree to JSON, typing each unquoted scalar by its place.
+//! A YAML tree to JSON. In a CRD, each unquoted scalar is typed by its place.
 //!
 //! kubectl reads YAML 1.1, where `yes` is true and `0644` is 420. So do we, except where only text can be meant:
 //! in keys, in the CRD's text fields, and in values under `type: string`.
@@ -111,6 +111,24 @@ fn property<'n, 'a>(schema: &'n Node<'a>, key: &str) -> Option<&'n Node<'a>> {
 
 pub(crate) fn to_json(crd: &Node<'_>) -> Result<Value, BundleError> {
     convert(crd, Place::Crd, &mut 0)
+}
+
+/// An object's manifest as kubectl reads it, whatever its schema says. `lines` gets the line of each value.
+pub(crate) fn object_to_json(node: &Node<'_>, lines: &mut Vec<u32>) -> Value {
+    lines.push(node.line as u32);
+    match &node.content {
+        Content::Plain(_) if node.is_null() => Value::Null,
+        Content::Plain(text) => boolean(text).or_else(|| number(text).map(whole)).unwrap_or_else(|| (**text).into()),
+        Content::Text(text) => (**text).into(),
+        Content::List(items) => items.iter().map(|item| object_to_json(item, lines)).collect(),
+        Content::Map(entries) => entries.iter().map(|(key, value)| (&**key, object_to_json(value, lines))).collect(),
+    }
+}
+
+/// kubectl sends `1.0` as `1`.
+fn whole(number: Value) -> Value {
+    let float = number.as_f64().filter(|it| number.is_f64() && it.fract() == 0.0 && it.abs() < 1e15);
+    float.map_or(number, |it| (it as i64).into())
 }
 
 fn convert<'n, 'a>(node: &'n Node<'a>, place: Place<'n, 'a>, values: &mut usize) -> Result<Value, BundleError> {

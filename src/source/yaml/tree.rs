@@ -107,16 +107,18 @@ pub(crate) struct Documents<'a> {
     anchors: HashMap<usize, (Node<'a>, Extent)>,
     nodes: usize,
     aliases: &'a AliasBudget,
+    /// The last document's first duplicate key below its top. The later value counts, as with kubectl.
+    pub duplicate: Option<BundleError>,
 }
 
 impl<'a> Documents<'a> {
     pub fn new(text: &'a str, aliases: &'a AliasBudget) -> Result<Self, BundleError> {
-        Ok(Self { tokens: Tokens::new(text)?, anchors: HashMap::new(), nodes: 0, aliases })
+        Ok(Self { tokens: Tokens::new(text)?, anchors: HashMap::new(), nodes: 0, aliases, duplicate: None })
     }
 
     pub fn next_document(&mut self) -> Result<Option<Node<'a>>, BundleError> {
         self.anchors.clear();
-        self.nodes = 0;
+        (self.nodes, self.duplicate) = (0, None);
         Ok(self.node(0)?.map(|(node, _)| node))
     }
 
@@ -187,7 +189,15 @@ impl<'a> Documents<'a> {
         if let Some([(key, first), (_, second)]) = entries.array_windows().find(|[one, other]| one.0 == other.0) {
             let advice = if depth == 0 { "remove one, or put --- between two documents" } else { "remove one" };
             let message = format!("duplicate key {key:?}, also on line {}; {advice}", first.line);
-            return Err(BundleError::at(second.line, message));
+            let error = BundleError::at(second.line, message);
+            // Two documents that have run together could be of any kind.
+            if depth == 0 {
+                return Err(error);
+            }
+            self.duplicate.get_or_insert(error);
+            entries.reverse();
+            entries.dedup_by(|earlier, later| earlier.0 == later.0);
+            entries.reverse();
         }
         merge(&mut entries, &merged)?;
         Ok((extent, Content::Map(entries.into())))

@@ -1,0 +1,152 @@
+//! Lists the metadata of every kind, and the admission configurations. Of Helm's records, only the current ones are read.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::{
+    cluster::{Cluster, ClusterError, ClusterErrorKind, Collection},
+    model::{Depth, Object, ObjectName, Retirement, handover, permissions::ADMISSION_RESOURCES},
+    rules::references::{Holder, Mending, Survey},
+    source::helm_record::HelmRecord,
+};
+
+/// For a kind whose webhook or server is down. The garbage collector cannot list that either.
+const LIST_LIMIT: Duration = Duration::from_secs(10);
+const LISTS_AT_ONCE: usize = 8;
+
+#[derive(Default)]
+pub(in crate::install) struct Found {
+    pub survey: Survey,
+    /// By resource, for each that has a holder: where it is safe to write to.
+    pub(super) collections: HashMap<String, Collection>,
+}
+
+struct Search<'a> {
+    cluster: Cluster,
+    by_kind: HashMap<(&'a str, &'a str), &'a Retirement>,
+}
+
+/// The records of one release from which Helm goes on: its last revision, and the last that was deployed.
+type Revisions = BTreeMap<(ObjectName, bool), (u64, ObjectName)>;
+
+/// It leaves out the resources that `may_hold` rules out.
+pub(in crate::install) async fn search(
+    cluster: &Cluster,
+    retirements: &[Retirement],
+    may_hold: impl Fn(&str) -> bool,
+) -> Result<Found, ClusterError> {
+    let by_kind = retirements.iter().map(|it| ((&*it.group, &*it.kind), it)).collect();
+    let search = Search { cluster: cluster.quiet().retrying_for(LIST_LIMIT), by_kind };
+    let (mut found, mut collections) = (Found::default(), cluster.collectable().await?);
+    collections.retain(|it| may_hold(&it.resource()));
+    let lists: Vec<_> = collections.into_iter().map(|it| search.list(it)).collect();
+    let mut lists = stream::iter(lists).buffered(LISTS_AT_ONCE);
+    while let Some((resource, result)) = lists.next().await {
+        if let Some((collection, holders)) = search.unless_unsearched(&resource, result, &mut found.survey)? {
+            found.collections.insert(resource, collection);
+            found.survey.holders.extend(holders);
+        }
+    }
+    for resource in ADMISSION_RESOURCES {
+        let result = search.cluster.admission(resource).await;
+        let name = format!("{resource}.admissionregistration.k8s.io");
+        let configurations = search.unless_unsearched(&name, result, &mut found.survey)?.into_iter().flatten();
+        found.survey.admission.extend(configurations.map(|it| (resource, it)));
+    }
+    found.survey.served = cluster.group_versions().await?;
+    Ok(found)
+}
+
+impl Search<'_> {
+    async fn list(&self, collection: Collection) -> (String, Result<(Collection, Vec<Holder>), ClusterError>) {
+        (collection.resource(), self.holders_in(collection).await)
+    }
+
+    async fn holders_in(&self, collection: Collection) -> Result<(Collection, Vec<Holder>), ClusterError> {
+        let (resource, mut holders, mut revisions) = (collection.resource(), Vec::new(), Revisions::new());
+        let holder = |name, release, named| Holder {
+            resource: resource.clone(),
+            name,
+            release,
+            named,
+            mending: Mending::NotAsked,
+        };
+        let look = |object: &Object| {
+            let named = self.retired_owners(object);
+            holders.extend((!named.is_empty()).then(|| holder(object.name(), None, named)));
+            if ["secrets", "configmaps"].contains(&&*resource) && object.text().contains(r#""owner":"helm""#) {
+                note_revision(object, &mut revisions);
+            }
+        };
+        self.cluster.for_each_object(&collection, Depth::Metadata, look).await?;
+        let records: BTreeMap<_, _> = revisions.into_iter().map(|((release, _), (_, name))| (name, release)).collect();
+        for (name, release) in records {
+            let record =
+                self.cluster.object(&collection, &name).await?.and_then(|it| HelmRecord::decode(&it.to_value()));
+            let named = record.iter().flat_map(HelmRecord::resources).map(|it| (it.api_version, it.kind));
+            let named: Vec<_> = named.filter(|(api_version, kind)| self.is_retired(api_version, kind)).collect();
+            holders.extend((!named.is_empty()).then(|| holder(name, Some(release), named)));
+        }
+        // With no webhook, a write through a version that stores nothing drops the fields that it lacks.
+        let crd =
+            if holders.is_empty() || !resource.contains('.') { None } else { self.cluster.crd(&resource).await? };
+        Ok((crd.and_then(|it| Collection::of(it.actual_spec())).unwrap_or(collection), holders))
+    }
+
+    /// Also those that a killed run has mended, and not given back to their field manager.
+    fn retired_owners(&self, object: &Object) -> Vec<(String, String)> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let owners = object.owner_references().iter().map(|it| (text(&it["apiVersion"]), text(&it["kind"])));
+        let is_due = |(api_version, kind): &(String, String)| {
+            self.is_retired(api_version, kind)
+                || self.retirement(api_version, kind).is_some() && handover::is_pending(object)
+        };
+        owners.filter(is_due).collect()
+    }
+
+    fn is_retired(&self, api_version: &str, kind: &str) -> bool {
+        self.retirement(api_version, kind).is_some_and(|it| it.retired_in(api_version, kind).is_some())
+    }
+
+    fn retirement(&self, api_version: &str, kind: &str) -> Option<&Retirement> {
+        self.by_kind.get(&(api_version.split_once('/')?.0, kind)).copied()
+    }
+
+    fn unless_unsearched<T>(
+        &self,
+        resource: &str,
+        result: Result<T, ClusterError>,
+        survey: &mut Survey,
+    ) -> Result<Option<T>, ClusterError> {
+        let unsearched = match result {
+            Ok(found) => return Ok(Some(found)),
+            Err(error) if self.cluster.is_stopped() || !self.cluster.can_wait(Duration::ZERO) => return Err(error),
+            Err(error) if error.kind() == ClusterErrorKind::Forbidden => &mut survey.unsearched.denied,
+            Err(_) => &mut survey.unsearched.failed,
+        };
+        unsearched.insert(resource.to_owned());
+        Ok(None)
+    }
+}
+
+fn note_revision(record: &Object, revisions: &mut Revisions) {
+    let labels = &record.to_value()["metadata"]["labels"];
+    let (Some(name), Some(number)) =
+        (labels["name"].as_str(), labels["version"].as_str().and_then(|it| it.parse().ok()))
+    else {
+        return;
+    };
+    if labels["status"] == "uninstalled" {
+        return;
+    }
+    let release = ObjectName { name: name.to_owned(), ..record.name() };
+    for is_deployed in [false, labels["status"] == "deployed"] {
+        let last = revisions.entry((release.clone(), is_deployed)).or_insert((number, record.name()));
+        *last = last.clone().max((number, record.name()));
+    }
+}

@@ -1,0 +1,105 @@
+//! What else names a version that goes, or has gone.
+
+use super::Scope;
+use crate::{
+    render::Voice,
+    rules::{
+        Reference,
+        references::{AdmissionReference, Mending, Referrer, Role, Unsearched},
+    },
+    text::{first_few, list, printable, quote},
+};
+
+impl Scope<'_> {
+    pub(super) fn reference(&self, Reference { referrer, versions, successor, is_past }: &Reference) -> String {
+        let (is, would) = if *is_past { ("is not", "") } else { ("would no longer be", " would") };
+        let version = format!("{}, which {is} served", list(versions));
+        let way = |mending: &Mending, how: &str| match mending {
+            Mending::Planned => format!("The migration {how}."),
+            Mending::NotAsked if *is_past => format!("A migration {how}."),
+            Mending::NotAsked => format!("Run this again with {}, which {how} first.", self.migrate()),
+            Mending::Impossible(why) => {
+                format!("That cannot be mended: {why}. Remove that cause, or accept it with {}", self.allow())
+            }
+        };
+        match referrer {
+            Referrer::Dependents(mending) if versions.is_empty() => format!(
+                "an interrupted migration has left us the field manager of the ownerReferences of {}. {}",
+                self.objects(),
+                way(mending, "gives them back")
+            ),
+            Referrer::Dependents(mending) => format!(
+                "the ownerReferences of {} name {version}. {}{}",
+                self.objects(),
+                match mending {
+                    Mending::Planned => String::new(),
+                    _ =>
+                        format!("The garbage collector{} never collect them. ", if *is_past { " will" } else { would }),
+                },
+                way(mending, &format!("points them at {successor}"))
+            ),
+            Referrer::HelmRelease(release, mending) => format!(
+                "the Helm release {release} has objects in {version}. {}Its chart must move to {successor} too. {}",
+                match mending {
+                    Mending::Planned => String::new(),
+                    _ => format!("It {} be neither upgraded nor uninstalled. ", if *is_past { "can" } else { "could" }),
+                },
+                way(mending, "backs up Helm's record of it, and mends that")
+            ),
+            Referrer::Admission(AdmissionReference { resource, name, field, role, has_stand_in, .. }) => {
+                let effect = match (role, is_past) {
+                    (Role::Matches, false) => "It would silently stop matching these objects",
+                    (Role::Matches, true) => "It no longer matches these objects",
+                    (Role::Excludes, false) => "It would stop exempting these objects",
+                    (Role::Excludes, true) => "It no longer exempts these objects",
+                    (Role::Parameters, false) => "It would find no parameters",
+                    (Role::Parameters, true) => "It finds no parameters",
+                    (Role::Expression, false) => "That comparison would never hold again",
+                    (Role::Expression, true) => "That comparison never holds",
+                };
+                let advice = match (has_stand_in, is_past) {
+                    (true, _) => "Another webhook of that configuration matches them.".to_owned(),
+                    (false, true) => format!("Check that it understands {successor}, and name that."),
+                    (false, false) => {
+                        format!(
+                            "Check that it understands {successor} and name that, or accept this with {}",
+                            self.allow()
+                        )
+                    }
+                };
+                format!("{field} of {resource}/{name} names {version}. {effect}. {advice}")
+            }
+        }
+    }
+
+    pub(super) fn admission_edit(&self, reference: &Reference) -> Option<String> {
+        let Referrer::Admission(it @ AdmissionReference { has_stand_in: false, .. }) = &reference.referrer else {
+            return None;
+        };
+        let object = quote(&format!("{}/{}", it.resource, it.name));
+        Some(self.voice.shell.kubectl(&match &it.edit {
+            Some(patch) => format!("patch {object} --type json -p {}", quote(&patch.to_string())),
+            None => format!("edit {object}"),
+        }))
+    }
+}
+
+impl Voice {
+    /// `None` if everything was looked at.
+    pub fn unsearched(&self, Unsearched { denied, failed }: &Unsearched) -> Option<String> {
+        let has = |test: fn(&str) -> bool| denied.iter().any(|it| test(it));
+        let places = [
+            has(|it| it == "secrets").then(|| "Helm releases".to_owned()),
+            has(|it| it.contains("admission")).then(|| "admission configurations".to_owned()),
+            has(|_| true).then(|| format!("the ownerReferences of {}", first_few(denied, denied.len()))),
+        ];
+        let denied = (!denied.is_empty())
+            .then(|| format!("{}, which we may not list", places.into_iter().flatten().collect::<Vec<_>>().join("; ")));
+        let failed = (!failed.is_empty()).then(|| format!("{}, which cannot be read", first_few(failed, failed.len())));
+        let places = denied.into_iter().chain(failed).reduce(|denied, failed| format!("{denied}; and {failed}"))?;
+        let doctor = self.shell.ours("doctor");
+        Some(printable(&format!(
+            "Not searched for versions that are not served: {places}. An administrator can do that with: {doctor}"
+        )))
+    }
+}

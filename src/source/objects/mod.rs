@@ -1,0 +1,166 @@
+//! Finds the manifests of some CRDs' objects in a user's files, among whatever else those hold.
+
+mod layout;
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use self::layout::Layout;
+use super::{
+    contents::{explain, is_kustomization},
+    file::Source,
+    folder::Folder,
+    kustomize,
+    size::SizeBudget,
+    yaml::{AliasBudget, Documents, Node, chunks, scalars::object_to_json},
+};
+use crate::{
+    model::{BundleError, FileLine, Manifest, ObjectManifest, ObjectManifests, Skipped, Unfinished},
+    text::printable,
+};
+
+/// Reads files, folders and `-`, and keeps the objects of `crds`.
+pub(crate) fn read<'a>(
+    paths: &[PathBuf],
+    crds: impl Iterator<Item = &'a Manifest>,
+) -> Result<ObjectManifests, BundleError> {
+    let kinds = crds.map(|crd| ((crd.spec().group(), crd.spec().kind()), crd.name())).collect();
+    let (aliases, mut budget, mut seen) = (AliasBudget::default(), SizeBudget::default(), HashSet::new());
+    let mut reader = Reader { kinds, aliases: &aliases, layout: Layout::default(), found: ObjectManifests::default() };
+    for path in paths {
+        let mut has_manifests = false;
+        for source in files(path)? {
+            budget.spend(source.size()).map_err(|_| too_large(path))?;
+            let text = source.read().map_err(|error| error.in_file(&source.name))?;
+            has_manifests |= text.contains("apiVersion");
+            if seen.insert(Path::new(&source.name).canonicalize().unwrap_or_else(|_| source.name.clone().into())) {
+                reader.read(&source, &text).map_err(|error| explain(error, &text).in_file(&source.name))?;
+            }
+        }
+        // A command that failed before a pipe must not pass for one whose manifests all apply.
+        if !has_manifests {
+            let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+            return Err(BundleError::new("has no manifest of any kind; give .yaml, .yml or .json files").in_file(&name));
+        }
+    }
+    Ok(reader.found)
+}
+
+fn files(path: &Path) -> Result<Vec<Source>, BundleError> {
+    if path.is_dir() && path != Path::new("-") {
+        Ok(Folder::on_disk(path)?.manifests())
+    } else {
+        Ok(vec![Source::named_outright(path)?])
+    }
+}
+
+fn too_large(path: &Path) -> BundleError {
+    let limit = super::size::MAX_BUNDLE_BYTES >> 20;
+    BundleError::new(format!("more than {limit} MiB of manifests; give fewer at a time"))
+        .in_file(&path.display().to_string())
+}
+
+struct Reader<'a> {
+    /// Each CRD's name, by group and kind.
+    kinds: HashMap<(&'a str, &'a str), &'a str>,
+    aliases: &'a AliasBudget,
+    layout: Layout,
+    found: ObjectManifests,
+}
+
+/// One of a file's `chunks`.
+struct Chunk<'a> {
+    source: &'a Source,
+    text: &'a str,
+    /// How many lines come before it.
+    offset: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn read(&mut self, source: &Source, text: &str) -> Result<(), BundleError> {
+        let is_in_chart = self.layout.is_template(Path::new(&source.name));
+        let all = chunks(text).map(|(offset, text)| Chunk { source, text, offset });
+        for chunk in all.filter(|it| it.text.contains("kind") || it.text.contains("patches")) {
+            let is_template = chunk.text.contains("{{") || chunk.text.contains("{%");
+            let parsed = if is_in_chart && text.contains("{{") { Err(None) } else { self.parse(&chunk).map_err(Some) };
+            let (Err(error), Some((crd, line))) = (parsed, self.mentioned_in(chunk.text)) else { continue };
+            match error.filter(|_| !is_template) {
+                Some(error) => return Err(BundleError { line: error.line.map(|it| it + chunk.offset), ..error }),
+                None => self.skip(crd, &chunk, line, Unfinished::Template),
+            }
+        }
+        Ok(())
+    }
+
+    fn parse(&mut self, chunk: &Chunk<'_>) -> Result<(), BundleError> {
+        let mut documents = Documents::new(chunk.text, self.aliases)?;
+        while let Some(document) = documents.next_document()? {
+            self.add(&document, chunk)?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, document: &Node<'_>, chunk: &Chunk<'_>) -> Result<(), BundleError> {
+        let [api_version, kind] = ["apiVersion", "kind"].map(|key| document.get(key).and_then(Node::text));
+        let group = api_version.and_then(|it| Some(it.split_once('/')?.0));
+        if let Some(&crd) = group.zip(kind).and_then(|it| self.kinds.get(&it)) {
+            self.add_object(crd, document, chunk);
+        } else if let Some(items) = document.get("items").filter(|_| kind.is_some_and(|it| it.ends_with("List"))) {
+            items.items().iter().try_for_each(|item| self.add(item, chunk))?;
+        } else if is_kustomization(kind, chunk.source) || kustomize::is_transformer(document) {
+            kustomize::entries(document).for_each(|entry| self.add_patch(entry, chunk));
+        } else if document.text().is_some() || kind.is_some() && api_version.is_none_or(|it| it.contains(['{', '$'])) {
+            return Err(BundleError::at(document.line, "expected a manifest, with an apiVersion and a kind"));
+        }
+        document.items().iter().try_for_each(|item| self.add(item, chunk))
+    }
+
+    fn add_object(&mut self, crd: &str, document: &Node<'_>, chunk: &Chunk<'_>) {
+        if document.get("$patch").is_some() || self.layout.is_patch(Path::new(&chunk.source.name)) {
+            return self.skip(crd, chunk, document.line, Unfinished::Patch);
+        }
+        // Its values are encrypted.
+        if document.get("sops").is_some() {
+            return self.skip(crd, chunk, document.line, Unfinished::Template);
+        }
+        let mut lines = Vec::new();
+        let json = object_to_json(document, &mut lines).to_string().into();
+        let lines = lines.into_iter().map(|line| line + chunk.offset as u32).collect();
+        let manifest = ObjectManifest { file: Arc::from(printable(&chunk.source.name)), json, lines };
+        self.found.0.entry(crd.to_owned()).or_default().manifests.push(manifest);
+    }
+
+    /// One that is written out in a kustomization, or whose file is a list of operations. Others count as their files.
+    fn add_patch(&mut self, entry: &Node<'_>, chunk: &Chunk<'_>) {
+        let target = |key| entry.get("target")?.get(key)?.text();
+        let is_target = |(group, kind): &(&str, &str)| {
+            target("kind") == Some(kind) && target("group").is_none_or(|it| it == *group)
+        };
+        let targeted = self.kinds.iter().filter(|(it, _)| is_target(it)).map(|(_, crd)| *crd).min();
+        if let Some(crd) = targeted.or_else(|| Some(self.mentioned_in(kustomize::text_of(entry)?)?.0)) {
+            self.skip(crd, chunk, entry.line, Unfinished::Patch);
+        }
+    }
+
+    /// For text that cannot be parsed: the CRD of which it seems to hold an object, and the line that says so.
+    fn mentioned_in(&self, text: &str) -> Option<(&'a str, usize)> {
+        let has_own_group =
+            text.lines().any(|it| it.contains("apiVersion") && it.contains(['{', '$']) && !it.contains('/'));
+        let crd_in = |line: &str| {
+            let mut words = line.split('#').next()?.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
+            let named = words.find(|it| *it == "kind").and_then(|_| words.next())?;
+            let is_meant =
+                |(group, kind): &(&str, &str)| *kind == named && (has_own_group || text.contains(&format!("{group}/")));
+            self.kinds.iter().filter(|(it, _)| is_meant(it)).map(|(_, crd)| *crd).min()
+        };
+        text.lines().zip(1..).find_map(|(line, number)| Some((crd_in(line)?, number)))
+    }
+
+    fn skip(&mut self, crd: &str, chunk: &Chunk<'_>, line: usize, reason: Unfinished) {
+        let at = FileLine { file: printable(&chunk.source.name), line: chunk.offset + line };
+        self.found.0.entry(crd.to_owned()).or_default().skipped.push(Skipped { at, reason });
+    }
+}

@@ -1,0 +1,7 @@
+apiVersion: helm-release-old-version.example.com/v1beta1
+kind: Thing
+metadata:
+  name: one
+  namespace: default
+spec:
+  size: 1

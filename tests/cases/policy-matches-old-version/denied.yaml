@@ -1,0 +1,7 @@
+apiVersion: policy-matches-old-version.example.com/v1
+kind: Thing
+metadata:
+  name: big
+  namespace: default
+spec:
+  size: 99
