@@ -48,7 +48,7 @@ mod tls;
 pub use backup::BackupError;
 pub use cluster::{ClusterError, ClusterErrorKind};
 pub use install::{Error, Installer, Progress, RestoreOptions};
-pub use model::{Action, Bundle, BundleError, BundleId, BundleVersion, FileLine, Rule, State, UnknownRule};
+pub use model::{Action, Bundle, BundleError, BundleId, BundleVersion, FileLine, Move, Rule, State, UnknownRule};
 pub use render::{CrdHealth, CrdReport, Diagnosis, Finding, Report};
 pub use rules::{Severity, doctor::Health};
 pub use source::BundleBuilder;

@@ -14,7 +14,11 @@ pub(crate) use secrets::{Secret, selector};
 use serde::{Deserialize, Serialize};
 pub(crate) use write::{PartWriter, Writer};
 
-use crate::{model::ApiVersion, schema::LostPath, text::printable};
+use crate::{
+    model::{ApiVersion, Move},
+    schema::LostPath,
+    text::printable,
+};
 
 const FORMAT_VERSION: u32 = 1;
 /// Written last. Its name keeps kubectl from taking it for a manifest.
@@ -56,6 +60,9 @@ pub(crate) struct Part {
     /// Whether the CRD was being deleted, and its objects with it. Earlier releases did not record that.
     pub was_terminating: Option<bool>,
     pub lost_paths: Vec<LostPath>,
+    /// Those that the run went on to make.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moves: Vec<Move>,
     pub object_count: usize,
     crd_sha256: String,
     pub objects_sha256: String,

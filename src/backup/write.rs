@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     model::{ApiVersion, BundleId, Live, Object, hex, to_json},
-    schema::LostPath,
+    schema::{LostPath, moves::Carrier},
 };
 
 pub(crate) struct Writer {
@@ -145,6 +145,14 @@ impl Writer {
         for part in self.index.parts.iter_mut().filter(|it| it.crd == crd && (!has_version || it.version() == *version))
         {
             self.has_news |= part.add_lost_paths(paths);
+        }
+    }
+
+    pub fn add_moves(&mut self, crd: &str, carrier: &Carrier) {
+        for part in self.index.parts.iter_mut().filter(|it| it.crd == crd && it.is_whole && it.moves.is_empty()) {
+            part.moves = carrier.routes().iter().map(|route| route.declared.clone()).collect();
+            part.add_lost_paths(&carrier.lost_paths());
+            self.has_news = true;
         }
     }
 

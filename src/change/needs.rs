@@ -14,6 +14,8 @@ pub(crate) struct Needs {
     pub may_exist: bool,
     /// Whether a migration that keeps the definition has nothing to do for them.
     pub is_needless: bool,
+    /// Whether one has a value that a move carries.
+    pub has_moves: bool,
     /// Whether a conversion webhook must be tried first.
     pub needs_probe: bool,
     /// Whether an object written after the check could be hurt.

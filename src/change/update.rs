@@ -1,6 +1,6 @@
 //! A change to a live CRD.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Doubts, Needs, conversion,
@@ -11,7 +11,7 @@ use crate::{
         ApiVersion, BundleId, Checkpoint, Definition, KEY_PREFIX, Live, Manifest, Milestone, Policy, Retirement, Rule,
         Spec, Stamps, VERSION_ANNOTATION, Version, stamp,
     },
-    schema::{Side, compare},
+    schema::{Side, compare, moves::Carrier},
 };
 
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub(crate) struct Update {
     /// hold values that their schemas hide.
     pub overwritten_by: Vec<String>,
     pub objects: Needs,
+    /// The release's moves. Only a migration makes them.
+    pub carrier: Option<Arc<Carrier>>,
     /// Whether ownerReferences or Helm releases name its `retirement`, and are to be mended.
     pub mends_references: bool,
 }
@@ -77,6 +79,9 @@ impl Update {
             overwritten_by: if is_changed { live.overwriters() } else { Vec::new() },
             ..Self::to(stamp(unstamped, &bundle.name, bundle.version.as_ref(), &manifest.digest), live)
         };
+        if !is_repair {
+            update.carrier = Carrier::new(&manifest.moves, Some(live.spec()), &update.target.spec).map(Arc::new);
+        }
         let (resume, migrates) = (update.find_resume(live), policy.migrate && update.leaves_old_versions(live));
         update.kind = if is_repair && prunes(live.spec(), &update.target.spec) {
             let is_partial = update.outgoing(live).next().is_some() || migrates;
@@ -112,6 +117,7 @@ impl Update {
             is_repair: false,
             overwritten_by: Vec::new(),
             objects: Needs::default(),
+            carrier: None,
             mends_references: false,
         }
     }
@@ -147,6 +153,11 @@ impl Update {
     pub fn migrates(&self) -> bool {
         use UpdateKind::{Migrate, MigrateInPlace, Redefine, Rescue};
         matches!(self.kind, Migrate(_) | MigrateInPlace | Redefine(_) | Rescue)
+    }
+
+    /// The moves that it makes.
+    pub fn moves(&self) -> Option<&Arc<Carrier>> {
+        self.carrier.as_ref().filter(|_| matches!(self.kind, UpdateKind::Migrate(_)))
     }
 
     pub fn is_in_place(&self) -> bool {

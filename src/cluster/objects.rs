@@ -101,6 +101,7 @@ impl Cluster {
     ) -> Result<Object, ClusterError> {
         let (content_type, body) = match patch {
             Patch::Merge(body) => (MERGE_PATCH, body),
+            Patch::Json(body) => (JSON_PATCH, body),
             Patch::Apply(body) => (APPLY_PATCH, body),
         };
         self.fetch(&write(Method::PATCH, collection.path_of(name), content_type, body, mode)).await

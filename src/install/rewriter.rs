@@ -10,15 +10,19 @@ use tokio::sync::Mutex;
 
 use super::{Operation, error::Failure, marks::Marks};
 use crate::{
-    change::migration::{Harm, Relabel, Rewriting},
+    change::{
+        Update,
+        migration::{Harm, Relabel, Rewriting, carry::History},
+    },
     cluster::{Cluster, ClusterError, Collection, WriteMode},
-    model::{ApiVersion, Live, Object, Spec},
+    model::{ApiVersion, Live, Object, Spec, handover},
+    render::obstacle,
     rules::Harms,
-    schema::{Side, validation_rules},
+    schema::{Side, moves::Stuck, validation_rules},
 };
 
 /// How often an object that clients keep changing is tried.
-const MAX_ATTEMPTS: usize = 20;
+pub(super) const MAX_ATTEMPTS: usize = 20;
 /// How often a 409 or a 404 is tried again while the object stays the same.
 const MAX_DOUBTS: usize = 3;
 
@@ -36,6 +40,7 @@ pub(super) struct Rewriter<'a> {
 
 pub(super) enum Attempt {
     Accepted {
+        /// As it was read, with its moves made.
         read: Object,
         answer: Object,
         /// Set if the server has not taken the managedFields that were sent.
@@ -68,6 +73,11 @@ impl<'a> Rewriter<'a> {
 
     pub fn relabelling(mut self, relabel: Relabel, target: &Spec) -> Self {
         (self.rewriting.relabel, self.rewriting.target) = (relabel, target.clone());
+        self
+    }
+
+    pub fn carrying(mut self, update: &Update, history: History) -> Self {
+        self.rewriting.moves = update.moves().map(|carrier| (carrier.clone(), history));
         self
     }
 
@@ -125,13 +135,18 @@ impl<'a> Rewriter<'a> {
         let (name, is_real, mut doubts) = (object.name(), matches!(mode, WriteMode::Write(_)), 0);
         let mut can_apply = true;
         for _ in 0..MAX_ATTEMPTS {
-            let apply = self.rewriting.patch_for_defaults(&object).filter(|_| can_apply);
-            let (is_for_defaults, patch) = (apply.is_some(), apply.unwrap_or_else(|| self.rewriting.patch(&object)));
+            let (moving, moved) = match self.rewriting.patch_for_moves(&object) {
+                Ok(carried) => carried.unzip(),
+                Err(stuck) => return Ok(Attempt::Rejected(self.stuck(&stuck))),
+            };
+            let apply = self.rewriting.patch_for_defaults(&object).filter(|_| can_apply && moving.is_none());
+            let is_for_defaults = apply.is_some();
+            let patch = moving.or(apply).unwrap_or_else(|| self.rewriting.patch(&object));
             let error = match self.cluster.rewrite(&self.collection, &name, patch, mode).await {
                 Ok(answer) => {
                     let is_ignored = !is_for_defaults && self.rewriting.is_relabel_ignored(&object, &answer);
                     let ignored = is_ignored.then(|| Harm::Denied(IGNORED.into()));
-                    return Ok(Attempt::Accepted { read: object, answer, ignored });
+                    return Ok(Attempt::Accepted { read: moved.unwrap_or(object), answer, ignored });
                 }
                 // The fault may be in the very entries that the other patch mends.
                 Err(error) if is_for_defaults && error.harm(&[]) == Some(Harm::Wiped) => {
@@ -151,10 +166,13 @@ impl<'a> Rewriter<'a> {
                     }
                     self.cluster.sleep(Duration::from_millis(20)).await?;
                 }
-                Some(now) if is_real && error.may_have_landed() && !now.shows_edit_since(&object) => {
-                    return Ok(Attempt::Unanswered { read: object, now });
+                Some(now) if moved.is_some() && self.rewriting.must_carry(&now) && !handover::is_pending(&now) => {
+                    object = now
                 }
-                Some(now) if is_real && !self.rewriting.must_relabel(&now) => return Ok(Attempt::Overtaken),
+                Some(now) if is_real && error.may_have_landed() && !now.shows_edit_since(&object) => {
+                    return Ok(Attempt::Unanswered { read: moved.unwrap_or(object), now });
+                }
+                Some(now) if is_real && !self.rewriting.must_rewrite(&now) => return Ok(Attempt::Overtaken),
                 Some(now) => object = now,
             }
         }
@@ -167,6 +185,11 @@ impl<'a> Rewriter<'a> {
     /// For the backup. Returns the paths that no dry run or rewrite had dropped before.
     pub fn note_dropped(&self, harms: &[Harm]) -> Vec<String> {
         self.operation.backup.note_dropped(&self.collection.resource(), &self.collection.version, harms)
+    }
+
+    fn stuck(&self, stuck: &Stuck) -> Harm {
+        let route = self.rewriting.moves.as_ref().and_then(|(carrier, _)| carrier.routes().get(stuck.route));
+        Harm::Denied(route.map(|route| obstacle(&route.declared, &stuck.obstacle)).unwrap_or_default())
     }
 
     fn rejected(&self, error: ClusterError) -> Result<Attempt, Failure> {

@@ -12,7 +12,7 @@ pub(crate) mod units;
 
 pub use self::{
     action::{Action, State},
-    bundle::{Bundle, BundleError, BundleId, BundleVersion},
+    bundle::{Bundle, BundleError, BundleId, BundleVersion, Move},
     object::FileLine,
     policy::{Rule, UnknownRule},
 };

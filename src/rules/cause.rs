@@ -1,8 +1,8 @@
 //! Every kind of cause. Each is defined beside the rule that finds it.
 
 use super::{
-    Break, ClientChange, ForeignOwner, Immutable, LintFault, NameTaken, NoBackup, NotPrunable, NotRestored, Reference,
-    Rejection, ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange,
+    Break, ClientChange, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup, NotPrunable, NotRestored,
+    Reference, Rejection, ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange,
     WebhookFault, doctor::Ailment,
 };
 
@@ -20,6 +20,6 @@ macro_rules! causes {
 }
 
 causes! {
-    Ailment, Break, ClientChange, ForeignOwner, Immutable, LintFault, NameTaken, NoBackup, NotPrunable, NotRestored,
+    Ailment, Break, ClientChange, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup, NotPrunable, NotRestored,
     Reference, Rejection, ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
 }

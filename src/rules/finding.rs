@@ -32,6 +32,8 @@ pub(crate) struct Finding {
     pub is_allowed: bool,
     /// Whether no object or client is known to be hit, so that people need not read it.
     pub is_minor: bool,
+    /// Whether it only says what the change does about something, so that not even `strict` refuses it.
+    pub is_notice: bool,
 }
 
 impl Finding {
@@ -46,6 +48,7 @@ impl Finding {
             remedy: None,
             is_allowed: false,
             is_minor: false,
+            is_notice: rule.kind() == RuleKind::Notice,
         }
     }
 
@@ -70,6 +73,10 @@ impl Finding {
         Self { remedy: remedy.into(), ..self }
     }
 
+    pub fn notice(self) -> Self {
+        Self { is_notice: true, ..self.with_severity(false) }
+    }
+
     pub fn minor(self) -> Self {
         Self { is_minor: true, ..self }
     }
@@ -89,7 +96,7 @@ impl Policy {
     pub fn judge(&self, finding: Finding, crd: &str) -> Finding {
         if self.allows_at(finding.rule, crd, finding.path.as_deref()) {
             Finding { is_allowed: true, ..finding.with_severity(false) }
-        } else if self.strict && finding.rule.kind() != RuleKind::Notice {
+        } else if self.strict && !finding.is_notice {
             finding.with_severity(true)
         } else {
             finding

@@ -11,6 +11,7 @@ mod harm;
 pub(crate) mod immutable;
 pub(crate) mod lint;
 pub(crate) mod manifests;
+pub(crate) mod moves;
 mod names;
 mod objects;
 mod precedence;
@@ -35,6 +36,7 @@ pub(crate) use self::{
     immutable::Immutable,
     lint::{LintFault, Shape},
     manifests::{ManifestCount, Rejection},
+    moves::Moving,
     names::{Claimant, NameTaken, Registry},
     objects::{Advice, Census, Clients, Cost, Culprit, Hidden, Inspection, Losses, Remote, SchemaRisk, Verdict},
     precedence::{Newer, Precedence, ReleaseOrder, Sign, newer_stamp},

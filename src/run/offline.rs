@@ -6,7 +6,7 @@ use super::{
 use crate::{
     change::{Change, Update},
     model::{Action, Bundle, Live, Manifest, Policy, Rule, stamp},
-    rules::{Finding, Inspection, Registry, ReleaseOrder, lint},
+    rules::{Finding, Inspection, Registry, ReleaseOrder, lint, moves},
 };
 
 /// A bundle, and the release to compare it with. With none, it is a first install.
@@ -48,10 +48,14 @@ fn upgrade(old: &Bundle, new: &Bundle, policy: &Policy) -> Summary {
     };
     for crd in summary.crds.iter_mut().filter(|crd| old.manifest(&crd.name).is_some()) {
         match crd.action {
-            Action::Newer => warn(crd, Finding::warning(Rule::Downgrade, ReleaseOrder::ComparedWithNewer), policy),
+            Action::Newer => raise(crd, Finding::warning(Rule::Downgrade, ReleaseOrder::ComparedWithNewer), policy),
             Action::Orphan => crd.reason = None,
             _ if crd.detail.diff.is_some() => crd.reason = from.as_ref().map(|it| Reason::From(Some(it.to_string()))),
             _ => {}
+        }
+        if let Some((manifest, earlier)) = new.manifest(&crd.name).zip(old.manifest(&crd.name)) {
+            let flaws = moves::findings(manifest, Some(earlier.spec()));
+            flaws.into_iter().rev().for_each(|flaw| raise(crd, flaw, policy));
         }
         // With no objects read, nothing is known to hit none.
         crd.findings.iter_mut().for_each(|finding| finding.is_minor = false);
@@ -62,18 +66,20 @@ fn upgrade(old: &Bundle, new: &Bundle, policy: &Policy) -> Summary {
         // A CRD that comes or goes changes the release too.
         let is_in_both = |name: &str| old.manifest(name).and(new.manifest(name)).is_some();
         for crd in summary.crds.iter_mut().filter(|crd| !is_in_both(&crd.name)) {
-            warn(crd, Finding::new(Rule::ContentChanged, ReleaseOrder::ContentChanged(version.to_string())), policy);
+            raise(crd, Finding::new(Rule::ContentChanged, ReleaseOrder::ContentChanged(version.to_string())), policy);
         }
     }
     summary
 }
 
-fn warn(crd: &mut CrdSummary, warning: Finding, policy: &Policy) {
-    let finding = policy.judge(warning, &crd.name);
+fn raise(crd: &mut CrdSummary, finding: Finding, policy: &Policy) {
+    let finding = policy.judge(finding, &crd.name);
     if finding.is_error() {
         crd.action = Action::Refused;
     }
-    crd.findings.insert(0, finding);
+    if !crd.findings.contains(&finding) {
+        crd.findings.insert(0, finding);
+    }
 }
 
 /// Answers the run from `cluster`, with every check passed that only a server could make.

@@ -73,9 +73,9 @@ ordered! {
         Move,
         /// Mends the ownerReferences and Helm releases that name the versions which go.
         Redirect,
-        /// Stops serving the outgoing versions.
+        /// Stops serving the outgoing versions, and taking values in the fields that have moved.
         Narrow,
-        /// Repairs the managedFields that name them.
+        /// Repairs the managedFields that name those versions, and makes the last moves.
         Relabel,
         Trim,
         /// Writes the final definition, as `GuardedUpdate` does.
@@ -176,7 +176,7 @@ impl Phase {
             Self::Update => !update.migrates() && !is_guarded,
             Self::Redirect => update.mends_references,
             Self::Sweep => update.mends_references && redefines,
-            Self::Narrow => redefines && update.outgoing(live).next().is_some(),
+            Self::Narrow => redefines && (update.outgoing(live).next().is_some() || update.moves().is_some()),
             Self::Relabel | Self::Trim => update.migrates(),
             Self::Finish => redefines,
             Self::HandBack => update.migrates() && live.is_being_rescued(),

@@ -75,6 +75,10 @@ impl SchemaChange {
         matches!(self.effect, Effect::Loses(Loss::Pruned { .. }))
     }
 
+    pub fn only_drops_null(&self) -> bool {
+        self.effect == Effect::Loses(Loss::Null)
+    }
+
     pub fn is_cel(&self) -> bool {
         matches!(self.effect, Effect::Rejects(Constraint::Cel { .. }))
     }

@@ -72,7 +72,7 @@ impl LostPath {
 
     /// Parses the path of a field that a webhook drops, as a finding prints it.
     pub fn parse(path: &str) -> Option<Self> {
-        Some(Self::new(&Path::parse_fields(path)?, true))
+        Some(Self::new(&Path::parse(path).filter(Path::is_single)?, true))
     }
 }
 

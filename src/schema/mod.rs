@@ -8,6 +8,7 @@ mod detector;
 mod keywords;
 mod merge;
 mod misfit;
+pub(crate) mod moves;
 mod node;
 mod path;
 mod ratchet;

@@ -37,18 +37,34 @@ impl Path {
         Self(names.iter().cloned().map(Segment::Field).collect())
     }
 
-    /// The inverse of `text`, for a path of fields alone.
-    pub fn parse_fields(mut text: &str) -> Option<Self> {
-        let mut names = Vec::new();
+    pub(super) fn of(segments: &[Segment]) -> Self {
+        Self(segments.to_vec())
+    }
+
+    /// The inverse of `text`. In `.*`, every key counts as undeclared.
+    pub fn parse(mut text: &str) -> Option<Self> {
+        let mut segments = Vec::new();
         while !text.is_empty() {
-            let (name, rest) = match text.strip_prefix("[\"") {
-                Some(quoted) => quoted.split_once("\"]")?,
-                None => text.strip_prefix('.').map(|it| it.split_at(it.find(['.', '[']).unwrap_or(it.len())))?,
+            let (segment, rest) = if let Some(rest) = text.strip_prefix("[*]") {
+                (Segment::Items, rest)
+            } else if let Some(quoted) = text.strip_prefix("[\"") {
+                quoted.split_once("\"]").map(|(name, rest)| (Segment::Field(name.to_owned()), rest))?
+            } else {
+                match text.strip_prefix('.').map(|it| it.split_at(it.find(['.', '[']).unwrap_or(it.len())))? {
+                    ("", _) => return None,
+                    ("*", rest) => (Segment::OtherKeys { declared: BTreeSet::new() }, rest),
+                    (name, rest) => (Segment::Field(name.to_owned()), rest),
+                }
             };
-            names.push(name.to_owned());
+            segments.push(segment);
             text = rest;
         }
-        Some(Self::of_fields(&names))
+        Some(Self(segments))
+    }
+
+    /// Whether it is `other`, or lies inside it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.len() >= other.0.len() && self.overlaps(other)
     }
 
     /// As reports and `--allow` write it: `.` for the whole object.

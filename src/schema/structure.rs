@@ -26,8 +26,12 @@ pub const OBJECT_META: &[&str] = &[
 ];
 
 pub(super) fn changes(old: Node<'_>, new: Node<'_>) -> Vec<SchemaChange> {
+    changes_at(&Path::default(), old, new)
+}
+
+pub(super) fn changes_at(path: &Path, old: Node<'_>, new: Node<'_>) -> Vec<SchemaChange> {
     let mut walk = Walk { changes: Vec::new() };
-    walk.compare(&Path::default(), old, new);
+    walk.compare(path, old, new);
     walk.changes
 }
 

@@ -16,11 +16,12 @@ use super::{
     file::Source,
     folder::Folder,
     gather::Gathered,
+    moves,
     packing::is_packed,
     pin::{check_pin, digest_of},
 };
 use crate::{
-    model::{Bundle, BundleError, BundleId, BundleVersion, Manifest, Selection, check_bundle_name},
+    model::{Bundle, BundleError, BundleId, BundleVersion, Manifest, Move, Selection, check_bundle_name},
     text::{first_few, list},
 };
 
@@ -32,6 +33,7 @@ pub struct BundleBuilder {
     name: Option<String>,
     version: Option<String>,
     selection: Selection,
+    moves: Vec<Move>,
     /// The digest that a file given by its path must have.
     pin: Option<String>,
 }
@@ -106,6 +108,12 @@ impl BundleBuilder {
         self
     }
 
+    /// Adds moves to those of a `bundle.yaml`.
+    pub fn moves(mut self, moves: impl IntoIterator<Item = Move>) -> Self {
+        self.moves.extend(moves);
+        self
+    }
+
     /// Reads and checks everything.
     ///
     /// # Errors
@@ -144,6 +152,7 @@ impl BundleBuilder {
         let files = read_all(&sources)?;
         let has_kustomization = files.iter().any(|contents| contents.is_kustomization);
         let (mut manifests, mut fragments, mut patches) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let mut declared = Vec::new();
         for (source, contents) in sources.iter().zip(files) {
             if self.name.is_none() {
                 agree(&mut name, contents.name, "name", &source.name, "bundle.yaml")?;
@@ -151,6 +160,7 @@ impl BundleBuilder {
             if self.version.is_none() {
                 agree(&mut version, contents.version, "version", &source.name, "bundle.yaml")?;
             }
+            declared.extend(contents.moves.into_iter().map(|(it, line)| (it, &source.name, line)));
             notes.extend(contents.notes);
             fragments.extend(contents.fragments);
             patches.extend(contents.patches);
@@ -168,6 +178,10 @@ impl BundleBuilder {
         if manifests.is_empty() {
             return Err(self.found_nothing(&notes));
         }
+        for (it, file, line) in declared {
+            moves::add(&mut manifests, it).map_err(|error| error.on_line(line).in_file(file))?;
+        }
+        self.moves.into_iter().try_for_each(|it| moves::add(&mut manifests, it))?;
         if name.is_none() {
             name = agreed_by(&charts, "name", |chart| Some(check_bundle_name(&chart.name)))?;
         }

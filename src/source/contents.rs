@@ -11,11 +11,12 @@ use super::{
     into_apply,
     kustomize::{self, Patch},
     manifest::check_api_version,
+    moves,
     pipe::HELM_TEMPLATE,
     yaml::{AliasBudget, Documents, Node},
 };
 use crate::{
-    model::{BundleError, BundleVersion, Manifest, check_bundle_name},
+    model::{BundleError, BundleVersion, Manifest, Move, check_bundle_name},
     text::{count, list, printable},
 };
 
@@ -26,6 +27,8 @@ pub(super) struct Contents {
     pub manifests: Vec<Manifest>,
     pub name: Option<String>,
     pub version: Option<BundleVersion>,
+    /// Each with its line.
+    pub moves: Vec<(Move, usize)>,
     pub notes: Vec<String>,
     pub fragments: Vec<Fragment>,
     pub is_kustomization: bool,
@@ -121,7 +124,13 @@ impl Contents {
             match &**key {
                 "name" => self.name = Some(check_bundle_name(text).map_err(located)?),
                 "version" => self.version = Some(text.parse().map_err(located)?),
-                _ => return Err(BundleError::at(value.line, format!("unknown key {key:?}; use name and version"))),
+                "moves" => self.moves = moves::read(value)?,
+                _ => {
+                    return Err(BundleError::at(
+                        value.line,
+                        format!("unknown key {key:?}; use name, version and moves"),
+                    ));
+                }
             }
         }
         Ok(())

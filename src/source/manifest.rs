@@ -35,7 +35,14 @@ impl Manifest {
         };
         check_name(&definition).map_err(|message| invalid(&["metadata", "name"], message))?;
         check_versions(&definition).map_err(|message| invalid(&["spec", "versions"], message))?;
-        Ok(Self { digest: definition.digest(), definition, ca_expired_on, file: file.to_owned(), line: crd.line })
+        Ok(Self {
+            digest: definition.digest(),
+            definition,
+            ca_expired_on,
+            moves: Vec::new(),
+            file: file.to_owned(),
+            line: crd.line,
+        })
     }
 }
 

@@ -14,6 +14,7 @@ mod gather;
 pub(crate) mod helm_record;
 mod kustomize;
 mod manifest;
+mod moves;
 pub(crate) mod objects;
 mod packing;
 mod pin;

@@ -1,5 +1,6 @@
 //! The pure parts of a migration: its interim definitions, and how a rewrite is made and judged.
 
+pub(crate) mod carry;
 mod harm;
 mod loss;
 mod progress;
@@ -15,7 +16,7 @@ pub(crate) use self::{
 use super::{Resume, Update};
 use crate::{
     model::{ApiVersion, Definition, Live, Version},
-    schema::widened,
+    schema::{widened, without_defaults},
 };
 
 /// Storage has moved, every version that was served still is, and no schema prunes what the old or the new one keeps.
@@ -36,16 +37,29 @@ pub(crate) fn widen(live: &Live, update: &Update) -> Definition {
             || unchecked.contains(&version.name)
             || update.resume() == Resume::Format1 && update.target.spec.version(&version.name).is_none();
         let wide = widened(base, sources.chain(before).chain([&*version]).chain(probed));
-        *version = Version { served, storage: version.storage, ..wide };
+        *version = Version { served, storage: version.storage, ..for_both_forms(wide, live, update) };
     }
     update.interim(spec, live)
 }
 
-/// The widened definition `live`, with its outgoing versions served or not.
+/// `version`, holding and taking objects before and after the update's moves. A write through a version that lacked
+/// either field would drop the value.
+pub(super) fn for_both_forms(version: Version, live: &Live, update: &Update) -> Version {
+    let Some(carrier) = update.moves() else { return version };
+    let (stored, target) = (live.possibly_stored(), &update.target.spec);
+    let holders =
+        stored.iter().filter_map(|it| live.spec().version(it)).chain(target.versions.iter().filter(|it| it.storage));
+    carrier.open(&widened(&version, &holders.map(without_defaults).collect::<Vec<_>>()))
+}
+
+/// The widened definition `live`, taking writes through its outgoing versions and to the fields that move, or not.
 pub(crate) fn serving_outgoing(live: &Live, update: &Update, served: bool) -> Definition {
     let mut spec = live.spec().clone();
     let outgoing = spec.versions.iter_mut().filter(|version| update.target.spec.version(&version.name).is_none());
     outgoing.for_each(|version| version.served = served);
+    if let Some(carrier) = update.moves() {
+        spec.versions.iter_mut().for_each(|version| *version = carrier.sealed(version, !served));
+    }
     update.interim(spec, live)
 }
 

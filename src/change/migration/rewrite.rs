@@ -1,13 +1,19 @@
 //! Chooses the request that stores one object again.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
-use super::Damage;
+use super::{
+    Damage,
+    carry::{self, History},
+};
 use crate::{
-    model::{ApiVersion, FIELD_MANAGER, Object, Spec, managed_fields, to_json},
-    schema::defaulted,
+    model::{ApiVersion, FIELD_MANAGER, Object, Spec, handover, managed_fields, pointer, setting_patch, to_json},
+    schema::{
+        defaulted,
+        moves::{Carrier, Stuck},
+    },
 };
 
 /// An object over this size is treated as one that etcd might not take.
@@ -15,9 +21,10 @@ const LARGE_BYTES: usize = 128 << 10;
 /// What a write adds to an object's JSON in etcd's request, besides three copies of its key.
 const REQUEST_OVERHEAD_BYTES: usize = 64;
 
-/// Either kind is conditional on the object's resourceVersion.
+/// Each kind is conditional on the object's resourceVersion.
 pub(crate) enum Patch {
     Merge(Vec<u8>),
+    Json(Vec<u8>),
     /// An empty server-side apply. Where a merge patch would succeed and wipe managedFields, this fails. It carries the
     /// uid, so it cannot bring back an object that has been deleted.
     Apply(Vec<u8>),
@@ -47,6 +54,7 @@ pub(crate) struct Rewriting {
     /// The version that the requests go through.
     pub through: ApiVersion,
     pub relabel: Relabel,
+    pub moves: Option<(Arc<Carrier>, History)>,
     /// That of `through`, parsed when it is first needed.
     schema: OnceLock<Value>,
     has_defaults: OnceLock<bool>,
@@ -54,19 +62,18 @@ pub(crate) struct Rewriting {
 
 impl Rewriting {
     pub fn new(spec: Spec, target: Spec, through: ApiVersion, relabel: Relabel) -> Self {
-        Self { spec, target, through, relabel, schema: OnceLock::new(), has_defaults: OnceLock::new() }
+        Self { spec, target, through, relabel, moves: None, schema: OnceLock::new(), has_defaults: OnceLock::new() }
     }
 
     pub fn patch(&self, object: &Object) -> Patch {
         let is_large = object.text().len() > LARGE_BYTES;
         if self.has_entries_to_mend(object, is_large) {
-            let version = self.spec.access_version().filter(|_| self.relabel == Relabel::All).unwrap_or(&self.through);
-            let api_version = format!("{}/{version}", self.spec.group());
-            let mut entries = object.managed_fields();
-            if self.relabel != Relabel::Undefined {
-                entries = managed_fields::without_ours(entries);
-            }
-            let entries = managed_fields::relabelled(entries, |it| self.is_stale(it, is_large), &api_version);
+            let entries = match object.managed_fields() {
+                entries if self.relabel == Relabel::Undefined => entries,
+                entries if handover::is_pending(object) => handover::settled(entries, &[]),
+                entries => managed_fields::without_ours(entries),
+            };
+            let entries = self.relabelled(entries, is_large);
             let metadata = json!({"resourceVersion": object.resource_version(), "managedFields": entries});
             return Patch::Merge(to_json(&json!({"metadata": metadata})));
         }
@@ -74,16 +81,42 @@ impl Rewriting {
         if needs_webhook || is_large && object.has_managers() { self.apply(object) } else { Patch::empty(object) }
     }
 
+    /// If `object` has a value to move: the write for that, and the object as it should be afterwards.
+    pub fn patch_for_moves(&self, object: &Object) -> Result<Option<(Patch, Object)>, Stuck> {
+        let Some((carrier, history)) = &self.moves else { return Ok(None) };
+        let before = object.to_value();
+        if !carrier.is_due(&before) {
+            return Ok(None);
+        }
+        let mut after = carry::with_metadata(carrier, carry::carry(carrier, object, &before, *history)?, &self.target);
+        if let Some(Value::Array(entries)) = after.pointer("/metadata/managedFields") {
+            after["metadata"]["managedFields"] = self.relabelled(entries.clone(), false);
+        }
+        // A top-level field that is null is pruned.
+        let gone = before.as_object().into_iter().flat_map(|it| it.keys()).filter(|key| after.get(key).is_none());
+        let changed = after.as_object().into_iter().flatten().filter(|(key, value)| before.get(key) != Some(value));
+        let fields = changed.map(|(key, value)| (key, value.clone())).chain(gone.map(|key| (key, Value::Null)));
+        let patch = setting_patch(Some(object.resource_version()), fields.map(|(key, value)| (pointer(&[key]), value)));
+        Ok(Object::of(&after).map(|after| (Patch::Json(patch), after)))
+    }
+
+    /// Whether it has a value to move, or fields to give back after that.
+    pub fn must_carry(&self, object: &Object) -> bool {
+        self.moves.as_ref().is_some_and(|(it, _)| handover::is_pending(object) || it.is_due(&object.to_value()))
+    }
+
     /// For an object that gains a default. A merge patch would make us the owner of that, and of any atomic list around
     /// it. An apply leaves it to nobody, and cannot mend managedFields, so `patch` may have to follow.
     pub fn patch_for_defaults(&self, object: &Object) -> Option<Patch> {
-        let can_apply = object.has_managers() && object.managed_versions().all(|it| self.spec.version(&it).is_some());
+        let can_apply = object.has_managers()
+            && !handover::is_pending(object)
+            && object.managed_versions().all(|it| self.spec.version(&it).is_some());
         (self.relabel != Relabel::Undefined && can_apply && self.gains_defaults(object)).then(|| self.apply(object))
     }
 
     /// Whether the object needs a write even if it is in the storage version.
-    pub fn must_relabel(&self, object: &Object) -> bool {
-        self.relabel == Relabel::All && self.has_entries_to_mend(object, false)
+    pub fn must_rewrite(&self, object: &Object) -> bool {
+        self.relabel == Relabel::All && self.has_entries_to_mend(object, false) || self.must_carry(object)
     }
 
     /// Whether `answer` still has an entry that `patch` moved. From 1.37 the server answers 200 and keeps the old
@@ -96,6 +129,15 @@ impl Rewriting {
     /// Whether a rewrite that gave `answer` has left managedFields that another would mend.
     pub fn is_unfinished(&self, answer: &Object) -> bool {
         self.has_entries_to_mend(answer, answer.text().len() > LARGE_BYTES)
+    }
+
+    fn relabelled(&self, entries: Vec<Value>, is_large: bool) -> Value {
+        let version = self.spec.access_version().filter(|_| self.relabel == Relabel::All).unwrap_or(&self.through);
+        managed_fields::relabelled(
+            entries,
+            |it| self.is_stale(it, is_large),
+            &format!("{}/{version}", self.spec.group()),
+        )
     }
 
     fn apply(&self, object: &Object) -> Patch {
@@ -119,7 +161,9 @@ impl Rewriting {
             Relabel::Harmless => !self.spec.has_webhook() && !is_large,
             Relabel::All => true,
         };
-        drops_ours && object.is_managed_by_us() || object.managed_versions().any(|it| self.is_stale(&it, is_large))
+        drops_ours && object.is_managed_by_us()
+            || self.relabel != Relabel::Undefined && handover::is_pending(object)
+            || object.managed_versions().any(|it| self.is_stale(&it, is_large))
     }
 
     fn schema(&self) -> &Value {

@@ -9,7 +9,7 @@ pub(crate) mod trial;
 use std::collections::BTreeMap;
 
 pub(crate) use self::{relaxed::Relaxation, trial::hides_defaults};
-use super::Update;
+use super::{Update, migration::for_both_forms};
 use crate::{
     model::{ApiVersion, Definition, KEY_PREFIX, Live, PROBE_ANNOTATION, ProbeRecord, Spec, Version, is_spare, spare},
     schema::{keeping_values, strip, widened, without_defaults},
@@ -63,6 +63,7 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
         .iter()
         .find(|version| version.storage)
         .filter(|_| !update.is_in_place() && !update.is_rescue())?;
+    let storage = &for_both_forms(storage.clone(), live, update);
     let (mut probe, mut before) = (live.without_probe(), ProbeRecord::adding(&storage.name, live));
     let needs_rules = |old: &Version| update.migrates() && has_other_rules(old, storage);
     let has_conversion = before.conversion == *next.field("conversion") && live.probing.is_none();
@@ -72,7 +73,14 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
         Some(old) if is_as_wanted(old) => return None,
         // A record that names the storage version means that someone has moved storage since, so this names the spare.
         Some(old) if old.storage || needs_rules(old) => {
-            before.replace(&mut probe.spec, &Version { served: true, storage: old.storage, ..widened(storage, [old]) });
+            before.replace(
+                &mut probe.spec,
+                &Version {
+                    served: true,
+                    storage: old.storage,
+                    ..for_both_forms(widened(storage, [old]), live, update)
+                },
+            );
             before.version = spare(&old.name);
         }
         Some(old) => {
@@ -84,7 +92,7 @@ pub(crate) fn definition(live: &Live, update: &Update) -> Option<Definition> {
     if let Some(present) =
         live.spec().versions.iter().find(|it| it.storage && it.name != storage.name && !next.has_webhook())
     {
-        let wide = widened(present, [&without_defaults(storage)]);
+        let wide = for_both_forms(widened(present, [&without_defaults(storage)]), live, update);
         if wide != *present {
             before.replace(&mut probe.spec, &wide);
         }

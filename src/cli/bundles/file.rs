@@ -17,7 +17,7 @@ use crate::{
         BadArguments, allow,
         sources::{is_remote, parse_digest},
     },
-    model::{Allowance, BundleVersion, Selection, is_dns_subdomain},
+    model::{Allowance, BundleVersion, Move, Selection, is_dns_subdomain},
     text::{list, printable, shorten},
 };
 
@@ -43,6 +43,7 @@ pub(in crate::cli) struct Entry {
     pub selection: Selection,
     pub allowances: Vec<Allowance>,
     pub migrate: bool,
+    pub moves: Vec<Move>,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +73,8 @@ struct RawEntry {
     allow: Option<Spanned<Texts>>,
     #[serde(default)]
     migrate: bool,
+    #[serde(default)]
+    moves: Vec<Move>,
 }
 
 /// A key with no value is an error. Taken as absent, a `digest:` that a script failed to fill in would pin nothing.
@@ -154,6 +157,7 @@ impl Reader<'_> {
             },
             allowances: items(raw.allow.as_ref()).iter().map(allowance).collect::<Result<_, _>>()?,
             migrate: raw.migrate,
+            moves: raw.moves.clone(),
         })
     }
 

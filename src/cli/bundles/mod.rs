@@ -124,7 +124,10 @@ impl Bundles {
 
 impl Member {
     fn load(entry: Entry, sources: &SourceFlags, context: &Context) -> Result<Self> {
-        let builder = entry.version.iter().fold(Bundle::builder().name(&entry.name), BundleBuilder::version);
+        let builder = entry
+            .version
+            .iter()
+            .fold(Bundle::builder().name(&entry.name).moves(entry.moves.clone()), BundleBuilder::version);
         let sources = SourceFlags { digest: entry.digest.clone(), ..sources.clone() };
         // The error keeps its type, which decides the exit code.
         let bundle = build(builder, &entry.selection, &sources, &entry.from, context).map_err(|error| {

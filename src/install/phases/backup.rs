@@ -22,6 +22,7 @@ impl Job<'_> {
     pub(super) async fn back_up(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let (operation, live) = (self.operation, self.planned);
         let (losses, mut hidden) = (Losses::new(live, update, operation.policy), Hidden::new(live));
+        update.moves().into_iter().for_each(|carrier| operation.backup.note_moves(live.name(), carrier));
         let (mut saved, mut is_suspected) = (Vec::new(), !hidden.unserved_versions().is_empty());
         if update.saves_all(live, operation.policy) {
             let choose = |version: &ApiVersion, object: &Object| {

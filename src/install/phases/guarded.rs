@@ -19,7 +19,7 @@ use crate::{
         teardown::{MIN_TEARDOWN, is_drained},
     },
     model::{ApiVersion, Checkpoint, Milestone, Rule},
-    rules::Unverified,
+    rules::{Finding, Unverified},
     run::{Alarm, Notes, Outcome},
 };
 
@@ -64,8 +64,9 @@ impl Job<'_> {
         let update = migration.last_step(&self.crd.live);
         let follower = self.operation.follow(&self.crd.live, &update).await?;
         if let Some(refusals) = follower.as_ref().and_then(Follower::refusals) {
-            // Stale managedFields are this migration's to repair, which the next attempt does.
-            let is_mendable = refusals.iter().all(|finding| finding.rule == Rule::StaleManagedFields);
+            // Stale managedFields and unmoved values are this migration's to repair, which the next attempt does.
+            let is_mendable =
+                refusals.iter().all(|it| it.rule == Rule::StaleManagedFields || is_unmoved(it, migration));
             return Err(if is_mendable { Failure::Stale } else { Alarm::Hurt(refusals).into() });
         }
         self.write_final(&update, follower.is_some(), None).await?;
@@ -106,7 +107,8 @@ impl Job<'_> {
             never = warm_up => never,
         };
         if let Some(refusals) = refusals {
-            return Err(Alarm::Hurt(refusals).into());
+            let is_mendable = refusals.iter().all(|finding| is_unmoved(finding, update));
+            return Err(if is_mendable { Alarm::Suspicion } else { Alarm::Hurt(refusals) }.into());
         }
         let until = match follower.guards_values() {
             true => self.end_of_drain(update, follower.is_whole()).await,
@@ -169,4 +171,8 @@ impl Job<'_> {
         self.turn = None;
         lookout.finds_suspect(self.operation, (&cluster, &Collection::new(spec, version)), until).await
     }
+}
+
+fn is_unmoved(refusal: &Finding, migration: &Update) -> bool {
+    migration.moves().zip(refusal.path.as_ref()).is_some_and(|(moves, path)| moves.may_carry(path))
 }

@@ -23,7 +23,9 @@ const SEARCH_LIMIT: Duration = Duration::from_secs(5);
 
 impl Job<'_> {
     pub(super) async fn rehearse(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let (rewriter, policy) = (self.rewriter(&update.target.spec, Relabel::Harmless)?, self.operation.policy);
+        let rewriter =
+            self.rewriter(&update.target.spec, Relabel::Harmless)?.carrying(update, update.history(self.planned));
+        let policy = self.operation.policy;
         let (name, spec) = (self.planned.name(), self.planned.spec());
         let old = Collection::of(spec).filter(|_| update.objects.needs_probe);
         let (mut pass, mut harms) = (Pass::new(&rewriter, self.checkpoint(update)), Harms::new(policy));

@@ -9,7 +9,7 @@ use super::Job;
 use crate::{
     change::{
         Update,
-        migration::{Damage, Harm, Relabel},
+        migration::{Damage, Harm, Relabel, carry::History},
     },
     cluster::{Collection, WriteMode},
     install::{
@@ -22,6 +22,7 @@ use crate::{
     render::rejections,
     rules::Harms,
     run::{Done, Outcome, Permit},
+    schema::Path,
     text::{count, printable, quote},
 };
 
@@ -42,18 +43,21 @@ pub(super) struct Mover<'a> {
 
 impl<'a> Job<'a> {
     pub(super) async fn move_objects(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let mut mover = self.mover(&update.target.spec, Relabel::Harmless)?;
+        let mut mover = self.mover(&update.target.spec, Relabel::Harmless)?.carrying(update, History::SomeMoved);
         let old = self.crd.live.spec().served().find(|it| **it != mover.rewriter.collection.version);
-        mover.detour = old
-            .filter(|_| mover.accepts_wipe)
-            .map(|it| Rewriter::new(self.operation, &self.crd.live, it).relabelling(Relabel::All, &update.target.spec));
+        let detour =
+            |it| Rewriter::new(self.operation, &self.crd.live, it).relabelling(Relabel::All, &update.target.spec);
+        mover.detour = old.filter(|_| mover.accepts_wipe).map(|it| detour(it).carrying(update, History::SomeMoved));
         let mut checkpoint = self.checkpoint(update);
         if checkpoint.reached < Milestone::Verified {
             checkpoint = checkpoint.at(Milestone::Verified);
         }
         // Whatever was written after the drain is in the storage version.
         let drained_at = checkpoint.drained_at.clone();
-        let is_unmoved = |object: &Object| drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true);
+        let is_unmoved = |object: &Object| {
+            drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true)
+                || mover.rewriter.rewriting.must_carry(object)
+        };
         self.top_up_backup(update, is_unmoved).await?;
         let (mut pass, mut harms) = (Pass::new(&mover.rewriter, checkpoint), Harms::new(self.operation.policy));
         while let Some(objects) = pass.next(is_unmoved).await? {
@@ -74,8 +78,8 @@ impl<'a> Job<'a> {
 
     /// It saves no position, because an object that is done shows that itself.
     pub(super) async fn relabel(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let mover = self.mover(&update.target.spec, Relabel::All)?;
-        let is_due = |object: &Object| mover.rewriter.rewriting.must_relabel(object);
+        let mover = self.mover(&update.target.spec, Relabel::All)?.carrying(update, History::AllMoved);
+        let is_due = |object: &Object| mover.rewriter.rewriting.must_rewrite(object);
         let (harms, listed) = mover.rewriter.visit_due(is_due, |object| mover.store(object)).await?;
         if !harms.is_empty() {
             return Err(Failure::Failed(rejections(&harms)));
@@ -99,6 +103,10 @@ impl<'a> Job<'a> {
 }
 
 impl Mover<'_> {
+    fn carrying(self, update: &Update, history: History) -> Self {
+        Self { rewriter: self.rewriter.carrying(update, history), ..self }
+    }
+
     pub async fn store(&self, object: Object) -> Result<Vec<Harm>, Failure> {
         // The server would make room by dropping its managedFields.
         if self.rewriter.rewriting.is_too_large(&object, self.rewriter.operation.policy.max_crd_bytes) {
@@ -159,7 +167,7 @@ impl Mover<'_> {
     ) -> Result<(), Failure> {
         let mut damage = rewriter.damage(read, answer).await;
         let news = if is_ours { rewriter.note_dropped(&damage.harms()) } else { Vec::new() };
-        for path in news.iter().filter(|path| path.starts_with(".status")) {
+        for path in news.iter().filter(|path| Path::parse(path).is_some_and(|it| it.is_in_status())) {
             tracing::warn!("{}: a rewrite has dropped {} from {}", self.crd, printable(path), read.name());
         }
         damage.accept_lost_values(|path| rewriter.operation.policy.allows_at(Rule::DataLoss, self.crd, Some(path)));

@@ -5,12 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     change::migration::{Damage, Harm},
     cluster::{ClusterError, ClusterErrorKind, Collection, WriteMode},
-    install::{
-        Operation,
-        error::Failure,
-        restore::editor::{Editor, MAX_ATTEMPTS},
-        rollback::ROLLBACK_LIMIT,
-    },
+    install::{Operation, error::Failure, restore::editor::Editor, rewriter::MAX_ATTEMPTS, rollback::ROLLBACK_LIMIT},
     model::{Object, Retirement, handover, pointer},
     rules::references::{Holder, Mending},
     source::helm_record::HelmRecord,

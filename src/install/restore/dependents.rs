@@ -4,13 +4,10 @@ use std::{collections::BTreeSet, time::Duration};
 
 use futures::{StreamExt, stream};
 
-use super::{
-    Ledgers, Restore,
-    editor::{Editor, MAX_ATTEMPTS},
-    owners::Owners,
-};
+use super::{Ledgers, Restore, editor::Editor, owners::Owners};
 use crate::{
     cluster::{ClusterError, ClusterErrorKind, Collection, WriteMode},
+    install::rewriter::MAX_ATTEMPTS,
     model::{Depth, Object, ObjectName},
     rules::NotRestored,
     run::restore::{Edit, Event, owner_uids, park, unpark},

@@ -5,13 +5,11 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, ClusterError, Collection, WriteMode},
+    install::rewriter::MAX_ATTEMPTS,
     model::{Object, pointer, setting_patch},
     rules::NotRestored,
     run::restore::{self, Destination, Event},
 };
-
-/// How often an object that clients keep changing is tried.
-pub(in crate::install) const MAX_ATTEMPTS: usize = 20;
 
 pub(in crate::install) struct Editor<'a> {
     pub cluster: &'a Cluster,
@@ -87,7 +85,8 @@ impl<'a> Editor<'a> {
     /// A write makes us the owner of what it changes, and the real owner's next apply would conflict.
     pub async fn give_back(&self, owners: &[Value], mut now: Object) -> Result<Object, ClusterError> {
         let mut attempts = 0;
-        while self.writes() && now.is_managed_by_us() {
+        // The write that mends a value of the wrong type wipes the managedFields.
+        while self.writes() && (now.is_managed_by_us() || !now.has_managers() && !owners.is_empty()) {
             let entries = (pointer(&["metadata", "managedFields"]), restore::with_later_owners(owners, &now));
             attempts += 1;
             match self.patch(&now, vec![entries], false).await {

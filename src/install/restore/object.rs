@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    editor::{Editor, MAX_ATTEMPTS},
+    editor::Editor,
     order::Order,
     owners::{Owner, Owners},
     sources::Source,
@@ -12,7 +12,7 @@ use crate::{
     backup::BackupError,
     change::migration::Harm,
     cluster::{ClusterError, ClusterErrorKind},
-    install::Error,
+    install::{Error, rewriter::MAX_ATTEMPTS},
     model::{Object, ObjectName},
     rules::NotRestored,
     run::restore::{self, Destination, Event},

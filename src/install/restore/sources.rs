@@ -11,6 +11,7 @@ use crate::{
     render::Voice,
     rules::{Finding, NotRestored},
     run::restore::{Destination, receipt},
+    schema::moves::Undo,
 };
 
 pub(super) struct Source<'a> {
@@ -97,6 +98,8 @@ pub(super) async fn find<'a>(
                 .ok_or(NotRestored::Unserved(version))?;
             to.lost.retain(|path| !receipts.contains(&&*receipt::of(&part.objects_sha256, path)));
             (to.namespace, to.replaces_defaults) = (options.namespace.clone(), options.replace_defaults);
+            // After a restore, what a move would write was written on purpose.
+            to.moves = Undo::new(if to.lost.is_empty() { &[] } else { &part.moves });
             Ok(to)
         });
         let is_deleted = live.as_ref().is_none_or(|live| live.uid != part.crd_uid);

@@ -7,7 +7,7 @@ mod whole;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     path::PathBuf,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 pub(crate) use command::Wanted;
@@ -20,7 +20,7 @@ use crate::{
     cluster::{ClusterError, ClusterErrorKind},
     model::{ApiVersion, BundleId},
     rules::NoBackup,
-    schema::LostPath,
+    schema::{LostPath, moves::Carrier},
 };
 
 /// Begun when the first object is saved.
@@ -40,6 +40,7 @@ struct Record {
     saved_until: HashMap<saver::List, String>,
     /// By CRD and version: the paths that rewrites or their dry runs have dropped.
     dropped: BTreeMap<(String, ApiVersion), BTreeSet<String>>,
+    moves: BTreeMap<String, Arc<Carrier>>,
 }
 
 impl LazyBackup {
@@ -55,6 +56,11 @@ impl LazyBackup {
             self.record().dropped.entry((crd.to_owned(), version.clone())).or_default().insert((*path).clone())
         };
         paths.filter(is_new).cloned().collect()
+    }
+
+    /// They are in the backup from its next commit.
+    pub(super) fn note_moves(&self, crd: &str, carrier: &Arc<Carrier>) {
+        self.record().moves.insert(crd.to_owned(), carrier.clone());
     }
 
     pub(super) fn dropped(&self, crd: &str, version: &ApiVersion) -> Vec<LostPath> {
@@ -87,6 +93,7 @@ impl Operation<'_> {
         for (crd, version) in dropped {
             writer.add_lost_paths(&crd, &version, &self.backup.dropped(&crd, &version));
         }
+        self.backup.record().moves.iter().for_each(|(crd, carrier)| writer.add_moves(crd, carrier));
         let is_new = writer.commit()? || writer.unsent().is_some();
         // What it saves may be about a write that has landed.
         let cluster = self.cluster.regardless(super::rollback::ROLLBACK_LIMIT);

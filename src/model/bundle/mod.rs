@@ -2,6 +2,7 @@
 
 mod error;
 mod identity;
+mod moves;
 mod release;
 mod selection;
 
@@ -10,6 +11,7 @@ use k8s_openapi::jiff::civil::Date;
 pub use self::{
     error::BundleError,
     identity::{BundleId, BundleVersion},
+    moves::Move,
 };
 pub(crate) use self::{
     identity::{check_bundle_name, is_dns_label, is_dns_subdomain},
@@ -91,6 +93,8 @@ impl Bundle {
 pub(crate) struct Manifest {
     pub definition: Definition,
     pub digest: String,
+    /// They are no part of the digest, since they say nothing of the definition.
+    pub moves: Vec<Move>,
     /// Set if every certificate in the webhook's CA bundle had expired when the manifest was loaded.
     pub ca_expired_on: Option<Date>,
     pub file: String,

@@ -164,6 +164,14 @@ impl Object {
         entries.filter_map(|it| Some((it.manager.as_str(), it.api_version.rsplit_once('/')?.1, it.time.as_str())))
     }
 
+    /// The field managers that have written it by other means than server-side apply, or have written its status.
+    pub fn updaters(&self) -> impl Iterator<Item = &str> {
+        let entries = self.metadata.managed_fields.iter();
+        entries
+            .filter(|it| it.subresource == "status" || it.operation == "Update" && it.subresource.is_empty())
+            .map(|it| &*it.manager)
+    }
+
     pub fn has_status_manager(&self) -> bool {
         self.metadata.managed_fields.iter().any(|entry| entry.subresource == "status")
     }

@@ -107,6 +107,12 @@ rules! {
     ManifestRejected = "manifest-rejected", Allowable;
     /// An ownerReference, a Helm release or an admission configuration names a version that is not served.
     VersionReferenced = "version-referenced", Allowable;
+    /// Objects hold values that a move carries.
+    MovePending = "move-pending", NeedsMigration;
+    /// A move does not fit the schemas, or cannot be made in an object.
+    InvalidMove = "invalid-move", Absolute;
+    /// A controller that does not know a field would erase the values that move there.
+    OldClient = "old-client", Allowable;
     /// Values are at risk, and the objects cannot be saved first.
     NoBackup = "no-backup", Absolute;
     /// Something in a backup was not put back.

@@ -3,6 +3,7 @@
 mod definition;
 mod doctor;
 mod manifests;
+mod moves;
 mod references;
 mod releases;
 mod remedy;
@@ -13,7 +14,7 @@ mod versions;
 mod webhook;
 mod writes;
 
-pub(crate) use self::{manifests::manifest_count, writes::rejections};
+pub(crate) use self::{manifests::manifest_count, moves::obstacle, writes::rejections};
 use super::{Voice, finding as worded};
 use crate::{
     model::{Allowance, Objects, Policy, Rule},
@@ -62,6 +63,7 @@ impl Scope<'_> {
             Cause::ForeignOwner(it) => self.foreign_owner(it),
             Cause::Immutable(it) => self.immutable(it),
             Cause::LintFault(it) => definition::lint_fault(it),
+            Cause::Moving(it) => self.moving(it),
             Cause::NameTaken(it) => definition::name_conflict(it),
             Cause::NoBackup(it) => self.no_backup(it),
             Cause::NotPrunable(it) => self.not_prunable(it),

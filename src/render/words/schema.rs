@@ -113,13 +113,13 @@ impl Scope<'_> {
     fn advice(&self, advice: &Advice) -> String {
         let is_for_author = self.voice.is_for_author;
         let way = match advice {
+            Advice::Move(to) => &self.entry_to_paste(to),
             Advice::Convert { from, to, skips_a_release, .. } => {
                 &self.conversion(&list(from), &list(to), *skips_a_release)
             }
-            Advice::Move(_) | Advice::MakeOptional | Advice::SeeUpgradeNotes if is_for_author => {
+            Advice::MakeOptional | Advice::SeeUpgradeNotes if is_for_author => {
                 "Keep the field for a release, so that users can move off it"
             }
-            Advice::Move(_) => "Apply first a release that has both fields and requires neither, and move each value",
             Advice::MakeOptional => {
                 "The installed schema requires the field, so apply first a release in which it is optional, and move \
                  off it"
@@ -147,9 +147,11 @@ impl Scope<'_> {
             Advice::Correct => "Correct them first",
         };
         match advice {
-            Advice::Move(successor) | Advice::Convert { successor: Some(successor), .. } => {
-                format!("It seems to be {successor} now. {way}")
+            Advice::Move(successor) => format!("It seems to be {successor} now. {way}"),
+            Advice::Convert { successor: Some(successor), .. } => {
+                format!("It seems to be {successor} now. {way}. {} instead", self.entry_to_paste(successor))
             }
+            Advice::Retype { .. } => format!("A move with a value can convert it. Otherwise: {way}"),
             _ => way.to_owned(),
         }
     }

@@ -105,7 +105,9 @@ impl Inspection {
             let impact = if risk.detector.could_break_apply() { Impact::BreaksApply } else { Impact::Hit };
             findings.push(self.impact(risk, impact, &Tally::default()));
         }
-        if findings.is_empty() && !risk.is_between_versions && !self.update.is_rescue() {
+        let is_met =
+            || self.has_moves() && self.update.carrier.as_ref().is_some_and(|it| risk.is_met_by(it, self.live.spec()));
+        if findings.is_empty() && !risk.is_between_versions && !self.update.is_rescue() && !is_met() {
             findings.push(self.no_impact(risk));
         }
         findings

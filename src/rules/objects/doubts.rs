@@ -30,20 +30,24 @@ impl Inspection {
         if conversion && named().any(|it| !kept.contains(it)) {
             versions.extend(kept.first().copied().cloned());
         }
-        // A migration rehearses every object through the storage version.
-        versions.retain(|it| new.serves(it) && !(self.update.migrates() && new.storage() == Some(it) && !conversion));
+        // A migration rehearses every object through the storage version, though with moves not under all its rules.
+        let is_rehearsed = self.update.migrates() && !conversion && !self.has_moves();
+        versions.retain(|it| new.serves(it) && !(is_rehearsed && new.storage() == Some(it)));
         let defaults = if self.policy.migrate { OldDefaults::default() } else { self.unstored_defaults() };
         Doubts { versions, defaults, conversion }
     }
 
     /// The defaults to store before the update.
     pub(super) fn pins(&self) -> OldDefaults {
-        if self.policy.migrate { self.unstored_defaults() } else { OldDefaults::default() }
+        let mut pins = if self.policy.migrate { self.unstored_defaults() } else { OldDefaults::default() };
+        let moves = self.update.moves().filter(|_| self.has_moves() && self.update.resume() == Resume::No);
+        pins.0.extend(moves.into_iter().flat_map(|carrier| carrier.old_defaults()));
+        pins
     }
 
     /// Whether objects are compared before and after the write. A migration has rehearsed all but its doubts.
     pub(super) fn needs_comparison(&self, doubts: &Doubts) -> bool {
-        let is_open = doubts.conversion || !doubts.versions.is_empty();
+        let is_open = self.has_moves() || doubts.conversion || !doubts.versions.is_empty();
         self.can_ask_server() && (is_open || !self.update.migrates() && self.could_surprise())
     }
 

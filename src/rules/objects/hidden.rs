@@ -98,7 +98,7 @@ impl<'a> Hidden<'a> {
     pub fn findings(&self) -> Vec<Finding> {
         let finding = |(path, objects): (&String, &Tally)| {
             let rule =
-                if path == ".status" || path.starts_with(".status.") { Rule::StatusLoss } else { Rule::DataLoss };
+                if Path::parse(path).is_some_and(|it| it.is_in_status()) { Rule::StatusLoss } else { Rule::DataLoss };
             Finding::new(rule, SchemaRisk::HiddenValue).about(objects).at(path)
         };
         let is_ours = self.live.ownership().is_ours(&["spec", "versions"]);

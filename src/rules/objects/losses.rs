@@ -45,7 +45,7 @@ impl Losses {
     /// `object` was read through `version`. One that cannot be parsed may lose anything.
     pub fn of(&self, version: &ApiVersion, object: &Object) -> Vec<LostPath> {
         let Some(matcher) = self.0.matcher(version) else { return Vec::new() };
-        let hits = matcher.hits(object).map(|hits| hits.into_iter().map(|(index, _)| index).collect());
+        let hits = matcher.hits(object).map(|hits| hits.impacts.into_iter().map(|(index, _)| index).collect());
         let hits: BTreeSet<usize> = hits.or_else(|| self.0.risks_by_version.get(version).cloned()).unwrap_or_default();
         let changes = hits.into_iter().map(|index| &self.0.risks[index].detector.change);
         changes.map(|change| LostPath::new(&change.path, change.effect == Effect::Loses(Loss::Emptied))).collect()

@@ -1,5 +1,6 @@
 //! Judges an update by the objects that are really stored. The caller reads them; this says which, and what they show.
 
+mod carriage;
 mod census;
 mod costs;
 mod doubts;
@@ -20,6 +21,11 @@ use std::{
 
 use serde_json::Value;
 
+use self::{
+    carriage::{Carriage, Fates, Mover},
+    managers::OutgrownVersion,
+    risks::Risk,
+};
 pub(crate) use self::{
     census::Census,
     costs::{Advice, Cost, Culprit, Remote, SchemaRisk},
@@ -28,7 +34,6 @@ pub(crate) use self::{
     usage::{Clients, Usage},
     verdict::Verdict,
 };
-use self::{managers::OutgrownVersion, risks::Risk};
 use super::Unreadable;
 use crate::{
     change::{Resume, Update},
@@ -57,6 +62,7 @@ pub(crate) struct Inspection {
     pub census: Census,
     has_movable_managers: bool,
     outgrown: Vec<OutgrownVersion>,
+    carriage: Option<Carriage>,
     /// With `of_losses`: a hash of each managedFields entry of the objects seen.
     known_owners: Option<HashSet<u64>>,
     evidence: Evidence,
@@ -72,27 +78,40 @@ enum Evidence {
     Supposed,
 }
 
-/// The risks that hit an object, by index. `None` if it cannot be parsed.
-type Hits = Option<Vec<(usize, Impact)>>;
+/// What one object has shown. `None` if it cannot be parsed.
+type Hits = Option<Sighting>;
+
+#[derive(Default)]
+pub(crate) struct Sighting {
+    /// The risks that hit it, by index.
+    impacts: Vec<(usize, Impact)>,
+    fates: Fates,
+}
 
 /// Tries an object against some of an inspection's risks.
-pub(crate) struct Matcher(Vec<(usize, Arc<Detector>)>);
+pub(crate) struct Matcher(Vec<(usize, Arc<Detector>)>, Option<Arc<Mover>>);
 
 impl Matcher {
     /// For every risk of the update.
     pub fn new(live: &Live, update: &Update) -> Self {
         let risks = risks::find(live, update, &live.possibly_stored());
-        Self(risks.into_iter().map(|risk| risk.detector).enumerate().collect())
+        Self(risks.into_iter().map(|risk| risk.detector).enumerate().collect(), None)
     }
 
     /// Whether the schemas alone show that the object's writes will fail.
     pub fn foresees_failure(&self, object: &Object) -> bool {
-        self.hits(object).into_iter().flatten().any(|(_, impact)| impact >= Impact::BreaksApply)
+        self.hits(object).into_iter().flat_map(|it| it.impacts).any(|(_, impact)| impact >= Impact::BreaksApply)
     }
 
     pub fn hits(&self, object: &Object) -> Hits {
-        let mut candidate = Candidate::new(object.try_value()?);
-        Some(self.0.iter().filter_map(|(index, detector)| Some((*index, detector.impact(&mut candidate)?))).collect())
+        let (content, fates) = match (&self.1, object.try_value()?) {
+            (Some(mover), content) => mover.look(object, content),
+            (None, content) => (Some(content), Vec::new()),
+        };
+        let mut candidate = content.map(Candidate::new);
+        let impacts =
+            self.0.iter().filter_map(|(index, detector)| Some((*index, detector.impact(candidate.as_mut()?)?)));
+        Some(Sighting { impacts: impacts.collect(), fates })
     }
 }
 
@@ -103,6 +122,10 @@ impl Inspection {
         let outgrown = OutgrownVersion::find_all(live, update, policy);
         let mut inspection = Self { outgrown, is_whole: true, ..Self::with_risks(live, update, policy, |_| true) };
         inspection.census.usage = unserved.map(|version| Usage::new(version, policy)).collect();
+        inspection.carriage = Carriage::new(live, update);
+        for version in Hidden::versions_to_read(live).into_iter().filter(|_| inspection.carriage.is_some()) {
+            inspection.risks_by_version.entry(version).or_default();
+        }
         inspection
     }
 
@@ -151,6 +174,7 @@ impl Inspection {
             census: Census::new(update.outgoing(live).cloned().collect(), policy),
             has_movable_managers: false,
             outgrown: Vec::new(),
+            carriage: None,
             known_owners: None,
             evidence: Evidence::Read,
             is_forbidden: false,
@@ -160,19 +184,21 @@ impl Inspection {
     /// For comparing two releases: whatever could be stored, in any version, is taken to be.
     pub fn without_objects(live: &Live, update: &Update, policy: &Policy) -> Self {
         let versions: Vec<ApiVersion> = live.spec().versions.iter().map(|version| version.name.clone()).collect();
-        let risks = risks::find(live, update, &versions);
+        let mut risks = risks::find(live, update, &versions);
+        risks.retain(|risk| !update.carrier.as_ref().is_some_and(|moves| risk.is_met_by(moves, live.spec())));
         Self { risks, evidence: Evidence::Supposed, ..Self::new(live, update, policy) }
     }
 
     pub fn observe(&mut self, version: &ApiVersion, object: &Object) {
-        let hits = self.matcher(version).map_or(Some(Vec::new()), |matcher| matcher.hits(object));
+        let hits = self.matcher(version).map_or(Some(Sighting::default()), |matcher| matcher.hits(object));
         self.record(object, hits);
     }
 
     /// The slow half of `observe`, for another thread. `None` if no risk is looked for through `version`.
     pub fn matcher(&self, version: &ApiVersion) -> Option<Matcher> {
         let indices = self.risks_by_version.get(version)?;
-        Some(Matcher(indices.iter().map(|&index| (index, self.risks[index].detector.clone())).collect()))
+        let detectors = indices.iter().map(|&index| (index, self.risks[index].detector.clone()));
+        Some(Matcher(detectors.collect(), self.carriage.as_ref().map(|it| it.mover.clone())))
     }
 
     pub fn record(&mut self, object: &Object, hits: Hits) {
@@ -184,11 +210,14 @@ impl Inspection {
         if let Some(known) = &mut self.known_owners {
             known.extend(object.managed_fields().iter().map(|entry| fingerprint(object, entry)));
         }
-        let Some(hits) = hits else { return self.unreadable(Unreadable::TooDeep(name)) };
+        let Some(Sighting { impacts, fates }) = hits else { return self.unreadable(Unreadable::TooDeep(name)) };
+        if let Some(carriage) = &mut self.carriage {
+            carriage.record(object, fates, &self.policy);
+        }
         let is_rescue = self.update.is_rescue();
         // A write stores every default.
         let has_stored_defaults = object.is_written_after(&self.live.resource_version) == Some(true);
-        for (index, impact) in hits {
+        for (index, impact) in impacts {
             let risk = &mut self.risks[index];
             if has_stored_defaults
                 && matches!(&risk.detector.change.effect, Effect::ChangesDefault { old } if !old.is_null())
@@ -254,6 +283,10 @@ impl Inspection {
         (self.migrates() || !self.pins().is_empty())
             && self.update.resume() == Resume::No
             && !self.update.overwritten_by.is_empty()
+    }
+
+    fn has_moves(&self) -> bool {
+        self.carriage.as_ref().is_some_and(Carriage::has_moves)
     }
 
     fn migrates(&self) -> bool {

@@ -48,7 +48,9 @@ impl Inspection {
     /// Whether `version` is read only for warnings. That may take a webhook which the other reads do not need.
     fn can_do_without(&self, version: &ApiVersion) -> bool {
         let mut risks = self.risks_by_version.get(version).into_iter().flatten();
-        self.live.spec().access_version() != Some(version) && !risks.any(|&index| self.risks[index].must_be_checked())
+        self.live.spec().access_version() != Some(version)
+            && self.carriage.is_none()
+            && !risks.any(|&index| self.risks[index].must_be_checked())
     }
 
     pub fn list_failed(&mut self, version: &ApiVersion, why: Unreadable) {

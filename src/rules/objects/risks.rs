@@ -9,7 +9,11 @@ use std::{
 use crate::{
     change::Update,
     model::{ApiVersion, Live, Policy, Rule, Spec, Tally},
-    schema::{Detector, Effect, Impact, Path, SchemaChange, Schemas, Side, cel_rules, compare, retrials},
+    schema::{
+        Constraint, Detector, Effect, Impact, Path, SchemaChange, Schemas, Side, cel_rules, compare,
+        moves::{self, Carrier},
+        retrials,
+    },
 };
 
 /// One change, in every version that has it.
@@ -65,6 +69,14 @@ impl Risk {
         } else {
             self.detector.could_break_apply().then_some(Rule::UnwritableObjects)
         }
+    }
+
+    /// Whether the moves carry every value that it would lose, or fill the field that it requires.
+    pub fn is_met_by(&self, carrier: &Carrier, old: &Spec) -> bool {
+        let (change, schemas) = (&self.detector.change, &self.detector.schemas);
+        let fills = |it: &moves::Route| it.destination().is_within(&change.field()) && schemas.was_required(&it.from);
+        carrier.empties(&change.path, old)
+            || matches!(change.effect, Effect::Rejects(Constraint::Required(_))) && carrier.routes().iter().any(fills)
     }
 
     pub fn is_damage(&self, impact: Impact) -> bool {

@@ -30,7 +30,8 @@ impl Inspection {
         ];
         let outgrown = self.outgrown.iter().filter(|it| it.has_objects() && !self.migrates());
         let schema = schema.chain(outgrown.map(|version| version.finding()));
-        let doubts = self.doubts();
+        let moves = self.carriage.iter().flat_map(|it| it.findings(&self.live, &self.update, &self.policy));
+        let (schema, doubts) = (schema.chain(moves), self.doubts());
         let usage = self.census.usage.iter().filter_map(|usage| usage.finding(&self.update.target.spec));
         let objects = Some(&self.census.objects).filter(|_| self.evidence == Evidence::Read);
         let immutable = immutable::findings(&self.live, &self.update.target.spec, objects);
@@ -52,6 +53,7 @@ impl Inspection {
             migrates: self.migrates() || !self.may_have_objects() && !self.outgoing_stored().is_empty(),
             needs: Needs {
                 may_exist: self.may_have_objects(),
+                has_moves: self.has_moves(),
                 needs_probe: self.moves_storage_behind_webhook() && self.may_have_objects(),
                 needs_watch: is_watchable && (could_lose || could_garble || self.strands_versions()),
                 has_losses,
@@ -140,6 +142,7 @@ impl Inspection {
             // A check that could only have warned is no reason to refuse.
             Evidence::Unreadable(why)
                 if self.risks.iter().any(Risk::must_be_checked)
+                    || self.carriage.is_some()
                     || self.has_hidden_doubts()
                     || self.strands_versions()
                     || self.removes_conversion() =>

@@ -102,7 +102,8 @@ impl Survey {
                 Some(release) => Referrer::HelmRelease(release, mending),
                 None => Referrer::Dependents(mending),
             };
-            let found = finding(referrer, versions).about(&objects).with_severity(!is_planned);
+            let found = finding(referrer, versions).about(&objects);
+            let found = if is_planned { found.notice() } else { found };
             findings
                 .push(found.fixed_by(remedy.then(|| Remedy::Migrate { hidden: Vec::new(), how: Migration::Plain })));
         }

@@ -11,7 +11,7 @@ use crate::{
     model::{Action, ApiVersion, Bundle, BundleId, Live, Manifest, Milestone, Policy, Rule, Stamps, stamp},
     rules::{
         Finding, Precedence, ReleaseOrder, VersionChange, clients, doctor::Ailment, external, foreign_owner, manifests,
-        newer_stamp, prune, size, versions, webhook,
+        moves, newer_stamp, prune, size, versions, webhook,
     },
 };
 
@@ -31,6 +31,10 @@ pub(super) fn decide(
     let too_large = decision.change().and_then(|change| size::check(change, live, policy));
     let expired_ca = decision.change().and_then(|_| webhook::expired_ca(manifest, live));
     decision.raise(too_large.into_iter().chain(expired_ca), manifest.name(), policy);
+    if decision.change().is_some() && !decision.is_repair {
+        let unmade = moves::behind_webhook(manifest, live.map(Live::spec));
+        decision.raise(moves::findings(manifest, None).into_iter().chain(unmade), manifest.name(), policy);
+    }
     decision
 }
 

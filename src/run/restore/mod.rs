@@ -16,8 +16,8 @@ pub(crate) use self::{
 };
 use crate::{
     change::migration::{Damage, Harm},
-    model::{ApiVersion, FIELD_MANAGER, Object, ObjectName, Spec, managed_fields},
-    schema::{LostPath, Merged, SchemaChange, Side, absent, compare, holds, merge, pruned},
+    model::{ApiVersion, FIELD_MANAGER, LAST_APPLIED, Object, ObjectName, Spec, managed_fields, pointer},
+    schema::{LostPath, Merged, SchemaChange, Side, absent, compare, holds, merge, moves::Undo, pruned},
 };
 
 /// What the server gives an object that is new, or takes from one that has gone.
@@ -51,6 +51,7 @@ pub(crate) struct Destination {
     pub namespace: Option<String>,
     /// Whether a saved value also replaces a default that someone may have chosen.
     pub replaces_defaults: bool,
+    pub moves: Undo,
 }
 
 /// An object with values put back.
@@ -92,6 +93,7 @@ impl Destination {
             lost: lost.to_vec(),
             namespace: None,
             replaces_defaults: false,
+            moves: Undo::default(),
         })
     }
 
@@ -108,6 +110,7 @@ impl Destination {
 
     pub fn repair(&self, saved: &Object, live: &Object) -> Repair {
         let (was, before, mut wanted) = (saved.to_value(), live.to_value(), live.to_value());
+        let stuck = self.take_back_moves(saved, live, &mut wanted);
         let (mut lost, mut chosen) = (self.lost.clone(), Vec::new());
         for path in &mut lost {
             let claim = evidence::claim(path, saved, live);
@@ -123,11 +126,26 @@ impl Destination {
         let changed = wanted.as_object().into_iter().flatten().filter(|(key, it)| before.get(key) != Some(it));
         Repair {
             changed: changed.map(|(key, _)| key.clone()).collect(),
-            unplaced: unplaced.into_iter().collect(),
+            unplaced: unplaced.into_iter().chain(stuck).collect(),
             doubtful: doubtful.into_iter().filter(|_| !self.has_lost_paths).map(|it| it.path).collect(),
             defaulted: kept.into_iter().filter(|path| !chosen.contains(path)).collect(),
             wanted,
         }
+    }
+
+    /// Returns the paths at which a later edit is in the way.
+    fn take_back_moves(&self, saved: &Object, live: &Object, wanted: &mut Value) -> Vec<String> {
+        let was = saved.to_value();
+        if !self.moves.concerns(&was) {
+            return Vec::new();
+        }
+        let applied = pointer(&["metadata", "annotations", LAST_APPLIED]);
+        if let (Ok(saved), Ok(now), false) =
+            (applied.resolve(&was), applied.resolve_mut(wanted), live.shows_edit_since(saved))
+        {
+            now.clone_from(saved);
+        }
+        self.moves.take_back(&was, wanted)
     }
 
     /// The absent values that the backup does not name: those that were pruned, and those that may have been removed.
@@ -196,7 +214,13 @@ impl Destination {
     /// The managedFields that `live` should have once its values are back. If an earlier run ended before it gave them
     /// back, they are ours.
     pub fn owners_after_repair(&self, saved: &Object, live: &Object) -> Vec<Value> {
-        self.relabelled(managed_fields::returned(saved.managed_fields(), live.managed_fields()))
+        let entries = managed_fields::returned(saved.managed_fields(), live.managed_fields());
+        // A move has given them `to` in place of `from`.
+        self.relabelled(match self.moves.concerns(&saved.to_value()) {
+            false => entries,
+            true if live.shows_edit_since(saved) => self.moves.with_old_owners(entries, &saved.managed_fields()),
+            true => saved.managed_fields(),
+        })
     }
 
     /// Those that `saved` should have as the new object `created`.

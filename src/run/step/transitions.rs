@@ -179,19 +179,15 @@ impl Step {
         (self.stage, self.decision.findings, self.decision.manifests) = (Stage::Settled, findings, manifests);
     }
 
-    fn surveyed(&mut self, mut findings: Vec<Finding>, mode: &Mode, policy: &Policy) {
-        let is_mended = |it: &mut Finding| matches!(&it.cause, Cause::Reference(it) if it.is_mended());
-        let mended: Vec<Finding> = findings.extract_if(.., is_mended).collect();
+    fn surveyed(&mut self, findings: Vec<Finding>, mode: &Mode, policy: &Policy) {
         if let Work::Change(Change::Update(update)) = &mut self.decision.work
-            && !mended.is_empty()
+            && findings.iter().any(|it| matches!(&it.cause, Cause::Reference(it) if it.is_mended()))
         {
             update.mends_references = true;
             if !update.migrates() {
                 update.kind = UpdateKind::Migrate(Resume::No);
             }
         }
-        // They only say what is done, so not even `strict` refuses them.
-        self.decision.findings.extend(mended);
         // `migrate` takes no version away, so what it cannot mend is no reason to mend nothing.
         let is_past = mode.only_migrates();
         let is_admission = |it: &Finding| matches!(&it.cause, Cause::Reference(it) if it.is_admission());
@@ -207,6 +203,11 @@ impl Step {
             return self.settle_as_unchanged();
         }
         if let Work::Change(Change::Update(update)) = &mut self.decision.work {
+            // A migration meets the objects on another route, so they are inspected again.
+            if needs.has_moves && policy.migrate && !update.migrates() {
+                update.kind = UpdateKind::Migrate(Resume::No);
+                return;
+            }
             update.objects = needs;
             if migrates && !update.migrates() {
                 update.kind = UpdateKind::Migrate(Resume::No);

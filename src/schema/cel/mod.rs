@@ -3,6 +3,7 @@
 //! The cel crate parses and runs them. This adds what Kubernetes does: values typed by the schema, its own functions,
 //! and a limit on cost.
 
+mod expression;
 mod functions;
 mod meter;
 mod rewrite;
@@ -16,6 +17,7 @@ use std::{
 use cel::{Context, Env, IdedExpr, common::types::CelOptional};
 use serde_json::Value;
 
+pub(super) use self::expression::Expression;
 use super::{Impact, ratchet::Place};
 use meter::{Meter, Patterns};
 
@@ -39,14 +41,17 @@ pub(super) struct Program {
     is_old_self_optional: bool,
 }
 
+fn parse(text: &str, rewriter: &mut rewrite::Rewriter<'_>) -> Option<IdedExpr> {
+    let parse = || rewriter.rewrite(ENV.as_ref().filter(|_| text.len() <= MAX_RULE_BYTES)?.parser().parse(text).ok()?);
+    let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES);
+    thread::scope(|scope| parser.spawn_scoped(scope, parse).ok()?.join().ok()?)
+}
+
 impl Program {
     /// `None` if the rule uses anything that is not known to work here as it does in the server.
     pub fn compile(rule: &str, is_old_self_optional: bool, schema: &Value) -> Option<Self> {
-        let mut rewriter = rewrite::Rewriter::new(schema);
-        let parse =
-            || rewriter.rewrite(ENV.as_ref().filter(|_| rule.len() <= MAX_RULE_BYTES)?.parser().parse(rule).ok()?);
-        let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES);
-        let expression = thread::scope(|scope| parser.spawn_scoped(scope, parse).ok()?.join().ok()?)?;
+        let mut rewriter = rewrite::Rewriter::new(schema, &["self"]);
+        let expression = parse(rule, &mut rewriter)?;
         let (patterns, uses_old_self) = (Arc::new(rewriter.patterns), rewriter.uses_old_self);
         Some(Self { rule: rule.to_owned(), expression, patterns, uses_old_self, is_old_self_optional })
     }

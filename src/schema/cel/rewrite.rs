@@ -30,8 +30,8 @@ pub(super) struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(schema: &'a Value) -> Self {
-        let variables = ["self", ACCUMULATOR].into_iter().chain(TYPE_NAMES).map(str::to_owned).collect();
+    pub fn new(schema: &'a Value, variables: &[&str]) -> Self {
+        let variables = variables.iter().copied().chain([ACCUMULATOR]).chain(TYPE_NAMES).map(str::to_owned).collect();
         Self { schema, variables, depth: 0, nodes: 0, patterns: Patterns::new(), uses_old_self: false }
     }
 
