@@ -84,13 +84,13 @@ impl Contents {
             (None, _) if !document.items().is_empty() => {
                 document.items().iter().try_for_each(|item| self.add(item, source))?;
             }
-            (kind, _) if is_kustomization(kind, source) => {
+            (kind, _) if kustomize::is_kustomization(kind, &source.name) => {
                 self.is_kustomization = true;
                 self.patches.extend(kustomize::patches(document, &source.name));
-                self.note(
-                    source,
-                    &format!("its patches are not applied; to use them, run: kustomize build DIR {}", into_apply()),
-                );
+                if !kustomize::only_lists_files(document) {
+                    let build = format!("kustomize build DIR {}", into_apply());
+                    self.note(source, &format!("its patches are not applied; to use them, run: {build}"));
+                }
             }
             _ if kustomize::is_transformer(document) => self.patches.extend(kustomize::patches(document, &source.name)),
             _ if is_damaged_crd(document) => {
@@ -160,12 +160,6 @@ pub(super) fn read_all(sources: &[Source]) -> Result<Vec<Contents>, BundleError>
     });
     read.sort_by_key(|(index, _)| *index);
     read.into_iter().map(|(_, contents)| contents).collect()
-}
-
-pub(super) fn is_kustomization(kind: Option<&str>, source: &Source) -> bool {
-    let stem = std::path::Path::new(&source.name).file_stem();
-    let is_named_so = stem.is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));
-    kind.map_or(is_named_so, |kind| kind == "Kustomization" || is_named_so && kind == "Component")
 }
 
 /// Skipping such a document would install a bundle with a CRD missing.

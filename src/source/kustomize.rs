@@ -27,6 +27,21 @@ enum Subject {
     File(PathBuf),
 }
 
+pub(super) fn is_kustomization(kind: Option<&str>, file: &str) -> bool {
+    let is_named_so = Path::new(file).file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));
+    kind.map_or(is_named_so, |kind| kind == "Kustomization" || is_named_so && kind == "Component")
+}
+
+/// Whether it changes nothing, and brings in nothing from outside its folder.
+pub(super) fn only_lists_files(kustomization: &Node<'_>) -> bool {
+    let is_inside = |path: &str| !path.contains("..") && !path.contains(':') && !path.starts_with('/');
+    kustomization.entries().iter().all(|(key, value)| match &**key {
+        "apiVersion" | "kind" | "metadata" => true,
+        "resources" => value.items().iter().all(|it| it.text().is_some_and(is_inside)),
+        _ => value.text().is_none() && value.items().is_empty() && value.entries().is_empty(),
+    })
+}
+
 pub(super) fn patches(kustomization: &Node<'_>, file: &str) -> Vec<Patch> {
     let folder = Path::new(file).parent().unwrap_or(Path::new(""));
     entries(kustomization)

@@ -50,6 +50,12 @@ fn a_kustomization_says_how_to_apply_its_patches() {
 }
 
 #[test]
+fn a_kustomization_that_only_lists_its_files_gets_no_note() {
+    let plain = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: [a.yaml]\npatches: []\n";
+    Folder::new().with("a.yaml", CLEAN).with("kustomization.yaml", plain).is_clean().never_says("kustomiz");
+}
+
+#[test]
 fn kubebuilders_config_crd_folder_with_its_patches_commented_out() {
     Folder::new()
         .with("kustomization.yaml", KUSTOMIZATION.replace("patches:", "#patches:"))
