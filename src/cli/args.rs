@@ -204,6 +204,8 @@ pub(super) struct Run {
     /// Serve the startup gate, an authorization webhook, on this loopback address
     #[arg(long, value_name = "ADDR", value_parser = super::flags::loopback_address)]
     pub gate_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub required: super::required::RequiredFlags,
     /// How often to list the CRDs again, in case the watch has missed something
     #[arg(long, value_name = "DURATION", default_value = "4m", value_parser = duration)]
     pub resync_period: Duration,

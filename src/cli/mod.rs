@@ -17,6 +17,7 @@ mod output;
 mod plugin;
 mod progress;
 mod repeat;
+mod required;
 mod run;
 mod runtime;
 mod sources;

@@ -28,6 +28,7 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
         resync_period: args.resync_period,
         listen: args.listen,
         gate_listen: args.gate_listen,
+        gate_requires: args.required.objects(&all, args.gate_listen.is_some(), "--gate-listen")?,
         event_namespace: args.event_namespace.clone(),
         names_bundles: all.is_listed(),
     };

@@ -14,6 +14,8 @@ mod metrics;
 mod objects;
 mod pages;
 mod request;
+#[cfg(feature = "cli")]
+mod required;
 mod secrets;
 mod stream;
 mod surroundings;

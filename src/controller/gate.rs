@@ -1,4 +1,5 @@
-//! An authorization webhook that denies requests until every bundle's CRDs are usable. It never allows anything.
+//! An authorization webhook that denies requests until every bundle's CRDs are usable, and the required objects exist.
+//! It never allows anything.
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
@@ -19,6 +20,7 @@ use tokio::{
 use super::{
     Replica, Replicas,
     http::{Response, only_methods, respond, text},
+    required::Awaited,
 };
 use crate::{install::Installer, render::CrdReport, run::Mode, text::first_few};
 
@@ -29,6 +31,7 @@ pub(crate) const NEVER_DENIED: &[&str] = &["api", "apis", "openapi", "version", 
 
 const MAX_REVIEW_BYTES: usize = 256 << 10;
 const POLL_PERIOD: Duration = Duration::from_millis(250);
+const MAX_POLL_PERIOD: Duration = Duration::from_secs(1);
 /// For this long after the start, reviews wait for the first look at the cluster, so that restarting the pod in a
 /// working cluster denies nobody. It is within the webhook's timeout.
 const FIRST_LOOK: Duration = Duration::from_secs(1);
@@ -44,7 +47,9 @@ struct Position {
 
 pub(super) async fn serve(replicas: Replicas, listener: TcpListener) {
     let waiting: Vec<Waiting<'_>> = replicas.iter().map(|it| (&**it, it.bundle.crd_names().collect())).collect();
-    let (position, positions) = watch::channel(Position { has_looked: false, closed: waiting.first().map(reason) });
+    // The bundles share one connection, and there is always one.
+    let objects = Awaited::new(&replicas[0]);
+    let (position, positions) = watch::channel(Position { has_looked: false, closed: reason(&waiting, &objects) });
     let first_look_due = Instant::now() + FIRST_LOOK;
     let serving = super::http::serve(listener, move |request| {
         let mut positions = positions.clone();
@@ -53,20 +58,26 @@ pub(super) async fn serve(replicas: Replicas, listener: TcpListener) {
             positions.borrow().closed.clone()
         })
     });
-    tokio::join!(serving, open_when_usable(waiting, &position));
+    tokio::join!(serving, open_when_usable(waiting, objects, &position));
 }
 
 /// It does not use the reconciler, so that no election, refusal or migration can keep a working cluster shut.
-async fn open_when_usable(mut waiting: Vec<Waiting<'_>>, position: &watch::Sender<Position>) {
+async fn open_when_usable(mut waiting: Vec<Waiting<'_>>, mut objects: Awaited<'_>, position: &watch::Sender<Position>) {
     loop {
-        join_all(waiting.iter_mut().map(strike_off_usable)).await;
+        let started = Instant::now();
+        let look_for_objects = async {
+            objects.strike_off_present().await;
+            started.elapsed()
+        };
+        let (_, busy) = tokio::join!(join_all(waiting.iter_mut().map(strike_off_usable)), look_for_objects);
         waiting.retain(|(_, crds)| !crds.is_empty());
-        position.send_replace(Position { has_looked: true, closed: waiting.first().map(reason) });
-        if waiting.is_empty() {
+        position.send_replace(Position { has_looked: true, closed: reason(&waiting, &objects) });
+        if position.borrow().closed.is_none() {
             tracing::info!("the gate is open");
             return;
         }
-        sleep(POLL_PERIOD).await;
+        // Each missing object costs a request, so many are asked for less often.
+        sleep(busy.clamp(POLL_PERIOD, MAX_POLL_PERIOD)).await;
     }
 }
 
@@ -81,9 +92,13 @@ async fn strike_off_usable((replica, crds): &mut Waiting<'_>) {
     crds.retain(|name| !report.crds.iter().any(|crd| crd.name == *name && is_there(crd)));
 }
 
-fn reason((replica, crds): &Waiting<'_>) -> String {
-    let (bundle, crds) = (&replica.bundle.id().name, first_few(crds, crds.len()));
-    format!("the cluster is starting: it is waiting for the CRDs of the bundle {bundle} ({crds}); try again shortly")
+fn reason(waiting: &[Waiting<'_>], objects: &Awaited<'_>) -> Option<String> {
+    let crds = waiting.first().map(|(replica, crds)| {
+        format!("the CRDs of the bundle {} ({})", replica.bundle.id().name, first_few(crds, crds.len()))
+    });
+    let missing =
+        crds.into_iter().chain(objects.summary()).reduce(|crds, objects| format!("{crds}, and for {objects}"))?;
+    Some(format!("the cluster is starting: it is waiting for {missing}; try again shortly"))
 }
 
 async fn answer(request: Request<Incoming>, reason: impl Future<Output = Option<String>>) -> Response {

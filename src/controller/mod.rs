@@ -11,6 +11,7 @@ mod http;
 mod leadership;
 mod metrics;
 mod reconciler;
+mod required;
 mod schedule;
 mod watcher;
 
@@ -40,7 +41,7 @@ use self::{
 use crate::{
     cluster::{Cluster, ClusterError, ConnectError, Stop, Target},
     install::Options,
-    model::{Bundle, LeaseName},
+    model::{Bundle, LeaseName, Required},
     text::list,
 };
 
@@ -53,6 +54,7 @@ pub(crate) struct Settings {
     pub resync_period: Duration,
     pub listen: SocketAddr,
     pub gate_listen: Option<SocketAddr>,
+    pub gate_requires: Vec<Required>,
     pub event_namespace: String,
     /// Whether metrics, logs and `/readyz` say which bundle they are about.
     pub names_bundles: bool,

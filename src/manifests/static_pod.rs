@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use serde_json::{Value, json};
 
 use super::{Mount, Workload, metadata::fingerprint, pod};
+use crate::model::Required;
 
 pub(crate) const DEFAULT_KUBECONFIG: &str = "/etc/kubernetes/crd-bootstrap/kubeconfig";
 
@@ -25,12 +26,15 @@ pub(crate) fn render(
     kubeconfig: &NodeFile,
     listen: SocketAddr,
     gate_listen: Option<SocketAddr>,
+    required: &[Required],
 ) -> Vec<Value> {
     let (component, NodeFile { folder, name }) = (workload.component("static-pod"), kubeconfig);
     let mut container = workload.controller(listen);
     container.args.get_or_insert_default().push(format!("--kubeconfig={folder}/{name}"));
     if let Some(address) = gate_listen {
         container.args.get_or_insert_default().push(format!("--gate-listen={address}"));
+        // By name, so that the pod needs no file, never sees their content, and is restarted when the list changes.
+        container.args.get_or_insert_default().extend(required.iter().map(|it| format!("--gate-object={it}")));
         container.ports.get_or_insert_default().push(pod::port("gate", address));
     }
     let mut spec = PodSpec {

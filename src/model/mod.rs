@@ -8,6 +8,7 @@ mod object;
 pub(crate) mod permissions;
 mod policy;
 mod retirement;
+mod required;
 pub(crate) mod units;
 
 pub use self::{
@@ -32,5 +33,6 @@ pub(crate) use self::{
     permissions::{EVENT_NAMESPACE, LeaseName, Permission},
     policy::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, RuleKind},
     retirement::Retirement,
+    required::{Required, Resource},
     units::is_same_amount,
 };

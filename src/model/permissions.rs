@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use super::{Bundle, Policy, Rule, group};
+use super::{Bundle, Policy, Required, Resource, Rule, group};
 use crate::text::first_few;
 
 const CRD_GROUP: &str = "apiextensions.k8s.io";
@@ -143,6 +143,23 @@ pub(crate) fn to_watch_objects(bundle: &Bundle) -> Vec<Permission> {
 pub(crate) fn to_list_admission() -> Permission {
     let resources = ADMISSION_RESOURCES.map(str::to_owned).to_vec();
     Permission { resources, ..Permission::new(&["list"], ADMISSION_GROUP, "") }
+}
+
+/// `run --gate-requires`.
+pub(crate) fn to_await(object: &Required, resource: &Resource) -> Permission {
+    let (names, namespace) = (vec![object.name.clone()], object.namespace_in(resource).map(str::to_owned));
+    Permission { names, namespace, ..Permission::new(&["get"], &object.group, &resource.plural) }
+}
+
+/// Joins neighbours that differ only in their names. Each must have some.
+pub(crate) fn by_resource(mut named: Vec<Permission>) -> Vec<Permission> {
+    named.dedup_by(|next, kept| {
+        let is_alike = (&next.verbs, &next.group, &next.resources, &next.namespace)
+            == (&kept.verbs, &kept.group, &kept.resources, &kept.namespace);
+        kept.names.extend(next.names.iter().filter(|_| is_alike).cloned());
+        is_alike
+    });
+    named
 }
 
 /// Dry runs of writes to objects, which only some changes need.

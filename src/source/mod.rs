@@ -19,8 +19,12 @@ pub(crate) mod objects;
 mod packing;
 mod pin;
 mod pipe;
+#[cfg(feature = "cli")]
+mod required;
 mod size;
 mod yaml;
 
 pub use self::builder::BundleBuilder;
+#[cfg(feature = "cli")]
+pub(crate) use self::required::Requirements;
 pub(crate) use self::{download::Download, file::decode, pipe::into_apply};

@@ -6,7 +6,10 @@ use clap::{Args, Subcommand, ValueEnum};
 
 use crate::{
     backup::Location,
-    cli::flags::{BundleFlags, LeaseFlags, PaceFlags, PolicyFlags, crd_name, loopback_address, namespace, object_name},
+    cli::{
+        flags::{BundleFlags, LeaseFlags, PaceFlags, PolicyFlags, crd_name, loopback_address, namespace, object_name},
+        required::RequiredFlags,
+    },
     controller::{DEFAULT_PORT, gate::DEFAULT_ADDRESS as DEFAULT_GATE_ADDRESS},
     manifests::{
         DEFAULT_IMAGE, DEFAULT_USER,
@@ -143,6 +146,8 @@ pub(in crate::cli) struct StaticPod {
     #[arg(long, requires = "gate", value_name = "ADDR", default_value_t = DEFAULT_GATE_ADDRESS, value_parser = gate_address)]
     pub gate_listen: SocketAddr,
     #[command(flatten)]
+    pub required: RequiredFlags,
+    #[command(flatten)]
     pub pod: Pod,
 }
 
@@ -206,7 +211,7 @@ pub(in crate::cli) struct Rbac {
     #[arg(short, long, value_name = "NAMESPACE", default_value = "kube-system", value_parser = namespace)]
     pub namespace: String,
     /// Print no Role outside --namespace, and expect the Lease and Events there
-    #[arg(long, conflicts_with = "lease_namespace")]
+    #[arg(long, conflicts_with_all = ["lease_namespace", "gate_requires", "gate_object"])]
     pub managed: bool,
     /// The command to allow
     #[arg(long = "for", value_name = "COMMAND", default_value = "run")]
@@ -215,8 +220,13 @@ pub(in crate::cli) struct Rbac {
     #[arg(long)]
     pub migrate: bool,
     /// Allow only plan --read-only and status: get and list
-    #[arg(long, conflicts_with_all = ["purpose", "migrate", "backup"])]
+    #[arg(long, conflicts_with_all = ["purpose", "migrate", "backup", "gate_requires", "gate_object"])]
     pub read_only: bool,
+    #[command(flatten)]
+    pub required: RequiredFlags,
+    /// Allow getting the Secrets that the gate waits for, which shows their data
+    #[arg(long)]
+    pub gate_reads_secrets: bool,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]

@@ -25,7 +25,7 @@ use crate::{
         write_guard,
     },
     model::{Bundle, Policy, permissions},
-    text::list,
+    text::{first_few, list},
 };
 
 pub(super) fn run(command: &Command, context: &Context) -> Result<Exit> {
@@ -73,6 +73,13 @@ fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
         [needed, permissions::to_watch_objects(bundle)].concat()
     };
     let mut needed = platform.grantable(bundles.with_options(&shared, &lease)?.iter().flat_map(needed));
+    let awaited = args.required.permissions(&bundles, args.gate_reads_secrets)?;
+    let namespaces: BTreeSet<&String> = awaited.iter().flat_map(|it| &it.namespace).collect();
+    if !namespaces.is_empty() {
+        let namespaces = first_few(&namespaces, namespaces.len());
+        tracing::info!("the gate gets Roles in {namespaces}; apply them again if a namespace does not exist yet");
+    }
+    needed.extend(awaited);
     let is_for_pod = !args.read_only && matches!(args.purpose, Purpose::Run) || args.backups.namespace.is_some();
     let own = args.managed.then_some(&*args.namespace);
     let backups = if is_for_pod { args.backups.resolve(own) } else { Backups::Elsewhere };

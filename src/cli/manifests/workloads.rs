@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
     supply::{self, Supply},
 };
 use crate::{
-    cli::{BadArguments, context::Context},
+    cli::{BadArguments, bundles::Bundles, context::Context},
     manifests::{
         Workload,
         backups::Backups,
@@ -29,18 +29,19 @@ enum Way<'a> {
 
 pub(super) fn static_pod(args: &args::StaticPod, context: &Context) -> Result<()> {
     let way = args.host_path.as_deref().map_or(Way::Image, Way::HostPath);
-    let text = render(&args.pod, way, false, args.pod.backups.resolve(None), context, |workload| {
+    let text = render(&args.pod, way, false, args.pod.backups.resolve(None), context, |workload, bundles| {
         if args.gate && args.gate_listen.port() == args.listen.port() {
-            return Err(BadArguments("--listen and --gate-listen have the same port; change one".into()));
+            bail!(BadArguments("--listen and --gate-listen have the same port; change one".into()));
         }
         let kubeconfig = Path::new(&args.node_kubeconfig.folder);
         let overlaps = |folder: &Path| folder.starts_with(kubeconfig) || kubeconfig.starts_with(folder);
         if args.host_path.as_deref().map(Path::new).is_some_and(overlaps) {
             let why = "--host-path overlaps the folder of --node-kubeconfig; keep the two apart";
-            return Err(BadArguments(why.into()));
+            bail!(BadArguments(why.into()));
         }
         let gate = args.gate.then_some(args.gate_listen);
-        Ok(static_pod::render(forward_only(workload)?, &args.node_kubeconfig, args.listen, gate))
+        let required = args.required.objects(bundles, args.gate, "--gate")?;
+        Ok(static_pod::render(forward_only(workload)?, &args.node_kubeconfig, args.listen, gate, &required))
     })?;
     emit(&args.pod.common, &text)
 }
@@ -48,10 +49,10 @@ pub(super) fn static_pod(args: &args::StaticPod, context: &Context) -> Result<()
 pub(super) fn deployment(args: &args::Deployment, context: &Context) -> Result<()> {
     let way = if args.inline { Way::Inline } else { Way::Image };
     let backups = args.pod.backups.resolve(args.managed.then_some(&args.pod.namespace));
-    let text = render(&args.pod, way, args.managed, backups, context, |workload| {
+    let text = render(&args.pod, way, args.managed, backups, context, |workload, _| {
         if !args.host_network && args.listen.is_some_and(|address| !address.ip().is_unspecified()) {
             let why = "kubelet could not probe that --listen address; use 0.0.0.0 or [::], or add --host-network";
-            return Err(BadArguments(why.into()));
+            bail!(BadArguments(why.into()));
         }
         Ok(deployment::render(forward_only(workload)?, args.replicas, args.host_network, args.listen))
     })?;
@@ -62,7 +63,7 @@ pub(super) fn job(args: &args::Job, context: &Context) -> Result<()> {
     let way = if args.inline { Way::Inline } else { Way::Image };
     let own = args.managed.then_some(&*args.pod.namespace);
     let backups = if args.backup_claim.is_some() { Backups::Elsewhere } else { args.pod.backups.resolve(own) };
-    let text = render(&args.pod, way, args.managed, backups, context, |workload| {
+    let text = render(&args.pod, way, args.managed, backups, context, |workload, _| {
         let backup = args.backup_claim.as_deref().map(|claim| Backup { claim, group: args.backup_group });
         Ok(job::render(workload, args.host_network, args.hook, backup))
     })?;
@@ -81,7 +82,7 @@ fn render(
     is_managed: bool,
     backups: Backups<'_>,
     context: &Context,
-    objects: impl FnOnce(&Workload<'_>) -> Result<Vec<Value>, BadArguments>,
+    objects: impl FnOnce(&Workload<'_>, &Bundles) -> Result<Vec<Value>>,
 ) -> Result<String> {
     let flags = &args.common.bundle;
     let (platform, lease) = platform_and_lease(is_managed, &args.namespace, &args.lease)?;
@@ -93,18 +94,21 @@ fn render(
         Way::Inline => supply::inline(&bundles)?,
         Way::HostPath(folder) => supply::from_host(&bundles, flags, folder)?,
     };
-    let objects = objects(&Workload {
-        name: &bundles.name,
-        is_listed: bundles.is_listed(),
-        bundles: &members,
-        shared: &shared,
-        bundle_flags: &supply.flags,
-        platform,
-        backups,
-        mount: &supply.mount,
-        image: &args.image,
-        namespace: &args.namespace,
-    })?;
+    let objects = objects(
+        &Workload {
+            name: &bundles.name,
+            is_listed: bundles.is_listed(),
+            bundles: &members,
+            shared: &shared,
+            bundle_flags: &supply.flags,
+            platform,
+            backups,
+            mount: &supply.mount,
+            image: &args.image,
+            namespace: &args.namespace,
+        },
+        &bundles,
+    )?;
     let comment = comment(&bundles.releases(), &supply, &args.image);
     if matches!(way, Way::Image) && supply.in_image.is_some() && (flags.bundles.is_some() || !flags.from.is_empty()) {
         tracing::info!("{}", comment.replace('\n', " "));
