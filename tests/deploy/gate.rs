@@ -16,7 +16,7 @@ const REASON: &str = "waiting for the CRDs of the bundle";
 const INSTALLER: &str = "crd-bootstrap";
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
-fn free_address() -> String {
+pub fn free_address() -> String {
     format!("127.0.0.1:{}", free_port())
 }
 
@@ -25,13 +25,13 @@ fn review(attributes: &str, value: &Value) -> Value {
     json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec})
 }
 
-fn list_pods() -> Value {
+pub fn list_pods() -> Value {
     review("resourceAttributes", &json!({"verb": "list", "resource": "pods"}))
 }
 
 /// Asks the gate itself, which must never allow.
 #[track_caller]
-fn denies(address: &str, review: &Value) -> bool {
+pub fn denies(address: &str, review: &Value) -> bool {
     let status = &Api::new(&format!("http://{address}")).create("/authorize", review)["status"];
     assert_eq!(status["allowed"], false);
     status["denied"] == true

@@ -9,6 +9,7 @@ mod out;
 mod plugin;
 pub mod printed;
 mod rbac;
+mod required;
 mod supply;
 mod workloads;
 mod write_guard;

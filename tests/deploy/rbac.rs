@@ -8,7 +8,7 @@ use super::printed::{Printed, words};
 use crate::support::*;
 
 /// Each verb on each resource, as `namespace verb resource.group names`.
-fn grants(printed: &Printed) -> BTreeSet<String> {
+pub fn grants(printed: &Printed) -> BTreeSet<String> {
     let mut grants = BTreeSet::new();
     for role in &printed.0 {
         let namespace = role["metadata"]["namespace"].as_str().unwrap_or("cluster");
