@@ -13,7 +13,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{Cluster, ClusterError, Collection, request::Request};
-use crate::model::Spec;
+use crate::model::{ResourceNames, Spec};
 
 /// The aggregated document describes the whole cluster, so a few separate lists cost less.
 const MAX_SEPARATE_LISTS: usize = 8;
@@ -43,6 +43,8 @@ struct List {
     #[serde(default)]
     version: String,
     resources: Option<Vec<Resource>>,
+    /// Only in the aggregated form.
+    freshness: Option<String>,
 }
 
 /// In either form of discovery.
@@ -53,6 +55,8 @@ struct Resource {
     name: String,
     #[serde(alias = "responseKind")]
     kind: Value,
+    #[serde(alias = "singularResource")]
+    singular_name: String,
     short_names: Value,
     categories: Value,
     verbs: Vec<String>,
@@ -108,6 +112,29 @@ impl Cluster {
         Ok(found.into_values().collect())
     }
 
+    /// Those of every resource, in the order in which kubectl tries them.
+    pub async fn resource_names(&self) -> Result<Vec<ResourceNames>, ClusterError> {
+        let (core, others) = try_join(self.groups("/api"), self.groups("/apis")).await?;
+        let mut all = Vec::new();
+        for Group { metadata, versions } in core.into_iter().chain(others).flatten() {
+            let (group, resources) =
+                (metadata.name.unwrap_or_default(), versions.into_iter().flat_map(|it| it.resources));
+            all.extend(
+                resources.flatten().map(|it| ResourceNames::new(&group, &it.name, &it.singular_name, &it.short_names)),
+            );
+        }
+        Ok(all)
+    }
+
+    /// Each group and version whose resources the server has failed to fetch.
+    pub(super) async fn stale_versions(&self) -> Result<Vec<(String, String)>, ClusterError> {
+        let stale_in = |Group { metadata, versions }| {
+            let stale = versions.into_iter().filter(|it| it.freshness.as_deref() == Some("Stale"));
+            stale.map(move |it| (metadata.name.clone().unwrap_or_default(), it.version))
+        };
+        Ok(self.groups("/apis").await?.into_iter().flatten().flat_map(stale_in).collect())
+    }
+
     pub(super) async fn serves(&self, group_version: &str, resource: &str) -> Result<bool, ClusterError> {
         Ok(self.resources(group_version).await?.iter().any(|it| it.name == resource))
     }
@@ -116,18 +143,30 @@ impl Cluster {
         if aggregates && let Some(lists) = self.aggregated_lists().await? {
             return Ok(lists);
         }
-        let lists = try_join_all(wanted.iter().map(|group_version| self.resources(group_version))).await?;
+        let lists = try_join_all(wanted.iter().map(|group_version| self.own_resources(group_version))).await?;
         Ok(wanted.iter().cloned().zip(lists).collect())
     }
 
     /// Every group's resources in one request. `None` if the server does not offer that.
     async fn aggregated_lists(&self) -> Result<Option<Lists>, ClusterError> {
-        let Aggregated { items } = self.fetch(&Request::get("/apis").accept(AGGREGATED)).await?;
+        let items = self.groups("/apis").await?;
         let lists_of = |Group { metadata, versions }| {
             let group = metadata.name.unwrap_or_default();
             versions.into_iter().map(move |it| (format!("{group}/{}", it.version), it.resources.unwrap_or_default()))
         };
         Ok(items.map(|groups| groups.into_iter().flat_map(lists_of).collect()))
+    }
+
+    async fn groups(&self, root: &str) -> Result<Option<Vec<Group>>, ClusterError> {
+        Ok(self.fetch::<Aggregated>(&Request::get(root).accept(AGGREGATED)).await?.items)
+    }
+
+    /// As `resources`, for a CRD's group. An APIService that is down lists none, and is no fault of the API server.
+    async fn own_resources(&self, group_version: &str) -> Result<Vec<Resource>, ClusterError> {
+        match self.fetch::<List>(&Request::get(format!("/apis/{group_version}")).not_awaiting_api_service()).await {
+            Err(error) if error.status_code() == Some(404) || error.is_api_service_outage() => Ok(Vec::new()),
+            other => Ok(other?.resources.unwrap_or_default()),
+        }
     }
 
     async fn resources(&self, group_version: &str) -> Result<Vec<Resource>, ClusterError> {

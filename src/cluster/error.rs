@@ -203,6 +203,11 @@ impl ClusterError {
         self.mentions(&["cannot impersonate"])
     }
 
+    /// The aggregator's own words. A load balancer's 503 has capitals.
+    pub(super) fn is_api_service_outage(&self) -> bool {
+        self.status_code() == Some(503) && self.mentions(&["service unavailable", "error trying to reach service"])
+    }
+
     pub(crate) fn is_admission_outage(&self) -> bool {
         self.mentions(&["failed calling webhook"])
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod admission;
+mod aggregation;
 #[cfg(feature = "cli")]
 mod connect;
 mod crds;

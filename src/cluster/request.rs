@@ -41,6 +41,7 @@ pub(super) struct Request {
     max_answer_bytes: usize,
     is_write: bool,
     awaits_route: bool,
+    skips_api_service: bool,
     may_quote_values: bool,
 }
 
@@ -88,6 +89,11 @@ impl Request {
     pub fn awaiting_route(self) -> Self {
         Self { awaits_route: true, ..self }
     }
+
+    /// Does not retry if the request went to an APIService that is down.
+    pub fn not_awaiting_api_service(self) -> Self {
+        Self { skips_api_service: true, ..self }
+    }
 }
 
 /// Makes any text one segment of a URL.
@@ -134,6 +140,7 @@ impl Cluster {
             };
             let waited = answered_since.elapsed();
             let may_pass = match error.kind() {
+                _ if request.skips_api_service && error.is_api_service_outage() => false,
                 ClusterErrorKind::Unavailable => {
                     (answered_since, may_have_landed) = (Instant::now(), true);
                     true

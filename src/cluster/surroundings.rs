@@ -22,7 +22,7 @@ impl Cluster {
             return Ok(Service::Missing);
         };
         if service["spec"]["type"] == "ExternalName" {
-            return Ok(Service::Present { is_ready: true, workload: None });
+            return Ok(Service::Present { is_ready: true, ports: None, workload: None });
         }
         let slices = Request::get(format!("/apis/discovery.k8s.io/v1/{scope}/endpointslices"));
         let slices = self.items(&slices.query("labelSelector", &format!("kubernetes.io/service-name={name}"))).await?;
@@ -31,6 +31,9 @@ impl Cluster {
         let mut endpoints = slices.iter().flat_map(|slice| slice["endpoints"].as_array()).flatten();
         Ok(Service::Present {
             is_ready: endpoints.any(|endpoint| endpoint["conditions"]["ready"] != false),
+            ports: service["spec"]["ports"]
+                .as_array()
+                .map(|all| all.iter().filter_map(|it| it["port"].as_u64()).collect()),
             workload: deployments.unwrap_or_default().iter().find_map(|it| selected(it, &service["spec"]["selector"])),
         })
     }

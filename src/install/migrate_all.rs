@@ -27,8 +27,12 @@ impl Installer {
 
 /// For a CRD whose objects could not be listed, so that it may need a migration after all.
 fn passed_over(crd: &CrdHealth) -> Option<CrdReport> {
-    let is_why =
-        |it: &&Finding| matches!(it.rule, Rule::Unverified | Rule::UnreadableObjects | Rule::WebhookUnreachable);
+    let is_why = |it: &&Finding| {
+        matches!(
+            it.rule,
+            Rule::Unverified | Rule::UnreadableObjects | Rule::WebhookUnreachable | Rule::ApiServiceConflict
+        )
+    };
     let findings: Vec<Finding> = crd.findings.iter().filter(is_why).cloned().collect();
     let action = if findings.iter().any(Finding::is_error) { Action::Refused } else { Action::Unchanged };
     let reason = Some("its objects cannot be listed".to_owned());

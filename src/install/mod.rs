@@ -23,6 +23,7 @@ mod rewriter;
 mod rollback;
 mod saving;
 mod scan;
+mod surroundings;
 mod teardown;
 mod usable;
 

@@ -36,7 +36,9 @@ impl Operation<'_> {
         let orphans =
             async { if with_orphans { self.orphans(matches!(mode, Mode::Status)).await } else { Vec::new() } };
         let (read, orphans) = join(reads, orphans).await;
-        read.into_iter().chain(orphans.into_iter().flatten()).collect()
+        let mut facts: Vec<Fact> = read.into_iter().chain(orphans.into_iter().flatten()).collect();
+        facts.extend(self.look_around(&facts, mode).await);
+        facts
     }
 
     /// A CRD without its schemas, for one that is not ours to compare.

@@ -9,6 +9,7 @@ pub(crate) mod permissions;
 mod policy;
 mod retirement;
 mod required;
+mod surroundings;
 pub(crate) mod units;
 
 pub use self::{
@@ -34,5 +35,6 @@ pub(crate) use self::{
     policy::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, RuleKind},
     retirement::Retirement,
     required::{Required, Resource},
+    surroundings::{ApiService, ResourceNames},
     units::is_same_amount,
 };

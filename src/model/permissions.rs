@@ -136,13 +136,22 @@ pub(crate) fn to_watch_objects(bundle: &Bundle) -> Vec<Permission> {
     let endpoints = Permission::new(&["get"], "discovery.k8s.io", "endpointslices").named(&["kubernetes"]);
     let watch = objects(&bundle.own_crd_names().collect::<Vec<_>>(), &["watch"]);
     let migrations = Permission::new(&["get"], "storagemigration.k8s.io", "storageversionmigrations");
-    watch.into_iter().chain([servers, migrations, to_list_admission()]).chain(endpoints).collect()
+    watch
+        .into_iter()
+        .chain([servers, migrations, to_list_admission(), to_list_api_services()])
+        .chain(endpoints)
+        .collect()
 }
 
 /// Not needed, and worth granting: admission rules can name a version that is about to go.
 pub(crate) fn to_list_admission() -> Permission {
     let resources = ADMISSION_RESOURCES.map(str::to_owned).to_vec();
     Permission { resources, ..Permission::new(&["list"], ADMISSION_GROUP, "") }
+}
+
+/// Not needed, and worth granting: without it, an APIService that holds a CRD's group shows only while it is down.
+pub(crate) fn to_list_api_services() -> Permission {
+    Permission::new(&["list"], "apiregistration.k8s.io", "apiservices")
 }
 
 /// `run --gate-requires`.

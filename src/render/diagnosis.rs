@@ -1,20 +1,29 @@
 //! What `doctor` found, as callers of the library and readers of JSON get it.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
-use super::{Finding, Voice};
+use super::{
+    Finding, Voice,
+    words::{Findings, unseen},
+};
 use crate::{
     model::Policy,
-    rules::doctor::{Conclusion, Health},
+    rules::doctor::{Conclusion, Health, Unseen},
     text::printable,
 };
 
 /// The health of a cluster's CRDs. It serialises as `doctor -o json` prints it.
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Diagnosis {
     /// By name.
     pub crds: Vec<CrdHealth>,
+    /// What could not be read around the CRDs, and why. No CRD's health accounts for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_looked_at: Vec<String>,
 }
 
 /// The health of one CRD.
@@ -48,11 +57,16 @@ impl Diagnosis {
     pub fn has_errors(&self) -> bool {
         self.crds.iter().flat_map(|crd| &crd.findings).any(Finding::is_error)
     }
+
+    pub(crate) fn without(mut self, missed: &BTreeMap<Unseen, Option<String>>) -> Self {
+        self.not_looked_at.extend(missed.iter().map(|(what, error)| unseen(*what, error.as_deref())));
+        self
+    }
 }
 
 impl Voice {
     pub fn diagnosis(&self, conclusions: Vec<Conclusion>, policy: &Policy) -> Diagnosis {
-        let health = |crd: Conclusion| CrdHealth {
+        let health = |crd: &Conclusion| CrdHealth {
             health: crd.health,
             findings: self.findings(&crd.findings, &crd.name, policy),
             installed_by: crd.installed_by.as_deref().map(printable),
@@ -60,8 +74,16 @@ impl Voice {
             stored_versions: crd.stored_versions.iter().map(|it| printable(it.as_str())).collect(),
             needs_migration: crd.needs_migration,
             has_dead_webhook: crd.has_dead_webhook,
-            name: crd.name,
+            name: crd.name.clone(),
         };
-        Diagnosis { crds: conclusions.into_iter().map(health).collect() }
+        let mut crds: Vec<CrdHealth> = conclusions.iter().map(health).collect();
+        let all = conclusions.iter().zip(&mut crds).map(|(it, crd)| Findings {
+            crd: &it.name,
+            heading: it.installed_by.as_deref(),
+            found: &it.findings,
+            worded: &mut crd.findings,
+        });
+        self.share(all.collect(), policy);
+        Diagnosis { crds, not_looked_at: Vec::new() }
     }
 }

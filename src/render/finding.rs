@@ -1,6 +1,6 @@
 //! A finding in words.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
@@ -42,6 +42,9 @@ pub struct Finding {
     /// Whether no object or client is known to be hit, so that people need not read it.
     #[serde(skip)]
     pub(crate) is_minor: bool,
+    /// What people are shown in its place, if many CRDs have it.
+    #[serde(skip)]
+    pub(crate) shared: Option<Arc<Finding>>,
 }
 
 impl Finding {

@@ -1,6 +1,6 @@
 //! Words the outcome of a run or a restore.
 
-use super::{CrdReport, Report, Voice};
+use super::{CrdReport, Report, Voice, words::Findings};
 use crate::{
     model::{Action, Allowance, Policy},
     rules::{ManifestCount, Newer, references::Unsearched},
@@ -20,7 +20,11 @@ impl Voice {
         }
         let not_searched = self.unsearched(&unsearched);
         let manifests = policy.manifests.is_some().then_some(count);
-        let crds = summary.crds.into_iter().map(|crd| self.crd_report(crd, policy)).collect();
+        let found: Vec<_> = summary.crds.iter().map(|crd| crd.findings.clone()).collect();
+        let mut crds: Vec<CrdReport> = summary.crds.into_iter().map(|crd| self.crd_report(crd, policy)).collect();
+        let all = crds.iter_mut().zip(&found);
+        let all = all.map(|(it, found)| Findings { crd: &it.name, heading: None, found, worded: &mut it.findings });
+        self.share(all.collect(), policy);
         let unused_allowances = summary.unused_allowances.iter().map(unused).collect();
         Report {
             read_only: policy.is_read_only,

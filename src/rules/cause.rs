@@ -3,8 +3,9 @@
 use super::{
     Break, ClientChange, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup, NotPrunable, NotRestored,
     Reference, Rejection, ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange,
-    WebhookFault, doctor::Ailment,
+    WebhookFault, Renamed, SharedName, dangling::Dangling, doctor::Ailment,
 };
+use crate::model::ApiService;
 
 macro_rules! causes {
     ($($cause:ident),* $(,)?) => {
@@ -20,6 +21,7 @@ macro_rules! causes {
 }
 
 causes! {
-    Ailment, Break, ClientChange, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup, NotPrunable, NotRestored,
-    Reference, Rejection, ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
+    Ailment, ApiService, Break, ClientChange, Dangling, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup,
+    NotPrunable, NotRestored, Reference, Rejection, ReleaseOrder, Renamed, Rewrite, SchemaRisk, ServerRefusal,
+    SharedName, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
 }

@@ -2,8 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::Finding;
-use crate::model::{Rule, Spec};
+use super::{
+    Finding,
+    dangling::{self, Pointer},
+    short_names,
+};
+use crate::model::{Bundle, ResourceNames, Rule, Spec};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum LintFault {
@@ -80,7 +84,23 @@ pub(crate) fn findings(spec: &Spec) -> Vec<Finding> {
         faults.push(LintFault::NoScope);
     }
     check(&json!(spec), SPEC, "spec", &mut faults);
-    faults.into_iter().map(|fault| Finding::new(Rule::ServerRejected, fault)).collect()
+    let selects = spec.versions.iter().any(|it| it.fields.contains_key("selectableFields"));
+    let unselectable = selects.then(|| dangling::findings(spec)).into_iter().flatten().filter(is_rejected);
+    let unselectable = unselectable.map(|it| Finding { rule: Rule::ServerRejected, ..it.with_severity(true) });
+    faults.into_iter().map(|fault| Finding::new(Rule::ServerRejected, fault)).chain(unselectable).collect()
+}
+
+/// By CRD: what the server would accept, and its author cannot have meant.
+pub(crate) fn warnings(bundle: &Bundle) -> impl Iterator<Item = (&str, Finding)> {
+    let names: Vec<ResourceNames> = bundle.manifests().iter().map(|it| ResourceNames::of(it.spec())).collect();
+    bundle.manifests().iter().filter(|it| !bundle.selection().only_verifies(it.name())).flat_map(move |manifest| {
+        let dangling = dangling::findings(manifest.spec()).into_iter().filter(|it| !is_rejected(it));
+        dangling.chain(short_names::findings(manifest.spec(), None, &names)).map(|it| (manifest.name(), it))
+    })
+}
+
+fn is_rejected(dangling: &Finding) -> bool {
+    dangling::is_about(dangling, &Pointer::SelectableField)
 }
 
 fn check(value: &Value, shape: Shape, path: &str, faults: &mut Vec<LintFault>) {

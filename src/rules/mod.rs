@@ -1,8 +1,10 @@
 //! Facts about a CRD and its objects in, findings out. A finding is data here, and `render` words it.
 
+pub(crate) mod api_service;
 mod baseline;
 mod cause;
 pub(crate) mod clients;
+pub(crate) mod dangling;
 pub(crate) mod doctor;
 pub(crate) mod external;
 mod finding;
@@ -17,8 +19,10 @@ mod objects;
 mod precedence;
 pub(crate) mod prune;
 pub(crate) mod references;
+pub(crate) mod renamed;
 mod restore;
 pub(crate) mod server;
+pub(crate) mod short_names;
 pub(crate) mod size;
 mod unverified;
 pub(crate) mod versions;
@@ -42,8 +46,10 @@ pub(crate) use self::{
     precedence::{Newer, Precedence, ReleaseOrder, Sign, newer_stamp},
     prune::{CONFIRM_DELETE_ANNOTATION, NotPrunable, guard_name},
     references::Reference,
+    renamed::Renamed,
     restore::NotRestored,
     server::ServerRefusal,
+    short_names::SharedName,
     size::TooLarge,
     unverified::{NoBackup, Question, Unreadable, Unverified},
     versions::VersionChange,

@@ -18,7 +18,12 @@ pub(crate) struct Comparison<'a> {
 
 /// What can be known of a first install.
 pub(crate) fn lint(bundle: &Bundle, policy: &Policy) -> Summary {
-    plan(bundle, &[], policy, Inspection::without_objects)
+    let mut summary = plan(bundle, &[], policy, Inspection::without_objects);
+    for (name, warning) in lint::warnings(bundle).collect::<Vec<_>>().into_iter().rev() {
+        summary.crds.iter_mut().filter(|crd| crd.name == name).for_each(|crd| warn(crd, warning.clone(), policy));
+    }
+    summary.crds.iter_mut().for_each(|crd| crd.findings.sort_by_key(|finding| finding.severity));
+    summary
 }
 
 /// Upgrades that suppose objects of every shape that the old release allows, in every version that it defines.

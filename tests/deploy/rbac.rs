@@ -39,6 +39,7 @@ fn roles_grant_exactly_this() {
         "cluster list widgets.example.com",
         "cluster watch widgets.example.com",
         "cluster get endpointslices.discovery.k8s.io kubernetes",
+        "cluster list apiservices.apiregistration.k8s.io",
         "cluster get storageversionmigrations.storagemigration.k8s.io",
         "cluster list validatingwebhookconfigurations.admissionregistration.k8s.io",
         "cluster list mutatingwebhookconfigurations.admissionregistration.k8s.io",

@@ -46,6 +46,7 @@ fn real_projects_with_their_example_objects_raise_no_false_alarm() {
     assert!(outcome.crds().len() > 50 && counted > 10, "too little to prove anything");
     for crd in outcome.crds().iter().filter(|crd| crd["health"] != "healthy") {
         for finding in crd["findings"].as_array().unwrap() {
+            println!("{} {}", crd["name"], finding["message"]);
             assert!(is_true(&cluster, crd["name"].as_str().unwrap(), finding), "{crd}");
         }
     }
@@ -66,6 +67,11 @@ fn is_true(cluster: &ControlPlane, crd: &str, finding: &Value) -> bool {
             cluster.api.find("/api/v1/namespaces/kpack/services/kpack-webhook").is_none()
         }
         ("cluster.x-k8s.io", "data-loss") => finding["objects"].as_array().unwrap().iter().all(loses_a_value),
+        (_, "dangling-path") => {
+            let pointer = finding["path"].as_str().unwrap().replace('.', "/properties/");
+            let lacks_it = |version: &Value| version["schema"]["openAPIV3Schema"].pointer(&pointer).is_none();
+            cluster.api.crd(crd)["spec"]["versions"].as_array().unwrap().iter().any(lacks_it)
+        }
         _ => false,
     }
 }

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::*;
 
-fn wait_until_gone(scene: &Scene) {
+pub fn wait_until_gone(scene: &Scene, crd: &str) {
     wait_until("the CRD to go", || {
         // After a conflict with itself, the server's finalizer sleeps until the CRD changes.
         let nudge = json!({"metadata": {"annotations": {"nudge": fastrand::u8(..4).to_string()}}});
-        scene.api.call("PATCH", &crd_path(&scene.name), "application/merge-patch+json", Some(&nudge)).0 == 404
+        scene.api.call("PATCH", &crd_path(crd), "application/merge-patch+json", Some(&nudge)).0 == 404
     });
 }
 
@@ -29,7 +29,7 @@ fn terminating_crd_is_named_with_each_finalizer_that_holds_it() {
     assert!(findings[0]["fix"].as_str().unwrap().starts_with("crd-bootstrap backup"));
     findings.iter().rev().for_each(|finding| mend(&scene, finding, &[]));
 
-    wait_until_gone(&scene);
+    wait_until_gone(&scene, &scene.name);
 }
 
 #[test]
@@ -42,21 +42,42 @@ fn deletion_that_stranded_objects_hold_up_is_let_through() {
 
     mend(&scene, &finds(&scene, 3, "stored-version-removed terminating"), &[]);
 
-    wait_until_gone(&scene);
+    wait_until_gone(&scene, &scene.name);
     assert!(scene.stored().is_empty());
+}
+
+#[test]
+fn deletion_that_a_dead_conversion_webhook_holds_up_names_it_and_is_let_through() {
+    let scene = Scene::new();
+    let (case, crd) =
+        (|file| scene.case(&format!("deletion-stuck-on-conversion/{file}")), format!("things.{}", scene.group));
+    install(&scene, &Crd(documents(case("before.yaml")).remove(0)));
+    scene.api.apply_file("owner", &case("objects.yaml"));
+    install(&scene, &Crd(documents(case("middle.yaml")).remove(0)));
+    scene.api.delete(&crd_path(&crd));
+    let apply = |flags: &str| scene.cli("apply", "2.0.0").flags(flags).from(case("after.yaml")).run();
+
+    let finding = finds(&scene, 3, "terminating");
+    let (held, fix) = ("held by its conversion webhook default/gone", finding["fix"].as_str().unwrap());
+    doctor(&scene, "").run().says(held).never_says("Do not switch it off");
+    apply("--timeout 2s").exits(1).says(held).says(fix).never_says("held by a finalizer");
+    mend(&scene, &finding, &[]);
+
+    wait_until_gone(&scene, &crd);
+    apply("").exits(0);
 }
 
 #[test]
 fn name_conflict_names_the_holder_and_the_command_ends_it() {
     let cases = [
-        ("shortNames", json!(["free", "w"]), false, 3),
-        ("shortNames", json!(["w"]), false, 3),
-        ("kind", json!("Widget"), false, 3),
-        ("shortNames", json!(["w"]), true, 0),
+        ("shortNames", json!(["free", "w1"]), "w1", false, 3),
+        ("shortNames", json!(["w2"]), "w2", false, 3),
+        ("kind", json!("Widget"), "w3", false, 3),
+        ("shortNames", json!(["w4"]), "w4", true, 0),
     ];
-    for (field, name, was_served, code) in cases {
+    for (field, name, held, was_served, code) in cases {
         let scene = Scene::new();
-        install(&scene, &scene.widgets("v1*").set("spec/names/shortNames", json!(["w"])));
+        install(&scene, &scene.widgets("v1*").set("spec/names/shortNames", json!([held])));
         if was_served {
             install(&scene, &scene.gadgets("v1*"));
         }

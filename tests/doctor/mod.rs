@@ -1,5 +1,6 @@
 //! `doctor`: each fault is planted and named, the printed command is run, and `doctor` is then quiet.
 
+mod admission;
 mod corpus;
 mod lifecycle;
 mod managers;
@@ -9,6 +10,7 @@ mod output;
 mod owners;
 mod rescue;
 mod storage;
+mod surroundings;
 mod unfinished;
 mod webhooks;
 

@@ -66,7 +66,9 @@ fn object_that_a_new_scale_or_a_lost_default_leaves_unwritable_is_broken() {
         let scene = Scene::new();
         install(&scene, &scene.widgets("v1*"));
         scene.put("v1", "blue", &json!({"size": -1}));
-        install(&scene, &scene.widgets("v1*").field("mode").set(path, value));
+        let status = json!({"type": "object", "properties": {"size": {"type": "integer"}}});
+        let widgets = scene.widgets("v1*").set("spec/versions/0/schema/openAPIV3Schema/properties/status", status);
+        install(&scene, &widgets.field("mode").set(path, value));
         let label = || {
             let (blue, patch) = (scene.widgets_path("v1") + "/blue", json!({"metadata": {"labels": {"a": "b"}}}));
             scene.api.call("PATCH", &blue, "application/merge-patch+json", Some(&patch)).0

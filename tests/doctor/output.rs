@@ -28,7 +28,7 @@ fn it_sends_only_gets_and_a_crd_that_it_may_not_read_is_unchecked() {
 
     let proxy = scene.proxy();
     doctor(&scene, "").kubeconfig(&proxy.kubeconfig).run().exits(0);
-    assert_eq!((proxy.count(|request| request.method != "GET"), proxy.requests().len()), (0, 6));
+    assert_eq!((proxy.count(|request| request.method != "GET"), proxy.requests().len()), (0, 11));
 }
 
 #[test]
@@ -87,4 +87,26 @@ fn crd_that_is_deleted_while_it_is_examined_is_left_out() {
     let crds = doctor(&scene, "--strict").kubeconfig(&proxy.kubeconfig).report().exits(0).crds();
 
     assert_eq!(crds[0]["name"], scene.gadgets("v1*").name());
+}
+
+#[test]
+fn finding_that_a_releases_crds_share_is_shown_once_with_one_command_for_all() {
+    let scene = Scene::new();
+    let of_release = |plural| Crd::new(plural, &scene.group, "v1*").annotated("meta.helm.sh/release-name", "shop");
+    let crds = ["widgets", "gadgets", "cogs", "zippers"].map(of_release);
+    crds.iter().for_each(|crd| drop(scene.api.install("helm", &crd.0)));
+    scene.put("v1", "blue", &json!({"size": 1}));
+    let bundle = ["widgets", "gadgets", "cogs", "zippers"].map(|plural| Crd::new(plural, &scene.group, "v1*"));
+    let plan = |flags: &str| scene.release("plan", "1.0.0", &bundle.each_ref()).flags(flags);
+    let copies = |cli: Cli| cli.run().stdout.matches("foreign-owner").count();
+
+    for (flags, expected) in [("", 1), ("--strict", 1), ("-o markdown", 1), ("-o json", 4), ("--all-findings", 4)] {
+        assert_eq!((copies(doctor(&scene, flags)), copies(plan(flags))), (expected, expected), "{flags}");
+    }
+
+    let command_after = |start: &str, text: String| json!({"fix": text.split_once(start).unwrap().1.lines().next()});
+    mend(&scene, &command_after("$ ", doctor(&scene, "").run().says("4 CRDs  1 object").stdout), &[]);
+    is_quiet(&scene);
+    mend(&scene, &command_after("run: ", plan("").run().stdout), &[]);
+    assert_eq!(copies(plan("")), 0);
 }

@@ -123,7 +123,13 @@ fn service_with_no_endpoint_leads_to_its_deployment() {
         "EndpointSlice",
         json!({"addressType": "IPv4", "endpoints": [{"addresses": ["192.0.2.1"]}]}),
     );
+    let untrusted = finds(&scene, 0, "webhook-unreachable");
+    assert!(untrusted["message"].as_str().unwrap().contains("it has no caBundle"), "{untrusted}");
+    mend(&scene, &untrusted, &[("CA_FILE", &ca_file(&scene, &Webhook::renaming_size()))]);
     doctor(&scene, "--strict --all-findings").run().exits(0).says("was not tried");
+
+    apply("v1", "Service", json!({"spec": {"selector": labels, "ports": [{"port": 9443}]}}));
+    doctor(&scene, "--strict").run().exits(3).says("has no port 443");
 }
 
 #[test]

@@ -5,9 +5,12 @@
 //! | `old.yaml` | The CRD in the cluster. Unless it says otherwise, it is established and stamped 1.0.0 |
 //! | `new.yaml` | Release 2.0.0, with its CRDs. Without it, only `doctor` looks |
 //! | `objects.yaml` | The stored objects. One without managedFields was applied through its `apiVersion` |
+//! | `around.yaml` | Services, APIServices and webhook configurations, for `doctor` |
 //! | `expected.snap` | What `plan`, `plan --against` and `doctor` say |
 //!
 //! The folder's rule must be among the findings. Under `harmless/`, nothing may refuse.
+
+mod around;
 
 use std::{fmt::Write, fs, path::Path};
 
@@ -82,11 +85,13 @@ fn run(case: &Path) -> Vec<(&'static str, Vec<Finding>)> {
             commands.push(("plan --against", worded(&Voice { is_for_author: true, ..voice.clone() }, summary)));
         }
     }
+    let around = around::Around::new(documents(&case.join("around.yaml")), &cluster);
     for live in &cluster {
         let mut examination = Examination::new(live, &policy, "2030-01-01T00:00:00Z".parse().unwrap());
         if let Some(lens) = live.spec().access_version().map(|version| examination.lens(version)) {
             objects.iter().for_each(|object| examination.record(object, lens.look(object)));
         }
+        around.show(&mut examination, &cluster);
         commands.push(("doctor", voice.diagnosis(vec![examination.conclude()], &policy).crds.remove(0).findings));
     }
     commands

@@ -63,7 +63,11 @@ fn emit_rbac(args: &args::Rbac, context: &Context) -> Result<()> {
         let (lease, migrate) = (lease.lease(bundle), options.policy.migrate);
         let needed = match args.purpose {
             _ if args.read_only => {
-                return [permissions::to_review(bundle), vec![permissions::to_list_admission()]].concat();
+                return [
+                    permissions::to_review(bundle),
+                    vec![permissions::to_list_admission(), permissions::to_list_api_services()],
+                ]
+                .concat();
             }
             Purpose::Run => permissions::to_run(bundle, migrate, Some(&lease), platform.event_namespace()),
             Purpose::Apply => {

@@ -1,6 +1,6 @@
 //! What `doctor` found, grouped by who installed each CRD, with the worst first.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, ptr};
 
 use anyhow::Result;
 use console::Style;
@@ -35,6 +35,12 @@ struct Group<'a> {
     crds: Vec<&'a CrdHealth>,
 }
 
+/// One CRD with its findings, or several with one that they share.
+struct Row<'a> {
+    crds: Vec<&'a CrdHealth>,
+    findings: Vec<&'a Finding>,
+}
+
 impl<'a> Checkup<'a> {
     pub fn print(&self, format: Format) -> Result<()> {
         match format {
@@ -48,13 +54,13 @@ impl<'a> Checkup<'a> {
         let (ailing, healthy) = self.groups();
         let mut text = String::new();
         for group in ailing {
-            let (mut table, (shown, cut)) = (Table::without_headings(), self.crds_of(&group));
-            for crd in shown {
-                let (findings, cut) = self.findings_of(crd);
+            let (mut table, (shown, cut)) = (Table::without_headings(), self.rows_of(&group));
+            for row in shown {
+                let (findings, cut) = self.findings_of(&row);
                 let shown = findings.into_iter().map(|it| as_text(it, self.detail, Place::Checkup));
                 let beneath = shown.chain(cut.map(|it| format!("    {it}\n")));
-                let health = paint(&crd.health.to_string(), style(crd.health));
-                table.row_with([format!("  {health}"), crd.name.clone(), objects(&[crd])], beneath.collect());
+                let health = paint(&row.health().to_string(), style(row.health()));
+                table.row_with([format!("  {health}"), row.name(""), objects(&row.crds)], beneath.collect());
             }
             let (installer, cut) = (paint(group.installer, Style::new().bold()), cut.map(|it| format!("  {it}\n")));
             text += &format!("{installer}: {}\n{}{}\n", group.size(), table.render(), cut.unwrap_or_default());
@@ -72,12 +78,12 @@ impl<'a> Checkup<'a> {
         let mut text = format!("### {}\n", self.verdict().trim_end_matches('.'));
         text.extend(self.remarks("`").map(|remark| format!("\n{}\n", escape(&remark))));
         for group in ailing {
-            let (shown, cut) = self.crds_of(&group);
+            let (shown, cut) = self.rows_of(&group);
             text += &format!("\n#### {}: {}\n\n", escape(group.installer), group.size());
-            for crd in shown {
-                let (findings, cut) = self.findings_of(crd);
-                let facts = [crd.health.to_string(), objects(&[crd])].join(", ");
-                text += &format!("- `{}`: {}\n", crd.name, facts.trim_end_matches(", "));
+            for row in shown {
+                let (findings, cut) = self.findings_of(&row);
+                let facts = [row.health().to_string(), objects(&row.crds)].join(", ");
+                text += &format!("- {}: {}\n", row.name("`"), facts.trim_end_matches(", "));
                 text.extend(findings.into_iter().map(|it| as_markdown(it, self.detail, Place::Checkup)));
                 text.extend(cut.map(|cut| format!("  - {cut}\n")));
             }
@@ -105,15 +111,27 @@ impl<'a> Checkup<'a> {
         self.detail.all_findings || crd.findings.iter().any(|finding| !finding.is_folded())
     }
 
-    /// The CRDs to show, and a line that counts the rest.
-    fn crds_of(&self, group: &Group<'a>) -> (Vec<&'a CrdHealth>, Option<String>) {
-        let listed = group.crds.iter().copied().filter(|crd| self.is_listed(crd)).collect();
-        self.cut(listed, CRDS_SHOWN_IN_A_GROUP, |crd| crd.health == Health::Broken)
+    /// The rows to show, and a line that counts the rest.
+    fn rows_of(&self, group: &Group<'a>) -> (Vec<Row<'a>>, Option<String>) {
+        let (crds, detail) = (group.crds.iter().copied(), self.detail);
+        let together = |shared: &'a Finding| {
+            let has_it =
+                |crd: &&CrdHealth| crd.findings.iter().filter_map(|it| detail.shared(it)).any(|it| ptr::eq(it, shared));
+            Row { crds: crds.clone().filter(has_it).collect(), findings: vec![shared] }
+        };
+        let alone = |crd: &'a CrdHealth| Row {
+            crds: vec![crd],
+            findings: crd.findings.iter().filter(|it| detail.shows_alone(it)).collect(),
+        };
+        let shared = detail.all_shared(crds.clone().flat_map(|crd| &crd.findings)).into_iter().map(together);
+        let own = crds.clone().map(alone).filter(|row| detail.all_findings || !row.findings.is_empty());
+        let mut rows: Vec<Row<'_>> = shared.chain(own).collect();
+        rows.sort_by_key(Row::health);
+        self.cut(rows, CRDS_SHOWN_IN_A_GROUP, |row| row.health() == Health::Broken)
     }
 
-    fn findings_of(&self, crd: &'a CrdHealth) -> (Vec<&'a Finding>, Option<String>) {
-        let shown = crd.findings.iter().filter(|finding| self.detail.shows(finding)).collect();
-        self.cut(shown, FINDINGS_SHOWN_FOR_A_CRD, |finding| finding.is_error())
+    fn findings_of(&self, row: &Row<'a>) -> (Vec<&'a Finding>, Option<String>) {
+        self.cut(row.findings.clone(), FINDINGS_SHOWN_FOR_A_CRD, |finding| finding.is_error())
     }
 
     /// Cuts `items` to `limit`, but keeps all that `must_stay`. Those must be sorted first.
@@ -129,7 +147,8 @@ impl<'a> Checkup<'a> {
         let folded = self.detail.folded(crds.iter().flat_map(|crd| &crd.findings)).map(see_all);
         let stale = crds.iter().filter(|crd| crd.needs_migration).count();
         let migrate = format!("{stale} CRDs need a migration: {quotes}{}{quotes}", self.migrate_all);
-        folded.into_iter().chain((stale > 1).then_some(migrate))
+        let unseen = self.diagnosis.not_looked_at.iter().map(|what| format!("Not looked at: {what}."));
+        folded.into_iter().chain((stale > 1).then_some(migrate)).chain(unseen)
     }
 
     fn verdict(&self) -> String {
@@ -145,6 +164,18 @@ impl<'a> Checkup<'a> {
             true => "The cluster has no CRDs.".to_owned(),
             false => format!("{}: {}.", all.size(), totals.into_iter().map(words).collect::<Vec<_>>().join(", ")),
         }
+    }
+}
+
+impl Row<'_> {
+    fn name(&self, quotes: &str) -> String {
+        if let [crd] = self.crds[..] { format!("{quotes}{}{quotes}", crd.name) } else { count(self.crds.len(), "CRD") }
+    }
+
+    /// One of several may be worse for a reason of its own, or better for having no objects.
+    fn health(&self) -> Health {
+        let ailing = self.crds.iter().map(|crd| crd.health).filter(|it| *it != Health::Healthy);
+        ailing.max().unwrap_or(Health::Healthy)
     }
 }
 

@@ -1,5 +1,7 @@
 //! How every command shows a finding: whether it is folded, its label, its objects and its fix.
 
+use std::{collections::HashSet, ptr};
+
 use console::Style;
 
 use crate::{
@@ -21,13 +23,37 @@ pub(super) enum Place {
 }
 
 impl DetailFlags {
-    pub(super) fn shows(self, finding: &Finding) -> bool {
+    fn shows(self, finding: &Finding) -> bool {
         self.all_findings || !finding.is_folded()
+    }
+
+    /// Whether it is shown under its own CRD.
+    pub(super) fn shows_alone(self, finding: &Finding) -> bool {
+        self.shows(finding) && self.shared(finding).is_none()
+    }
+
+    /// What is shown once for `finding` and its like in other CRDs.
+    pub(super) fn shared(self, finding: &Finding) -> Option<&Finding> {
+        finding.shared.as_deref().filter(|it| !self.all_findings && !self.all_objects && !it.is_folded())
+    }
+
+    /// Each of those once, errors first.
+    pub(super) fn all_shared<'a>(self, findings: impl Iterator<Item = &'a Finding>) -> Vec<&'a Finding> {
+        let mut seen = HashSet::new();
+        let mut all: Vec<_> =
+            findings.filter_map(|it| self.shared(it)).filter(|it| seen.insert(ptr::from_ref(*it))).collect();
+        all.sort_by_key(|it| it.severity);
+        all
+    }
+
+    /// Whether it is shown in neither way.
+    pub(super) fn hides(self, finding: &Finding) -> bool {
+        !self.shows(finding) && self.shared(finding).is_none()
     }
 
     /// Counts those of `findings` that are not shown, if there are any.
     pub(super) fn folded<'a>(self, findings: impl Iterator<Item = &'a Finding>) -> Option<String> {
-        let folded = findings.filter(|finding| !self.shows(finding)).count();
+        let folded = findings.filter(|finding| self.hides(finding)).count();
         (folded > 0).then(|| format!("{} with no known effect on stored objects", count(folded, "more finding")))
     }
 

@@ -22,8 +22,13 @@ pub(super) fn render(view: &View<'_>) -> String {
     let mut text = format!("### {}\n", escape(view.verdict().trim_end_matches('.')));
     text.extend(view.remarks().map(|remark| format!("\n{}\n", escape(&remark))));
     let (fitting, left_out) = fitting(view, &crds);
+    let of = |crd| fitting.iter().filter(move |(of, _)| *of == crd).map(|(_, it)| finding(view, it));
+    let shared: String = of(None).collect();
+    if !shared.is_empty() {
+        text += &format!("\n#### Several CRDs\n\n{shared}");
+    }
     for crd in &crds {
-        let shown = fitting.iter().filter(|(of, _)| of.name == crd.name).map(|(_, it)| finding(view, it));
+        let shown = of(Some(&crd.name));
         let others = crd.error.clone().into_iter().chain(not_rehearsed(crd)).map(|it| format!("- {}\n", escape(&it)));
         text += &section(crd, shown.chain(others).collect());
     }
@@ -39,7 +44,7 @@ pub(super) fn render(view: &View<'_>) -> String {
     }
     if let Some(summary) = view.folded() {
         let folded = |crd: &&CrdReport| {
-            section(crd, crd.findings.iter().filter(|it| !view.detail.shows(it)).map(|it| finding(view, it)).collect())
+            section(crd, crd.findings.iter().filter(|it| view.detail.hides(it)).map(|it| finding(view, it)).collect())
         };
         text += &details(&summary, &crds.iter().map(folded).collect::<String>(), &text);
     }
@@ -49,10 +54,10 @@ pub(super) fn render(view: &View<'_>) -> String {
     text
 }
 
-/// The findings that fit, the gravest first, and how many do not.
-fn fitting<'a>(view: &View<'_>, crds: &[&'a CrdReport]) -> (Vec<(&'a CrdReport, &'a Finding)>, usize) {
-    let mut all: Vec<_> =
-        crds.iter().flat_map(|&crd| view.findings_of(crd).into_iter().map(move |it| (crd, it))).collect();
+/// The findings that fit, the gravest first, and how many do not. Each has its CRD's name, unless several share it.
+fn fitting<'a>(view: &View<'a>, crds: &[&'a CrdReport]) -> (Vec<(Option<&'a String>, &'a Finding)>, usize) {
+    let own = crds.iter().flat_map(|&crd| view.findings_of(crd).into_iter().map(move |it| (Some(&crd.name), it)));
+    let mut all: Vec<_> = view.shared().into_iter().map(|it| (None, it)).chain(own).collect();
     all.sort_by_key(|(_, it)| it.severity);
     let (total, mut bytes) = (all.len(), 0);
     all.retain(|(_, it)| {

@@ -77,9 +77,14 @@ impl<'a> View<'a> {
 
     /// The findings that are not folded, in the same order as the CRDs.
     fn findings_of<'c>(&self, crd: &'c CrdReport) -> Vec<&'c Finding> {
-        let mut findings: Vec<&Finding> = crd.findings.iter().filter(|finding| self.detail.shows(finding)).collect();
+        let mut findings: Vec<&Finding> =
+            crd.findings.iter().filter(|finding| self.detail.shows_alone(finding)).collect();
         findings.sort_by_key(|it| (it.severity, it.object_count == 0, it.not_evaluated, it.is_minor));
         findings
+    }
+
+    fn shared(&self) -> Vec<&'a Finding> {
+        self.detail.all_shared(self.report.crds.iter().flat_map(|crd| &crd.findings))
     }
 
     fn folded(&self) -> Option<String> {
@@ -93,6 +98,7 @@ impl<'a> View<'a> {
     fn note_on(&self, crd: &CrdReport) -> String {
         let objects = crd.object_count.map(|objects| count(objects, "object"));
         let migrated = objects.and_then(|objects| match self.occasion {
+            _ if crd.action == Action::Orphan => Some(objects),
             Occasion::Done | Occasion::Migrated { is_dry_run: false } => {
                 Some(format!("{objects} stored as {}", crd.stored_versions.join(",")))
             }

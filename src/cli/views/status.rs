@@ -9,6 +9,8 @@ use crate::{
     text::{count, list},
 };
 
+const NOT_ABOUT_AN_UPDATE: [Rule; 2] = [Rule::RequirementUnmet, Rule::ApiServiceConflict];
+
 pub(super) fn table(report: &Report) -> Table<5> {
     let mut table = Table::new(["NAME", "STATE", "VERSION", "STORED", "NOTE"]);
     for crd in &report.crds {
@@ -23,7 +25,7 @@ pub(super) fn table(report: &Report) -> Table<5> {
             Action::Update => format!("needs an update ({reason})"),
             Action::Newer => format!("newer ({reason})"),
             Action::External => "external".to_owned(),
-            Action::Refused if let Some(unmet) = crd.errors().find(|it| it.rule == Rule::RequirementUnmet) => {
+            Action::Refused if let Some(unmet) = crd.errors().find(|it| NOT_ABOUT_AN_UPDATE.contains(&it.rule)) => {
                 unmet.to_string()
             }
             Action::Refused => {

@@ -34,7 +34,9 @@ pub(super) fn render(view: &View<'_>) -> String {
     let folded = view.folded().map(|it| paint(&see_all(it), Style::new().dim()));
     let closing: String =
         folded.into_iter().chain(view.remarks()).chain([view.verdict()]).map(|it| it + "\n").collect();
-    table.render() + if view.occasion == Occasion::Linted { "" } else { "\n" } + &closing
+    let shared: String =
+        view.shared().into_iter().map(|it| format!("\n{}", as_text(it, view.detail, Place::Report))).collect();
+    table.render() + &shared + if view.occasion == Occasion::Linted { "" } else { "\n" } + &closing
 }
 
 fn findings(view: &View<'_>, crd: &CrdReport) -> String {

@@ -49,10 +49,15 @@ impl Operation<'_> {
                     this again as a user who may get storageversionmigrations."
                 .into();
         }
-        let objects = count_objects(&self.cluster.regardless(Duration::from_secs(5)), live).await.ok();
-        let holders = objects.filter(|objects| !objects.is_empty());
-        let holders = holders
-            .map_or_else(|| "a finalizer".to_owned(), |objects| format!("the finalizers of {}", objects.objects()));
-        format!("still terminating, held by {holders}. Let their controller finish, then run this again.")
+        let cluster = self.cluster.regardless(Duration::from_secs(5));
+        let objects = count_objects(&cluster, live).await;
+        // The watch cache can list what the server can no longer read from etcd.
+        let read = match (&objects, live.spec().access_version()) {
+            (Err(Failure::Cluster(error)), _) => Err(error.clone()),
+            (Ok(_), Some(version)) if live.spec().has_webhook() => cluster.convert_one(live.spec(), &[version]).await,
+            _ => Ok(()),
+        };
+        let has_dead_webhook = read.is_err_and(|error| error.is_conversion_failure());
+        self.options.voice.still_terminating(live, objects.ok().map(|it| it.objects()), has_dead_webhook)
     }
 }

@@ -1,9 +1,10 @@
 //! Examines CRDs side by side. It only gets and lists.
 
 mod objects;
+mod surroundings;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     pin::pin,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
@@ -19,9 +20,9 @@ use tokio::{
 use super::{Error, Installer, scan::record_watches};
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches},
-    model::{Live, Selection, Service, ServiceName, group, permissions},
+    model::{ApiService, Live, ResourceNames, Selection, Service, ServiceName, group, permissions},
     render::Diagnosis,
-    rules::doctor::{Conclusion, Examination, Health, find_left_behind},
+    rules::doctor::{Conclusion, Examination, Health, Unseen, WebhookConfiguration, find_left_behind},
 };
 
 /// A CRD with a conversion webhook gives up its turn after this long, and goes on beside the others.
@@ -42,6 +43,11 @@ struct Doctor<'a> {
     guards: OnceCell<BTreeSet<String>>,
     /// `None` if they cannot be listed.
     namespaces: OnceCell<Option<BTreeSet<String>>>,
+    api_services: OnceCell<Vec<ApiService>>,
+    admission: OnceCell<Vec<WebhookConfiguration>>,
+    resources: OnceCell<Vec<ResourceNames>>,
+    /// Each with its error, unless the right was missing.
+    unseen: Mutex<BTreeMap<Unseen, Option<String>>>,
 }
 
 pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnosis, Error> {
@@ -63,6 +69,10 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
         open_watches: OnceCell::new(),
         guards: OnceCell::new(),
         namespaces: OnceCell::new(),
+        api_services: OnceCell::new(),
+        admission: OnceCell::new(),
+        resources: OnceCell::new(),
+        unseen: Mutex::default(),
     };
     let visits: Vec<_> = all_crds.iter().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();
     installer.progress.begin("examining", visits.len());
@@ -73,7 +83,8 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
     }
     crds.sort_by(|one: &Conclusion, other| one.name.cmp(&other.name));
     find_left_behind(&mut crds);
-    Ok(installer.options.voice.diagnosis(crds, &installer.options.policy))
+    let unseen = doctor.unseen.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(installer.options.voice.diagnosis(crds, &installer.options.policy).without(&unseen))
 }
 
 impl Doctor<'_> {
@@ -119,7 +130,10 @@ impl Doctor<'_> {
 
     async fn examine(&self, cluster: &Cluster, live: &Live) -> Result<Examination<'_>, ClusterError> {
         let mut examination = Examination::new(live, &self.installer.options.policy, Timestamp::now());
-        self.examine_objects(cluster, &mut examination).await?;
+        self.find_api_services(&mut examination).await;
+        if examination.obstacle.is_none() {
+            self.examine_objects(cluster, &mut examination).await?;
+        }
         for namespace in examination.namespaces() {
             let known = self.namespaces.get_or_init(|| cluster.namespaces()).await;
             // It may be newer than that list.
@@ -129,9 +143,7 @@ impl Doctor<'_> {
                 examination.lost_namespaces.push(namespace);
             }
         }
-        if let Some(name) = examination.service_name() {
-            examination.service = Some(self.service(cluster, name).await);
-        }
+        self.look_around(cluster, &mut examination).await;
         record_watches(cluster, &self.open_watches, live, &mut examination.census).await;
         if examination.could_be_deleted() {
             examination.guards = self.guards.get_or_init(|| cluster.guards()).await.clone();
@@ -146,12 +158,5 @@ impl Doctor<'_> {
 
     fn others_in_group(&self, crd: &str) -> Vec<&String> {
         self.all_crds.iter().filter(|other| *other != crd && group(other) == group(crd)).collect()
-    }
-
-    async fn service(&self, cluster: &Cluster, name: ServiceName) -> Service {
-        let cell =
-            self.services.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
-        let read = async { cluster.service(&name).await.unwrap_or_else(|error| Service::Unread(error.to_string())) };
-        cell.get_or_init(|| read).await.clone()
     }
 }

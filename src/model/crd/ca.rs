@@ -24,17 +24,20 @@ pub(crate) fn expired_on(spec: &Spec) -> Option<Date> {
 }
 
 impl Spec {
-    /// When the certificate in the CA bundle that lasts longest begins and ends.
     pub(crate) fn ca_validity(&self) -> Option<(Timestamp, Timestamp)> {
-        let validity = |block: Pem| {
-            let validity = block.parse_x509().ok()?.validity().clone();
-            let [start, end] = [validity.not_before, validity.not_after].map(|it| it.timestamp());
-            // The year 9999, which stands for no end, is past the last `Timestamp`.
-            Some((Timestamp::from_second(start).ok()?, Timestamp::from_second(end).unwrap_or(Timestamp::MAX)))
-        };
-        let pem = decode(self.ca_bundle()?);
-        Pem::iter_from_buffer(&pem).map_while(Result::ok).filter_map(validity).max_by_key(|(_, end)| *end)
+        validity(self.ca_bundle()?)
     }
+}
+
+/// When the certificate in a CA bundle that lasts longest begins and ends.
+pub(crate) fn validity(bundle: &Value) -> Option<(Timestamp, Timestamp)> {
+    let validity = |block: Pem| {
+        let validity = block.parse_x509().ok()?.validity().clone();
+        let [start, end] = [validity.not_before, validity.not_after].map(|it| it.timestamp());
+        // The year 9999, which stands for no end, is past the last `Timestamp`.
+        Some((Timestamp::from_second(start).ok()?, Timestamp::from_second(end).unwrap_or(Timestamp::MAX)))
+    };
+    Pem::iter_from_buffer(&decode(bundle)).map_while(Result::ok).filter_map(validity).max_by_key(|(_, end)| *end)
 }
 
 fn decode(bundle: &Value) -> Vec<u8> {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use super::Spec;
 
 pub(crate) const CLIENT_CONFIG: &str = "/webhook/clientConfig";
@@ -16,7 +18,12 @@ pub(crate) struct ServiceName {
 #[derive(Clone)]
 pub(crate) enum Service {
     Missing,
-    Present { is_ready: bool, workload: Option<Workload> },
+    /// An ExternalName has no `ports`, and takes any.
+    Present {
+        is_ready: bool,
+        ports: Option<Vec<u64>>,
+        workload: Option<Workload>,
+    },
     Unread(String),
 }
 
@@ -27,10 +34,21 @@ pub(crate) struct Workload {
     pub is_scaled_down: bool,
 }
 
+impl ServiceName {
+    /// That in a webhook's `clientConfig`, or in the spec of an APIService.
+    pub fn of(client: &Value) -> Option<Self> {
+        let service = &client["service"];
+        Some(Self { namespace: service["namespace"].as_str()?.into(), name: service["name"].as_str()?.into() })
+    }
+}
+
 impl Spec {
+    pub fn webhook_client(&self) -> &Value {
+        self.field("conversion").pointer(CLIENT_CONFIG).unwrap_or(&Value::Null)
+    }
+
     pub fn webhook_service(&self) -> Option<ServiceName> {
-        let service = self.field("conversion").pointer(CLIENT_CONFIG)?.get("service")?;
-        Some(ServiceName { namespace: service["namespace"].as_str()?.into(), name: service["name"].as_str()?.into() })
+        ServiceName::of(self.webhook_client())
     }
 
     /// The webhook's URL, or its Service as `namespace/name:port/path`. The usual port is left out.

@@ -129,6 +129,16 @@ rules! {
     NotEstablished = "not-established", Absolute;
     /// A bundle has taken over the CRD's group, and not the CRD.
     Unmanaged = "unmanaged", Notice;
+    /// An APIService takes the requests for a version that the CRD serves.
+    ApiServiceConflict = "apiservice-conflict", Absolute;
+    /// Writes must pass an admission webhook that cannot be called.
+    AdmissionUnreachable = "admission-unreachable", Warning;
+    /// A subresource, printer column or selectable field points at a field that the schema lacks.
+    DanglingPath = "dangling-path", Warning;
+    /// A resource of another group has one of the CRD's short names.
+    NameShadowed = "name-shadowed", Warning;
+    /// The kind has moved to another group, and its objects have not.
+    GroupRenamed = "group-renamed", Warning;
 }
 
 impl Rule {

@@ -2,14 +2,40 @@
 
 use super::{Scope, clause, definition::taken, unverified::rescue_risk};
 use crate::{
-    model::{ApiVersion, Objects},
+    model::{ApiVersion, Live, Objects},
+    render::Voice,
     rules::{
         KEEP,
         doctor::{Ailment, GapCure, Outage, Reliance, Remedy, Unchecked},
     },
     schema::{Impact, Violation},
-    text::{count, first_few, list},
+    text::{count, first_few, list, printable},
 };
+
+const SWITCH_OFF: &str = "Start it again if you want a backup, or if objects have finalizers to run. Otherwise switch it \
+    off, and the objects go at once";
+
+impl Voice {
+    /// Why `apply` has waited in vain. `objects` is `None` if they cannot be listed.
+    pub fn still_terminating(&self, live: &Live, objects: Option<Objects>, has_dead_webhook: bool) -> String {
+        let (crd, again) = (live.name(), "Let their controller finish, then run this again.");
+        let why = match (live.spec().webhook_address().filter(|_| has_dead_webhook), objects) {
+            (Some(address), _) => {
+                let switch_off = self.shell.patch_crd(crd, &Remedy::no_conversion());
+                format!("held by its conversion webhook {address}, which is down. {SWITCH_OFF}: {switch_off}")
+            }
+            (None, Some(objects)) if objects.count > 0 => format!("held by the finalizers of {objects}. {again}"),
+            (None, Some(_)) => format!("held by a finalizer. {again}"),
+            (None, None) => {
+                format!(
+                    "and its objects cannot be listed. See what holds it with: {}",
+                    self.shell.ours(&format!("doctor {crd}"))
+                )
+            }
+        };
+        printable(&format!("still terminating, {why}"))
+    }
+}
 
 impl Scope<'_> {
     pub(super) fn ailment(&self, cause: &Ailment) -> String {
@@ -21,12 +47,24 @@ impl Scope<'_> {
             }
             Ailment::HeldByObjects(holders) => format!(
                 "it is being deleted, and is held by the finalizer {}. No object can be created meanwhile. If their \
-                 controller is gone for good, let the objects go without its clean-up.",
+                 controller is gone for good, let the objects go without its clean-up.{}",
                 first_few(
                     holders.iter().map(|(finalizer, objects)| format!("{finalizer} on {objects}")),
                     holders.len()
-                )
+                ),
+                if remedy.is_some() {
+                    ""
+                } else {
+                    " Mend the admission webhook first, and look again for the command."
+                }
             ),
+            Ailment::HeldByWebhook(address, why) => format!(
+                "it is being deleted, and is held by its conversion webhook {address}, which is down: {}. The server \
+                 cannot delete objects that it cannot convert. {}.",
+                outage(why),
+                if matches!(remedy, Some(Remedy::Patch(_))) { SWITCH_OFF } else { "Bring its pods back" }
+            ),
+            Ailment::DeadAdmission(it) => self.dead_admission(it),
             Ailment::HeldByFinalizers(finalizers) => format!(
                 "it is being deleted, and is held by its own finalizer {}. If that controller is gone for good, remove it.",
                 list(finalizers)
@@ -185,7 +223,7 @@ impl Scope<'_> {
             Ailment::WebhookNotTried => {
                 "the conversion webhook was not tried. That takes an object, and two served versions.".into()
             }
-            Ailment::WebhookDown { outage, reliance, redefined } => self.webhook_down(outage, reliance, redefined),
+            Ailment::WebhookDown { outage: why, reliance, redefined } => self.webhook_down(why, reliance, redefined),
         }
     }
 
@@ -195,6 +233,7 @@ impl Scope<'_> {
             Unchecked::Crd(error) => ("it", error.clone()),
             Unchecked::Objects(error) => (objects, error.clone()),
             Unchecked::NothingServed => (objects, "no version is served".into()),
+            Unchecked::Forbidden if self.is_shared() => (objects, "this user may not list them".into()),
             Unchecked::Forbidden => (objects, format!("this user may not list {}", self.crd)),
             Unchecked::SlowWebhook(came) => {
                 let (came, timeout) = (count(*came, "object"), self.voice.setting("timeout"));
@@ -223,12 +262,7 @@ impl Scope<'_> {
         )
     }
 
-    fn webhook_down(&self, outage: &Outage, reliance: &Reliance, redefined: &[ApiVersion]) -> String {
-        let cause = match outage {
-            Outage::NoService(name) => &format!("its Service {name} does not exist"),
-            Outage::NoEndpoint(name) => &format!("its Service {name} has no ready endpoint"),
-            Outage::Error(error) => clause(error),
-        };
+    fn webhook_down(&self, why: &Outage, reliance: &Reliance, redefined: &[ApiVersion]) -> String {
         let failing = "Requests that need a conversion fail, or wipe managedFields";
         let cost = match reliance {
             Reliance::Writes(objects) => {
@@ -242,10 +276,25 @@ impl Scope<'_> {
             _ if !redefined.is_empty() => &format!("Run a release of it that knows {}.", list(redefined)),
             Some(Remedy::Scale { .. }) => "Its Deployment has no replicas.",
             Some(Remedy::Restart { .. }) => "Find out what ails its pods, and restart them.",
+            Some(Remedy::ReplaceCa) => {
+                "If an injector should fill that in, mend it. Or set CA_FILE to the webhook's CA."
+            }
+            None if matches!(why, Outage::NoPort(..)) => "Make the two ports agree. Do not switch it off.",
             Some(_) => &format!("It can be switched off. {}", self.where_to_edit()),
             None => "Start it, or install the project's webhook again. Do not switch it off.",
         };
-        format!("the conversion webhook is down: {cause}. {cost}. {advice}")
+        format!("the conversion webhook is down: {}. {cost}. {advice}", outage(why))
+    }
+}
+
+pub(super) fn outage(why: &Outage) -> String {
+    match why {
+        Outage::NoService(name) => format!("its Service {name} does not exist"),
+        Outage::NoEndpoint(name) => format!("its Service {name} has no ready endpoint"),
+        Outage::NoPort(name, port) => format!("its Service {name} has no port {port}"),
+        Outage::NoCa => "it has no caBundle, so the API server cannot trust it".into(),
+        Outage::ExpiredCa(on) => format!("its caBundle expired on {on}"),
+        Outage::Error(error) => clause(error).to_owned(),
     }
 }
 

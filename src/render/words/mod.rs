@@ -9,12 +9,15 @@ mod releases;
 mod remedy;
 mod restore;
 mod schema;
+mod shared;
+mod surroundings;
 mod unverified;
 mod versions;
 mod webhook;
 mod writes;
 
 pub(crate) use self::{manifests::manifest_count, moves::obstacle, writes::rejections};
+pub(super) use self::{shared::Findings, surroundings::unseen};
 use super::{Voice, finding as worded};
 use crate::{
     model::{Allowance, Objects, Policy, Rule},
@@ -52,14 +55,17 @@ impl Scope<'_> {
             allowed: self.finding.is_allowed,
             fix: self.fix().as_deref().map(printable),
             is_minor: self.finding.is_minor,
+            shared: None,
         }
     }
 
     fn message(&self) -> String {
         match &self.finding.cause {
             Cause::Ailment(it) => self.ailment(it),
+            Cause::ApiService(it) => self.api_service(it),
             Cause::Break(it) => self.broken(it),
             Cause::ClientChange(it) => self.client_change(it),
+            Cause::Dangling(it) => self.dangling(it),
             Cause::ForeignOwner(it) => self.foreign_owner(it),
             Cause::Immutable(it) => self.immutable(it),
             Cause::LintFault(it) => definition::lint_fault(it),
@@ -71,9 +77,11 @@ impl Scope<'_> {
             Cause::Reference(it) => self.reference(it),
             Cause::Rejection(it) => self.rejection(it),
             Cause::ReleaseOrder(it) => self.release_order(it),
+            Cause::Renamed(it) => self.renamed(it),
             Cause::Rewrite(it) => self.rewrite(it),
             Cause::SchemaRisk(it) => self.schema_risk(it),
             Cause::ServerRefusal(it) => definition::server_refusal(it),
+            Cause::SharedName(it) => self.shared_name(it),
             Cause::TooLarge(it) => self.too_large(it),
             Cause::Unmet(it) => self.unmet(it),
             Cause::Unverified(it) => self.unverified(it),

@@ -46,7 +46,8 @@ impl Scope<'_> {
                 format!(r#"ca=$(openssl base64 -A -in "${{CA_FILE:?}}") && {patch}"#)
             }
             Remedy::Guard => {
-                format!("{} | {}", shell.ours(&format!("manifests guard --crd {crd}")), kubectl("apply -f -"))
+                let crds = crd.replace(' ', " --crd ");
+                format!("{} | {}", shell.ours(&format!("manifests guard --crd {crds}")), kubectl("apply -f -"))
             }
             Remedy::DeleteCrd => kubectl(&format!("delete crd {crd}")),
             Remedy::BackUpAndDeleteCrd => shell.delete_by_hand(crd),
@@ -57,6 +58,15 @@ impl Scope<'_> {
             }
             Remedy::EditObjects(resource) => self.edit(resource),
             Remedy::CreateNamespace(name) => kubectl(&format!("create namespace {}", quote(name))),
+            // Both names follow a slash, so neither can be read as a flag.
+            Remedy::DeleteApiService(name) => kubectl(&format!("delete {}", quote(&format!("apiservice/{name}")))),
+            Remedy::RemoveWebhooks { kind, name, patch } => {
+                let object = quote(&format!("{}/{name}", kind.to_ascii_lowercase()));
+                kubectl(&match patch {
+                    Some(patch) => format!("patch {object} --type json -p {}", quote(&patch.to_string())),
+                    None => format!("delete {object}"),
+                })
+            }
             Remedy::Scale { deployment, namespace } => {
                 kubectl(&format!("scale deployment/{} -n {} --replicas 1", quote(deployment), quote(namespace)))
             }

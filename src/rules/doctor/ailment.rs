@@ -1,8 +1,9 @@
 //! What `doctor` can find, and what mends it.
 
 use k8s_openapi::jiff::civil::Date;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::DeadAdmission;
 use crate::{
     model::{ApiVersion, Objects},
     rules::{Clients, NameTaken},
@@ -16,6 +17,9 @@ pub(crate) enum Ailment {
     /// Each finalizer, and the objects that it holds.
     HeldByObjects(Vec<(String, Objects)>),
     HeldByFinalizers(Vec<String>),
+    /// The address of the conversion webhook, and what is wrong with it.
+    HeldByWebhook(String, Outage),
+    DeadAdmission(DeadAdmission),
     Terminating {
         can_list: bool,
     },
@@ -108,6 +112,15 @@ pub(crate) enum Unchecked {
     WebhookOfWrites(Objects),
 }
 
+/// What could not be read for any CRD. It counts against none, so that a role without the right keeps working.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Unseen {
+    ApiServices,
+    AdmissionWebhooks,
+    AdmissionServices,
+    ShortNames,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum GapCure {
     CopyFields,
@@ -119,6 +132,9 @@ pub(crate) enum GapCure {
 pub(crate) enum Outage {
     NoService(String),
     NoEndpoint(String),
+    NoPort(String, u64),
+    NoCa,
+    ExpiredCa(Date),
     Error(String),
 }
 
@@ -161,6 +177,13 @@ pub(crate) enum Remedy {
     RemoveFinalizers(String),
     EditObjects(String),
     CreateNamespace(String),
+    DeleteApiService(String),
+    /// From a webhook configuration. With no `patch`, the whole of it goes.
+    RemoveWebhooks {
+        kind: &'static str,
+        name: String,
+        patch: Option<Value>,
+    },
     Scale {
         deployment: String,
         namespace: String,
@@ -173,6 +196,11 @@ pub(crate) enum Remedy {
 
 impl Remedy {
     pub const MIGRATE: Self = Self::Migrate { hidden: Vec::new(), how: Migration::Plain };
+
+    /// The merge patch that switches a conversion webhook off.
+    pub fn no_conversion() -> Value {
+        json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}})
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

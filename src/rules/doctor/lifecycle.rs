@@ -27,16 +27,19 @@ impl Examination<'_> {
     }
 
     fn terminating(&self) -> Vec<Finding> {
-        let (finalizers, mut findings) = (&self.symptoms.finalizers, Vec::new());
+        let (finalizers, mut findings) = (&self.symptoms.finalizers, Vec::from_iter(self.held_by_webhook()));
         if let Some(version) = self.live.spec().access_version().filter(|_| !finalizers.is_empty()) {
             let holders = finalizers.iter().map(|(finalizer, objects)| (finalizer.clone(), objects.objects()));
             let finding = Finding::new(Rule::Terminating, Ailment::HeldByObjects(holders.collect()));
-            findings
-                .push(finding.about(&self.census.objects).fixed_by(Remedy::RemoveFinalizers(self.resource(version))));
+            // That takes an update, which would fail.
+            let remedy = (!self.admission_fails_updates()).then(|| Remedy::RemoveFinalizers(self.resource(version)));
+            findings.push(finding.about(&self.census.objects).fixed_by(remedy));
         }
         let others = || self.live.finalizers.iter().enumerate().filter(|(_, it)| *it != CLEANUP_FINALIZER);
         if others().next().is_some() {
-            let removals = others().rev().flat_map(|(index, it)| removal(&format!("/metadata/finalizers/{index}"), it));
+            let removals = others()
+                .rev()
+                .flat_map(|(index, it)| removal(&format!("/metadata/finalizers/{index}"), "", &json!(it)));
             let cause = Ailment::HeldByFinalizers(others().map(|(_, it)| it.clone()).collect());
             findings.push(Finding::new(Rule::Terminating, cause).fixed_by(Remedy::Patch(removals.collect())));
         }
@@ -93,7 +96,7 @@ impl Examination<'_> {
     }
 }
 
-/// JSON patch operations that remove `value`, if it is still at `pointer`.
-fn removal(pointer: &str, value: &str) -> [Value; 2] {
-    [json!({"op": "test", "path": pointer, "value": value}), json!({"op": "remove", "path": pointer})]
+/// JSON patch operations that remove what is at `pointer`, if it still has `value` at `key`.
+pub(super) fn removal(pointer: &str, key: &str, value: &Value) -> [Value; 2] {
+    [json!({"op": "test", "path": format!("{pointer}{key}"), "value": value}), json!({"op": "remove", "path": pointer})]
 }

@@ -1,11 +1,14 @@
 //! Judges a CRD as it stands, with no bundle. The caller gathers an `Examination`; this says what it shows.
 
+mod admission;
 mod ailment;
 mod ca;
+mod clients;
 mod conclusion;
 mod installer;
 mod lifecycle;
 mod owners;
+mod reach;
 mod storage;
 mod symptoms;
 mod unfinished;
@@ -13,20 +16,24 @@ mod validity;
 mod versions;
 mod webhook;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use k8s_openapi::jiff::Timestamp;
 
 pub use self::conclusion::Health;
 use self::symptoms::Symptoms;
 pub(crate) use self::{
-    ailment::{Ailment, GapCure, Migration, Outage, Reliance, Remedy, Stamped, Unchecked},
+    admission::{DeadAdmission, WebhookConfiguration},
+    ailment::{Ailment, GapCure, Migration, Outage, Reliance, Remedy, Stamped, Unchecked, Unseen},
     ca::CA_BUNDLE,
     conclusion::{Conclusion, find_left_behind},
     webhook::Trial,
 };
-use super::{Census, Finding, objects::Usage};
-use crate::model::{ApiVersion, Live, ObjectName, Policy, Rule, Service, Stamps, Tally, Version, group};
+use super::{Census, Finding, api_service, objects::Usage};
+use crate::model::{
+    ApiService, ApiVersion, Live, ObjectName, Policy, ResourceNames, Rule, Service, ServiceName, Stamps, Tally,
+    Version, group,
+};
 
 /// All that is known of one CRD.
 pub(crate) struct Examination<'a> {
@@ -39,8 +46,14 @@ pub(crate) struct Examination<'a> {
     /// Why the census is incomplete, if it is.
     pub obstacle: Option<Obstacle>,
     pub trial: Trial,
-    /// That of its conversion webhook.
-    pub service: Option<Service>,
+    /// Those of its conversion webhook and its admission webhooks.
+    pub services: HashMap<ServiceName, Service>,
+    /// All of the cluster's.
+    pub admission: &'a [WebhookConfiguration],
+    /// All of the cluster's, if it has short names.
+    pub resources: &'a [ResourceNames],
+    /// The CRDs of other groups that could have replaced it, if it has objects.
+    pub namesakes: Vec<Live>,
     /// The other CRDs of its group, if its names are not accepted.
     pub neighbours: Vec<Live>,
     /// The admission policies of `manifests guard` that are in force, if someone could delete it.
@@ -57,6 +70,8 @@ pub(crate) enum Obstacle {
     Stranded(ApiVersion, Vec<ObjectName>),
     /// The `Trial` says how the conversion webhook failed.
     Webhook,
+    /// Requests go to another server, as these findings say.
+    ApiServices(Vec<Finding>),
     /// The server fails, with these words.
     Failure(String),
     /// Nothing is known to be wrong with the CRD.
@@ -78,7 +93,10 @@ impl<'a> Examination<'a> {
             obstacle: is_unserved.then(unserved),
             is_probed,
             trial: Trial::NotMade,
-            service: None,
+            services: HashMap::new(),
+            admission: &[],
+            resources: &[],
+            namesakes: Vec::new(),
             neighbours: Vec::new(),
             guards: BTreeSet::new(),
             lost_namespaces: Vec::new(),
@@ -88,14 +106,24 @@ impl<'a> Examination<'a> {
         }
     }
 
+    /// Behind an APIService, a list would fail or show another server's objects.
+    pub fn meet_api_services(&mut self, all: &[ApiService]) {
+        let findings = api_service::findings(self.live.spec(), all);
+        if !findings.is_empty() {
+            self.obstacle = Some(Obstacle::ApiServices(findings));
+        }
+    }
+
     pub fn conclude(&self) -> Conclusion {
-        let mut findings: Vec<Finding> = self.homeless().chain(self.lifecycle_findings()).collect();
-        findings.extend(self.webhook_findings().chain(self.ca_finding()).chain(self.obstacle_finding()));
+        let mut findings: Vec<Finding> = self.admission_findings().chain(self.homeless()).collect();
+        findings.extend(self.lifecycle_findings());
+        findings.extend(self.webhook_findings().chain(self.ca_finding()).chain(self.obstacle_findings()));
         // Nothing else is worth mending in a CRD that is going.
         if !self.live.terminating {
             findings.extend(self.nothing_served().into_iter().chain(self.unfinished_probe()));
             findings.extend(self.storage_findings().into_iter().chain(self.validity_findings()));
             findings.extend(self.version_findings().into_iter().chain(self.owner_findings()));
+            findings.extend(self.client_findings());
         }
         Conclusion {
             installed_by: Some(installer::of(&self.live)),
@@ -109,12 +137,15 @@ impl<'a> Examination<'a> {
         }
     }
 
-    fn obstacle_finding(&self) -> Option<Finding> {
-        match self.obstacle.as_ref()? {
-            Obstacle::Stranded(version, names) => Some(self.stranded(version, names)),
-            Obstacle::Webhook => None,
-            Obstacle::Failure(error) => Some(Finding::new(Rule::UnreadableObjects, Ailment::Unlisted(error.clone()))),
-            Obstacle::Unchecked(why) => Some(unchecked(why.clone())),
+    fn obstacle_findings(&self) -> Vec<Finding> {
+        match &self.obstacle {
+            None | Some(Obstacle::Webhook) => Vec::new(),
+            Some(Obstacle::ApiServices(findings)) => findings.clone(),
+            Some(Obstacle::Stranded(version, names)) => vec![self.stranded(version, names)],
+            Some(Obstacle::Failure(error)) => {
+                vec![Finding::new(Rule::UnreadableObjects, Ailment::Unlisted(error.clone()))]
+            }
+            Some(Obstacle::Unchecked(why)) => vec![unchecked(why.clone())],
         }
     }
 

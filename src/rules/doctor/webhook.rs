@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
-use super::{Ailment, Examination, Outage, Reliance, Remedy, Unchecked, unchecked};
+use super::{Ailment, Examination, Outage, Reliance, Remedy, Unchecked, reach, unchecked};
 use crate::{
     change::migration::rescue,
     model::{ApiVersion, Rule, Service, ServiceName},
@@ -37,7 +35,17 @@ impl Examination<'_> {
     }
 
     pub(super) fn webhook_findings(&self) -> impl Iterator<Item = Finding> {
-        self.live.spec().has_webhook().then(|| self.webhook_finding()).flatten().into_iter()
+        let is_due = self.live.spec().has_webhook() && self.held_by_webhook().is_none();
+        is_due.then(|| self.webhook_finding()).flatten().into_iter()
+    }
+
+    /// To delete an object, the server reads it in the storage version. One that waits for a finalizer is past that.
+    pub(super) fn held_by_webhook(&self) -> Option<Finding> {
+        let needs_it = self.live.possibly_stored().len() > 1 && self.symptoms.finalizers.is_empty();
+        let is_stuck = self.live.terminating && needs_it && self.is_failing();
+        let (address, outage) = (self.live.spec().webhook_address().filter(|_| is_stuck)?, self.outage()?);
+        let remedy = self.mending(&outage).unwrap_or_else(|| Remedy::Patch(Remedy::no_conversion()));
+        Some(Finding::new(Rule::Terminating, Ailment::HeldByWebhook(address, outage)).fixed_by(remedy))
     }
 
     /// Whether any request could need a conversion.
@@ -53,57 +61,74 @@ impl Examination<'_> {
         self.needs_conversion() && self.may_have_objects()
     }
 
+    fn service(&self) -> Option<&Service> {
+        self.services.get(&self.service_name()?)
+    }
+
+    fn outage(&self) -> Option<Outage> {
+        match (&self.trial, reach::outage(self.live.spec().webhook_client(), self.service())) {
+            (_, Some(outage @ Outage::NoService(_))) => Some(outage),
+            (Trial::Passed, _) => None,
+            (Trial::Failed(why), None) => Some(Outage::Error(why.clone())),
+            (_, outage) => outage,
+        }
+    }
+
+    /// Whether a conversion has failed, or objects need one that cannot succeed.
+    fn is_failing(&self) -> bool {
+        matches!(self.trial, Trial::Failed(_))
+            || self.depends_on_webhook() && matches!(self.outage(), Some(Outage::NoService(_) | Outage::NoPort(..)))
+    }
+
     fn webhook_finding(&self) -> Option<Finding> {
-        let name = self.service_name().map(|name| name.to_string()).unwrap_or_default();
-        let elsewhere = &self.census.suspects;
-        let outage = match (&self.trial, &self.service) {
-            (_, Some(Service::Missing)) => Outage::NoService(name),
-            (Trial::Passed, _) => return None,
-            (_, Some(Service::Present { is_ready: false, .. })) => Outage::NoEndpoint(name),
-            (Trial::Failed(why), _) if why.contains("x509") && self.ca_finding().is_some_and(|it| it.is_error()) => {
-                return None;
+        match self.outage() {
+            Some(Outage::Error(why)) if why.contains("x509") && self.ca_finding().is_some_and(|it| it.is_error()) => {
+                None
             }
-            (Trial::Failed(why), _) => Outage::Error(why.clone()),
-            (Trial::NotMade, _) if !self.needs_conversion() => return None,
+            Some(outage) => Some(self.webhook_down(outage)),
+            None => self.webhook_untried(),
+        }
+    }
+
+    fn webhook_untried(&self) -> Option<Finding> {
+        let elsewhere = &self.census.suspects;
+        match (&self.trial, self.service()) {
+            (Trial::Passed | Trial::Failed(_), _) => None,
+            (Trial::NotMade, _) if !self.needs_conversion() => None,
             (Trial::Unfinished(why), _) | (Trial::NotMade, Some(Service::Unread(why))) => {
-                return Some(unchecked(Unchecked::Webhook(why.clone())));
+                Some(unchecked(Unchecked::Webhook(why.clone())))
             }
             (Trial::NotMade, _) if !elsewhere.is_empty() => {
-                return Some(unchecked(Unchecked::WebhookOfWrites(elsewhere.objects())));
+                Some(unchecked(Unchecked::WebhookOfWrites(elsewhere.objects())))
             }
-            (Trial::NotMade, _) => {
-                return Some(Finding::warning(Rule::WebhookUnreachable, Ailment::WebhookNotTried).minor());
-            }
-        };
-        let has_failed = matches!(self.trial, Trial::Failed(_));
-        let is_missed = self.depends_on_webhook() && matches!(self.service, Some(Service::Missing));
+            (Trial::NotMade, _) => Some(Finding::warning(Rule::WebhookUnreachable, Ailment::WebhookNotTried).minor()),
+        }
+    }
+
+    fn webhook_down(&self, outage: Outage) -> Finding {
+        let (elsewhere, has_failed) = (&self.census.suspects, matches!(self.trial, Trial::Failed(_)));
         let reliance = match self.needs_conversion() {
             _ if !elsewhere.is_empty() => Reliance::Writes(elsewhere.objects()),
-            _ if has_failed || is_missed => Reliance::Failing,
+            _ if self.is_failing() => Reliance::Failing,
             true => Reliance::Possible,
             false => Reliance::None,
         };
         let is_broken = matches!(reliance, Reliance::Writes(_) | Reliance::Failing);
         let redefined: Vec<ApiVersion> =
             rescue::redefined(&self.live).into_iter().filter(|_| has_failed).map(|it| it.name.clone()).collect();
-        let remedy = self.webhook_remedy(has_failed).filter(|_| redefined.is_empty());
+        let remedy = self.mending(&outage).or_else(|| self.switching_off()).filter(|_| redefined.is_empty());
         let finding = Finding::new(Rule::WebhookUnreachable, Ailment::WebhookDown { outage, reliance, redefined });
-        Some(finding.about(&self.census.objects).with_severity(is_broken).fixed_by(remedy))
+        finding.about(&self.census.objects).with_severity(is_broken).fixed_by(remedy)
     }
 
-    fn webhook_remedy(&self, has_failed: bool) -> Option<Remedy> {
-        if let (Some(Service::Present { workload: Some(workload), .. }), Some(ServiceName { namespace, .. })) =
-            (&self.service, self.service_name())
-        {
-            let deployment = workload.name.clone();
-            return Some(match workload.is_scaled_down {
-                true => Remedy::Scale { deployment, namespace },
-                false => Remedy::Restart { deployment, namespace },
-            });
-        }
-        // With objects to convert, taking the webhook away would garble them.
-        let is_needed = self.needs_conversion() || has_failed || self.obstacle.is_some();
-        let switch_off = Remedy::Patch(json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}}));
-        (!is_needed).then(|| self.editing_versions(switch_off))
+    fn mending(&self, outage: &Outage) -> Option<Remedy> {
+        let revival = reach::revival(outage, self.live.spec().webhook_client(), self.service());
+        revival.or((*outage == Outage::NoCa && !self.live.terminating).then_some(Remedy::ReplaceCa))
+    }
+
+    /// With objects to convert, taking the webhook away would garble them.
+    fn switching_off(&self) -> Option<Remedy> {
+        let is_needed = self.needs_conversion() || matches!(self.trial, Trial::Failed(_)) || self.obstacle.is_some();
+        (!is_needed).then(|| self.editing_versions(Remedy::Patch(Remedy::no_conversion())))
     }
 }

@@ -1,0 +1,3 @@
+kind: Service
+metadata: {name: up}
+spec: {ports: [{port: 443}]}
