@@ -64,12 +64,7 @@ pub(super) async fn serve(replicas: Replicas, listener: TcpListener) {
 /// It does not use the reconciler, so that no election, refusal or migration can keep a working cluster shut.
 async fn open_when_usable(mut waiting: Vec<Waiting<'_>>, mut objects: Awaited<'_>, position: &watch::Sender<Position>) {
     loop {
-        let started = Instant::now();
-        let look_for_objects = async {
-            objects.strike_off_present().await;
-            started.elapsed()
-        };
-        let (_, busy) = tokio::join!(join_all(waiting.iter_mut().map(strike_off_usable)), look_for_objects);
+        let (_, busy) = tokio::join!(join_all(waiting.iter_mut().map(strike_off_usable)), objects.strike_off_present());
         waiting.retain(|(_, crds)| !crds.is_empty());
         position.send_replace(Position { has_looked: true, closed: reason(&waiting, &objects) });
         if position.borrow().closed.is_none() {

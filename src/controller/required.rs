@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use futures::future::join_all;
+use tokio::time::Instant;
 
 use super::Replica;
 use crate::{
-    cluster::{Cluster, ClusterError, ClusterErrorKind, Collection, DEFAULT_CONCURRENCY, TimeLimit},
+    cluster::{Cluster, ClusterErrorKind, Collection, DEFAULT_CONCURRENCY, TimeLimit},
     model::{Required, Resource, permissions},
     text::{first_few, printable},
 };
@@ -45,9 +46,11 @@ impl<'a> Awaited<'a> {
         (!objects.is_empty()).then(|| printable(&first_few(objects.iter().map(describe), objects.len())))
     }
 
-    pub async fn strike_off_present(&mut self) {
+    /// Returns how long the requests took.
+    pub async fn strike_off_present(&mut self) -> Duration {
         // With a queue of its own, it holds up no work on a CRD.
         let cluster = self.replica.cluster().await.with_concurrency(DEFAULT_CONCURRENCY).with_limit(TIME_LIMIT).quiet();
+        let started = Instant::now();
         let objects: Vec<&Required> = self.objects.keys().copied().collect();
         let kinds = objects.chunk_by(|one, next| (&one.group, &one.kind) == (&next.group, &next.kind));
         let lacks = join_all(kinds.map(|objects| look_for_all(&cluster, objects))).await;
@@ -60,6 +63,7 @@ impl<'a> Awaited<'a> {
                 Some(_) => {}
             }
         }
+        started.elapsed()
     }
 
     fn log(&self, object: &Required, lack: &Lack) {
@@ -81,7 +85,7 @@ async fn look_for_all(cluster: &Cluster, objects: &[&Required]) -> Vec<Option<La
     let lack = match cluster.find_kind(&objects[0].group, &objects[0].kind).await {
         Ok(Some(kind)) => return join_all(objects.iter().map(|object| look_for(cluster, &kind, object))).await,
         Ok(None) => Lack::Unserved,
-        Err(error) => unread(&error),
+        Err(error) => Lack::Unread(error.to_string()),
     };
     vec![Some(lack); objects.len()]
 }
@@ -92,10 +96,6 @@ async fn look_for(cluster: &Cluster, (of, resource): &(Collection, Resource), ob
         Err(error) if error.kind() == ClusterErrorKind::Forbidden => {
             Some(Lack::Forbidden(printable(&permissions::to_await(object, resource).to_string())))
         }
-        Err(error) => Some(unread(&error)),
+        Err(error) => Some(Lack::Unread(error.to_string())),
     }
-}
-
-fn unread(error: &ClusterError) -> Lack {
-    Lack::Unread(error.to_string())
 }
