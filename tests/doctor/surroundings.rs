@@ -56,7 +56,7 @@ fn short_name_of_another_group_is_warned_of_once_and_the_hidden_crd_can_drop_it(
 
     finds(&scene, 0, "name-shadowed");
     assert!(!scene.cluster.kubectl(&["get", "tg", "-o", "name"]).contains("one"));
-    let hidden = scene.cluster.cli("doctor").arg(&things).report().says("tg to mean gadgets.a.");
+    let hidden = scene.cluster.cli("doctor").arg(&things).report().says("tg means gadgets.a.");
     mend(&scene, &hidden.finding("name-shadowed"), &[]);
     is_quiet(&scene);
 }

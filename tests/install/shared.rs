@@ -66,9 +66,7 @@ fn printed_roles_grant_no_write_to_verify_only_crds_and_pods_get_the_globs() {
         let rules = objects.iter().find(|it| it["kind"] == "ClusterRole").unwrap()["rules"].as_array().unwrap();
         rules
             .iter()
-            .filter(|rule| {
-                rule["resources"][0] != "endpointslices" && rule["resources"][0] != "storageversionmigrations"
-            })
+            .filter(|rule| rule["apiGroups"][0] == "apiextensions.k8s.io" || rule["apiGroups"][0] == scene.group)
             .map(|rule| rule["verbs"].clone())
             .collect()
     };

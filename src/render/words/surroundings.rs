@@ -47,11 +47,11 @@ impl Scope<'_> {
     pub(super) fn shared_name(&self, SharedName { name, other, is_shadowed }: &SharedName) -> String {
         match is_shadowed {
             None => format!(
-                "the short name {name} is also a name of {other}. kubectl get {name} would show only one of the two, \
-                 which may not be the one that it shows now. Use full names in scripts, or drop the short name."
+                "the short name {name} is also a name of {other}. It could mean only one of the two to kubectl, \
+                 and perhaps not the one that it means now. Use full names in scripts, or drop the short name."
             ),
             Some(true) => format!(
-                "kubectl takes its short name {name} to mean {other}. Use the full name, or drop the short one. {}",
+                "its short name {name} means {other} to kubectl. Use the full name, or drop the short one. {}",
                 self.where_to_edit()
             ),
             Some(false) => format!("its short name {name} hides that of {other}."),
