@@ -15,6 +15,7 @@ mod install;
 mod layers;
 mod library;
 mod migration;
+mod moves;
 mod soak;
 mod sources;
 mod support;

@@ -7,8 +7,8 @@ mod json;
 mod object;
 pub(crate) mod permissions;
 mod policy;
-mod retirement;
 mod required;
+mod retirement;
 mod surroundings;
 pub(crate) mod units;
 
@@ -33,8 +33,8 @@ pub(crate) use self::{
     },
     permissions::{EVENT_NAMESPACE, LeaseName, Permission},
     policy::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, RuleKind},
-    retirement::Retirement,
     required::{Required, Resource},
+    retirement::Retirement,
     surroundings::{ApiService, ResourceNames},
     units::is_same_amount,
 };

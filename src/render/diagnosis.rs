@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use super::{
     Finding, Voice,
-    words::{Findings, unseen},
+    words::{Findings, unsearched, unseen},
 };
 use crate::{
     model::Policy,
-    rules::doctor::{Conclusion, Health, Unseen},
+    rules::{
+        doctor::{Conclusion, Health, Unseen},
+        references::Unsearched,
+    },
     text::printable,
 };
 
@@ -58,8 +61,9 @@ impl Diagnosis {
         self.crds.iter().flat_map(|crd| &crd.findings).any(Finding::is_error)
     }
 
-    pub(crate) fn without(mut self, missed: &BTreeMap<Unseen, Option<String>>) -> Self {
+    pub(crate) fn without(mut self, missed: &BTreeMap<Unseen, Option<String>>, kinds: &Unsearched) -> Self {
         self.not_looked_at.extend(missed.iter().map(|(what, error)| unseen(*what, error.as_deref())));
+        self.not_looked_at.extend(unsearched(kinds));
         self
     }
 }

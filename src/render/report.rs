@@ -32,7 +32,7 @@ pub struct Report {
     pub unmanaged: Vec<String>,
     /// Where a version stops being served: what could not be searched for references to it, and what to do.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub not_searched: Option<String>,
+    pub not_looked_at: Option<String>,
     /// With `--objects`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) manifests: Option<ManifestCount>,
@@ -50,7 +50,7 @@ impl Report {
             unused_allowances: Vec::new(),
             backup: None,
             unmanaged: Vec::new(),
-            not_searched: None,
+            not_looked_at: None,
             manifests: None,
             shell: <_>::default(),
         }

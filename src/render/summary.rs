@@ -18,7 +18,7 @@ impl Voice {
             count.add(crd.manifests.clone());
             unsearched.add(&crd.unsearched);
         }
-        let not_searched = self.unsearched(&unsearched);
+        let not_looked_at = self.unsearched(&unsearched);
         let manifests = policy.manifests.is_some().then_some(count);
         let found: Vec<_> = summary.crds.iter().map(|crd| crd.findings.clone()).collect();
         let mut crds: Vec<CrdReport> = summary.crds.into_iter().map(|crd| self.crd_report(crd, policy)).collect();
@@ -29,7 +29,7 @@ impl Voice {
         Report {
             read_only: policy.is_read_only,
             unused_allowances,
-            not_searched,
+            not_looked_at,
             manifests,
             ..Report::new(summary.bundle, crds)
         }

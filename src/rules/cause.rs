@@ -2,8 +2,8 @@
 
 use super::{
     Break, ClientChange, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup, NotPrunable, NotRestored,
-    Reference, Rejection, ReleaseOrder, Rewrite, SchemaRisk, ServerRefusal, TooLarge, Unmet, Unverified, VersionChange,
-    WebhookFault, Renamed, SharedName, dangling::Dangling, doctor::Ailment,
+    Reference, Rejection, ReleaseOrder, Renamed, Rewrite, SchemaRisk, ServerRefusal, SharedName, TooLarge, Unmet,
+    Unverified, VersionChange, WebhookFault, dangling::Dangling, doctor::Ailment,
 };
 use crate::model::ApiService;
 

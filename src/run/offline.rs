@@ -20,7 +20,7 @@ pub(crate) struct Comparison<'a> {
 pub(crate) fn lint(bundle: &Bundle, policy: &Policy) -> Summary {
     let mut summary = plan(bundle, &[], policy, Inspection::without_objects);
     for (name, warning) in lint::warnings(bundle).collect::<Vec<_>>().into_iter().rev() {
-        summary.crds.iter_mut().filter(|crd| crd.name == name).for_each(|crd| warn(crd, warning.clone(), policy));
+        summary.crds.iter_mut().filter(|crd| crd.name == name).for_each(|crd| raise(crd, warning.clone(), policy));
     }
     summary.crds.iter_mut().for_each(|crd| crd.findings.sort_by_key(|finding| finding.severity));
     summary

@@ -142,13 +142,13 @@ fn printed_roles_search_what_they_may_and_say_what_they_may_not() {
 
     let plan = run("plan").refuses("version-referenced");
     assert_eq!(plan.finding("version-referenced")["objectCount"], 1);
-    let remark = plan.json()["notSearched"].as_str().unwrap().to_owned();
+    let remark = plan.json()["notLookedAt"].as_str().unwrap().to_owned();
     assert!(
         remark.contains("Helm releases") && remark.ends_with("doctor") && !remark.contains("admission conf"),
         "{remark}"
     );
 
-    run("apply --migrate").exits(0).says("notSearched");
+    run("apply --migrate").exits(0).says("notLookedAt");
     assert_eq!(
         dependents.iter().map(|it| owners_version(&now(&scene, it)).to_owned()).collect::<Vec<_>>(),
         ["v1", "v1beta1"]

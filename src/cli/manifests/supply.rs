@@ -26,6 +26,7 @@ use crate::{
 };
 
 const INDEX_FILE: &str = "bundles.yaml";
+const MOVES_FILE: &str = "bundle.yaml";
 const EMBEDDED: &str = "the same embedded CRDs as this binary";
 
 pub(super) struct Supply {
@@ -146,7 +147,9 @@ pub(super) fn inline(bundles: &Bundles) -> Result<Supply> {
         flags.push(format!("--bundle-name={}", bundle.id().name));
         flags.extend(bundle.id().version.iter().map(|version| format!("--bundle-version={version}")));
         flags.extend(verified(bundle).map(|crd| format!("--verify-only={crd}")));
-        (flags, None)
+        let moves = Some(moves(bundle)).filter(|it| *it != json!([])).map(|it| output::yaml(&json!({"moves": it})));
+        flags.extend(moves.iter().map(|_| format!("--from={CRD_FOLDER}/{MOVES_FILE}")));
+        (flags, moves.transpose()?.map(|text| Part { file: MOVES_FILE.into(), content: Content::Text(text) }))
     };
     Ok(Supply { flags, mount: Mount::Inline(parts.into_iter().flatten().chain(index).collect()), in_image: None })
 }
@@ -161,8 +164,13 @@ fn entry(entry: &Entry, bundle: &Bundle, parts: &[Part]) -> Value {
         ("verifyOnly", verified(bundle).collect()),
         ("allow", allowances.map(ToString::to_string).collect()),
         ("migrate", json!(entry.migrate)),
+        ("moves", moves(bundle)),
     ];
     fields.into_iter().filter(|(_, value)| ![Value::Null, json!([]), json!(false)].contains(value)).collect()
+}
+
+fn moves(bundle: &Bundle) -> Value {
+    bundle.manifests().iter().flat_map(|manifest| &manifest.moves).map(|it| json!(it)).collect()
 }
 
 /// By name, because a glob that matches only CRDs that are left out would be an error.

@@ -116,7 +116,7 @@ impl<'a> View<'a> {
         let backup = self.report.backup.iter().map(|folder| format!("The backup is in {}", printable(folder)));
         let manifests = self.report.manifests.iter().map(manifest_count);
         manifests
-            .chain(self.report.not_searched.clone())
+            .chain(self.report.not_looked_at.clone())
             .chain(self.unmanaged())
             .chain(unused)
             .chain(backup)

@@ -17,12 +17,15 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Error, Installer, scan::record_watches};
+use super::{Error, Installer, references, scan::record_watches};
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches},
-    model::{ApiService, Live, ResourceNames, Selection, Service, ServiceName, group, permissions},
+    model::{ApiService, Live, Policy, ResourceNames, Retirement, Selection, Service, ServiceName, group, permissions},
     render::Diagnosis,
-    rules::doctor::{Conclusion, Examination, Health, Unseen, WebhookConfiguration, find_left_behind},
+    rules::{
+        doctor::{Conclusion, Examination, Health, Unseen, WebhookConfiguration, find_left_behind},
+        references::Unsearched,
+    },
 };
 
 /// A CRD with a conversion webhook gives up its turn after this long, and goes on beside the others.
@@ -83,8 +86,24 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
     }
     crds.sort_by(|one: &Conclusion, other| one.name.cmp(&other.name));
     find_left_behind(&mut crds);
+    let (unsearched, options) =
+        (find_references(&cluster, &mut crds, &installer.options.policy).await?, &installer.options);
     let unseen = doctor.unseen.lock().unwrap_or_else(PoisonError::into_inner);
-    Ok(installer.options.voice.diagnosis(crds, &installer.options.policy).without(&unseen))
+    Ok(options.voice.diagnosis(crds, &options.policy).without(&unseen, &unsearched))
+}
+
+/// The objects of `crds` have just been listed, so only those with owners are listed again.
+async fn find_references(cluster: &Cluster, crds: &mut [Conclusion], policy: &Policy) -> Result<Unsearched, Error> {
+    let retirements: Vec<Retirement> = crds.iter().filter_map(|crd| crd.retirement.clone()).collect();
+    if retirements.is_empty() {
+        return Ok(Unsearched::default());
+    }
+    let may_hold = |resource: &str| {
+        crds.binary_search_by(|crd| (*crd.name).cmp(resource)).map_or(true, |it| crds[it].has_dependents)
+    };
+    let survey = references::search(cluster, &retirements, may_hold).await?.survey;
+    crds.iter_mut().for_each(|crd| crd.add_references(&survey, policy));
+    Ok(survey.unsearched)
 }
 
 impl Doctor<'_> {

@@ -17,7 +17,7 @@ mod webhook;
 mod writes;
 
 pub(crate) use self::{manifests::manifest_count, moves::obstacle, writes::rejections};
-pub(super) use self::{shared::Findings, surroundings::unseen};
+pub(super) use self::{references::unsearched, shared::Findings, surroundings::unseen};
 use super::{Voice, finding as worded};
 use crate::{
     model::{Allowance, Objects, Policy, Rule},

@@ -2,6 +2,7 @@
 
 use super::Scope;
 use crate::{
+    model::permissions::ADMISSION_GROUP,
     render::Voice,
     rules::{
         Reference,
@@ -86,20 +87,22 @@ impl Scope<'_> {
 
 impl Voice {
     /// `None` if everything was looked at.
-    pub fn unsearched(&self, Unsearched { denied, failed }: &Unsearched) -> Option<String> {
-        let has = |test: fn(&str) -> bool| denied.iter().any(|it| test(it));
-        let places = [
-            has(|it| it == "secrets").then(|| "Helm releases".to_owned()),
-            has(|it| it.contains("admission")).then(|| "admission configurations".to_owned()),
-            has(|_| true).then(|| format!("the ownerReferences of {}", first_few(denied, denied.len()))),
-        ];
-        let denied = (!denied.is_empty())
-            .then(|| format!("{}, which we may not list", places.into_iter().flatten().collect::<Vec<_>>().join("; ")));
-        let failed = (!failed.is_empty()).then(|| format!("{}, which cannot be read", first_few(failed, failed.len())));
-        let places = denied.into_iter().chain(failed).reduce(|denied, failed| format!("{denied}; and {failed}"))?;
-        let doctor = self.shell.ours("doctor");
-        Some(printable(&format!(
-            "Not searched for versions that are not served: {places}. An administrator can do that with: {doctor}"
-        )))
+    pub fn unsearched(&self, kinds: &Unsearched) -> Option<String> {
+        let (places, doctor) = (unsearched(kinds)?, self.shell.ours("doctor"));
+        Some(format!("Not looked at: {places}. Afterwards, an administrator can look with: {doctor}"))
     }
+}
+
+pub(in crate::render) fn unsearched(Unsearched { denied, failed }: &Unsearched) -> Option<String> {
+    let all = || denied.iter().chain(failed);
+    let places = [
+        all().any(|it| it == "secrets").then(|| "Helm releases".to_owned()),
+        all().any(|it| it.ends_with(ADMISSION_GROUP)).then(|| "admission configurations".to_owned()),
+        Some("the ownerReferences of some kinds".to_owned()),
+    ];
+    let causes =
+        [(denied, "we may not list"), (failed, "the server did not list")].into_iter().filter(|it| !it.0.is_empty());
+    let causes = causes.map(|(kinds, cause)| format!("{cause} {}", first_few(kinds, kinds.len())));
+    let causes = causes.reduce(|denied, failed| format!("{denied}; {failed}"))?;
+    Some(printable(&format!("the versions named by {} ({causes})", list(places.into_iter().flatten()))))
 }

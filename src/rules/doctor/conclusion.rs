@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Ailment, Remedy, Unchecked, unchecked};
 use crate::{
-    model::{ApiVersion, Policy, Rule, group},
-    rules::Finding,
+    model::{ApiVersion, Policy, Retirement, Rule, group},
+    rules::{Finding, references::Survey},
 };
 
 pub(crate) struct Conclusion {
@@ -23,6 +23,10 @@ pub(crate) struct Conclusion {
     pub appliers: Vec<String>,
     pub needs_migration: bool,
     pub has_dead_webhook: bool,
+    /// The versions that nothing should name, if it is served at all.
+    pub retirement: Option<Retirement>,
+    /// Whether any of its objects is known to have an owner.
+    pub has_dependents: bool,
 }
 
 /// How a CRD is doing, from worst to best.
@@ -60,7 +64,18 @@ impl Conclusion {
             appliers: Vec::new(),
             needs_migration: false,
             has_dead_webhook: false,
+            retirement: None,
+            has_dependents: false,
         }
+    }
+
+    pub fn add_references(&mut self, survey: &Survey, policy: &Policy) {
+        let Some(retirement) = &self.retirement else { return };
+        let more = Self::new(&self.name, survey.findings(retirement, policy), policy);
+        self.health = self.health.min(more.health);
+        self.needs_migration |= more.findings.iter().any(|finding| finding.remedy.is_some());
+        self.findings.extend(more.findings);
+        self.findings.sort_by_key(|finding| (finding.severity, finding.is_minor));
     }
 
     /// For a CRD that could not be read.

@@ -31,8 +31,8 @@ pub(crate) use self::{
 };
 use super::{Census, Finding, api_service, objects::Usage};
 use crate::model::{
-    ApiService, ApiVersion, Live, ObjectName, Policy, ResourceNames, Rule, Service, ServiceName, Stamps, Tally,
-    Version, group,
+    ApiService, ApiVersion, Live, ObjectName, Policy, ResourceNames, Retirement, Rule, Service, ServiceName, Stamps,
+    Tally, Version, group,
 };
 
 /// All that is known of one CRD.
@@ -132,6 +132,8 @@ impl<'a> Examination<'a> {
             bundle: Stamps::of(&self.live.definition).bundle.map(str::to_owned),
             appliers: self.live.ownership().others(&["spec", "group"]).map(str::to_owned).collect(),
             needs_migration: !self.live.terminating && self.needs_migration(),
+            retirement: Retirement::past(self.live.actual_spec()).filter(|_| self.live.is_established),
+            has_dependents: self.census.has_dependents,
             has_dead_webhook: matches!(self.trial, Trial::Failed(_)),
             ..Conclusion::new(self.live.name(), findings, self.policy)
         }

@@ -14,18 +14,28 @@ pub(crate) struct Census {
     suspect: Vec<ApiVersion>,
     /// One for each version whose clients are wanted.
     pub usage: Vec<Usage>,
+    pub has_dependents: bool,
     empty: Tally,
 }
 
 impl Census {
     pub fn new(suspect: Vec<ApiVersion>, policy: &Policy) -> Self {
         let (empty, usage) = (Tally::new(policy), Vec::new());
-        Self { objects: empty.clone(), by_version: BTreeMap::new(), suspects: empty.clone(), suspect, usage, empty }
+        Self {
+            objects: empty.clone(),
+            by_version: BTreeMap::new(),
+            suspects: empty.clone(),
+            suspect,
+            usage,
+            has_dependents: false,
+            empty,
+        }
     }
 
     pub fn record(&mut self, object: &Object) {
         let name = object.name();
         self.objects.add(&name);
+        self.has_dependents |= !object.owner_references().is_empty();
         self.usage.iter_mut().for_each(|usage| usage.record(object));
         for version in object.managed_versions() {
             self.by_version.entry(version).or_insert_with(|| self.empty.clone()).add(&name);

@@ -10,7 +10,7 @@ use std::{
 
 use self::layout::Layout;
 use super::{
-    contents::{explain, is_kustomization},
+    contents::explain,
     file::Source,
     folder::Folder,
     kustomize,
@@ -110,7 +110,7 @@ impl<'a> Reader<'a> {
             self.add_object(crd, document, chunk);
         } else if let Some(items) = document.get("items").filter(|_| kind.is_some_and(|it| it.ends_with("List"))) {
             items.items().iter().try_for_each(|item| self.add(item, chunk))?;
-        } else if is_kustomization(kind, chunk.source) || kustomize::is_transformer(document) {
+        } else if kustomize::is_kustomization(kind, &chunk.source.name) || kustomize::is_transformer(document) {
             kustomize::entries(document).for_each(|entry| self.add_patch(entry, chunk));
         } else if document.text().is_some() || kind.is_some() && api_version.is_none_or(|it| it.contains(['{', '$'])) {
             return Err(BundleError::at(document.line, "expected a manifest, with an apiVersion and a kind"));
