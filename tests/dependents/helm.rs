@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use super::{follow, install, remove_version_unchecked, things, upgrade};
+use super::{follow, install, things, upgrade};
 use crate::support::*;
 
 const CASE: &str = "helm-release-old-version";
@@ -76,7 +76,7 @@ fn with_tools_doctor_finds_a_release_that_helm_is_stuck_on_and_its_command_frees
     let helm = Helm { scene: &scene, driver: "secret" };
     install(&scene, CASE);
     helm.run("install", Some("v1beta1")).unwrap();
-    remove_version_unchecked(&scene, CASE);
+    upgrade(&scene, "apply --allow version-referenced,stale-managed-fields", CASE).exits(0);
     helm.run("upgrade", Some("v1")).unwrap_err();
 
     follow(&scene, &scene.cluster.cli("doctor").arg(things(&scene)).report().exits(3).finding("version-referenced"));

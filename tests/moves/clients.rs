@@ -98,7 +98,7 @@ fn killed_at_any_write_it_leaves_old_clients_working_until_all_has_moved_and_the
         );
     };
     // The probe, the interim definition, the move, its handover, the seal and the final definition.
-    std::thread::scope(|scope| (1..7).for_each(|number| drop(scope.spawn(move || kill_at(number)))));
+    std::thread::scope(|scope| (0..6).for_each(|number| drop(scope.spawn(move || kill_at(number)))));
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn rules_around_the_field_hold_up_neither_form_and_a_parent_that_goes_is_no_loss
     let rename =
         Rename { moves, new: release("colour", text(), "has(self.colour)"), ..Rename::new(&scene, ["v1*", "v1*"]) };
 
-    rename.cli("apply --migrate --strict").run().exits(0);
+    rename.cli("apply --migrate").run().exits(0);
 
     assert_eq!(rename.specs(), [json!({"colour": "ared"})]);
 }

@@ -57,3 +57,23 @@ fn a_restore_keeps_a_later_edit_and_still_gives_the_old_field_to_its_owner() {
     assert_eq!(apply_unforced(&scene, "other", &scene.widget("v1", "a", &json!({"tint": "red"}))).0, 409);
     assert_eq!(apply_unforced(&scene, "owner", &scene.widget("v1", "a", &json!({"tint": "red"}))).0, 200);
 }
+
+#[test]
+fn a_rollback_with_the_reverse_moves_loses_nothing_and_needs_no_backup() {
+    let scene = Scene::new();
+    let moves = |from: &str, to: &str| json!([{"crd": scene.name, "from": from, "to": to}]);
+    let (old, new) = (scene.widgets("v1beta1*").field("tint"), scene.widgets("v1*").field("colour"));
+    scene.apply("1.0.0", &[&old]).exits(0);
+    scene.put("v1beta1", "before", &json!({"tint": "blue"}));
+    let rename = Rename { scene: &scene, old, new, moves: moves(".spec.tint", ".spec.colour") };
+    upgrade(&rename);
+    scene.put("v1", "after", &json!({"colour": "red"}));
+    let flags = "apply --migrate --allow downgrade,storage-downgrade";
+    scene.release(flags, "1.0.0", &[&rename.old]).run().exits(3).says("a move that takes them back");
+
+    let back = Rename { moves: moves(".spec.colour", ".spec.tint"), new: rename.old.clone(), ..rename };
+    let command = format!("{flags} --bundle-name {} --bundle-version 1.0.0 -f", scene.bundle);
+    scene.cluster.cli(&command).arg(back.folder()).run().exits(0);
+
+    assert_eq!(back.specs(), [json!({"tint": "red"}), json!({"tint": "blue"})]);
+}

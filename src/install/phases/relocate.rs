@@ -80,7 +80,7 @@ impl<'a> Job<'a> {
     pub(super) async fn relabel(&mut self, update: &Update) -> Result<Outcome, Failure> {
         let mover = self.mover(&update.target.spec, Relabel::All)?.carrying(update, History::AllMoved);
         let is_due = |object: &Object| mover.rewriter.rewriting.must_rewrite(object);
-        let (harms, listed) = mover.rewriter.visit_due(is_due, |object| mover.store(object)).await?;
+        let (harms, listed) = mover.rewriter.visit_due(is_due, |object| mover.relabel(object)).await?;
         if !harms.is_empty() {
             return Err(Failure::Failed(rejections(&harms)));
         }
@@ -105,6 +105,18 @@ impl<'a> Job<'a> {
 impl Mover<'_> {
     fn carrying(self, update: &Update, history: History) -> Self {
         Self { rewriter: self.rewriter.carrying(update, history), ..self }
+    }
+
+    /// An object that was allowed to be unwritable has moved through a version that is no longer served, so only its
+    /// owner can make it take a write again.
+    async fn relabel(&self, object: Object) -> Result<Vec<Harm>, Failure> {
+        let (name, may_stay) = (object.name(), self.accepts_wipe && !self.rewriter.rewriting.must_carry(&object));
+        let mut harms = self.store(object).await?;
+        if may_stay && harms.extract_if(.., |it| matches!(it, Harm::Invalid(_))).count() > 0 {
+            let migrate = self.rewriter.operation.options.voice.shell.ours(&format!("migrate {}", self.crd));
+            tracing::warn!("the managedFields of {name} still name an old version. Correct it, then run: {migrate}");
+        }
+        Ok(harms)
     }
 
     pub async fn store(&self, object: Object) -> Result<Vec<Harm>, Failure> {

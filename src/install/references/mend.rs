@@ -24,13 +24,17 @@ impl Operation<'_> {
         let editor = Editor::new(&self.cluster, collection.clone(), mode);
         for _ in 0..MAX_ATTEMPTS {
             let attempt = async {
+                if holder.release.is_some() {
+                    // An item of a list lacks the kind, without which the backup could not be put back.
+                    let Some(record) = self.cluster.get_object(collection, &holder.name).await? else {
+                        return Ok(Mending::Planned);
+                    };
+                    return self.mend_record(&editor, &record, retirements).await;
+                }
                 let Some(object) = self.cluster.object(collection, &holder.name).await? else {
                     return Ok(Mending::Planned);
                 };
-                match holder.release {
-                    Some(_) => self.mend_record(&editor, &object, retirements).await,
-                    None => mend_dependent(&editor, object, retirements).await.map_err(Failure::from),
-                }
+                Ok(mend_dependent(&editor, object, retirements).await?)
             };
             return match attempt.await {
                 Err(Failure::Stale) => continue,

@@ -31,6 +31,13 @@ struct Search<'a> {
     by_kind: HashMap<(&'a str, &'a str), &'a Retirement>,
 }
 
+/// What one resource holds.
+struct Listed {
+    collection: Collection,
+    holders: Vec<Holder>,
+    undecoded: Vec<String>,
+}
+
 /// The records of one release from which Helm goes on: its last revision, and the last that was deployed.
 type Revisions = BTreeMap<(ObjectName, bool), (u64, ObjectName)>;
 
@@ -47,9 +54,12 @@ pub(in crate::install) async fn search(
     let lists: Vec<_> = collections.into_iter().map(|it| search.list(it)).collect();
     let mut lists = stream::iter(lists).buffered(LISTS_AT_ONCE);
     while let Some((resource, result)) = lists.next().await {
-        if let Some((collection, holders)) = search.unless_unsearched(&resource, result, &mut found.survey)? {
+        if let Some(Listed { collection, holders, undecoded }) =
+            search.unless_unsearched(&resource, result, &mut found.survey)?
+        {
             found.collections.insert(resource, collection);
             found.survey.holders.extend(holders);
+            found.survey.unsearched.failed.extend(undecoded);
         }
     }
     for resource in ADMISSION_RESOURCES {
@@ -63,11 +73,11 @@ pub(in crate::install) async fn search(
 }
 
 impl Search<'_> {
-    async fn list(&self, collection: Collection) -> (String, Result<(Collection, Vec<Holder>), ClusterError>) {
+    async fn list(&self, collection: Collection) -> (String, Result<Listed, ClusterError>) {
         (collection.resource(), self.holders_in(collection).await)
     }
 
-    async fn holders_in(&self, collection: Collection) -> Result<(Collection, Vec<Holder>), ClusterError> {
+    async fn holders_in(&self, collection: Collection) -> Result<Listed, ClusterError> {
         let (resource, mut holders, mut revisions) = (collection.resource(), Vec::new(), Revisions::new());
         let holder = |name, release, named| Holder {
             resource: resource.clone(),
@@ -85,17 +95,25 @@ impl Search<'_> {
         };
         self.cluster.for_each_object(&collection, Depth::Metadata, look).await?;
         let records: BTreeMap<_, _> = revisions.into_iter().map(|((release, _), (_, name))| (name, release)).collect();
+        let mut undecoded = Vec::new();
         for (name, release) in records {
-            let record =
-                self.cluster.object(&collection, &name).await?.and_then(|it| HelmRecord::decode(&it.to_value()));
-            let named = record.iter().flat_map(HelmRecord::resources).map(|it| (it.api_version, it.kind));
+            let Some(record) = self.cluster.get_object(&collection, &name).await? else { continue };
+            let Some(record) = HelmRecord::decode(&record.to_value()) else {
+                undecoded.push(format!("the Helm release {release}"));
+                continue;
+            };
+            let named = record.resources().into_iter().map(|it| (it.api_version, it.kind));
             let named: Vec<_> = named.filter(|(api_version, kind)| self.is_retired(api_version, kind)).collect();
             holders.extend((!named.is_empty()).then(|| holder(name, Some(release), named)));
         }
         // With no webhook, a write through a version that stores nothing drops the fields that it lacks.
         let crd =
             if holders.is_empty() || !resource.contains('.') { None } else { self.cluster.crd(&resource).await? };
-        Ok((crd.and_then(|it| Collection::of(it.actual_spec())).unwrap_or(collection), holders))
+        Ok(Listed {
+            collection: crd.and_then(|it| Collection::of(it.actual_spec())).unwrap_or(collection),
+            holders,
+            undecoded,
+        })
     }
 
     /// Also those that a killed run has mended, and not given back to their field manager.

@@ -96,7 +96,7 @@ impl Voice {
 pub(in crate::render) fn unsearched(Unsearched { denied, failed }: &Unsearched) -> Option<String> {
     let all = || denied.iter().chain(failed);
     let places = [
-        all().any(|it| it == "secrets").then(|| "Helm releases".to_owned()),
+        all().any(|it| it == "secrets" || it.starts_with("the Helm release")).then(|| "Helm releases".to_owned()),
         all().any(|it| it.ends_with(ADMISSION_GROUP)).then(|| "admission configurations".to_owned()),
         Some("the ownerReferences of some kinds".to_owned()),
     ];

@@ -114,6 +114,7 @@ impl Scope<'_> {
         let is_for_author = self.voice.is_for_author;
         let way = match advice {
             Advice::Move(to) => &self.entry_to_paste(to),
+            Advice::MoveBack => "If the upgrade moved the values here, give this release a move that takes them back",
             Advice::Convert { from, to, skips_a_release, .. } => {
                 &self.conversion(&list(from), &list(to), *skips_a_release)
             }

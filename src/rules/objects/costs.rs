@@ -2,7 +2,7 @@
 
 use super::{Evidence, Inspection, risks::Risk};
 use crate::{
-    model::{ApiVersion, Objects, Rule, Tally},
+    model::{ApiVersion, Objects, Rule, Stamps, Tally},
     rules::Finding,
     schema::{Constraint, Effect, Impact, Path},
 };
@@ -78,6 +78,7 @@ pub(crate) enum Advice {
         successor: Option<Path>,
     },
     Move(Path),
+    MoveBack,
     MakeOptional,
     SeeUpgradeNotes,
     Retype {
@@ -187,6 +188,10 @@ impl Inspection {
     }
 
     fn for_missing_conversion(&self, risk: &Risk, successor: Option<Path>) -> Advice {
+        let [installed, offered] = [&self.live.definition, &self.update.target].map(|it| Stamps::of(it).release());
+        if installed.zip(offered).is_some_and(|(installed, offered)| offered < installed) {
+            return Advice::MoveBack;
+        }
         let skips_a_release = risk.stored.iter().any(|it| self.update.target.spec.version(it).is_none())
             && risk.versions.iter().all(|it| self.live.spec().version(it).is_none());
         let [from, to] = [&risk.stored, &risk.versions].map(|versions| versions.iter().cloned().collect());

@@ -278,9 +278,14 @@ impl Inspection {
         self.update.is_in_place() && !self.update.leaves_old_versions(&self.live) && !self.live.is_being_rescued()
     }
 
+    /// Whether a migration would write to none of the CRD's own objects.
+    fn is_needless(&self) -> bool {
+        self.only_relabels() && self.evidence == Evidence::Read && !self.has_movable_managers
+    }
+
     /// Whether a migration could destroy values that no read can show.
     fn rewrites_blindly(&self) -> bool {
-        (self.migrates() || !self.pins().is_empty())
+        (self.migrates() && !self.is_needless() || !self.pins().is_empty())
             && self.update.resume() == Resume::No
             && !self.update.overwritten_by.is_empty()
     }

@@ -61,7 +61,7 @@ impl Inspection {
                 needs_comparison: self.needs_comparison(&doubts),
                 doubts,
                 pins: self.pins(),
-                is_needless: self.only_relabels() && self.evidence == Evidence::Read && !self.has_movable_managers,
+                is_needless: self.is_needless(),
             },
         }
     }
