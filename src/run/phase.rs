@@ -175,7 +175,10 @@ impl Phase {
             Self::Verify => update.needs_round_trip(policy),
             Self::Update => !update.migrates() && !is_guarded,
             Self::Redirect => update.mends_references,
-            Self::Sweep => update.mends_references && redefines,
+            // A controller may write its first reference while the objects move.
+            Self::Sweep => {
+                redefines && (update.mends_references || update.objects.may_exist && update.retirement(live).is_some())
+            }
             Self::Narrow => redefines && (update.outgoing(live).next().is_some() || update.moves().is_some()),
             Self::Relabel | Self::Trim => update.migrates(),
             Self::Finish => redefines,

@@ -97,8 +97,8 @@ fn everything_is_checked_and_rehearsed_before_anything_else_is_written() {
     let (bundle, cluster) = upgrade();
     assert_eq!(
         trace(Mode::Apply, &bundle, &cluster, |_| None).0,
-        "Read:g Read:w Definition:g Definition:w Names:g Preflight:w Backup:w Probe:w Rehearse:w Widen:w Drain:w \
-         Create:g Move:w Narrow:w Relabel:w Trim:w Finish:w End:g End:w"
+        "Read:g Read:w References:w Definition:g Definition:w Names:g Preflight:w Backup:w Probe:w Rehearse:w Widen:w \
+         Drain:w Create:g Move:w Narrow:w Relabel:w Trim:w Finish:w Sweep:w End:g End:w"
     );
 }
 

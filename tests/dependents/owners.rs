@@ -99,9 +99,10 @@ fn a_run_that_is_killed_between_its_two_writes_gives_the_reference_back_the_next
 }
 
 #[test]
-fn a_reference_that_is_written_just_before_the_version_goes_is_mended_too() {
+fn a_first_reference_that_is_written_just_before_the_version_goes_is_mended_too() {
     let scene = Scene::new();
     let (_, dependents) = store_family(&scene);
+    dependents.iter().for_each(|it| scene.api.delete(&scene.api.path_of(it)));
     let (proxy, api, late) = (scene.proxy(), scene.api.clone(), dependents[1].clone());
     let unserves = |it: &Request| it.is_crd_write() && it.body.contains(r#""name":"v1beta1","served":false"#);
     proxy.before(unserves, move || api.apply("operator", &late));

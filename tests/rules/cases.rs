@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `old.yaml` | The CRD in the cluster. Unless it says otherwise, it is established and stamped 1.0.0 |
 //! | `new.yaml` | Release 2.0.0, with its CRDs. Without it, only `doctor` looks |
+//! | `moves.yaml` | The moves of release 2.0.0, one a document |
 //! | `objects.yaml` | The stored objects. One without managedFields was applied through its `apiVersion` |
 //! | `around.yaml` | Services, APIServices and webhook configurations, for `doctor` |
 //! | `expected.snap` | What `plan`, `plan --against` and `doctor` say |
@@ -28,8 +29,9 @@ fn documents(file: &Path) -> Vec<Value> {
     fs::read_to_string(file).map(|text| serde_saphyr::from_multiple(&text).unwrap()).unwrap_or_default()
 }
 
-fn release(file: &Path, version: &str) -> Option<Bundle> {
-    file.exists().then(|| Bundle::builder().path(file).version(version).build().unwrap())
+fn release(file: &Path, version: &str, moves: Vec<Value>) -> Option<Bundle> {
+    let moves = moves.into_iter().map(|it| serde_json::from_value(it).unwrap());
+    file.exists().then(|| Bundle::builder().path(file).version(version).moves(moves).build().unwrap())
 }
 
 fn live(mut crd: Value) -> Live {
@@ -71,7 +73,7 @@ fn run(case: &Path) -> Vec<(&'static str, Vec<Finding>)> {
     let worded =
         |voice: &Voice, summary| voice.report(summary, &policy).crds.into_iter().flat_map(|crd| crd.findings).collect();
     let mut commands = Vec::new();
-    if let Some(new) = &release(&case.join("new.yaml"), "2.0.0") {
+    if let Some(new) = &release(&case.join("new.yaml"), "2.0.0", documents(&case.join("moves.yaml"))) {
         let summary = offline::plan(new, &cluster, &policy, |live, update, policy| {
             let mut inspection = Inspection::new(live, update, policy);
             for (version, _) in inspection.reads() {
@@ -80,7 +82,7 @@ fn run(case: &Path) -> Vec<(&'static str, Vec<Finding>)> {
             inspection
         });
         commands.push(("plan", worded(&voice, summary)));
-        if let Some(old) = release(&case.join("old.yaml"), "1.0.0") {
+        if let Some(old) = release(&case.join("old.yaml"), "1.0.0", Vec::new()) {
             let summary = offline::against(&[offline::Comparison { old: Some(&old), new, policy: &policy }]).remove(0);
             commands.push(("plan --against", worded(&Voice { is_for_author: true, ..voice.clone() }, summary)));
         }

@@ -221,7 +221,7 @@ mod tests {
             Patch::Apply(body) => {
                 format!("apply {}", serde_json::from_slice::<Value>(&body).unwrap()["metadata"]["uid"])
             }
-            Patch::Merge(body) => {
+            Patch::Merge(body) | Patch::Json(body) => {
                 format!(
                     "merge {}",
                     serde_json::from_slice::<Value>(&body).unwrap()["metadata"]["managedFields"][0]["apiVersion"]

@@ -199,7 +199,7 @@ impl Step {
 
     fn inspected(&mut self, verdict: Verdict, mode: &Mode, policy: &Policy) {
         let Verdict { findings, open_questions, migrates, needs } = verdict;
-        if needs.is_needless && !self.decision.update().is_some_and(|it| it.mends_references) {
+        if needs.is_needless && !self.is_refused() && !self.decision.update().is_some_and(|it| it.mends_references) {
             return self.settle_as_unchanged();
         }
         if let Work::Change(Change::Update(update)) = &mut self.decision.work {

@@ -1,0 +1,4 @@
+apiVersion: example.com/v1
+kind: Widget
+metadata: {namespace: shop, name: a}
+spec: {colour: red}

@@ -1,0 +1,1 @@
+{crd: widgets.example.com, from: .spec.colour, to: .spec.color}
