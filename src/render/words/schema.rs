@@ -126,8 +126,8 @@ impl Scope<'_> {
                  off it"
             }
             Advice::SeeUpgradeNotes => {
-                "See the project's upgrade notes for what replaces it, and for a release to pass through first. Remove \
-                 it from those objects once nothing needs it"
+                "See the project's upgrade notes for what replaces it, and for a release to pass through first. Declare \
+                 a move to that field, or remove this one from those objects once nothing needs it"
             }
             Advice::Retype { .. } if is_for_author => "Keep the type, and add a field of the new type beside it",
             Advice::Retype { takes_new_type: true } => "Rewrite them in the new type first",
