@@ -82,6 +82,13 @@ Examples:
   crd-bootstrap migrate widgets.example.com    Any CRD in the cluster
   crd-bootstrap migrate --all --dry-run        Show the work on every CRD that needs it")]
     Migrate(super::migrate::Migrate),
+    /// Rewrite manifests for this release, with no cluster; exit 3 if some must be done by hand
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap convert clusters/ -f config/crd                        Show a diff
+  crd-bootstrap convert clusters/ -f config/crd --in-place
+  crd-bootstrap convert clusters/ -f config/crd --against old-crds/    If the release drops an API version")]
+    Convert(super::convert::Convert),
     /// Delete CRDs that this bundle has dropped, if they have no objects
     #[command(after_help = "\
 Examples:
@@ -141,6 +148,7 @@ impl Command {
             Self::Status(args) => &args.bundle,
             Self::Run(args) => &args.change.bundle,
             Self::Migrate(args) => &args.change.bundle,
+            Self::Convert(args) => &args.bundle,
             Self::Prune(args) => &args.bundle,
             Self::Backup(args) => &args.bundle,
             Self::Bundle(List(args) | Export(args) | Lint { inspect: args, .. }) => &args.bundle,

@@ -1,5 +1,7 @@
 //! The commands that do one thing to a cluster, report and exit.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, anyhow, bail};
 use tokio::runtime::Builder;
 
@@ -63,12 +65,7 @@ fn upgrade(mode: Mode, all: &Bundles, shared: &Options, lease: &LeaseFlags, cont
 
 /// With `--bundles`, each is compared with the earlier bundle of its name. If there is none, it is a first install.
 fn against(args: &args::Plan, bundles: &Bundles, mut shared: Options, context: &Context) -> Result<Vec<Report>> {
-    let sources = SourceFlags { digest: None, ..args.apply.change.bundle.sources.clone() };
-    let earlier = match &args.against[..] {
-        paths if !bundles.is_listed() => Bundles::of(sources.build(Bundle::builder(), paths, context)?),
-        [path] => Bundles::load(path, None, &sources, context)?,
-        _ => bail!(BadArguments("with --bundles, give --against once, with the earlier file of bundles".into())),
-    };
+    let earlier = earlier(&args.against, bundles, &args.apply.change.bundle.sources, context)?;
     shared.voice.is_for_author = true;
     let options: Vec<Options> = bundles.members.iter().map(|member| member.options(&shared)).collect();
     let mut comparisons = Vec::new();
@@ -78,6 +75,21 @@ fn against(args: &args::Plan, bundles: &Bundles, mut shared: Options, context: &
     }
     let outcomes = offline::against(&comparisons).into_iter().zip(&options);
     Ok(outcomes.map(|(outcome, own)| own.voice.report(outcome, &own.policy)).collect())
+}
+
+/// What `--against` names.
+pub(super) fn earlier(
+    paths: &[PathBuf],
+    bundles: &Bundles,
+    sources: &SourceFlags,
+    context: &Context,
+) -> Result<Bundles> {
+    let sources = SourceFlags { digest: None, ..sources.clone() };
+    match paths {
+        paths if !bundles.is_listed() => Ok(Bundles::of(sources.build(Bundle::builder(), paths, context)?)),
+        [path] => Bundles::load(path, None, &sources, context),
+        _ => bail!(BadArguments("with --bundles, give --against once, with the earlier file of bundles".into())),
+    }
 }
 
 pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {

@@ -50,15 +50,19 @@ impl Diff {
     }
 
     pub fn coloured(&self) -> String {
-        let colour = |line: &str| {
-            let style = match line.chars().next() {
-                Some('+') => Style::new().green(),
-                Some('-') => Style::new().red(),
-                Some('@') => Style::new().cyan(),
-                _ => Style::new(),
-            };
-            paint(&printable(line), style) + "\n"
-        };
-        self.text.lines().map(colour).collect()
+        coloured(&self.text)
     }
+}
+
+pub(super) fn coloured(diff: &str) -> String {
+    let colour = |line: &str| {
+        let style = match line.chars().next() {
+            Some('+') => Style::new().green(),
+            Some('-') => Style::new().red(),
+            Some('@') => Style::new().cyan(),
+            _ => Style::new(),
+        };
+        paint(&printable(line), style) + "\n"
+    };
+    diff.lines().map(colour).collect()
 }

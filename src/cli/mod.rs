@@ -7,6 +7,7 @@ mod bundle;
 mod bundles;
 mod commands;
 mod context;
+mod convert;
 mod diff;
 mod doctor;
 mod flags;
@@ -72,6 +73,7 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
         Command::Plan(args) => commands::plan(&args, context),
         Command::Status(args) => commands::status(&args, context),
         Command::Migrate(args) => migrate::migrate(&args, context),
+        Command::Convert(args) => convert::convert(&args, context),
         Command::Prune(args) => commands::prune(&args, context),
         Command::Backup(args) => backup::backup(&args, context),
         Command::Restore(args) => backup::restore(&args, context),

@@ -17,5 +17,5 @@ pub(crate) use self::{
     shell::Shell,
     summary::IMPOSSIBLE,
     voice::Voice,
-    words::{manifest_count, obstacle, rejections},
+    words::{conversion_count, hindrance, manifest_count, obstacle, rejections},
 };

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, sync::OnceLock, thread};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Finding;
+use super::{Finding, convert::Converter};
 use crate::{
     model::{
-        ApiVersion, FileLine, ObjectManifest, ObjectName, OfKind, Policy, Rule, Skipped, Spec, Tally, Unfinished,
+        ApiVersion, FileLine, Move, ObjectManifest, ObjectName, OfKind, Policy, Rule, Skipped, Spec, Tally, Unfinished,
         pointer,
     },
     schema::{Objection, Side, Strict},
@@ -24,6 +24,8 @@ pub(crate) struct Rejection {
     pub version: ApiVersion,
     pub fault: Fault,
     pub is_broken_already: bool,
+    /// Whether `convert` would mend any of them.
+    pub is_convertible: bool,
     pub lines: Vec<FileLine>,
 }
 
@@ -93,18 +95,26 @@ enum Fate {
 
 struct Verdict {
     fate: Fate,
+    is_convertible: bool,
     name: ObjectName,
     version: ApiVersion,
     faults: Vec<(Fault, FileLine)>,
 }
 
 /// `old` is `None` for a CRD that is not there yet, under which nothing applies today.
-pub(crate) fn check(files: &OfKind, old: Option<&Spec>, new: &Spec, policy: &Policy) -> (Vec<Finding>, ManifestCount) {
+pub(crate) fn check(
+    files: &OfKind,
+    old: Option<&Spec>,
+    new: &Spec,
+    moves: &[Move],
+    policy: &Policy,
+) -> (Vec<Finding>, ManifestCount) {
+    let converter = Converter::new(moves, old, new);
     let (old, new) = (old.map(Judge::new), Judge::new(new));
     let mut count = ManifestCount { skipped: files.skipped.clone(), ..ManifestCount::default() };
-    let mut causes: BTreeMap<_, (Tally, Vec<FileLine>)> = BTreeMap::new();
-    for Verdict { fate, name, version, mut faults } in
-        in_parallel(&files.manifests, |it| verdict(it, old.as_ref(), &new))
+    let mut causes: BTreeMap<_, (Tally, Vec<FileLine>, bool)> = BTreeMap::new();
+    for Verdict { fate, is_convertible, name, version, mut faults } in
+        in_parallel(&files.manifests, |it| verdict(it, old.as_ref(), &new, &converter))
     {
         match fate {
             Fate::Rejected => count.rejected += 1,
@@ -119,20 +129,21 @@ pub(crate) fn check(files: &OfKind, old: Option<&Spec>, new: &Spec, policy: &Pol
         }
         for (fault, line) in faults {
             let cause = causes.entry((fate, version.clone(), fault));
-            let (objects, lines) = cause.or_insert_with(|| (Tally::new(policy), Vec::new()));
+            let (objects, lines, is_any_convertible) = cause.or_insert_with(|| (Tally::new(policy), Vec::new(), false));
+            *is_any_convertible |= is_convertible;
             objects.add(&name);
             lines.push(line);
         }
     }
-    let finding = |((fate, version, fault), (objects, lines)): ((_, _, Fault), (Tally, _))| {
+    let finding = |((fate, version, fault), (objects, lines, is_convertible)): ((_, _, Fault), (Tally, _, _))| {
         let (path, is_broken_already) = (fault.path(), fate == Fate::BrokenAlready);
-        let finding = Finding::new(Rule::ManifestRejected, Rejection { version, fault, is_broken_already, lines });
-        finding.at(&path).about(&objects).with_severity(fate == Fate::Rejected)
+        let rejection = Rejection { version, fault, is_broken_already, is_convertible, lines };
+        Finding::new(Rule::ManifestRejected, rejection).at(&path).about(&objects).with_severity(fate == Fate::Rejected)
     };
     (causes.into_iter().map(finding).collect(), count)
 }
 
-fn verdict(manifest: &ObjectManifest, old: Option<&Judge<'_>>, new: &Judge<'_>) -> Verdict {
+fn verdict(manifest: &ObjectManifest, old: Option<&Judge<'_>>, new: &Judge<'_>, converter: &Converter<'_>) -> Verdict {
     let value = manifest.to_value();
     let (mut faults, mut unevaluated) = (new.faults(&value), Vec::new());
     unevaluated.extend(faults.extract_if(.., |(fault, _)| !fault.is_evaluated()));
@@ -150,17 +161,19 @@ fn verdict(manifest: &ObjectManifest, old: Option<&Judge<'_>>, new: &Judge<'_>) 
     };
     let [namespace, name] = ["namespace", "name"].map(|key| value["metadata"][key].as_str().unwrap_or_default().into());
     let faults = faults.into_iter().map(|(fault, keys)| (fault, manifest.line_of(&value, &keys))).collect();
-    Verdict { fate, name: ObjectName { namespace, name }, version: version_of(&value), faults }
+    let is_convertible = matches!(fate, Fate::Rejected | Fate::BrokenAlready)
+        && converter.convert(&value).is_ok_and(|it| !it.edits.is_empty());
+    Verdict { fate, is_convertible, name: ObjectName { namespace, name }, version: version_of(&value), faults }
 }
 
 /// Flux, Argo CD's plugins and envsubst fill these in. Only a value that fails is taken for one, since alerts and
 /// scripts hold the same marks as text.
-fn is_placeholder(manifest: &Value, keys: &[String]) -> bool {
+pub(super) fn is_placeholder(manifest: &Value, keys: &[String]) -> bool {
     let value = pointer(keys).resolve(manifest).ok().and_then(Value::as_str);
     value.is_some_and(|text| ["{{", "${", "$("].iter().any(|mark| text.contains(mark)))
 }
 
-fn version_of(manifest: &Value) -> ApiVersion {
+pub(super) fn version_of(manifest: &Value) -> ApiVersion {
     manifest["apiVersion"].as_str().and_then(|it| it.split_once('/')).unwrap_or_default().1.into()
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod api_service;
 mod baseline;
 mod cause;
 pub(crate) mod clients;
+pub(crate) mod convert;
 pub(crate) mod dangling;
 pub(crate) mod doctor;
 pub(crate) mod external;

@@ -5,6 +5,8 @@ mod archive;
 mod builder;
 mod chart;
 mod contents;
+#[cfg(feature = "cli")]
+pub(crate) mod convert;
 mod download;
 #[cfg(feature = "cli")]
 pub(crate) mod fetch;

@@ -2,6 +2,7 @@
 
 mod clients;
 mod cluster;
+mod convert;
 mod sources;
 mod undo;
 

@@ -3,13 +3,15 @@
 use super::Scope;
 use crate::{
     model::Unfinished,
+    program::PROGRAM,
     rules::{ManifestCount, Rejection, manifests::Fault},
     schema::Objection,
     text::{count, first_few, list},
 };
 
 impl Scope<'_> {
-    pub(super) fn rejection(&self, Rejection { version, fault, is_broken_already, lines }: &Rejection) -> String {
+    pub(super) fn rejection(&self, rejection: &Rejection) -> String {
+        let Rejection { version, fault, is_broken_already, is_convertible, lines } = rejection;
         let (places, them) = (first_few(lines, lines.len()), if lines.len() == 1 { "it" } else { "them" });
         let (what, advice) = match fault {
             Fault::Unserved(Some(successor)) => {
@@ -29,7 +31,10 @@ impl Scope<'_> {
                 );
             }
         };
+        let convert = format!("Rewrite {them} with {PROGRAM} convert");
+        let advice = if *is_convertible { &convert } else { &advice };
         match is_broken_already {
+            true if *is_convertible => format!("{places}: {what}. The server rejects {them} today too. {convert}."),
             true => format!("{places}: {what}. The server rejects {them} today too."),
             false => format!(
                 "{places}: {what}. The server accepts {them} today, and would not afterwards. {advice}, or accept that \

@@ -1,5 +1,6 @@
 //! One wording for each cause: what is wrong, what it would cost, and what to do.
 
+mod convert;
 mod definition;
 mod doctor;
 mod manifests;
@@ -16,7 +17,12 @@ mod versions;
 mod webhook;
 mod writes;
 
-pub(crate) use self::{manifests::manifest_count, moves::obstacle, writes::rejections};
+pub(crate) use self::{
+    convert::{conversion_count, hindrance},
+    manifests::manifest_count,
+    moves::obstacle,
+    writes::rejections,
+};
 pub(super) use self::{references::unsearched, shared::Findings, surroundings::unseen};
 use super::{Voice, finding as worded};
 use crate::{

@@ -67,7 +67,7 @@ pub(crate) fn obstacle(it: &Move, obstacle: &Obstacle) -> String {
     }
 }
 
-fn flaw(it: &Move, flaw: &Flaw) -> String {
+pub(super) fn flaw(it: &Move, flaw: &Flaw) -> String {
     let from = &it.from;
     match flaw {
         Flaw::NoSource => format!("finds nothing: the earlier release has no {from}. Check its spelling"),

@@ -64,7 +64,8 @@ impl Mover {
                 Objection::Fails { what, .. } => what,
                 Objection::NotEvaluated { .. } => continue,
             };
-            let step = carried.steps.iter().find(|step| step.written.as_ref().is_some_and(|it| keys.starts_with(it)));
+            let step =
+                carried.steps.iter().find(|step| step.edit.written.as_ref().is_some_and(|it| keys.starts_with(it)));
             fates.extend(step.map(|step| (step.route, Fate::Rejected(what))));
         }
         (Some(carried.object), fates)

@@ -39,11 +39,18 @@ pub(super) fn decide(
 }
 
 /// Judges the user's manifests under the definition that `decision` leaves.
-pub(super) fn check_manifests(decision: &mut Decision, crd: &str, live: Option<&Live>, policy: &Policy) {
+pub(super) fn check_manifests(
+    decision: &mut Decision,
+    bundle: &Bundle,
+    crd: &str,
+    live: Option<&Live>,
+    policy: &Policy,
+) {
     let Some(files) = policy.manifests.as_ref().and_then(|it| it.0.get(crd)) else { return };
     let old = live.filter(|live| !live.terminating).map(Live::spec);
     if let Some(new) = decision.change().and_then(Change::target).map(|it| &it.spec).or(old) {
-        let (findings, count) = manifests::check(files, old, new, policy);
+        let moves = bundle.manifest(crd).map_or(&[][..], |it| &it.moves);
+        let (findings, count) = manifests::check(files, old, new, moves, policy);
         decision.raise(findings, crd, policy);
         decision.manifests = count;
     }

@@ -112,7 +112,7 @@ impl Step {
             (self.stage, self.cleanup) = (Stage::Written, None);
             return self.mark_written();
         }
-        check_manifests(&mut decision, &self.name, self.live.as_ref(), policy);
+        check_manifests(&mut decision, bundle, &self.name, self.live.as_ref(), policy);
         // Once a write has adopted a rival's fields, the CRD no longer shows whose they were. The plan before it does.
         if !self.is_written() && decision.update().is_some() && decision.changed_by.is_empty() {
             decision.changed_by.clone_from(&self.decision.changed_by);

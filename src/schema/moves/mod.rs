@@ -37,6 +37,12 @@ pub(crate) struct Carried {
 /// What one move has done to one value.
 pub(crate) struct Step {
     pub route: usize,
+    pub edit: Edit,
+}
+
+pub(crate) struct Edit {
+    pub from: Keys,
+    pub to: Keys,
     /// What it has removed: the value, with the maps that this has left empty and the new schema lacks.
     pub removed: Option<Keys>,
     /// What it has written: the value, with the maps that it has made for it.
@@ -93,6 +99,12 @@ impl Carrier {
         self.routes.iter().any(|route| route.from.any(object, |value| self.must_move(route, value)))
     }
 
+    /// The keys of each value that `object` has at a `from`, with its route and whether it has still to move.
+    pub fn sources(&self, object: &Value) -> Vec<(&Route, Keys, bool)> {
+        let found = self.routes.iter().flat_map(|route| route.values(object).into_iter().map(move |it| (route, it)));
+        found.map(|(route, (value, keys, _))| (route, keys, self.must_move(route, value))).collect()
+    }
+
     /// Every expression sees `object` as it is. `overwrites` says whether `from` is known to be later than a value at
     /// `to`.
     pub fn carry(&self, object: &Value, overwrites: impl Fn(&Route) -> bool) -> Result<Carried, Stuck> {
@@ -124,7 +136,8 @@ impl Carrier {
                 let removed =
                     (route.to.is_some() || !is_written).then(|| self.remove(&mut carried.object, route, &from));
                 let removed = removed.map(|it| it.ok_or_else(|| stuck(Obstacle::WrongType))).transpose()?;
-                carried.steps.push(Step { route: index, removed, written: written.transpose()? });
+                let written = written.transpose()?;
+                carried.steps.push(Step { route: index, edit: Edit { from, to, removed, written } });
             }
         }
         Ok(carried)

@@ -1,17 +1,20 @@
 //! Finds the manifests of some CRDs' objects in a user's files, among whatever else those hold.
 
 mod layout;
+mod patch;
 
 use std::{
     collections::{HashMap, HashSet},
+    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use self::layout::Layout;
+pub(super) use self::patch::Patch;
 use super::{
     contents::explain,
-    file::Source,
+    file::{Content, Source},
     folder::Folder,
     kustomize,
     size::SizeBudget,
@@ -22,14 +25,63 @@ use crate::{
     text::printable,
 };
 
+/// One file, with what it holds of the CRDs' objects.
+pub(super) struct Scanned<'a> {
+    pub source: &'a Source,
+    pub path: &'a Path,
+    pub text: &'a str,
+    pub finds: Vec<Find>,
+}
+
+pub(super) struct Find {
+    pub crd: String,
+    pub at: FileLine,
+    /// The bytes of the text between `---` that holds it.
+    pub chunk: Range<usize>,
+    pub what: Found,
+}
+
+pub(super) enum Found {
+    Object {
+        manifest: ObjectManifest,
+        /// The index of its document in the chunk, and then the keys that lead to it.
+        keys: Vec<String>,
+        is_patch: bool,
+    },
+    Template,
+    /// An entry of a kustomization.
+    Patch(Patch),
+}
+
 /// Reads files, folders and `-`, and keeps the objects of `crds`.
 pub(crate) fn read<'a>(
     paths: &[PathBuf],
     crds: impl Iterator<Item = &'a Manifest>,
 ) -> Result<ObjectManifests, BundleError> {
+    let mut all = ObjectManifests::default();
+    scan(paths, crds, |file| {
+        for Find { crd, at, what, .. } in file.finds {
+            let of_kind = all.0.entry(crd).or_default();
+            match what {
+                Found::Object { manifest, is_patch: false, .. } => of_kind.manifests.push(manifest),
+                Found::Template => of_kind.skipped.push(Skipped { at, reason: Unfinished::Template }),
+                _ => of_kind.skipped.push(Skipped { at, reason: Unfinished::Patch }),
+            }
+        }
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+/// Gives each file to `visit`, once.
+pub(super) fn scan<'a>(
+    paths: &[PathBuf],
+    crds: impl Iterator<Item = &'a Manifest>,
+    mut visit: impl FnMut(Scanned<'_>) -> Result<(), BundleError>,
+) -> Result<(), BundleError> {
     let kinds = crds.map(|crd| ((crd.spec().group(), crd.spec().kind()), crd.name())).collect();
     let (aliases, mut budget, mut seen) = (AliasBudget::default(), SizeBudget::default(), HashSet::new());
-    let mut reader = Reader { kinds, aliases: &aliases, layout: Layout::default(), found: ObjectManifests::default() };
+    let mut reader = Reader { kinds, aliases: &aliases, layout: Layout::default(), finds: Vec::new() };
     for path in paths {
         let mut has_manifests = false;
         for source in files(path)? {
@@ -38,6 +90,8 @@ pub(crate) fn read<'a>(
             has_manifests |= text.contains("apiVersion");
             if seen.insert(Path::new(&source.name).canonicalize().unwrap_or_else(|_| source.name.clone().into())) {
                 reader.read(&source, &text).map_err(|error| explain(error, &text).in_file(&source.name))?;
+                let path = if let Content::File(inside) = &source.content { inside } else { path };
+                visit(Scanned { source: &source, path, text: &text, finds: std::mem::take(&mut reader.finds) })?;
             }
         }
         // A command that failed before a pipe must not pass for one whose manifests all apply.
@@ -46,7 +100,7 @@ pub(crate) fn read<'a>(
             return Err(BundleError::new("has no manifest of any kind; give .yaml, .yml or .json files").in_file(&name));
         }
     }
-    Ok(reader.found)
+    Ok(())
 }
 
 fn files(path: &Path) -> Result<Vec<Source>, BundleError> {
@@ -68,7 +122,7 @@ struct Reader<'a> {
     kinds: HashMap<(&'a str, &'a str), &'a str>,
     aliases: &'a AliasBudget,
     layout: Layout,
-    found: ObjectManifests,
+    finds: Vec<Find>,
 }
 
 /// One of a file's `chunks`.
@@ -77,19 +131,24 @@ struct Chunk<'a> {
     text: &'a str,
     /// How many lines come before it.
     offset: usize,
+    /// How many bytes do.
+    start: usize,
 }
 
 impl<'a> Reader<'a> {
     fn read(&mut self, source: &Source, text: &str) -> Result<(), BundleError> {
         let is_in_chart = self.layout.is_template(Path::new(&source.name));
-        let all = chunks(text).map(|(offset, text)| Chunk { source, text, offset });
+        let all = chunks(text).scan(0, |end, (offset, text)| {
+            *end += text.len();
+            Some(Chunk { source, text, offset, start: *end - text.len() })
+        });
         for chunk in all.filter(|it| it.text.contains("kind") || it.text.contains("patches")) {
             let is_template = chunk.text.contains("{{") || chunk.text.contains("{%");
             let parsed = if is_in_chart && text.contains("{{") { Err(None) } else { self.parse(&chunk).map_err(Some) };
             let (Err(error), Some((crd, line))) = (parsed, self.mentioned_in(chunk.text)) else { continue };
             match error.filter(|_| !is_template) {
                 Some(error) => return Err(BundleError { line: error.line.map(|it| it + chunk.offset), ..error }),
-                None => self.skip(crd, &chunk, line, Unfinished::Template),
+                None => self.keep(crd, &chunk, line, Found::Template),
             }
         }
         Ok(())
@@ -97,40 +156,46 @@ impl<'a> Reader<'a> {
 
     fn parse(&mut self, chunk: &Chunk<'_>) -> Result<(), BundleError> {
         let mut documents = Documents::new(chunk.text, self.aliases)?;
-        while let Some(document) = documents.next_document()? {
-            self.add(&document, chunk)?;
+        for index in 0_usize.. {
+            let Some(document) = documents.next_document()? else { break };
+            self.add(&document, &[index.to_string()], chunk)?;
         }
         Ok(())
     }
 
-    fn add(&mut self, document: &Node<'_>, chunk: &Chunk<'_>) -> Result<(), BundleError> {
+    fn add(&mut self, document: &Node<'_>, keys: &[String], chunk: &Chunk<'_>) -> Result<(), BundleError> {
         let [api_version, kind] = ["apiVersion", "kind"].map(|key| document.get(key).and_then(Node::text));
         let group = api_version.and_then(|it| Some(it.split_once('/')?.0));
         if let Some(&crd) = group.zip(kind).and_then(|it| self.kinds.get(&it)) {
-            self.add_object(crd, document, chunk);
+            self.add_object(crd, document, keys, chunk);
         } else if let Some(items) = document.get("items").filter(|_| kind.is_some_and(|it| it.ends_with("List"))) {
-            items.items().iter().try_for_each(|item| self.add(item, chunk))?;
+            self.add_items(items, &[keys, &["items".into()]].concat(), chunk)?;
         } else if kustomize::is_kustomization(kind, &chunk.source.name) || kustomize::is_transformer(document) {
-            kustomize::entries(document).for_each(|entry| self.add_patch(entry, chunk));
+            // Flux has them in the spec.
+            let entries = [Some(document), document.get("spec")].into_iter().flatten().flat_map(kustomize::entries);
+            entries.for_each(|entry| self.add_patch(entry, chunk));
         } else if document.text().is_some() || kind.is_some() && api_version.is_none_or(|it| it.contains(['{', '$'])) {
             return Err(BundleError::at(document.line, "expected a manifest, with an apiVersion and a kind"));
         }
-        document.items().iter().try_for_each(|item| self.add(item, chunk))
+        self.add_items(document, keys, chunk)
     }
 
-    fn add_object(&mut self, crd: &str, document: &Node<'_>, chunk: &Chunk<'_>) {
-        if document.get("$patch").is_some() || self.layout.is_patch(Path::new(&chunk.source.name)) {
-            return self.skip(crd, chunk, document.line, Unfinished::Patch);
-        }
+    fn add_items(&mut self, list: &Node<'_>, keys: &[String], chunk: &Chunk<'_>) -> Result<(), BundleError> {
+        let mut items = list.items().iter().enumerate();
+        items.try_for_each(|(index, item)| self.add(item, &[keys, &[index.to_string()]].concat(), chunk))
+    }
+
+    fn add_object(&mut self, crd: &str, document: &Node<'_>, keys: &[String], chunk: &Chunk<'_>) {
+        let is_patch = document.get("$patch").is_some() || self.layout.is_patch(Path::new(&chunk.source.name));
         // Its values are encrypted.
         if document.get("sops").is_some() {
-            return self.skip(crd, chunk, document.line, Unfinished::Template);
+            return self.keep(crd, chunk, document.line, Found::Template);
         }
         let mut lines = Vec::new();
         let json = object_to_json(document, &mut lines).to_string().into();
         let lines = lines.into_iter().map(|line| line + chunk.offset as u32).collect();
         let manifest = ObjectManifest { file: Arc::from(printable(&chunk.source.name)), json, lines };
-        self.found.0.entry(crd.to_owned()).or_default().manifests.push(manifest);
+        self.keep(crd, chunk, document.line, Found::Object { manifest, keys: keys.to_vec(), is_patch });
     }
 
     /// One that is written out in a kustomization, or whose file is a list of operations. Others count as their files.
@@ -141,7 +206,7 @@ impl<'a> Reader<'a> {
         };
         let targeted = self.kinds.iter().filter(|(it, _)| is_target(it)).map(|(_, crd)| *crd).min();
         if let Some(crd) = targeted.or_else(|| Some(self.mentioned_in(kustomize::text_of(entry)?)?.0)) {
-            self.skip(crd, chunk, entry.line, Unfinished::Patch);
+            self.keep(crd, chunk, entry.line, Found::Patch(Patch::of(entry, &chunk.source.name)));
         }
     }
 
@@ -159,8 +224,8 @@ impl<'a> Reader<'a> {
         text.lines().zip(1..).find_map(|(line, number)| Some((crd_in(line)?, number)))
     }
 
-    fn skip(&mut self, crd: &str, chunk: &Chunk<'_>, line: usize, reason: Unfinished) {
+    fn keep(&mut self, crd: &str, chunk: &Chunk<'_>, line: usize, what: Found) {
         let at = FileLine { file: printable(&chunk.source.name), line: chunk.offset + line };
-        self.found.0.entry(crd.to_owned()).or_default().skipped.push(Skipped { at, reason });
+        self.finds.push(Find { crd: crd.to_owned(), at, chunk: chunk.start..chunk.start + chunk.text.len(), what });
     }
 }

@@ -1,10 +1,23 @@
 //! YAML and JSON text to trees that know their lines, and those to JSON.
 
+pub(crate) mod outline;
 pub(crate) mod scalars;
 mod tokens;
 pub(crate) mod tree;
 
+use serde_json::Value;
+
 pub(crate) use self::tree::{AliasBudget, Documents, Node};
+
+/// A list of all documents, as kubectl reads them. `None` if `text` is not valid.
+pub(crate) fn values(text: &str) -> Option<Value> {
+    let (aliases, mut all) = (AliasBudget::default(), Vec::new());
+    let mut documents = Documents::new(text, &aliases).ok()?;
+    while let Some(document) = documents.next_document().ok()? {
+        all.push(scalars::object_to_json(&document, &mut Vec::new()));
+    }
+    Some(all.into())
+}
 
 /// The texts between `---`, each after the number of lines before it. As for kubectl, a fault in one is none of its
 /// neighbours'.

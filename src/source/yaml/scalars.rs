@@ -125,6 +125,11 @@ pub(crate) fn object_to_json(node: &Node<'_>, lines: &mut Vec<u32>) -> Value {
     }
 }
 
+/// Whether kubectl reads `text` as text when it has no quotes.
+pub(crate) fn stays_text(text: &str) -> bool {
+    object_to_json(&Node { line: 0, content: Content::Plain(text.into()) }, &mut Vec::new()).is_string()
+}
+
 /// kubectl sends `1.0` as `1`.
 fn whole(number: Value) -> Value {
     let float = number.as_f64().filter(|it| number.is_f64() && it.fract() == 0.0 && it.abs() < 1e15);

@@ -1,6 +1,6 @@
 //! YAML or JSON text to one stream of tokens, each with its line.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
@@ -11,6 +11,7 @@ pub(super) struct Token<'a> {
     pub kind: Kind<'a>,
     pub line: usize,
     pub anchor: Option<usize>,
+    pub bytes: Range<usize>,
 }
 
 pub(super) enum Kind<'a> {
@@ -31,6 +32,7 @@ pub(super) enum Tokens<'a> {
     /// `rest` is known to be well formed.
     Json {
         rest: &'a str,
+        size: usize,
         line: usize,
     },
 }
@@ -38,7 +40,7 @@ pub(super) enum Tokens<'a> {
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Result<Self, BundleError> {
         Ok(if is_json(text)? {
-            Self::Json { rest: text, line: 1 }
+            Self::Json { rest: text, size: text.len(), line: 1 }
         } else {
             Self::Yaml(Parser::new_from_str(text).into())
         })
@@ -47,12 +49,12 @@ impl<'a> Tokens<'a> {
     pub fn next(&mut self) -> Result<Token<'a>, BundleError> {
         match self {
             Self::Yaml(parser) => next_in_yaml(parser),
-            Self::Json { rest, line } => {
+            Self::Json { rest, size, line } => {
                 let start = rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
                 *line += rest[..rest.len() - start.len()].bytes().filter(|&byte| byte == b'\n').count();
                 let (kind, length) = first_in_json(start).map_err(|error| broken_json(&error).on_line(*line))?;
                 *rest = &start[length..];
-                Ok(Token { kind, line: *line, anchor: None })
+                Ok(Token { kind, line: *line, anchor: None, bytes: *size - start.len()..*size - rest.len() })
             }
         }
     }
@@ -76,9 +78,9 @@ fn next_in_yaml<'a>(parser: &mut Parser<'a, StrInput<'a>>) -> Result<Token<'a>, 
             Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd => Kind::End,
             _ => continue,
         };
-        return Ok(Token { kind, line: span.start.line(), anchor });
+        return Ok(Token { kind, line: span.start.line(), anchor, bytes: span.byte_range().unwrap_or_default() });
     }
-    Ok(Token { kind: Kind::End, line: 0, anchor: None })
+    Ok(Token { kind: Kind::End, line: 0, anchor: None, bytes: 0..0 })
 }
 
 /// The token that `text` starts with, and its length.

@@ -124,7 +124,7 @@ impl<'a> Documents<'a> {
 
     /// `None` at the end of the list, map or stream that is being read.
     fn node(&mut self, depth: usize) -> Result<Option<(Node<'a>, Extent)>, BundleError> {
-        let Token { kind, line, anchor } = self.tokens.next()?;
+        let Token { kind, line, anchor, .. } = self.tokens.next()?;
         if !matches!(kind, Kind::End) {
             self.count(line)?;
             check_depth(depth, line)?;
