@@ -1,9 +1,11 @@
 //! Values that a release moves: in the cluster, judged by what etcd holds, and in files.
 
+mod agreement;
 mod clients;
 mod cluster;
 mod convert;
 mod sources;
+mod strimzi;
 mod undo;
 
 use std::fs;
