@@ -76,7 +76,16 @@ impl<'a> Converter<'a> {
     }
 
     pub fn convert(&self, manifest: &Value) -> Result<Conversion, Vec<Hindered>> {
-        let mut conversion = self.moved(manifest).and_then(|it| self.relabelled(it)).map_err(|it| vec![it])?;
+        let attempt = |must_leave| {
+            let conversion = self.moved(manifest).and_then(|it| self.relabelled(it, must_leave));
+            self.checked(conversion.map_err(|it| vec![it])?)
+        };
+        // A version that stays served may lack the place that a value moves to.
+        let is_due = || self.carrier.as_ref().is_some_and(|it| it.is_due(manifest));
+        attempt(false).or_else(|why| if is_due() { attempt(true).map_err(|_| why) } else { Err(why) })
+    }
+
+    fn checked(&self, mut conversion: Conversion) -> Result<Conversion, Vec<Hindered>> {
         let mut faults = self.faults(&conversion);
         faults.retain(|(_, keys)| !is_placeholder(&conversion.object, keys));
         let (version, edits) = (version_of(&conversion.object), &conversion.edits);
@@ -101,7 +110,7 @@ impl<'a> Converter<'a> {
         if !due.is_empty() {
             return Err(due);
         }
-        let conversion = self.relabelled(unchanged(patch)).map_err(|it| vec![it])?;
+        let conversion = self.relabelled(unchanged(patch), false).map_err(|it| vec![it])?;
         let is_lost = |(objection, keys): &(Objection, Keys)| {
             matches!(objection, Objection::UnknownField(_)) && !keys.iter().any(|it| it.starts_with('$'))
         };
@@ -168,9 +177,9 @@ impl<'a> Converter<'a> {
         Ok(Conversion { object, edits: steps.into_iter().map(|it| it.edit).collect(), doubts: Vec::new() })
     }
 
-    fn relabelled(&self, mut conversion: Conversion) -> Result<Conversion, Hindered> {
+    fn relabelled(&self, mut conversion: Conversion, must_leave: bool) -> Result<Conversion, Hindered> {
         let (version, keys) = (version_of(&conversion.object), vec!["apiVersion".to_owned()]);
-        if self.new.serves(&version) {
+        if self.new.serves(&version) && !must_leave {
             return Ok(conversion);
         }
         let successor = self.successor(version).map_err(|it| (it, keys.clone()))?;

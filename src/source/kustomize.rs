@@ -88,7 +88,11 @@ fn subject(entry: &Node<'_>, folder: &Path) -> Option<Subject> {
 }
 
 /// A target's fields are regular expressions.
-fn selects(pattern: &str, text: &str) -> bool {
+pub(super) fn selects(pattern: &str, text: &str) -> bool {
+    // Most are plain names, and each is tried on every CRD.
+    if pattern.chars().all(char::is_alphanumeric) {
+        return pattern == text;
+    }
     Regex::new(&format!("^(?:{pattern})$")).map_or(true, |it| it.is_match(text))
 }
 

@@ -298,6 +298,48 @@ fn kustomize_patch_gets_its_version_and_is_named_if_it_needs_more() {
 }
 
 #[test]
+fn kustomize_selector_that_would_stop_matching_is_named() {
+    let (desk, head) = (Desk::new(), "apiVersion: a/v1\nkind: Kustomization\n");
+    for target in ["group: example.com", "kind: Widget|Gadget"] {
+        desk.leaves(
+            &format!("{head}patches:\n- {{target: {{{target}, version: v1beta1}}, patch: '[]'}}\n"),
+            4,
+            "match nothing",
+        );
+    }
+    let with = |select: &str, path: &str| {
+        format!("- targets:\n  - {{select: {{kind: Widget{select}}}, fieldPaths: ['{path}']}}\n")
+    };
+    let inline = |select, path| format!("{head}replacements:\n{}", with(select, path));
+    desk.leaves(&inline(", version: v1beta1", "spec.text"), 5, "match nothing");
+    desk.leaves(&inline("", "spec.rows.[name=a.b].tint"), 5, "the move of .spec.rows[*].tint");
+    desk.write("git/kustomization.yaml", format!("{head}replacements:\n- path: a.yaml\n"));
+    desk.leaves(&with("", "spec.config.[group.id]"), 2, "group.id");
+    desk.write("git/a.yaml", with("", "spec.rows.*.colour"));
+    desk.convert("").exits(0).says("1 up to date");
+}
+
+#[test]
+fn served_version_stays_unless_it_cannot_hold_what_moves() {
+    let (desk, head) = (Desk::new(), HEAD.replace("/v1", "/v1beta1"));
+    desk.write(
+        "crds/crd.json",
+        widgets("v1beta1 v1*").property(Some("v1beta1"), "look", &object(json!({}))).0.to_string(),
+    );
+    desk.turns(&format!("{head}spec: {{note: a}}\n"), &format!("{head}spec: {{text: a}}\n"));
+    desk.turns(&format!("{head}spec: {{tint: a}}\n"), &format!("{HEAD}spec: {{look: {{colour: a}}}}\n"));
+}
+
+#[test]
+fn template_is_named_only_if_a_move_or_its_version_may_concern_it() {
+    let (desk, template) = (Desk::new(), format!("{HEAD}spec:\n{{{{ toYaml .Values | indent 2 }}}}\n"));
+    desk.leaves(&template, 2, "a template");
+    fs::remove_file(desk.path("crds/bundle.yaml")).unwrap();
+    desk.convert("").exits(0).says("1 not checked");
+    desk.leaves(&template.replace("/v1", "/v1beta1"), 2, "a template");
+}
+
+#[test]
 fn version_is_changed_only_where_no_webhook_could_have_changed_more() {
     let desk = Desk::new();
     fs::remove_file(desk.path("crds/bundle.yaml")).unwrap();

@@ -142,7 +142,7 @@ impl<'a> Reader<'a> {
             *end += text.len();
             Some(Chunk { source, text, offset, start: *end - text.len() })
         });
-        for chunk in all.filter(|it| it.text.contains("kind") || it.text.contains("patches")) {
+        for chunk in all.filter(|it| ["kind", "patches", "fieldPaths"].iter().any(|word| it.text.contains(word))) {
             let is_template = chunk.text.contains("{{") || chunk.text.contains("{%");
             let parsed = if is_in_chart && text.contains("{{") { Err(None) } else { self.parse(&chunk).map_err(Some) };
             let (Err(error), Some((crd, line))) = (parsed, self.mentioned_in(chunk.text)) else { continue };
@@ -174,6 +174,10 @@ impl<'a> Reader<'a> {
             // Flux has them in the spec.
             let entries = [Some(document), document.get("spec")].into_iter().flatten().flat_map(kustomize::entries);
             entries.for_each(|entry| self.add_patch(entry, chunk));
+            let replacements = document.get("replacements").into_iter().flat_map(Node::items);
+            replacements.for_each(|it| self.add_replacement(it, chunk));
+        } else if kind.is_none() && document.get("targets").is_some() {
+            self.add_replacement(document, chunk);
         } else if document.text().is_some() || kind.is_some() && api_version.is_none_or(|it| it.contains(['{', '$'])) {
             return Err(BundleError::at(document.line, "expected a manifest, with an apiVersion and a kind"));
         }
@@ -200,14 +204,28 @@ impl<'a> Reader<'a> {
 
     /// One that is written out in a kustomization, or whose file is a list of operations. Others count as their files.
     fn add_patch(&mut self, entry: &Node<'_>, chunk: &Chunk<'_>) {
-        let target = |key| entry.get("target")?.get(key)?.text();
-        let is_target = |(group, kind): &(&str, &str)| {
-            target("kind") == Some(kind) && target("group").is_none_or(|it| it == *group)
-        };
-        let targeted = self.kinds.iter().filter(|(it, _)| is_target(it)).map(|(_, crd)| *crd).min();
-        if let Some(crd) = targeted.or_else(|| Some(self.mentioned_in(kustomize::text_of(entry)?)?.0)) {
+        let mentioned = || Some(self.mentioned_in(kustomize::text_of(entry)?)?.0);
+        if let Some(crd) = entry.get("target").and_then(|it| self.selected_by(it)).or_else(mentioned) {
             self.keep(crd, chunk, entry.line, Found::Patch(Patch::of(entry, &chunk.source.name)));
         }
+    }
+
+    /// One of kustomize's `replacements`, which may have a file of its own.
+    fn add_replacement(&mut self, replacement: &Node<'_>, chunk: &Chunk<'_>) {
+        for target in replacement.get("targets").into_iter().flat_map(Node::items) {
+            if let Some(crd) = target.get("select").and_then(|it| self.selected_by(it)) {
+                self.keep(crd, chunk, target.line, Found::Patch(Patch::of_replacement(target)));
+            }
+        }
+    }
+
+    /// `None` also for a selector that names neither a group nor a kind.
+    fn selected_by(&self, selector: &Node<'_>) -> Option<&'a str> {
+        let patterns = ["group", "kind"].map(|key| selector.get(key).and_then(Node::text));
+        let is_selected = |&(group, kind): &(&str, &str)| {
+            patterns.iter().zip([group, kind]).all(|(pattern, it)| pattern.is_none_or(|by| kustomize::selects(by, it)))
+        };
+        self.kinds.iter().filter(|(it, _)| patterns != [None, None] && is_selected(it)).map(|(_, crd)| *crd).min()
     }
 
     /// For text that cannot be parsed: the CRD of which it seems to hold an object, and the line that says so.

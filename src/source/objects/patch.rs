@@ -2,12 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::source::{
-    file::Source,
-    kustomize,
-    yaml::{self, Node},
+use crate::{
+    model::pointer,
+    source::{
+        file::Source,
+        kustomize,
+        yaml::{self, Node},
+    },
 };
 
 pub(in crate::source) struct Patch {
@@ -19,6 +23,8 @@ pub(in crate::source) struct Patch {
 enum Body {
     Inline(String),
     File(PathBuf),
+    /// A replacement's, such as `spec.rows.[name=a].tint`.
+    FieldPaths(Vec<String>),
 }
 
 impl Patch {
@@ -31,9 +37,16 @@ impl Patch {
         Self { version: entry.get("target").and_then(|it| it.get("version")?.text()).map(str::to_owned), body }
     }
 
+    pub(super) fn of_replacement(target: &Node<'_>) -> Self {
+        let paths = target.get("fieldPaths").into_iter().flat_map(Node::items).filter_map(Node::text);
+        let version = target.get("select").and_then(|it| it.get("version")?.text()).map(str::to_owned);
+        Self { version, body: Body::FieldPaths(paths.map(str::to_owned).collect()) }
+    }
+
     /// Parts of objects: one for each document, and for each path of a JSON patch. `None` if it cannot be read.
     pub fn fragments(&self) -> Option<Vec<Value>> {
         let documents = match &self.body {
+            Body::FieldPaths(paths) => return paths.iter().map(|it| nested(&as_pointer(it)?, Value::Null)).collect(),
             Body::Inline(text) => yaml::values(text)?,
             Body::File(path) => {
                 yaml::values(&Source::file(Some(path).filter(|it| it.is_file())?.clone()).read().ok()?)?
@@ -55,6 +68,16 @@ impl Patch {
         }
         Some(fragments)
     }
+}
+
+/// Any item of a list stands as its first.
+fn as_pointer(field_path: &str) -> Option<String> {
+    let parts = Regex::new(r"\[[^\]]*\]|(?:\\\.|[^.])+").ok()?;
+    let key = |part: &str| match part == "*" || part.starts_with('[') && part.contains('=') {
+        true => "0".to_owned(),
+        false => part.trim_matches(['[', ']']).replace("\\.", "."),
+    };
+    Some(pointer(&parts.find_iter(field_path).map(|it| key(it.as_str())).collect::<Vec<_>>()).to_string())
 }
 
 fn nested(pointer: &str, value: Value) -> Option<Value> {
