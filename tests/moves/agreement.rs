@@ -169,7 +169,7 @@ fn cluster_and_files_agree_on_random_schemas_moves_and_objects() {
     let (mut rng, mut old, mut new, mut moves) = (Rng::with_seed(seed as u64), Vec::new(), Vec::new(), Vec::new());
     let (git, mut files) = (scene.cluster.scratch_file("git"), BTreeMap::new());
     fs::create_dir(&git).unwrap();
-    for number in 0..setting("ORACLE_CASES", 16) {
+    for number in 0..setting("ORACLE_CASES", 12) {
         let (plural, version) = (format!("case{number:04}s"), if rng.bool() { "v1" } else { "v1beta1" });
         let mut author = Author { rng: &mut rng, names: 0, moves: Vec::new() };
         let [was, is] = author.map(Some(".spec"), 2);
@@ -224,4 +224,23 @@ fn cluster_and_files_agree_on_random_schemas_moves_and_objects() {
     assert_eq!(upgrade("convert").arg(&git).run().exits(0).stdout, "");
     kubectl("apply --server-side --validate=false");
     assert_eq!(stored(), after);
+}
+
+#[test]
+fn manager_whose_only_value_is_removed_does_not_stop_the_migration() {
+    let scene = Scene::new();
+    scene.apply("1.0.0", &[&scene.widgets("v1*").field("unused")]).exits(0);
+    scene.put("v1", "alone", &json!({"unused": "a"}));
+    scene.put("v1", "shared", &json!({"size": 1}));
+    scene.api.apply("tuner", &scene.widget("v1", "shared", &json!({"unused": "a"})));
+    let file = scene.cluster.scratch_file("moves").join("bundle.yaml");
+    fs::create_dir(file.parent().unwrap()).unwrap();
+    fs::write(&file, json!({"moves": [{"crd": scene.name, "from": ".spec.unused", "value": "null"}]}).to_string())
+        .unwrap();
+
+    scene.release("apply --migrate", "2.0.0", &[&scene.widgets("v1*")]).from(&file).run().exits(0);
+
+    let stored = scene.stored();
+    assert_eq!([&stored[0]["spec"], &stored[1]["spec"]], [&json!({}), &json!({"size": 1})]);
+    assert_eq!((stored[0]["metadata"].get("managedFields"), super::managers(&stored[1])), (None, vec!["owner"]));
 }

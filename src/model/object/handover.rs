@@ -43,6 +43,16 @@ pub(crate) fn settled(mut entries: Vec<Value>, scope: &[&str]) -> Vec<Value> {
     or_cleared(entries)
 }
 
+/// Whether `answer` has every manager that settling `read` leaves. One whose only value a move has removed has no entry
+/// afterwards.
+pub(crate) fn is_settled_in(read: &Object, answer: &Object) -> bool {
+    let now = answer.managed_fields();
+    let is_kept = |entry: &Value| {
+        now.iter().any(|it| ["manager", "operation", "subresource"].iter().all(|key| it[key] == entry[key]))
+    };
+    is_pending(read) && settled(read.managed_fields(), &[]).iter().filter(|it| it["manager"].is_string()).all(is_kept)
+}
+
 fn is_our_write(entry: &Value) -> bool {
     entry["manager"] == FIELD_MANAGER && entry["operation"] == "Update" && entry["subresource"].is_null()
 }

@@ -13,7 +13,7 @@ use self::compare::Comparison;
 pub(crate) use self::marks::{Echoes, Replacement};
 use super::Harm;
 use crate::{
-    model::{Object, managed_fields, pointer, setting_patch},
+    model::{Object, handover, managed_fields, pointer, setting_patch},
     schema::Path,
     text::first_few,
 };
@@ -40,7 +40,7 @@ impl Damage {
     /// `is_ordered` takes the keys that lead to a list, with an empty one for each list around it.
     pub(super) fn under(is_ordered: &dyn Fn(&[String]) -> bool, read: &Object, answer: &Object) -> Self {
         let lost = Comparison::new(is_ordered).lost(read.raw(), answer.raw());
-        Self { lost, is_wiped: !answer.has_managers_of(read) }
+        Self { lost, is_wiped: !answer.has_managers_of(read) && !handover::is_settled_in(read, answer) }
     }
 
     pub fn harms(&self) -> Vec<Harm> {
