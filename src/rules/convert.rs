@@ -1,13 +1,15 @@
 //! What a manifest must become for a new release, and what keeps it from that.
 
+use std::{collections::BTreeMap, sync::OnceLock};
+
 use serde_json::Value;
 
 use super::manifests::{Fault, Judge, is_placeholder, version_of};
 use crate::{
-    model::{ApiVersion, Move, Spec, pointer},
+    model::{ApiVersion, Move, Spec, Version, pointer},
     schema::{
-        Objection, Side, compare,
-        moves::{Carried, Carrier, Edit, Flaw, Keys, Obstacle, Route, flaws},
+        Objection, Side, compare, defaulted,
+        moves::{Carried, Carrier, Edit, Flaw, Keys, Obstacle, Route, Step, flaws},
     },
 };
 
@@ -18,6 +20,9 @@ pub(crate) struct Converter<'a> {
     carrier: Option<Carrier>,
     flaws: Vec<(Move, Flaw)>,
     judge: Judge<'a>,
+    /// Each version as manifests were written for it, with its schema once that is needed.
+    earlier: BTreeMap<&'a ApiVersion, (&'a Version, OnceLock<Value>)>,
+    stored_schema: OnceLock<Value>,
 }
 
 pub(crate) struct Conversion {
@@ -44,6 +49,8 @@ pub(crate) enum Hindrance {
     Template,
     /// The value is filled in later, so the move cannot be worked out.
     Placeholder(Move),
+    /// With the defaults that the manifest leaves out, this move gives another value.
+    Defaulted(Move),
     /// A patch has a value for this move.
     Patched(Move),
     /// A kustomization names this version, which is not served.
@@ -72,7 +79,9 @@ impl<'a> Converter<'a> {
         // Files may be from any earlier release, and show no defaults, so every move applies to what they say.
         let carrier = Carrier::new(moves, None, new).filter(|_| !old.is_some_and(Spec::has_webhook));
         let flaws = if carrier.is_some() { flaws(moves, None, new) } else { Vec::new() };
-        Self { old, new, carrier, flaws, judge: Judge::new(new) }
+        let versions = [new].into_iter().chain(old).flat_map(|spec| &spec.versions);
+        let earlier = versions.map(|it| (&it.name, (it, OnceLock::new()))).collect();
+        Self { old, new, carrier, flaws, judge: Judge::new(new), earlier, stored_schema: OnceLock::new() }
     }
 
     pub fn convert(&self, manifest: &Value) -> Result<Conversion, Vec<Hindered>> {
@@ -174,7 +183,24 @@ impl<'a> Converter<'a> {
                 obstacle => (Hindrance::Stuck(it, obstacle), stuck.keys),
             }
         })?;
+        let declared = |step: &Step| &carrier.routes()[step.route].declared;
+        let computed: Vec<&Step> = steps.iter().filter(|step| declared(step).value.is_some()).collect();
+        if let Some(step) = self.swayed_by_defaults(manifest, &object, &computed) {
+            return Err((Hindrance::Defaulted(declared(step).clone()), step.edit.from.clone()));
+        }
         Ok(Conversion { object, edits: steps.into_iter().map(|it| it.edit).collect(), doubts: Vec::new() })
+    }
+
+    /// In the cluster an expression sees defaults. If they matter, applying the file would change the moved value.
+    fn swayed_by_defaults<'s>(&self, manifest: &Value, moved: &Value, steps: &[&'s Step]) -> Option<&'s Step> {
+        let (version, schema) = self.earlier.get(&version_of(manifest)).filter(|_| !steps.is_empty())?;
+        let stored = defaulted(manifest.clone(), schema.get_or_init(|| version.open_api_schema()));
+        let in_cluster = self.carrier.as_ref().filter(|_| stored != *manifest)?.carry(&stored, |_| true);
+        let storage = self.new.version(self.new.storage()?)?;
+        let [in_cluster, in_file] = [in_cluster.map(|it| it.object).unwrap_or_default(), moved.clone()]
+            .map(|it| defaulted(it, self.stored_schema.get_or_init(|| storage.open_api_schema())));
+        let differs = |to: &Keys| pointer(to).resolve(&in_cluster).ok() != pointer(to).resolve(&in_file).ok();
+        steps.iter().find(|step| differs(&step.edit.to)).copied()
     }
 
     fn relabelled(&self, mut conversion: Conversion, must_leave: bool) -> Result<Conversion, Hindered> {

@@ -331,6 +331,17 @@ fn served_version_stays_unless_it_cannot_hold_what_moves() {
 }
 
 #[test]
+fn value_that_depends_on_a_default_is_not_worked_out_without_it() {
+    let desk = Desk::new();
+    let it = json!({"crd": "widgets.example.com", "from": ".spec.wait", "value": "string(self) + object.spec.?unit.orValue('s')"});
+    desk.write("crds/bundle.yaml", json!({"moves": [it]}).to_string());
+    let unit = json!({"type": "string", "default": "ms"});
+    desk.write("crds/crd.json", widgets("v1*").property(None, "unit", &unit).0.to_string());
+    desk.leaves(&format!("{HEAD}spec: {{wait: 1}}\n"), 4, "Write those defaults out");
+    desk.turns(&format!("{HEAD}spec: {{wait: 1, unit: m}}\n"), &format!("{HEAD}spec: {{wait: 1m, unit: m}}\n"));
+}
+
+#[test]
 fn template_is_named_only_if_a_move_or_its_version_may_concern_it() {
     let (desk, template) = (Desk::new(), format!("{HEAD}spec:\n{{{{ toYaml .Values | indent 2 }}}}\n"));
     desk.leaves(&template, 2, "a template");

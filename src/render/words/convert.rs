@@ -43,6 +43,9 @@ pub(crate) fn hindrance(it: &Hindrance) -> String {
         Hindrance::Placeholder(it) => {
             format!("this value is filled in later, so {it} cannot be made. Make it by hand.")
         }
+        Hindrance::Defaulted(it) => {
+            format!("{it} gives another value in the cluster, where defaults are filled in. Write those defaults out.")
+        }
         Hindrance::Patched(it) => format!("this kustomize patch has a value for {it}. Make that move by hand."),
         Hindrance::PatchVersion(version) => format!(
             "this kustomize patch is for {version}, which this release does not serve, so it would match nothing. \
@@ -53,7 +56,7 @@ pub(crate) fn hindrance(it: &Hindrance) -> String {
                               the value out, or convert this by hand."
             .into(),
         Hindrance::Layout => "this is written in a form that cannot be edited safely, such as a key that is there \
-                              twice. Simplify it, or convert it by hand."
+                              twice, or lines that end in a lone CR. Simplify it, or convert it by hand."
             .into(),
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use serde_json::Value;
 
 use super::{
-    lines::{self, BLANKS},
+    lines,
     spelling::{Original, Place, Speller, Style},
 };
 use crate::{
@@ -146,7 +146,7 @@ impl Editor<'_> {
             _ if lines::is_first_on_line(text, extent.start) => {
                 self.splice(lines::start(text, extent.start)..after, "")
             }
-            _ => self.splice(extent.start..text.len() - text[after..].trim_start_matches(BLANKS).len(), ""),
+            _ => self.splice(extent.start..text.len() - text[after..].trim_start().len(), ""),
         }
     }
 

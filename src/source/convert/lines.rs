@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::source::yaml::outline::Entry;
 
-pub(super) const BLANKS: [char; 2] = [' ', '\t'];
+const BLANKS: [char; 2] = [' ', '\t'];
 
 pub(super) fn start(text: &str, at: usize) -> usize {
     text[..at].rfind('\n').map_or(0, |it| it + 1)
