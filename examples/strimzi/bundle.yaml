@@ -12,7 +12,7 @@ moves:
     from: .spec.mirrors[*].sourceCluster
     to: .spec.mirrors[*].source
     value: object.spec.clusters.filter(c, c.alias == self)[0]
-  # The target must spell out four settings that the operator had defaults for.
+  # The target must spell out four settings that the operator had defaults for. Its config is carried whole.
   - crd: kafkamirrormaker2s.kafka.strimzi.io
     from: .spec.connectCluster
     to: .spec.target
