@@ -35,8 +35,8 @@ pub(crate) struct Conversion {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Hindrance {
-    Flawed(Move, Flaw),
-    Stuck(Move, Obstacle),
+    Flawed(Box<Move>, Box<Flaw>),
+    Stuck(Box<Move>, Obstacle),
     /// What the server would say of the result, in this version.
     Rejected(ApiVersion, Objection),
     NothingServed,
@@ -48,11 +48,11 @@ pub(crate) enum Hindrance {
     UnknownVersion(ApiVersion),
     Template,
     /// The value is filled in later, so the move cannot be worked out.
-    Placeholder(Move),
+    Placeholder(Box<Move>),
     /// With the defaults that the manifest leaves out, this move gives another value.
-    Defaulted(Move),
+    Defaulted(Box<Move>),
     /// A patch has a value for this move.
-    Patched(Move),
+    Patched(Box<Move>),
     /// A kustomization names this version, which is not served.
     PatchVersion(ApiVersion),
     UnreadPatch,
@@ -115,7 +115,8 @@ impl<'a> Converter<'a> {
     /// Only its `apiVersion` can change: a move needs the whole object, which kustomize makes later.
     pub fn convert_patch(&self, patch: &Value) -> Result<Conversion, Vec<Hindered>> {
         let due = self.sources(patch).into_iter().filter(|(.., is_due)| *is_due);
-        let due: Vec<_> = due.map(|(route, keys, _)| (Hindrance::Patched(route.declared.clone()), keys)).collect();
+        let due: Vec<_> =
+            due.map(|(route, keys, _)| (Hindrance::Patched(route.declared.clone().into()), keys)).collect();
         if !due.is_empty() {
             return Err(due);
         }
@@ -164,18 +165,18 @@ impl<'a> Converter<'a> {
     fn moved(&self, manifest: &Value) -> Result<Conversion, Hindered> {
         let Some(carrier) = &self.carrier else { return Ok(unchanged(manifest)) };
         if let Some((it, flaw)) = self.flaws.first() {
-            return Err((Hindrance::Flawed(it.clone(), flaw.clone()), Vec::new()));
+            return Err((Hindrance::Flawed(it.clone().into(), flaw.clone().into()), Vec::new()));
         }
         for (route, keys, is_due) in carrier.sources(manifest).into_iter().filter(|it| it.0.declared.value.is_some()) {
             // A placeholder is text whatever it stands for, so its type does not show that it has moved.
             let text = pointer(&keys).resolve(manifest).ok().and_then(Value::as_str).unwrap_or_default();
             if is_placeholder(manifest, &keys) && (is_due || text.starts_with(['$', '{']) && text.ends_with(['}', ')']))
             {
-                return Err((Hindrance::Placeholder(route.declared.clone()), keys));
+                return Err((Hindrance::Placeholder(route.declared.clone().into()), keys));
             }
         }
         let Carried { object, steps } = carrier.carry(manifest, |_| false).map_err(|stuck| {
-            let it = carrier.routes()[stuck.route].declared.clone();
+            let it = Box::new(carrier.routes()[stuck.route].declared.clone());
             match stuck.obstacle {
                 Obstacle::WrongType if is_placeholder(manifest, &stuck.keys) => {
                     (Hindrance::Placeholder(it), stuck.keys)
@@ -186,7 +187,7 @@ impl<'a> Converter<'a> {
         let declared = |step: &Step| &carrier.routes()[step.route].declared;
         let computed: Vec<&Step> = steps.iter().filter(|step| declared(step).value.is_some()).collect();
         if let Some(step) = self.swayed_by_defaults(manifest, &object, &computed) {
-            return Err((Hindrance::Defaulted(declared(step).clone()), step.edit.from.clone()));
+            return Err((Hindrance::Defaulted(declared(step).clone().into()), step.edit.from.clone()));
         }
         Ok(Conversion { object, edits: steps.into_iter().map(|it| it.edit).collect(), doubts: Vec::new() })
     }
