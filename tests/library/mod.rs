@@ -4,4 +4,5 @@ mod errors;
 mod helpers;
 mod installing;
 mod maintenance;
+mod moves;
 mod undo;
