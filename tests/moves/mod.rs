@@ -4,6 +4,7 @@ mod agreement;
 mod clients;
 mod cluster;
 mod convert;
+mod faults;
 mod sources;
 mod strimzi;
 mod undo;

@@ -38,17 +38,17 @@ impl Job<'_> {
         if checkpoint.drained_at.is_none() {
             let (operation, planned) = (self.operation, self.planned);
             let has_other_storage = update.moves_storage(planned) || planned.possibly_stored().len() > 1;
+            // A write under an earlier schema would prune a value that has moved.
+            let could_harm = has_other_storage || update.moves().is_some();
             let wait = match self.notes.is_undrained {
                 true => operation.time_left_to_drain(&self.crd.live),
-                false if has_other_storage => operation.time_left_before(planned),
+                false if could_harm => operation.time_left_before(planned),
                 false => Duration::ZERO,
             };
             if !wait.is_zero() {
                 let seconds = wait.as_secs_f64().ceil();
-                tracing::info!(
-                    "{}: waiting {seconds}s for writes that began before storage moved",
-                    self.crd.live.name()
-                );
+                let event = if has_other_storage || update.moves().is_none() { "storage moved" } else { "the change" };
+                tracing::info!("{}: waiting {seconds}s for writes that began before {event}", self.crd.live.name());
                 self.crd.cluster.sleep(wait).await?;
             }
             self.await_discovery().await?;

@@ -1,0 +1,92 @@
+//! Moves under the faults that strike between two of their steps.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread::{self, JoinHandle},
+};
+
+use serde_json::{Value, json};
+
+use super::{Rename, apply_unforced, managers, text};
+use crate::{migration::webhooks::*, support::*};
+
+const SEAL: &str = "is being moved";
+
+/// Within one version, with `.spec.tint` as `old` and a widget `a` whose tint is 1.
+fn installed<'a>(scene: &'a Scene<'a>, old: &Value, to: &str) -> Rename<'a> {
+    let release = |name, schema| scene.widgets("v1alpha1*").property(None, name, schema);
+    let (old, new) = (release("tint", old), release(to, &text()));
+    scene.apply("1.0.0", &[&old]).exits(0);
+    scene.put("v1alpha1", "a", &json!({"tint": 1}));
+    let moves =
+        json!([{"crd": scene.name, "from": ".spec.tint", "to": format!(".spec.{to}"), "value": "string(self)"}]);
+    Rename { scene, old, new, moves }
+}
+
+fn integer() -> Value {
+    json!({"type": "integer"})
+}
+
+fn is_seal(request: &Request) -> bool {
+    request.is_crd_write() && request.body.contains(SEAL)
+}
+
+fn is_object_write(request: &Request) -> bool {
+    request.is_write() && request.path.contains("/widgets/")
+}
+
+/// A client's patch of `a` that sets its size to 2, which admission holds until it is let go.
+struct SlowWrite {
+    is_released: Flag,
+    client: JoinHandle<Value>,
+    _webhook: Webhook,
+}
+
+impl SlowWrite {
+    fn begin(scene: &Scene, spec: Value) -> Self {
+        let (is_held, is_released) = (Flag::default(), Flag::default());
+        let (held, released) = (is_held.clone(), is_released.clone());
+        let webhook = validating(scene, move |request| {
+            if request["object"]["spec"]["size"] == 2 {
+                held.set(true);
+                wait_until("the write to be let go", || released.is_raised());
+            }
+            allow()
+        });
+        let (api, path) = (scene.api.clone(), scene.widgets_path("v1alpha1") + "/a");
+        let client = thread::spawn(move || api.merge(&path, "kubectl-edit", &json!({"spec": spec})));
+        wait_until("the write to be held", || is_held.is_raised());
+        Self { is_released, client, _webhook: webhook }
+    }
+
+    /// Lets it go once the next run waits for it, or has gone so far that it `is_too_late`. Returns that run's exit code.
+    fn finish_during_next_run(self, rename: &Rename, is_too_late: impl Fn() -> bool) -> Option<i32> {
+        let mut run = spawn(rename, rename.cli("apply --migrate --drain-time 10s"));
+        wait_until("a wait for the write", || run.log().contains("waiting") || is_too_late() || run.has_exited());
+        self.is_released.set(true);
+        self.client.join().unwrap();
+        run.exit_code()
+    }
+}
+
+fn spawn(rename: &Rename, cli: Cli) -> Process {
+    cli.spawn(&rename.scene.cluster.scratch_file("log"))
+}
+
+#[test]
+fn after_a_kill_a_move_within_a_version_waits_for_a_write_that_would_prune_the_new_field() {
+    let scene = Scene::new();
+    let rename = installed(&scene, &integer(), "colour");
+    let write = SlowWrite::begin(&scene, json!({"size": 2}));
+    let mut first = spawn(&rename, rename.cli("apply --migrate"));
+    wait_until("the probe", || scene.live()["metadata"]["annotations"]["crd-bootstrap/probe"].is_string());
+    first.kill();
+
+    // If the widget has moved by then, the server tries the write again, and prunes it by the old schema.
+    let code = write.finish_during_next_run(&rename, || rename.specs()[0].get("tint").is_none());
+
+    assert_eq!((code, rename.specs()), (Some(0), vec![json!({"colour": "1", "size": 2})]));
+}
