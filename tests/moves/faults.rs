@@ -90,3 +90,25 @@ fn after_a_kill_a_move_within_a_version_waits_for_a_write_that_would_prune_the_n
 
     assert_eq!((code, rename.specs()), (Some(0), vec![json!({"colour": "1", "size": 2})]));
 }
+
+#[test]
+fn after_a_kill_the_last_pass_waits_for_a_write_that_began_before_the_seal() {
+    let scene = Scene::new();
+    let rename = installed(&scene, &integer(), "colour");
+    let (proxy, is_due, has_begun) = (scene.proxy(), Flag::default(), Flag::default());
+    let (due, begun) = (is_due.clone(), has_begun.clone());
+    proxy.before(is_seal, move || {
+        due.set(true);
+        wait_until("the slow write", || begun.is_raised());
+    });
+    let mut first = spawn(&rename, rename.cli("apply --migrate").kubeconfig(&proxy.kubeconfig));
+    wait_until("the seal to be sent", || is_due.is_raised());
+    let write = SlowWrite::begin(&scene, json!({"size": 2, "tint": 2}));
+    has_begun.set(true);
+    wait_until("the seal", || scene.live()["spec"].to_string().contains(SEAL));
+    first.kill();
+
+    let code = write.finish_during_next_run(&rename, || false);
+
+    assert_eq!((code, rename.specs()), (Some(0), vec![json!({"colour": "2", "size": 2})]));
+}

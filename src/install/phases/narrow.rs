@@ -1,5 +1,7 @@
 //! Once every object has moved: stops serving the outgoing versions, and trims `storedVersions`.
 
+use std::time::Duration;
+
 use super::Job;
 use crate::{
     change::{Update, migration::serving_outgoing},
@@ -14,15 +16,25 @@ impl Job<'_> {
         self.crd.refresh().await?;
         let narrowed = serving_outgoing(&self.crd.live, update, false);
         let narrowed = self.checkpoint(update).at(Milestone::Moved).onto(narrowed, &self.crd.live);
+        let settle_time = self.operation.options.settle_time;
         if *self.crd.live.actual_spec() == narrowed.spec {
             // An earlier run has unserved them, and may have ended before its wait did.
-            let rest = self.operation.time_left_of(self.operation.options.settle_time, &self.crd.live);
-            self.crd.cluster.sleep(rest).await?;
+            self.await_last_writes(update, self.operation.time_left_of(settle_time, &self.crd.live)).await?;
         }
         if !self.operation.replace_and_drain(&mut self.crd, &narrowed, Some(&update.stated), MAX_TEARDOWN).await? {
-            self.crd.cluster.sleep(self.operation.options.settle_time).await?;
+            self.await_last_writes(update, settle_time).await?;
         }
         Ok(Outcome::passed())
+    }
+
+    /// With moves it takes a full drain, because a value that lands in an old field after the last pass is lost.
+    async fn await_last_writes(&self, update: &Update, at_least: Duration) -> Result<(), Failure> {
+        let drain = update.moves().map_or(Duration::ZERO, |_| self.operation.time_left_to_drain(&self.crd.live));
+        if drain > at_least {
+            let seconds = drain.as_secs_f64().ceil();
+            tracing::info!("{}: waiting {seconds}s for the last writes to the fields that move", self.crd.live.name());
+        }
+        Ok(self.crd.cluster.sleep(drain.max(at_least)).await?)
     }
 
     pub(super) async fn trim(&mut self, update: &Update) -> Result<Outcome, Failure> {
