@@ -112,3 +112,30 @@ fn after_a_kill_the_last_pass_waits_for_a_write_that_began_before_the_seal() {
 
     assert_eq!((code, rename.specs()), (Some(0), vec![json!({"colour": "2", "size": 2})]));
 }
+
+#[test]
+fn an_old_apply_between_a_move_and_its_handover_is_carried_by_the_run_after_a_kill() {
+    let scene = Scene::new();
+    let rename = installed(&scene, &integer(), "colour");
+    let (proxy, writes, has_applied) = (scene.proxy(), AtomicUsize::new(0), Flag::default());
+    let (api, late, applied) =
+        (scene.api.clone(), scene.widget("v1alpha1", "a", &json!({"tint": 2})), has_applied.clone());
+    proxy.once(
+        move |it| is_object_write(it) && writes.fetch_add(1, Ordering::SeqCst) == 1,
+        move || {
+            api.apply("owner", &late);
+            applied.set(true);
+            Some(Fault::Hang)
+        },
+    );
+    let mut first =
+        rename.cli("apply --migrate").kubeconfig(&proxy.kubeconfig).spawn(&scene.cluster.scratch_file("log"));
+    wait_until("the old client's apply", || has_applied.is_raised());
+    first.kill();
+    assert_eq!(rename.specs(), [json!({"tint": 2, "colour": "1"})]);
+
+    rename.cli("apply --migrate").run().exits(0);
+
+    let stored = scene.stored().remove(0);
+    assert_eq!((&stored["spec"], managers(&stored)), (&json!({"colour": "2"}), vec!["owner"]));
+}

@@ -39,7 +39,10 @@ fn is_source_later(route: &Route, object: &Object, history: History) -> bool {
     let [from, to] = [&route.from, route.destination()].map(|path| {
         entries.iter().filter(|it| path.is_owned(&it["fieldsV1"], true)).filter_map(|it| it["time"].as_str()).max()
     });
-    handover::is_pending(object) || from > to || from == to && history == History::AllMoved
+    // An apply of `from` replaces its manager's entry, claim and all, and leaves `to` with the write that moved it.
+    let mut owners = entries.iter().filter(|it| route.destination().is_owned(&it["fieldsV1"], true)).peekable();
+    let is_ours = owners.peek().is_some() && owners.all(handover::is_our_write);
+    handover::is_pending(object) || is_ours || from > to || from == to && history == History::AllMoved
 }
 
 /// Moves kubectl's copy of the object too, and claims for each field manager what the write will take from it.
