@@ -139,3 +139,33 @@ fn an_old_apply_between_a_move_and_its_handover_is_carried_by_the_run_after_a_ki
     let stored = scene.stored().remove(0);
     assert_eq!((&stored["spec"], managers(&stored)), (&json!({"colour": "2"}), vec!["owner"]));
 }
+
+#[test]
+fn an_old_client_that_never_pauses_does_not_hold_up_a_move_in_place_or_from_a_field_with_no_type() {
+    let cases = [
+        (integer(), "tint"),
+        (json!({"x-kubernetes-int-or-string": true}), "colour"),
+        (json!({"x-kubernetes-preserve-unknown-fields": true}), "colour"),
+    ];
+    for (old, to) in cases {
+        let scene = Scene::new();
+        let rename = installed(&scene, &old, to);
+        let (proxy, api, widget) = (scene.proxy(), scene.api.clone(), scene.widget("v1alpha1", "a", &json!({})));
+        let acknowledged = Arc::new(AtomicUsize::new(1));
+        let last = acknowledged.clone();
+        proxy.before_each(Request::is_crd_write, move |_| {
+            let (mut widget, tint) = (widget.clone(), last.load(Ordering::SeqCst) + 1);
+            widget["spec"]["tint"] = tint.into();
+            if api.try_apply("owner", &widget).0 == 200 {
+                last.store(tint, Ordering::SeqCst);
+            }
+        });
+
+        rename.cli("apply --migrate").kubeconfig(&proxy.kubeconfig).run().exits(0);
+
+        let tint = acknowledged.load(Ordering::SeqCst);
+        assert!(tint > 2, "{old}");
+        assert_eq!(rename.specs(), [json!({to: tint.to_string()})], "{old}");
+        assert_eq!(apply_unforced(&scene, "owner", &scene.widget("v1alpha1", "a", &json!({to: "new"}))).0, 200);
+    }
+}

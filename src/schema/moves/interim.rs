@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Carrier, Route, root};
-use crate::{model::Version, schema::Segment};
+use crate::{
+    model::Version,
+    schema::{Segment, types::Type},
+};
 
 const RULES: &str = "x-kubernetes-validations";
 const SEAL: &str = "this field is being moved by crd-bootstrap";
@@ -28,15 +31,26 @@ impl Carrier {
         version.clone().with_schema(schema)
     }
 
-    /// `version`, rejecting new values in the fields that the target drops, or not. Once that has drained, a last pass
-    /// finds every value, and none is acknowledged and then pruned.
+    /// `version`, rejecting new values that the target cannot hold, or not. Once that has drained, a last pass finds
+    /// every value, and none is acknowledged and then pruned.
     pub fn sealed(&self, version: &Version, is_sealed: bool) -> Version {
         let mut schema = version.open_api_schema();
-        for route in self.routes.iter().filter(|route| root(&self.schema).at(&route.from).is_none()) {
-            // The server takes no rule on a field without a type.
-            let Some(field) = place(&mut schema, route.from.segments()).filter(|it| it["type"].is_string()) else {
+        for route in &self.routes {
+            let kept = root(&self.schema).at(&route.from).map(Type::of);
+            let Some(field) =
+                place(&mut schema, route.from.segments()).filter(|_| kept.is_none() || route.to.is_none())
+            else {
                 continue;
             };
+            // The server takes no rule on a field without a type, such as one that changes its type in place.
+            if kept.is_some() || !field["type"].is_string() {
+                let seal = rejecting_all_but(kept);
+                let mut parts = field["allOf"].as_array().cloned().unwrap_or_default();
+                parts.retain(|part| *part != seal);
+                parts.extend(Some(seal).filter(|it| is_sealed && *it != json!({})));
+                set_or_remove(field, "allOf", parts);
+                continue;
+            }
             let message = route.to.iter().fold(SEAL.to_owned(), |text, to| format!("{text}: set {to}"));
             let mut rules = field[RULES].as_array().cloned().unwrap_or_default();
             rules.retain(|rule| !rule["message"].as_str().is_some_and(|it| it.starts_with(SEAL)));
@@ -45,6 +59,20 @@ impl Carrier {
         }
         version.clone().with_schema(schema)
     }
+}
+
+/// Bounds that no value meets. Each applies to one type, and `type` itself would make the server fail on stored values.
+fn rejecting_all_but(kept: Option<Type>) -> Value {
+    let bounds = [
+        (Type::Integer, json!({"minimum": 2, "maximum": 1})),
+        (Type::Number, json!({"multipleOf": 1})),
+        (Type::String, json!({"minLength": 2, "maxLength": 1})),
+        (Type::Array, json!({"minItems": 2, "maxItems": 1})),
+        (Type::Object, json!({"minProperties": 2, "maxProperties": 1})),
+        (Type::Boolean, json!({"not": {"enum": [true, false]}})),
+    ];
+    let rejected = bounds.into_iter().filter(|(it, _)| !kept.is_some_and(|kept| kept.includes(*it)));
+    Value::Object(rejected.flat_map(|(_, keywords)| keywords.as_object().cloned().unwrap_or_default()).collect())
 }
 
 fn loosen_around(schema: &mut Value, path: &[Segment], route: &Route) {
