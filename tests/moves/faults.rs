@@ -169,3 +169,20 @@ fn an_old_client_that_never_pauses_does_not_hold_up_a_move_in_place_or_from_a_fi
         assert_eq!(apply_unforced(&scene, "owner", &scene.widget("v1alpha1", "a", &json!({to: "new"}))).0, 200);
     }
 }
+
+/// What a migration leaves of `a`, if its tint is patched just before the seal.
+fn after_late_patch(old: &Value, tint: u32) -> Value {
+    let scene = Scene::new();
+    let rename = installed(&scene, old, "colour");
+    let (proxy, api, path) = (scene.proxy(), scene.api.clone(), scene.widgets_path("v1alpha1") + "/a");
+    proxy.before(is_seal, move || api.merge(&path, "kubectl-patch", &json!({"spec": {"tint": tint}})));
+    rename.cli("apply --migrate").kubeconfig(&proxy.kubeconfig).run().exits(0);
+    scene.stored().remove(0)
+}
+
+#[test]
+fn a_manager_that_a_move_leaves_with_no_field_is_not_taken_for_wiped() {
+    let stored = after_late_patch(&integer(), 1);
+
+    assert_eq!((&stored["spec"], managers(&stored)), (&json!({"colour": "1"}), vec!["owner"]));
+}
