@@ -186,3 +186,10 @@ fn a_manager_that_a_move_leaves_with_no_field_is_not_taken_for_wiped() {
 
     assert_eq!((&stored["spec"], managers(&stored)), (&json!({"colour": "1"}), vec!["owner"]));
 }
+
+#[test]
+fn a_late_write_that_happens_to_be_the_old_default_is_carried() {
+    let stored = after_late_patch(&json!({"type": "integer", "default": 7}), 7);
+
+    assert_eq!(stored["spec"], json!({"colour": "7"}));
+}

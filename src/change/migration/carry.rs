@@ -30,7 +30,12 @@ impl Update {
 
 /// `content` is that of `object`.
 pub(crate) fn carry(carrier: &Carrier, object: &Object, content: &Value, history: History) -> Result<Carried, Stuck> {
-    carrier.carry(content, |route| history != History::NoneMoved && is_source_later(route, object, history))
+    let overwrites = |route: &Route| history != History::NoneMoved && is_source_later(route, object, history);
+    if history == History::AllMoved || handover::is_pending(object) {
+        carrier.carry_again(content, overwrites)
+    } else {
+        carrier.carry(content, overwrites)
+    }
 }
 
 /// managedFields tell the time in seconds, and once for all that a manager owns.

@@ -108,6 +108,20 @@ impl Carrier {
     /// Every expression sees `object` as it is. `overwrites` says whether `from` is known to be later than a value at
     /// `to`.
     pub fn carry(&self, object: &Value, overwrites: impl Fn(&Route) -> bool) -> Result<Carried, Stuck> {
+        self.carry_values(object, overwrites, true)
+    }
+
+    /// For an object that has moved before. An old default at `from` is then a client's choice, like any other value.
+    pub fn carry_again(&self, object: &Value, overwrites: impl Fn(&Route) -> bool) -> Result<Carried, Stuck> {
+        self.carry_values(object, overwrites, false)
+    }
+
+    fn carry_values(
+        &self,
+        object: &Value,
+        overwrites: impl Fn(&Route) -> bool,
+        may_be_unset: bool,
+    ) -> Result<Carried, Stuck> {
         let mut carried = Carried { object: object.clone(), steps: Vec::new() };
         for (index, route) in self.routes.iter().enumerate() {
             let due = route.values(object).into_iter().filter(|(value, ..)| self.must_move(route, value));
@@ -127,7 +141,7 @@ impl Carrier {
                     // Another item of a list has given it another value.
                     Some(_) if now != before => return Err(stuck(Obstacle::Occupied)),
                     Some(now) if new_defaults.contains(now) => true,
-                    Some(_) if old_defaults.contains(value) => false,
+                    Some(_) if may_be_unset && old_defaults.contains(value) => false,
                     Some(_) if overwrites(route) => true,
                     Some(_) => return Err(stuck(Obstacle::Occupied)),
                 };
