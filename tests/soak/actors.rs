@@ -7,8 +7,9 @@ use std::{
 };
 
 use rustix::process::Signal;
+use serde_json::json;
 
-use super::{cues::Cues, history::History, journal::Journal, lane::Lane, traffic::Traffic};
+use super::{cues::Cues, history::History, journal::Journal, lane::Lane, moves::Moves, traffic::Traffic};
 use crate::support::*;
 
 /// The drain time and the settle time. A binary from before `--drain-time` waits its settle time for both.
@@ -68,16 +69,20 @@ pub struct Actor {
     running: Mutex<Option<Running>>,
     pub proxy: Proxy,
     bundle: String,
-    manifest: PathBuf,
+    folder: PathBuf,
     journal: Journal,
 }
 
 impl Actor {
-    pub fn new(lane: &Lane, journal: &Journal, role: Role, server: usize, crd: &Crd) -> Self {
-        let (manifest, proxy) = (journal.file("release.yaml"), Proxy::start(lane.servers.both()[server]));
-        fs::write(&manifest, crd.0.to_string()).unwrap();
+    pub fn new(lane: &Lane, journal: &Journal, role: Role, server: usize, crd: &Crd, moves: Option<&Moves>) -> Self {
+        let (folder, proxy) = (journal.file("release"), Proxy::start(lane.servers.both()[server]));
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("crd.yaml"), crd.0.to_string()).unwrap();
+        if let Some(moves) = moves {
+            fs::write(folder.join("bundle.yaml"), json!({"moves": moves.entries(&crd.name())}).to_string()).unwrap();
+        }
         let bundle = lane.scene.bundle.clone();
-        Self { role, server, running: Mutex::default(), proxy, bundle, manifest, journal: journal.clone() }
+        Self { role, server, running: Mutex::default(), proxy, bundle, folder, journal: journal.clone() }
     }
 
     /// Shows its writes of the CRD and of widgets to `history` and `cues`, and keeps it from outrunning `traffic`.
@@ -110,7 +115,7 @@ impl Actor {
     pub fn launch(&self) -> Running {
         let cli = |command, release| {
             let flags = format!("{} --bundle-name {} --bundle-version {release}.0.0", *TIMINGS, self.bundle);
-            Cli::new(command).flags(&flags).from(&self.manifest).kubeconfig(&self.proxy.kubeconfig)
+            Cli::new(command).flags(&flags).from(&self.folder).kubeconfig(&self.proxy.kubeconfig)
         };
         let mut running = match self.role {
             Role::Replica(release) => {

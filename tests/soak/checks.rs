@@ -4,10 +4,17 @@ use std::{collections::BTreeSet, time::Instant};
 
 use serde_json::{Value, json};
 
-use super::{hooks::VICTIM, lane::APPLY, releases::versions, round::Round, script::Conversion};
+use super::{
+    hooks::VICTIM,
+    lane::APPLY,
+    moves::Form,
+    releases::{NEWEST, versions},
+    round::Round,
+    script::Conversion,
+};
 use crate::{migration::widgets::owns, support::*};
 
-fn name_of(object: &Value) -> &str {
+pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()
 }
 
@@ -23,6 +30,9 @@ impl Round<'_> {
             self.check_lists(&server.api, &stored);
         }
         self.check_applies(&stored);
+        if self.script.moves.is_some() {
+            self.check_moves(&stored);
+        }
         self.check_behaviour(&stored);
     }
 
@@ -44,12 +54,16 @@ impl Round<'_> {
 
     fn against_ledger(&self, stored: &[Value]) -> Vec<String> {
         let mut faults = Vec::new();
+        // The ledger has the new form, which a round that has timed out may not have reached.
+        let unmoved = if self.has_installed(NEWEST) { &[] } else { self.script.kinds_of_move() };
         for (name, fields) in self.ledger.objects() {
             let object = stored.iter().find(|it| name_of(it) == name).unwrap_or(&Value::Null);
             if !object.is_null() && fields.values().all(|entry| entry.values.iter().all(Value::is_null)) {
                 faults.push(format!("object came back: {name}"));
             }
-            for (field, entry) in fields {
+            for (field, entry) in
+                fields.into_iter().filter(|(field, _)| unmoved.iter().all(|it| it.field(Form::New) != *field))
+            {
                 let value = &object["spec"][field];
                 if !entry.values.contains(value) {
                     faults.push(format!("lost value: {name} has {field} {value}, not one of {}", json!(entry.values)));

@@ -38,7 +38,9 @@ impl Round<'_> {
             set(false);
         };
         match strike.fault {
-            Fault::Kill | Fault::Terminate | Fault::Freeze => harm_process(actor, strike, last),
+            Fault::Kill | Fault::Terminate | Fault::Freeze => {
+                harm_process(actor, strike, last, || self.check_no_outage())
+            }
             Fault::Partition => switch(&|is_on| actor.proxy.partition(is_on)),
             Fault::Restart => drop(self.lane.servers.restart(actor.server, || last(Duration::ZERO))),
             Fault::Compaction => {
@@ -102,7 +104,7 @@ impl Round<'_> {
     }
 }
 
-fn harm_process(actor: &Actor, strike: &Strike, mut last: impl FnMut(Duration)) {
+fn harm_process(actor: &Actor, strike: &Strike, mut last: impl FnMut(Duration), while_down: impl Fn()) {
     let mut running = actor.running();
     let Some(victim) = running.as_mut() else { return };
     victim.signal(match strike.fault {
@@ -115,6 +117,7 @@ fn harm_process(actor: &Actor, strike: &Strike, mut last: impl FnMut(Duration)) 
         victim.signal(Signal::CONT);
     } else {
         victim.process().exit_code();
+        while_down();
         *victim = actor.launch();
     }
 }

@@ -11,7 +11,7 @@ use super::{
     actors::Role,
     journal::Journal,
     lane::Lane,
-    releases::{layout, stamp},
+    releases::{checkpoint, layout, stamp},
 };
 use crate::{migration::widgets::PROGRESS, support::*};
 
@@ -88,8 +88,7 @@ impl History {
 
 fn outline(crd: &Value) -> String {
     let annotations = &crd["metadata"]["annotations"];
-    let checkpoint: Value = annotations[PROGRESS].as_str().and_then(|it| it.parse().ok()).unwrap_or_default();
     let probe = if annotations["crd-bootstrap/probe"].is_string() { ", probed" } else { "" };
-    let reached = checkpoint["reached"].as_str().map(|it| format!(", {it}")).unwrap_or_default();
+    let reached = checkpoint(crd)["reached"].as_str().map(|it| format!(", {it}")).unwrap_or_default();
     format!("release {}, {}, stored {}{probe}{reached}", stamp(crd), layout(crd), crd["status"]["storedVersions"])
 }

@@ -25,6 +25,8 @@ impl Fate {
     pub fn of(answer: Option<&(u16, Value)>) -> Self {
         match answer {
             Some((..300, _)) => Self::Acknowledged,
+            // An apply of a field that the schema lacks, or of the wrong type.
+            Some((500, status)) if status.to_string().contains("failed to create typed patch object") => Self::Rejected,
             None | Some((500.., _)) => Self::Unknown,
             Some(_) => Self::Rejected,
         }

@@ -11,6 +11,8 @@ mod hooks;
 mod journal;
 mod lane;
 mod ledger;
+mod move_checks;
+mod moves;
 mod releases;
 mod round;
 mod script;
@@ -57,7 +59,9 @@ fn no_acknowledged_write_owner_or_stamp_is_lost_in_rounds_of_random_faults() {
     let (first, rounds) = (setting("SOAK_SEED", FIRST_SEED), setting("SOAK_ROUNDS", ROUNDS));
     let (started, servers, tally) = (Instant::now(), Servers::start(), Tally::default());
     let lanes: Vec<Lane> = (0..setting("SOAK_LANES", LANES).min(rounds)).map(|_| Lane::open(&servers)).collect();
-    let (seeds, failed) = (Mutex::new(first..first + rounds), Mutex::new(Vec::new()));
+    let only_moves = std::env::var("SOAK_ONLY").is_ok_and(|it| it == "moves");
+    let is_wanted = |seed: &usize| !only_moves || Script::draw(*seed).moves.is_some();
+    let (seeds, failed) = (Mutex::new((first..).filter(is_wanted).take(rounds)), Mutex::new(Vec::new()));
 
     thread::scope(|scope| {
         for lane in &lanes {

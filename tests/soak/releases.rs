@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::{
     lane::Lane,
+    moves::Form,
     script::{Conversion, Script},
 };
-use crate::support::*;
+use crate::{migration::widgets::PROGRESS, support::*};
 
 pub const NEWEST: usize = 3;
 /// The field that each release adds to `size`.
@@ -28,7 +29,10 @@ pub fn rival(lane: &Lane, script: &Script) -> Crd {
 }
 
 fn definition(lane: &Lane, script: &Script, versions: &str, release: usize) -> Crd {
+    let versions = if script.moves.as_ref().is_some_and(|it| it.is_within_version) { "v1*" } else { versions };
     let crd = FIELDS[..release].iter().fold(lane.scene.widgets(versions), |crd, field| crd.field(field));
+    let form = if release == NEWEST { Form::New } else { Form::Old };
+    let crd = script.moves.iter().fold(crd, |crd, moves| moves.add_fields(crd, form));
     match script.conversion {
         Conversion::None => crd,
         Conversion::Webhook | Conversion::Lossy => crd.set("spec/conversion", lane.hooks.converter.conversion()),
@@ -39,6 +43,11 @@ fn definition(lane: &Lane, script: &Script, versions: &str, release: usize) -> C
 pub fn stamp(crd: &Value) -> usize {
     let version = crd["metadata"]["annotations"]["crd-bootstrap/version"].as_str();
     version.and_then(|it| it.split('.').next()?.parse().ok()).unwrap_or(0)
+}
+
+/// Null if it has none.
+pub fn checkpoint(crd: &Value) -> Value {
+    crd["metadata"]["annotations"][PROGRESS].as_str().and_then(|it| it.parse().ok()).unwrap_or_default()
 }
 
 /// The names of the versions for which `flag`, which is `served` or `storage`, is true.

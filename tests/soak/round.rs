@@ -53,7 +53,8 @@ impl<'a> Round<'a> {
         });
         let actor = |(index, role)| {
             let (Role::Replica(number) | Role::Rollback(number)) = role;
-            let actor = Actor::new(lane, journal, role, script.servers[index], &releases[number - 1]);
+            let moves = script.moves.as_ref().filter(|_| number == NEWEST);
+            let actor = Actor::new(lane, journal, role, script.servers[index], &releases[number - 1], moves);
             actor.connect(index, &history, &cues, &traffic);
             actor
         };
@@ -104,6 +105,10 @@ impl<'a> Round<'a> {
                 let mut rng = rng.fork();
                 scope.spawn(move || self.run_client(client, &mut rng, is_over));
             }
+            if self.script.moves.is_some() {
+                let mut rng = rng.fork();
+                scope.spawn(move || self.run_old_client(&mut rng, is_over));
+            }
             let mut faults = Vec::new();
             for strike in &act.strikes {
                 self.journal.tally.add("faults drawn");
@@ -139,6 +144,10 @@ impl<'a> Round<'a> {
         wait_until("the upgrade", || {
             self.actors.iter().for_each(Actor::assert_alive);
             match goal {
+                // The final definition may yet be taken back for a late value, so clients write until the run is over.
+                _ if self.has_installed(NEWEST) && self.script.moves.is_some() => {
+                    self.actors[NEWEST - 1].readiness().is_some_and(|it| it == "ok")
+                }
                 _ if self.has_installed(NEWEST) => true,
                 Goal::HalfUpgrade(writes) => self.cues.writes() >= writes,
                 _ => self.script.conversion == Conversion::Lossy && is_refused(),
@@ -193,6 +202,12 @@ impl<'a> Round<'a> {
         if stored_before.iter().any(|object| version_of(object) != storage) {
             self.journal.count("migrations finished");
         }
+        if let Some(moves) = &self.script.moves {
+            self.journal.count("rounds with moves");
+            let versions = if moves.is_within_version { "within a version" } else { "across versions" };
+            self.journal.count(&format!("rounds with moves: {versions}"));
+            moves.kinds.iter().for_each(|kind| self.journal.count(&format!("rounds with moves: {kind:?}")));
+        }
         if end < stamp_before {
             self.journal.count("rollbacks finished");
         } else if end > stamp_before {
@@ -202,7 +217,7 @@ impl<'a> Round<'a> {
     }
 
     /// Whether etcd has the final definition of a release, with nothing left to do.
-    fn has_installed(&self, number: usize) -> bool {
+    pub fn has_installed(&self, number: usize) -> bool {
         let (live, wanted) = (self.history.latest(), &self.releases[number - 1].0);
         let checkpoint = live["metadata"]["annotations"][PROGRESS].as_str();
         stamp(&live) == number
@@ -210,5 +225,7 @@ impl<'a> Round<'a> {
             && live["status"]["storedVersions"] == json!(versions(wanted, "storage"))
             // That of another release's rehearsal stays, for its next attempt.
             && checkpoint.is_none_or(|it| !it.contains("\"removed\""))
+            // Within a version, only that tells an interim definition from the final one.
+            && (checkpoint.is_none() || number < NEWEST || self.script.moves.is_none())
     }
 }

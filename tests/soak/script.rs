@@ -4,10 +4,16 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{harmful::Harm, releases::NEWEST};
+use super::{
+    harmful::Harm,
+    moves::{Move, Moves},
+    releases::NEWEST,
+};
 
 /// About as many as a migration makes.
 const WRITES: usize = 14;
+/// The same with moves, which write each object twice, and again after an old client has.
+const WRITES_WITH_MOVES: usize = 32;
 
 #[derive(Debug)]
 pub struct Script {
@@ -23,6 +29,8 @@ pub struct Script {
     pub acts: Vec<Act>,
     /// A release to try at the end, and whether its first `apply` is killed.
     pub harmful: Option<(Harm, bool)>,
+    /// What the newest release moves.
+    pub moves: Option<Moves>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,7 +111,7 @@ impl Script {
             (8 | 9, Some(back)) => (older, vec![Goal::HalfUpgrade(rng.usize(1..WRITES)), back]),
             _ => (older, vec![Goal::Upgrade]),
         };
-        Self {
+        let script = Self {
             start,
             moves_early: conversion != Conversion::Lossy && rng.u8(..3) == 0,
             conversion,
@@ -112,7 +120,22 @@ impl Script {
             acts: goals.into_iter().map(|goal| Act::draw(goal, conversion, rng)).collect(),
             harmful: (rng.choice([Harm::Rule, Harm::Scale, Harm::Default, Harm::DeadWebhook]).zip(Some(rng.bool())))
                 .filter(|_| conversion != Conversion::Lossy && rng.bool()),
-        }
+            moves: None,
+        };
+        // No move is made behind a conversion webhook.
+        if conversion == Conversion::None && rng.u8(..5) < 2 { script.with_moves(older, rng) } else { script }
+    }
+
+    pub fn kinds_of_move(&self) -> &[Move] {
+        self.moves.as_ref().map_or(&[], |moves| &moves.kinds)
+    }
+
+    /// It only upgrades, because the way back from a move is a restore.
+    fn with_moves(mut self, start: usize, rng: &mut Rng) -> Self {
+        self.acts.truncate(1);
+        self.acts[0].goal = Goal::Upgrade;
+        self.acts[0].strikes.iter_mut().for_each(|strike| strike.write = rng.usize(..WRITES_WITH_MOVES));
+        Self { start, moves: Some(Moves::draw(rng)), ..self }
     }
 }
 
