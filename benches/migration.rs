@@ -1,17 +1,18 @@
 //! How checking and migrating scale with the number and size of objects: `cargo bench --bench migration`.
 //!
 //! `MIGRATION_COUNTS` replaces the counts: the two rows, then the small and the large objects of the mixed row.
+//! With `-- moves` it only compares a move with a plain migration, at the second count.
 #![allow(clippy::unwrap_used)]
 
 mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::time::Instant;
+use std::{fs, time::Instant};
 
 use measure::{Usage, create_many};
 use serde_json::json;
-use support::{ControlPlane, Crd, Scene, crd_path, wait_until};
+use support::{Cli, ControlPlane, Crd, Scene, crd_path, wait_until};
 
 const SMALL: usize = 1_000;
 const LARGE: usize = 1_000_000;
@@ -21,6 +22,14 @@ fn main() {
     let counts: Vec<usize> = counts.split(',').map(|count| count.parse().unwrap()).collect();
     let [few, many, small, large] = counts.try_into().expect("MIGRATION_COUNTS takes four numbers");
 
+    if !std::env::args().any(|it| it == "moves") {
+        scaling(few, many);
+        mixed(small, large);
+    }
+    moving(many);
+}
+
+fn scaling(few: usize, many: usize) {
     println!("objects     check   peak memory   bare patches   migration   ratio   peak memory   writes per object");
     for count in [few, many] {
         let bare = bare_pass(count);
@@ -28,7 +37,7 @@ fn main() {
         let scene = seed(&cluster, count, 0);
         let check = upgrade(&scene, "plan");
         let saving = (count == many).then(|| saving(&scene));
-        let earlier_writes = writes(&scene);
+        let earlier = Requests::so_far(&scene);
         let migration = upgrade(&scene, "apply");
 
         assert_eq!((scene.versions_in_etcd().as_str(), scene.stored().len()), ("v1", count));
@@ -39,13 +48,15 @@ fn main() {
             migration.seconds,
             migration.seconds / bare,
             migration.megabytes,
-            (writes(&scene) - earlier_writes) / count as f64,
+            (Requests::so_far(&scene).writes - earlier.writes) / count as f64,
         );
         for (place, Usage { seconds, megabytes }) in saving.into_iter().flatten() {
             println!("        saving them {place}: {seconds:.1} s, {megabytes:.1} MB");
         }
     }
+}
 
+fn mixed(small: usize, large: usize) {
     let cluster = ControlPlane::start();
     let scene = seed(&cluster, small, large);
     let (check, migration) = (upgrade(&scene, "plan"), upgrade(&scene, "apply"));
@@ -54,6 +65,43 @@ fn main() {
         "{small} objects of 1 KB, then {large} of 1 MB: peak memory {:.1} MB to check, {:.1} MB to migrate",
         check.megabytes, migration.megabytes
     );
+}
+
+/// The same migration twice, each on a server of its own. The second also renames a field of every object.
+fn moving(count: usize) {
+    println!(
+        "{count:>7} objects      time   ratio   peak memory   per object: dry runs   writes   reads   list pages in all"
+    );
+    let mut plain = None;
+    for (label, field) in [("plain migration", "note"), ("with a move", "remark")] {
+        let cluster = ControlPlane::start();
+        let scene = seed(&cluster, count, 0);
+        let (folder, earlier) = (cluster.scratch_file("release"), Requests::so_far(&scene));
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("crd.json"), scene.widgets("v1*").field(field).0.to_string()).unwrap();
+        let mut cli = release(&scene, "apply").from(&folder);
+        if field != "note" {
+            let moves = json!([{"crd": scene.name, "from": ".spec.note", "to": format!(".spec.{field}")}]);
+            fs::write(folder.join("bundle.yaml"), json!({"moves": moves}).to_string()).unwrap();
+            // Whatever has created the widgets counts as a controller.
+            cli = cli.flags("--allow old-client");
+        }
+
+        let Usage { seconds, megabytes } = Usage::of(&scene, cli);
+
+        let now = Requests::so_far(&scene);
+        let kept = scene.stored().iter().filter(|it| it["spec"][field].is_string()).count();
+        assert_eq!((scene.versions_in_etcd().as_str(), kept), ("v1", count));
+        let each = |part: fn(&Requests) -> f64| (part(&now) - part(&earlier)) / count as f64;
+        println!(
+            "{label:<15} {seconds:>7.1} s {:>7.2} {megabytes:>10.1} MB {:>22.2} {:>8.2} {:>7.2} {:>19}",
+            seconds / *plain.get_or_insert(seconds),
+            each(|it| it.dry_runs),
+            each(|it| it.writes),
+            each(|it| it.reads),
+            now.pages - earlier.pages,
+        );
+    }
 }
 
 fn widgets(scene: &Scene, versions: &str) -> Crd {
@@ -111,20 +159,35 @@ fn bare_pass(count: usize) -> f64 {
     seconds
 }
 
-/// How many requests to write a widget the server has answered, dry runs aside.
-fn writes(scene: &Scene) -> f64 {
-    let metrics = scene.api.get("/metrics");
-    let is_write = |line: &&str| {
-        line.starts_with("apiserver_request_total{")
-            && [r#"resource="widgets""#, r#"dry_run="""#].iter().all(|label| line.contains(label))
-            && ["PATCH", "APPLY", "PUT"].iter().any(|verb| line.contains(&format!(r#"verb="{verb}""#)))
-    };
-    let lines = metrics.as_str().unwrap().lines().filter(is_write);
-    lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+/// The requests about widgets that the server has answered.
+struct Requests {
+    dry_runs: f64,
+    writes: f64,
+    reads: f64,
+    pages: f64,
 }
 
-/// Runs `command` for a release with only v1. `Scene::cli` would shorten the default waits.
+impl Requests {
+    fn so_far(scene: &Scene) -> Self {
+        let metrics = scene.api.text("/metrics");
+        let requests = |verb: &str, dry_run: &str| {
+            let labels =
+                [r#"resource="widgets""#.into(), format!(r#"verb="{verb}""#), format!(r#"dry_run="{dry_run}""#)];
+            let lines = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{"));
+            let lines = lines.filter(|line| labels.iter().all(|label| line.contains(label)));
+            lines.fold(0.0, |sum, line| sum + line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+        };
+        let writes = |dry_run| ["PATCH", "APPLY", "PUT"].iter().map(|verb| requests(verb, dry_run)).sum();
+        Self { dry_runs: writes("All"), writes: writes(""), reads: requests("GET", ""), pages: requests("LIST", "") }
+    }
+}
+
+/// Runs `command` for a release with only v1.
 fn upgrade(scene: &Scene, command: &str) -> Usage {
-    let cli = scene.cluster.cli(command).flags("--migrate --bundle-version 2.0.0 --bundle-name").arg(&scene.bundle);
-    Usage::of(scene, cli.from(scene.file(&[&widgets(scene, "v1*")])))
+    Usage::of(scene, release(scene, command).from(scene.file(&[&widgets(scene, "v1*")])))
+}
+
+/// `Scene::cli` would shorten the default waits.
+fn release(scene: &Scene, command: &str) -> Cli {
+    scene.cluster.cli(command).flags("--migrate --bundle-version 2.0.0 --bundle-name").arg(&scene.bundle)
 }
