@@ -20,6 +20,7 @@ mod servers;
 mod traffic;
 
 use std::{
+    collections::BTreeSet,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Mutex,
     thread,
@@ -81,4 +82,14 @@ fn no_acknowledged_write_owner_or_stamp_is_lost_in_rounds_of_random_faults() {
     let failed = failed.into_inner().unwrap();
     assert!(failed.is_empty(), "these seeds failed: {failed:?}. Repeat one with: hack/soak --rounds 1 --seed SEED");
     assert!(rounds > 0 && tally.of("rounds passed") == rounds, "not every round was played");
+}
+
+#[test]
+fn the_rounds_that_run_by_default_draw_every_fault_and_a_move() {
+    let scripts: Vec<Script> = (FIRST_SEED..FIRST_SEED + ROUNDS).map(Script::draw).collect();
+    let strikes = scripts.iter().flat_map(|script| &script.acts).flat_map(|act| &act.strikes);
+    let drawn: BTreeSet<&str> = strikes.map(|strike| strike.fault.name()).collect();
+
+    assert_eq!(drawn.len(), 11, "{drawn:?}");
+    assert!(scripts.iter().any(|script| script.moves.is_some()));
 }
