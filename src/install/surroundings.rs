@@ -81,7 +81,7 @@ impl Operation<'_> {
                 facts.push(Fact::new(crd, Outcome::Orphan { objects: objects.as_ref().map(|it| it.len()) }));
             }
             // Strict mode must not refuse: the objects can move only once the new CRDs are there.
-            facts.push(Fact::new(crd, Outcome::Vetoed(renamed::finding(old, new, objects.as_ref()))));
+            facts.push(Fact::new(crd, Outcome::Vetoed(Vec::from_iter(renamed::finding(old, new, objects.as_ref())))));
         }
         facts
     }

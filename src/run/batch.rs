@@ -110,8 +110,8 @@ pub(crate) enum Outcome {
     /// An object is stored in this version, which is no longer defined.
     Stranded(ApiVersion),
     Done(Done),
-    /// A check has ended, with a refusal that no allowance lifts if it has one.
-    Vetoed(Option<Finding>),
+    /// A check has ended, with findings that no allowance changes.
+    Vetoed(Vec<Finding>),
     /// A phase has raised this alarm, and its rollback was made: with remarks on what stays, or an error.
     Alarmed(Alarm, Result<Vec<String>, String>),
     /// With remarks on what stays.

@@ -28,7 +28,8 @@ fn it_sends_only_gets_and_a_crd_that_it_may_not_read_is_unchecked() {
 
     let proxy = scene.proxy();
     doctor(&scene, "").kubeconfig(&proxy.kubeconfig).run().exits(0);
-    assert_eq!((proxy.count(|request| request.method != "GET"), proxy.requests().len()), (0, 11));
+    assert_eq!(proxy.count(|request| request.method != "GET"), 0);
+    assert_eq!(proxy.count(|request| request.path.contains(&format!("/{}/v1/", scene.group))), 2);
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn text() -> Value {
 fn field_case_rename_goes_through_a_release_with_both_fields() {
     let scene = begin("field-case-rename");
     let upgrade = || scene.run_case("apply", "2.0.0", "field-case-rename/after.yaml");
-    let refusal = upgrade().refuses("data-loss").says("It seems to be .spec.remoteUrl now").says("has both fields");
+    let refusal = upgrade().refuses("data-loss").says("It seems to be .spec.remoteUrl now").says("to moves:");
     assert_eq!(refusal.never_says("Remove it").finding("data-loss")["path"], ".spec.remoteURL");
 
     assert_clean(scene.apply("1.5.0", &[&widgets(&scene, object(json!({"remoteURL": text(), "remoteUrl": text()})))]));

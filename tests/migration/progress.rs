@@ -39,7 +39,9 @@ fn rerun_after_a_kill_does_not_write_the_moved_objects_again() {
 
 #[test]
 fn runs_with_a_timeout_too_short_for_one_pass_finish_between_them() {
-    let scene = Scene::new();
+    // Each run searches every kind for references, and other tests' webhooks would slow that down.
+    let cluster = ControlPlane::start();
+    let scene = Scene::on(&cluster);
     seed_with(&scene, &coloured(&scene, "v1alpha1* v1"), "v1", 24);
     // A pass takes 12 s.
     let _webhook = slowing(&scene, Duration::from_millis(500), &Flag::raised());

@@ -12,26 +12,26 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum History {
     /// The migration has moved no object, so someone has set both.
-    NoneMoved,
-    SomeMoved,
+    Unmoved,
+    Moving,
     /// So an old client has written `from` again.
-    AllMoved,
+    Moved,
 }
 
 impl Update {
     pub fn history(&self, live: &Live) -> History {
         match self.resume() {
-            Resume::No => History::NoneMoved,
-            _ if Checkpoint::of(live, self).reached >= Milestone::Moved => History::AllMoved,
-            _ => History::SomeMoved,
+            Resume::No => History::Unmoved,
+            _ if Checkpoint::of(live, self).reached >= Milestone::Moved => History::Moved,
+            _ => History::Moving,
         }
     }
 }
 
 /// `content` is that of `object`.
 pub(crate) fn carry(carrier: &Carrier, object: &Object, content: &Value, history: History) -> Result<Carried, Stuck> {
-    let overwrites = |route: &Route| history != History::NoneMoved && is_source_later(route, object, history);
-    if history == History::AllMoved || handover::is_pending(object) {
+    let overwrites = |route: &Route| history != History::Unmoved && is_source_later(route, object, history);
+    if history == History::Moved || handover::is_pending(object) {
         carrier.carry_again(content, overwrites)
     } else {
         carrier.carry(content, overwrites)
@@ -47,7 +47,7 @@ fn is_source_later(route: &Route, object: &Object, history: History) -> bool {
     // An apply of `from` replaces its manager's entry, claim and all, and leaves `to` with the write that moved it.
     let mut owners = entries.iter().filter(|it| route.destination().is_owned(&it["fieldsV1"], true)).peekable();
     let is_ours = owners.peek().is_some() && owners.all(handover::is_our_write);
-    handover::is_pending(object) || is_ours || from > to || from == to && history == History::AllMoved
+    handover::is_pending(object) || is_ours || from > to || from == to && history == History::Moved
 }
 
 /// Moves kubectl's copy of the object too, and claims for each field manager what the write will take from it.

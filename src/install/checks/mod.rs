@@ -29,9 +29,9 @@ impl Operation<'_> {
             }
             Check::Names => self.counted(self.check_names(proposals, runs).await),
             Check::Lease => match self.check_lease().await {
-                Ok(refusal) => {
-                    self.counted(all.map(|it| Fact::new(it.crd, Outcome::Vetoed(refusal.clone()))).collect())
-                }
+                Ok(refusal) => self.counted(
+                    all.map(|it| Fact::new(it.crd, Outcome::Vetoed(Vec::from_iter(refusal.clone())))).collect(),
+                ),
                 Err(error) => self.no_facts(error),
             },
             Check::Wait => self.check_each(self.width(), all.map(|it| (it, self.await_release(it))).collect()).await,

@@ -43,11 +43,11 @@ pub(super) struct Mover<'a> {
 
 impl<'a> Job<'a> {
     pub(super) async fn move_objects(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let mut mover = self.mover(&update.target.spec, Relabel::Harmless)?.carrying(update, History::SomeMoved);
+        let mut mover = self.mover(&update.target.spec, Relabel::Harmless)?.carrying(update, History::Moving);
         let old = self.crd.live.spec().served().find(|it| **it != mover.rewriter.collection.version);
         let detour =
             |it| Rewriter::new(self.operation, &self.crd.live, it).relabelling(Relabel::All, &update.target.spec);
-        mover.detour = old.filter(|_| mover.accepts_wipe).map(|it| detour(it).carrying(update, History::SomeMoved));
+        mover.detour = old.filter(|_| mover.accepts_wipe).map(|it| detour(it).carrying(update, History::Moving));
         let mut checkpoint = self.checkpoint(update);
         if checkpoint.reached < Milestone::Verified {
             checkpoint = checkpoint.at(Milestone::Verified);
@@ -78,9 +78,9 @@ impl<'a> Job<'a> {
 
     /// It saves no position, because an object that is done shows that itself.
     pub(super) async fn relabel(&mut self, update: &Update) -> Result<Outcome, Failure> {
-        let mover = self.mover(&update.target.spec, Relabel::All)?.carrying(update, History::AllMoved);
+        let mover = self.mover(&update.target.spec, Relabel::All)?.carrying(update, History::Moved);
         let is_due = |object: &Object| mover.rewriter.rewriting.must_rewrite(object);
-        let (harms, listed) = mover.rewriter.visit_due(is_due, |object| mover.relabel(object)).await?;
+        let (harms, listed) = mover.rewriter.visit_due(is_due, |object| mover.store(object)).await?;
         if !harms.is_empty() {
             return Err(Failure::Failed(rejections(&harms)));
         }
@@ -105,18 +105,6 @@ impl<'a> Job<'a> {
 impl Mover<'_> {
     fn carrying(self, update: &Update, history: History) -> Self {
         Self { rewriter: self.rewriter.carrying(update, history), ..self }
-    }
-
-    /// An object that was allowed to be unwritable has moved through a version that is no longer served, so only its
-    /// owner can make it take a write again.
-    async fn relabel(&self, object: Object) -> Result<Vec<Harm>, Failure> {
-        let (name, may_stay) = (object.name(), self.accepts_wipe && !self.rewriter.rewriting.must_carry(&object));
-        let mut harms = self.store(object).await?;
-        if may_stay && harms.extract_if(.., |it| matches!(it, Harm::Invalid(_))).count() > 0 {
-            let migrate = self.rewriter.operation.options.voice.shell.ours(&format!("migrate {}", self.crd));
-            tracing::warn!("the managedFields of {name} still name an old version. Correct it, then run: {migrate}");
-        }
-        Ok(harms)
     }
 
     pub async fn store(&self, object: Object) -> Result<Vec<Harm>, Failure> {
@@ -184,7 +172,9 @@ impl Mover<'_> {
         }
         damage.accept_lost_values(|path| rewriter.operation.policy.allows_at(Rule::DataLoss, self.crd, Some(path)));
         let (what, has_lost_values) = (damage.to_string(), damage.has_lost_values());
-        if !has_lost_values && !damage.is_wiped {
+        // With no webhook, it is a value of the wrong type that wipes them. Put back, they would name a version that goes.
+        let is_wipe_final = rewriter.rewriting.relabel == Relabel::All && !rewriter.rewriting.spec.has_webhook();
+        if !has_lost_values && (!damage.is_wiped || self.accepts_wipe && is_wipe_final) {
             return Ok(());
         }
         if !is_ours {

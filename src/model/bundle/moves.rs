@@ -46,6 +46,6 @@ impl Move {
 impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the move of {}", self.from)?;
-        self.to.iter().try_for_each(|to| write!(f, " to {to}"))
+        self.to.iter().filter(|to| **to != self.from).try_for_each(|to| write!(f, " to {to}"))
     }
 }

@@ -20,7 +20,7 @@ pub(crate) fn hindrance(it: &Hindrance) -> String {
         }
         Hindrance::Rejected(version, Objection::NotEvaluated { what, .. }) => {
             format!(
-                "{what} in {version} was not evaluated. After the upgrade, kubectl apply --dry-run=server tries it."
+                "{what} in {version} was not evaluated. After the upgrade, try it with a server-side dry run."
             )
         }
         Hindrance::NothingServed => "no version of this kind is served by this release. Remove it.".into(),

@@ -26,8 +26,7 @@ impl Scope<'_> {
             }
             Fault::Schema(Objection::NotEvaluated { what, .. }) => {
                 return format!(
-                    "{places}: {what} in {version} was not evaluated. After the upgrade, kubectl apply \
-                     --dry-run=server tries it."
+                    "{places}: {what} in {version} was not evaluated. After the upgrade, try it with a server-side dry run."
                 );
             }
         };
