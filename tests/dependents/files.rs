@@ -146,6 +146,10 @@ fn input_that_cannot_be_checked_is_an_error_that_names_its_place() {
 
     repository.plan("--objects git/broken.yaml").run().exits(2).says("git/broken.yaml:1").says("not valid YAML");
     repository.plan("--objects git/joined.yaml").run().exits(2).says("git/joined.yaml:7").says("put ---");
+    for kind in ["widget", "Widget.", "'Widget '", "Ｗｉｄｇｅｔ"] {
+        let misspelt = Repository::new(&[("a.yaml", &widget("a", "size: 1").replace("Widget", kind))]);
+        misspelt.plan("--objects git").run().exits(2).says("git/a.yaml:2: example.com has no kind");
+    }
     repository.plan("--objects git/nowhere").run().exits(2).says("git/nowhere: cannot be read");
     repository.plan("--objects -").run().exits(2).says("standard input: has no manifest");
     Cli::new("plan --objects - -f -").run().exits(2).says("only once");

@@ -117,3 +117,9 @@ fn process_substitution() {
     let arguments = ["-c", script, env!("CARGO_BIN_EXE_crd-bootstrap")];
     assert_eq!(output_of("bash", &arguments, &Folder::new().with("a.yaml", CLEAN)), CLEAN.listed().stdout);
 }
+
+#[test]
+fn a_duplicate_key_in_a_document_that_is_no_crd_stops_nothing() {
+    let other = "apiVersion: v1\nkind: Service\nmetadata:\n  labels: {app: a, app: a}\n";
+    Folder::new().with("a.yaml", format!("{other}---\n{CLEAN}")).is_clean();
+}

@@ -168,6 +168,9 @@ impl<'a> Reader<'a> {
         let group = api_version.and_then(|it| Some(it.split_once('/')?.0));
         if let Some(&crd) = group.zip(kind).and_then(|it| self.kinds.get(&it)) {
             self.add_object(crd, document, keys, chunk);
+        } else if let Some((group, kind)) = group.zip(kind).filter(|(group, kind)| self.is_misspelt(group, kind)) {
+            let message = format!("{group} has no kind {kind:?}; correct its spelling");
+            return Err(BundleError::at(document.line_of(&["kind"]), message));
         } else if let Some(items) = document.get("items").filter(|_| kind.is_some_and(|it| it.ends_with("List"))) {
             self.add_items(items, &[keys, &["items".into()]].concat(), chunk)?;
         } else if kustomize::is_kustomization(kind, &chunk.source.name) || kustomize::is_transformer(document) {
@@ -182,6 +185,12 @@ impl<'a> Reader<'a> {
             return Err(BundleError::at(document.line, "expected a manifest, with an apiVersion and a kind"));
         }
         self.add_items(document, keys, chunk)
+    }
+
+    /// Another kind of the same group may belong to another bundle.
+    fn is_misspelt(&self, group: &str, kind: &str) -> bool {
+        let is_like = |ours: &str| ours.eq_ignore_ascii_case(kind) || !kind.chars().all(|it| it.is_ascii_alphanumeric());
+        self.kinds.keys().any(|it| it.0 == group && is_like(it.1))
     }
 
     fn add_items(&mut self, list: &Node<'_>, keys: &[String], chunk: &Chunk<'_>) -> Result<(), BundleError> {
@@ -235,8 +244,10 @@ impl<'a> Reader<'a> {
         let crd_in = |line: &str| {
             let mut words = line.split('#').next()?.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
             let named = words.find(|it| *it == "kind").and_then(|_| words.next())?;
-            let is_meant =
-                |(group, kind): &(&str, &str)| *kind == named && (has_own_group || text.contains(&format!("{group}/")));
+            let is_meant = |(group, kind): &(&str, &str)| {
+                let is_like = kind.eq_ignore_ascii_case(named) || !named.is_ascii();
+                is_like && (has_own_group || text.contains(&format!("{group}/")))
+            };
             self.kinds.iter().filter(|(it, _)| is_meant(it)).map(|(_, crd)| *crd).min()
         };
         text.lines().zip(1..).find_map(|(line, number)| Some((crd_in(line)?, number)))
