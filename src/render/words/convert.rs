@@ -19,9 +19,7 @@ pub(crate) fn hindrance(it: &Hindrance) -> String {
             format!("this would fail {what} in {version}. Correct it.")
         }
         Hindrance::Rejected(version, Objection::NotEvaluated { what, .. }) => {
-            format!(
-                "{what} in {version} was not evaluated. After the upgrade, try it with a server-side dry run."
-            )
+            format!("{what} in {version} was not evaluated. After the upgrade, try it with a server-side dry run.")
         }
         Hindrance::NothingServed => "no version of this kind is served by this release. Remove it.".into(),
         Hindrance::BehindWebhook(from, to) => format!(

@@ -100,8 +100,7 @@ pub(in crate::render) fn unsearched(Unsearched { denied, failed }: &Unsearched) 
         all().any(|it| it.ends_with(ADMISSION_GROUP)).then(|| "admission configurations".to_owned()),
         Some("the ownerReferences of some kinds".to_owned()),
     ];
-    let causes =
-        [(denied, "we may not list"), (failed, "we could not read")].into_iter().filter(|it| !it.0.is_empty());
+    let causes = [(denied, "we may not list"), (failed, "we could not read")].into_iter().filter(|it| !it.0.is_empty());
     let causes = causes.map(|(kinds, cause)| format!("{cause} {}", first_few(kinds, kinds.len())));
     let causes = causes.reduce(|denied, failed| format!("{denied}; {failed}"))?;
     Some(printable(&format!("the versions named by {} ({causes})", list(places.into_iter().flatten()))))

@@ -34,9 +34,9 @@ impl Expression {
         let (meter, mut context) =
             (Meter::new(MAX_COST_OF_A_VALUE, self.patterns.clone()), Context::with_env(ENV.clone()?));
         context.add_variable_as_val(meter::VARIABLE, Box::new(meter.clone()));
-        context.add_variable_as_val("self", values::typed(value, &Value::Null, "")?);
+        context.add_variable_as_val("self", values::typed(value, &Value::Null, "", values::Reading::All)?);
         if self.uses_object {
-            context.add_variable_as_val("object", values::typed(object, &Value::Null, "")?);
+            context.add_variable_as_val("object", values::typed(object, &Value::Null, "", values::Reading::All)?);
         }
         to_json(&context.resolve(&self.tree).ok().filter(|_| !meter.has_given_up())?)
     }

@@ -20,6 +20,7 @@ use serde_json::Value;
 pub(super) use self::expression::Expression;
 use super::{Impact, ratchet::Place};
 use meter::{Meter, Patterns};
+use values::Reading;
 
 /// The server's limit. Our count is never below its own, so a rule that it would cut short is not evaluated here.
 const MAX_COST_OF_A_VALUE: u64 = 1_000_000;
@@ -62,10 +63,17 @@ impl Program {
         if place.value.is_null() || self.uses_old_self && old.is_none() && !self.is_old_self_optional {
             return None;
         }
-        let meter = Meter::new(MAX_COST_OF_A_VALUE.min(*budget), self.patterns.clone());
-        let result = self.context(place, old, &meter).map(|context| context.resolve(&self.expression));
-        *budget -= meter.spent();
-        match result.filter(|_| !meter.has_given_up()) {
+        let attempt = |reading| {
+            let meter = Meter::new(MAX_COST_OF_A_VALUE.min(*budget), self.patterns.clone());
+            let result = self.context(place, old, &meter, reading).map(|context| context.resolve(&self.expression));
+            (result.filter(|_| !meter.has_given_up()), meter.spent())
+        };
+        let (result, cost) = match attempt(Reading::Named) {
+            (None, _) => attempt(Reading::All),
+            evaluated => evaluated,
+        };
+        *budget -= cost;
+        match result {
             None => Some(Impact::NotEvaluated),
             Some(Ok(cel::Value::Bool(true))) => None,
             Some(Ok(_)) if !self.uses_old_self => Some(Impact::Hit),
@@ -74,11 +82,17 @@ impl Program {
         }
     }
 
-    fn context(&self, place: Place<'_>, old: Option<&Value>, meter: &Meter) -> Option<Context<'static, 'static>> {
+    fn context(
+        &self,
+        place: Place<'_>,
+        old: Option<&Value>,
+        meter: &Meter,
+        reading: Reading,
+    ) -> Option<Context<'static, 'static>> {
         let mut context = Context::with_env(ENV.clone()?);
         context.add_variable_as_val(meter::VARIABLE, Box::new(meter.clone()));
-        context.add_variable_as_val("self", values::typed(place.value, place.schema, &self.rule)?);
-        match old.map_or(Some(None), |old| values::typed(old, place.schema, &self.rule).map(Some))? {
+        context.add_variable_as_val("self", values::typed(place.value, place.schema, &self.rule, reading)?);
+        match old.map_or(Some(None), |old| values::typed(old, place.schema, &self.rule, reading).map(Some))? {
             old if self.is_old_self_optional => {
                 context.add_variable_as_val("oldSelf", Box::new(CelOptional::from(old)))
             }

@@ -35,12 +35,20 @@ pub(super) enum Scalar {
     Unread,
 }
 
+/// Which fields of an object a rule gets.
+#[derive(Clone, Copy)]
+pub(super) enum Reading {
+    /// Those that it names, which is much faster and enough for most.
+    Named,
+    All,
+}
+
 /// A set or a map list, which equals any list with the same items.
 #[derive(Clone, Debug)]
 pub(super) struct Unordered(CelList<'static>);
 
 /// `None` if something in `value` that `rule` may read does not fit its schema, or has a form that is not read here.
-pub(super) fn typed(value: &Value, schema: &Value, rule: &str) -> Option<Box<dyn Val>> {
+pub(super) fn typed(value: &Value, schema: &Value, rule: &str, reading: Reading) -> Option<Box<dyn Val>> {
     if !types::Type::named(schema["type"].as_str()).accepts(value) {
         return None;
     }
@@ -59,7 +67,8 @@ pub(super) fn typed(value: &Value, schema: &Value, rule: &str) -> Option<Box<dyn
             _ => Box::new(CelString::from(text.clone())),
         },
         Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(|item| typed(item, &schema["items"], rule)).collect::<Option<_>>()?;
+            let items: Vec<_> =
+                items.iter().map(|item| typed(item, &schema["items"], rule, reading)).collect::<Option<_>>()?;
             match schema["x-kubernetes-list-type"].as_str() {
                 Some("set" | "map") => Box::new(Unordered(items.into())),
                 _ => Box::new(CelList::from(items)),
@@ -71,7 +80,10 @@ pub(super) fn typed(value: &Value, schema: &Value, rule: &str) -> Option<Box<dyn
             for (key, field) in fields.iter().filter(|(_, it)| !it.is_null() || schema["properties"].is_null()) {
                 let declared = schema["properties"].get(key);
                 let is_unnamed = declared.is_some() && key.chars().all(char::is_alphanumeric) && !rule.contains(key);
-                let field = typed(field, declared.unwrap_or(&schema["additionalProperties"]), rule);
+                let field = match reading {
+                    Reading::Named if is_unnamed => None,
+                    _ => typed(field, declared.unwrap_or(&schema["additionalProperties"]), rule, reading),
+                };
                 let unread = || is_unnamed.then(|| -> Box<dyn Val> { Box::new(Scalar::Unread) });
                 map.insert(CelMapKey::from(key.clone()), field.or_else(unread)?);
             }

@@ -189,7 +189,8 @@ impl<'a> Reader<'a> {
 
     /// Another kind of the same group may belong to another bundle.
     fn is_misspelt(&self, group: &str, kind: &str) -> bool {
-        let is_like = |ours: &str| ours.eq_ignore_ascii_case(kind) || !kind.chars().all(|it| it.is_ascii_alphanumeric());
+        let is_like =
+            |ours: &str| ours.eq_ignore_ascii_case(kind) || !kind.chars().all(|it| it.is_ascii_alphanumeric());
         self.kinds.keys().any(|it| it.0 == group && is_like(it.1))
     }
 
