@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use super::{follow, install, things, upgrade};
+use super::{follow, install, remove_version_unchecked, things, upgrade};
 use crate::support::*;
 
 const CASE: &str = "helm-release-old-version";
@@ -74,9 +74,10 @@ fn with_tools_a_release_is_named_then_saved_and_mended_so_that_helm_can_upgrade_
 fn with_tools_doctor_finds_a_release_that_helm_is_stuck_on_and_its_command_frees_it() {
     let scene = Scene::new();
     let helm = Helm { scene: &scene, driver: "secret" };
-    install(&scene, CASE);
+    scene.api.apply_file("other", &scene.case(&format!("{CASE}/before.yaml")));
+    scene.run_case("status --wait", "1.0.0", &format!("{CASE}/before.yaml")).exits(0);
     helm.run("install", Some("v1beta1")).unwrap();
-    upgrade(&scene, "apply --allow version-referenced,stale-managed-fields", CASE).exits(0);
+    remove_version_unchecked(&scene, CASE);
     helm.run("upgrade", Some("v1")).unwrap_err();
 
     follow(&scene, &scene.cluster.cli("doctor").arg(things(&scene)).report().exits(3).finding("version-referenced"));

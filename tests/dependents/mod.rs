@@ -33,6 +33,6 @@ fn follow(scene: &Scene, finding: &serde_json::Value) {
     let mut shell = std::process::Command::new("/bin/sh");
     shell.args(["-c", finding["fix"].as_str().unwrap()]).env("KUBECONFIG", &scene.cluster.kubeconfig);
     shell.env("PATH", format!("{}:{}", ours.display(), binaries().display()));
-    let output = shell.env("HOME", scene.cluster.scratch_file("home")).output().unwrap();
+    let output = shell.env("XDG_STATE_HOME", scene.cluster.scratch_file("state")).output().unwrap();
     assert!(output.status.success(), "{finding}: {output:?}");
 }

@@ -287,9 +287,9 @@ fn prometheus_operators_upgrade_fits_in_thirty_lines() {
     cluster.cli("apply").from(releases.join("v0.60.1")).run().exits(0);
     let plan = |flags| cluster.cli("plan").flags(flags).from(releases.join("v0.93.0")).run().exits(0);
 
-    let (text, findings) = (plan("").stdout, plan("-o json").findings().len());
+    let (text, findings) = (plan("").stdout, plan("-o json").findings());
 
-    assert!(text.lines().count() <= 30 && findings > 100, "{text}");
-    let folded = findings - text.matches("  warning ").count();
+    assert!(text.lines().count() <= 30 && findings.len() > 100, "{text}");
+    let folded = findings.iter().filter(|it| !text.contains(it["message"].as_str().unwrap())).count();
     assert!(text.contains(&format!("{folded} more findings")), "{text}");
 }
