@@ -58,6 +58,11 @@ impl Cluster {
         self.with_limit(TimeLimit::Until(self.deadline().min(Instant::now() + limit)))
     }
 
+    /// A handle whose requests fail after `limit` however long the run may take, unless the user has set theirs.
+    pub fn with_request_timeout(&self, limit: Duration) -> Self {
+        Self { request_timeout: self.request_timeout.or(Some(limit)), ..self.clone() }
+    }
+
     /// A handle that gives each request `limit`, unless there is a limit on the whole run.
     pub fn retrying_for(&self, limit: Duration) -> Self {
         if matches!(self.limit, TimeLimit::PerStep(_)) {

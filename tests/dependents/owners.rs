@@ -193,3 +193,15 @@ fn nothing_is_searched_unless_a_version_goes_and_then_only_metadata() {
     };
     assert!(proxy.count(configmaps) > 0 && proxy.count(|it| configmaps(it) && !is_paged_metadata(it)) == 0);
 }
+
+#[test]
+fn a_kind_whose_list_hangs_is_not_looked_at_and_does_not_use_up_the_timeout() {
+    let scene = Scene::new();
+    store_family(&scene);
+    let proxy = scene.proxy();
+    proxy.intercept(|it| it.path.starts_with("/api/v1/pods").then_some(Fault::Hang));
+
+    let plan = scene.cli("plan --timeout 100s", "2.0.0").from(scene.case(&format!("{CASE}/after.yaml")));
+
+    plan.kubeconfig(&proxy.kubeconfig).report().refuses("version-referenced").says("we could not read pods");
+}

@@ -17,7 +17,8 @@ use crate::{
 
 /// For a kind whose webhook or server is down. The garbage collector cannot list that either.
 const LIST_LIMIT: Duration = Duration::from_secs(10);
-const LISTS_AT_ONCE: usize = 8;
+/// A broken kind must not hold up those behind it. Requests are bounded all the same.
+const LISTS_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub(in crate::install) struct Found {
@@ -48,11 +49,11 @@ pub(in crate::install) async fn search(
     may_hold: impl Fn(&str) -> bool,
 ) -> Result<Found, ClusterError> {
     let by_kind = retirements.iter().map(|it| ((&*it.group, &*it.kind), it)).collect();
-    let search = Search { cluster: cluster.quiet().retrying_for(LIST_LIMIT), by_kind };
+    let search = Search { cluster: cluster.quiet().with_request_timeout(LIST_LIMIT), by_kind };
     let (mut found, mut collections) = (Found::default(), cluster.collectable().await?);
     collections.retain(|it| may_hold(&it.resource()));
     let lists: Vec<_> = collections.into_iter().map(|it| search.list(it)).collect();
-    let mut lists = stream::iter(lists).buffered(LISTS_AT_ONCE);
+    let mut lists = stream::iter(lists).buffer_unordered(LISTS_AT_ONCE);
     while let Some((resource, result)) = lists.next().await {
         if let Some(Listed { collection, holders, undecoded }) =
             search.unless_unsearched(&resource, result, &mut found.survey)?
@@ -62,6 +63,7 @@ pub(in crate::install) async fn search(
             found.survey.unsearched.failed.extend(undecoded);
         }
     }
+    found.survey.holders.sort_by(|one, other| one.resource.cmp(&other.resource));
     for resource in ADMISSION_RESOURCES {
         let result = search.cluster.admission(resource).await;
         let name = format!("{resource}.admissionregistration.k8s.io");
