@@ -95,7 +95,7 @@ pub(super) struct BundleFlags {
     #[arg(short, long, value_name = "PATH")]
     pub from: Vec<PathBuf>,
     /// Use the bundles that this file lists, or only that of --bundle-name
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["from", "with_embedded", "bundle_version", "include", "exclude", "verify_only", "digest"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["from", "with_embedded", "bundle_version", "include", "exclude", "verify_only", "digest", "values", "helm_release", "webhook_namespace"])]
     pub bundles: Option<PathBuf>,
     /// Add --from to the embedded CRDs, under their name and version
     #[arg(long)]

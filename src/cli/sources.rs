@@ -6,9 +6,9 @@ use anyhow::{Result, anyhow};
 
 use super::{BadArguments, context::Context};
 use crate::{
-    model::Bundle,
+    model::{Bundle, HelmRelease},
     source::{
-        BundleBuilder, Download,
+        BundleBuilder, Download, Rendering,
         fetch::{FetchError, Location, Settings, fetch},
     },
 };
@@ -18,6 +18,15 @@ pub(super) struct SourceFlags {
     /// Refuse unless the one --from has this digest, which `bundle list` shows
     #[arg(long, value_name = "sha256:HEX", value_parser = parse_digest)]
     pub digest: Option<String>,
+    /// Render a chart's CRDs with the values in this file; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub values: Vec<PathBuf>,
+    /// Render a chart's CRDs for this Helm release, and mark them as its own
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub helm_release: Option<HelmRelease>,
+    /// Point conversion webhooks, and their CA injection annotations, at this namespace
+    #[arg(long, value_name = "NAMESPACE", value_parser = super::flags::namespace)]
+    pub webhook_namespace: Option<String>,
     /// Also trust the certificates in this PEM file for downloads
     #[arg(long, value_name = "FILE")]
     pub ca_file: Option<PathBuf>,
@@ -32,6 +41,8 @@ impl SourceFlags {
         if self.digest.is_some() && from.len() != 1 {
             return Err(BadArguments("--digest pins one source; give exactly one --from".into()).into());
         }
+        builder = builder.rendering(Rendering { release: self.helm_release.clone(), values: self.values.clone() });
+        builder = self.webhook_namespace.iter().fold(builder, BundleBuilder::webhook_namespace);
         let locations = from.iter().map(|path| self.locate(path)).collect::<Result<Vec<_>, _>>()?;
         for (path, location) in from.iter().zip(locations) {
             builder = match location {

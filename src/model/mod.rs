@@ -3,6 +3,7 @@
 mod action;
 mod bundle;
 mod crd;
+pub(crate) mod helm;
 mod json;
 mod object;
 pub(crate) mod permissions;
@@ -26,6 +27,7 @@ pub(crate) use self::{
         Position, ProbeRecord, RESCUE_ANNOTATION, Revision, Service, ServiceName, Spec, Stamps, VERSION_ANNOTATION,
         Version, Workload, ca, group, is_by_hand, is_spare, leaves, lookup, spare, stamp,
     },
+    helm::HelmRelease,
     json::{hash, hex, pointer, setting_patch, to_json},
     object::{
         Depth, Object, ObjectManifest, ObjectManifests, ObjectName, Objects, OfKind, Skipped, Tally, Unfinished,

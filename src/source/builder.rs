@@ -10,7 +10,7 @@ use include_dir::Dir;
 use serde::Serialize;
 
 use super::{
-    Download,
+    Download, Rendering,
     chart::Chart,
     contents::{Fragment, read_all},
     file::Source,
@@ -36,6 +36,9 @@ pub struct BundleBuilder {
     moves: Vec<Move>,
     /// The digest that a file given by its path must have.
     pin: Option<String>,
+    /// With it, helm and kubectl may be run.
+    rendering: Option<Rendering>,
+    webhook_namespace: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -114,6 +117,11 @@ impl BundleBuilder {
         self
     }
 
+    /// Points each conversion webhook's Service, and its CA injection annotation, at this namespace.
+    pub fn webhook_namespace(self, namespace: impl Into<String>) -> Self {
+        Self { webhook_namespace: Some(namespace.into()), ..self }
+    }
+
     /// Reads and checks everything.
     ///
     /// # Errors
@@ -137,6 +145,10 @@ impl BundleBuilder {
 
     pub(crate) fn pin(self, digest: Option<String>) -> Self {
         Self { pin: digest, ..self }
+    }
+
+    pub(crate) fn rendering(self, rendering: Rendering) -> Self {
+        Self { rendering: Some(rendering), ..self }
     }
 
     pub(crate) fn download(self, download: Download) -> Self {

@@ -21,6 +21,7 @@ pub(crate) mod objects;
 mod packing;
 mod pin;
 mod pipe;
+mod rendering;
 #[cfg(feature = "cli")]
 mod required;
 mod size;
@@ -29,4 +30,4 @@ mod yaml;
 pub use self::builder::BundleBuilder;
 #[cfg(feature = "cli")]
 pub(crate) use self::required::Requirements;
-pub(crate) use self::{download::Download, file::decode, pipe::into_apply};
+pub(crate) use self::{download::Download, file::decode, pipe::into_apply, rendering::Rendering};
