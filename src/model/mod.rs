@@ -31,7 +31,7 @@ pub(crate) use self::{
     json::{hash, hex, pointer, setting_patch, to_json},
     object::{
         Depth, Object, ObjectManifest, ObjectManifests, ObjectName, Objects, OfKind, Skipped, Tally, Unfinished,
-        handover, is_twin, managed_fields,
+        handover, is_twin, managed_fields, trace,
     },
     permissions::{EVENT_NAMESPACE, LeaseName, Permission},
     policy::{Allowance, DEFAULT_MAX_CRD_BYTES, Policy, RuleKind},

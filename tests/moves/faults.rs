@@ -170,14 +170,67 @@ fn an_old_client_that_never_pauses_does_not_hold_up_a_move_in_place_or_from_a_fi
     }
 }
 
+/// Migrates, with `manager` patching each of `specs` into `a` just before the seal.
+fn with_late_patches(rename: &Rename, manager: &'static str, specs: Vec<Value>) -> Outcome {
+    let scene = rename.scene;
+    let (proxy, api, path) = (scene.proxy(), scene.api.clone(), scene.widgets_path("v1alpha1") + "/a");
+    proxy.before(is_seal, move || specs.iter().for_each(|it| drop(api.merge(&path, manager, &json!({"spec": it})))));
+    rename.cli("apply --migrate").kubeconfig(&proxy.kubeconfig).run()
+}
+
 /// What a migration leaves of `a`, if its tint is patched just before the seal.
 fn after_late_patch(old: &Value, tint: u32) -> Value {
     let scene = Scene::new();
-    let rename = installed(&scene, old, "colour");
-    let (proxy, api, path) = (scene.proxy(), scene.api.clone(), scene.widgets_path("v1alpha1") + "/a");
-    proxy.before(is_seal, move || api.merge(&path, "kubectl-patch", &json!({"spec": {"tint": tint}})));
-    rename.cli("apply --migrate").kubeconfig(&proxy.kubeconfig).run().exits(0);
+    with_late_patches(&installed(&scene, old, "colour"), "kubectl-patch", vec![json!({"tint": tint})]).exits(0);
     scene.stored().remove(0)
+}
+
+#[test]
+fn a_late_patch_by_the_manager_that_has_been_given_the_new_field_is_carried() {
+    let scene = Scene::new();
+    let rename = installed(&scene, &integer(), "colour");
+    let path = scene.widgets_path("v1alpha1") + "/a";
+    scene.api.merge(&path, "kubectl-patch", &json!({"spec": {"tint": 2}}));
+
+    with_late_patches(&rename, "kubectl-patch", vec![json!({"tint": 3}), json!({"size": 1})]).exits(0);
+
+    let stored = scene.stored().remove(0);
+    assert_eq!((&stored["spec"], managers(&stored)), (&json!({"colour": "3", "size": 1}), vec!["kubectl-patch"]));
+}
+
+#[test]
+fn a_late_patch_is_carried_in_an_object_with_no_managed_fields() {
+    let scene = Scene::new();
+    let rename = installed(&scene, &integer(), "colour");
+    scene.put("v1alpha1", "b", &json!({"tint": 5}));
+    for name in ["a", "b"] {
+        let path = format!("{}/{name}", scene.widgets_path("v1alpha1"));
+        scene.api.merge(&path, "kubectl-patch", &json!({"metadata": {"managedFields": [{}]}}));
+    }
+
+    with_late_patches(&rename, "kubectl-patch", vec![json!({"tint": 3})]).exits(0);
+
+    assert_eq!(rename.specs(), [json!({"colour": "3"}), json!({"colour": "5"})]);
+    assert_eq!(scene.stored()[1]["metadata"].get("managedFields"), None);
+}
+
+#[test]
+fn if_clients_set_both_fields_it_keeps_both_and_goes_on_once_either_is_removed() {
+    let (old, new) = (json!({"tint": 2}), json!({"colour": "new"}));
+    for (patches, removed, kept) in [([&old, &new], "tint", "new"), ([&new, &old], "colour", "2")] {
+        let scene = Scene::new();
+        let rename = installed(&scene, &integer(), "colour");
+
+        let stopped = with_late_patches(&rename, "kubectl-patch", patches.map(Value::clone).into());
+
+        stopped.exits(1).says("another value in the way");
+        rename.cli("apply --migrate").report().refuses("invalid-move").says("default/a");
+        assert_eq!(rename.specs(), [json!({"tint": 2, "colour": "new"})]);
+        scene.api.merge(&(scene.widgets_path("v1alpha1") + "/a"), "kubectl-patch", &json!({"spec": {removed: null}}));
+        rename.cli("apply --migrate").run().exits(0);
+        assert_eq!(rename.specs(), [json!({"colour": kept})]);
+        assert!(!managers(&scene.stored()[0]).contains(&"crd-bootstrap"));
+    }
 }
 
 #[test]

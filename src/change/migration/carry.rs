@@ -4,17 +4,16 @@ use serde_json::Value;
 
 use crate::{
     change::{Resume, Update},
-    model::{Checkpoint, LAST_APPLIED, Live, Milestone, Object, Spec, handover, managed_fields::unite},
+    model::{Checkpoint, LAST_APPLIED, Live, Milestone, Object, Spec, handover, managed_fields::unite, trace},
     schema::moves::{Carried, Carrier, Route, Stuck},
 };
 
-/// What is known of an object that has a value both at `from` and at `to`.
+/// How far the migration has come.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum History {
-    /// The migration has moved no object, so someone has set both.
     Unmoved,
     Moving,
-    /// So an old client has written `from` again.
+    /// A value at `from` has been written since.
     Moved,
 }
 
@@ -28,29 +27,20 @@ impl Update {
     }
 }
 
-/// `content` is that of `object`.
+/// `content` is that of `object`. A value at `from` replaces one at `to` only if that is still what a move has put there.
+/// Otherwise clients have set both, and nothing shows in which order.
 pub(crate) fn carry(carrier: &Carrier, object: &Object, content: &Value, history: History) -> Result<Carried, Stuck> {
-    let overwrites = |route: &Route| history != History::Unmoved && is_source_later(route, object, history);
-    if history == History::Moved || handover::is_pending(object) {
+    let has_moved = history != History::Unmoved && object.has_trace();
+    let overwrites = |route: &Route| has_moved && trace::has(object, &route.fingerprint(&carrier.as_stored(content)));
+    if has_moved || history == History::Moved {
         carrier.carry_again(content, overwrites)
     } else {
         carrier.carry(content, overwrites)
     }
 }
 
-/// managedFields tell the time in seconds, and once for all that a manager owns.
-fn is_source_later(route: &Route, object: &Object, history: History) -> bool {
-    let entries = object.managed_fields();
-    let [from, to] = [&route.from, route.destination()].map(|path| {
-        entries.iter().filter(|it| path.is_owned(&it["fieldsV1"], true)).filter_map(|it| it["time"].as_str()).max()
-    });
-    // An apply of `from` replaces its manager's entry, claim and all, and leaves `to` with the write that moved it.
-    let mut owners = entries.iter().filter(|it| route.destination().is_owned(&it["fieldsV1"], true)).peekable();
-    let is_ours = owners.peek().is_some() && owners.all(handover::is_our_write);
-    handover::is_pending(object) || is_ours || from > to || from == to && history == History::Moved
-}
-
-/// Moves kubectl's copy of the object too, and claims for each field manager what the write will take from it.
+/// Moves kubectl's copy of the object too, claims for each field manager what the write will take from it, and leaves a
+/// trace.
 pub(crate) fn with_metadata(carrier: &Carrier, Carried { mut object, steps }: Carried, target: &Spec) -> Value {
     let annotation = format!("f:{LAST_APPLIED}");
     let claim = |fields: &Value| {
@@ -65,6 +55,8 @@ pub(crate) fn with_metadata(carrier: &Carrier, Carried { mut object, steps }: Ca
     if let Some(Value::Array(entries)) = object.pointer_mut("/metadata/managedFields") {
         *entries = handover::with_claims(std::mem::take(entries), claim);
     }
+    let stored = carrier.as_stored(&object);
+    trace::leave(&mut object, carrier.routes().iter().map(|route| route.fingerprint(&stored)));
     if let Some(applied) = object.pointer_mut("/metadata/annotations").and_then(|it| it.get_mut(LAST_APPLIED))
         && let Some(moved) = applied.as_str().and_then(|text| moved_copy(carrier, text, target))
     {

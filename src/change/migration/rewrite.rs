@@ -68,11 +68,11 @@ impl Rewriting {
     pub fn patch(&self, object: &Object) -> Patch {
         let is_large = object.text().len() > LARGE_BYTES;
         if self.has_entries_to_mend(object, is_large) {
-            let entries = match object.managed_fields() {
-                entries if self.relabel == Relabel::Undefined => entries,
-                entries if handover::is_pending(object) => handover::settled(entries, &[]),
-                entries => managed_fields::without_ours(entries),
-            };
+            let mut entries = object.managed_fields();
+            if self.relabel != Relabel::Undefined {
+                let settled = if handover::is_pending(object) { handover::settled(entries, &[]) } else { entries };
+                entries = managed_fields::without_ours(settled, self.relabel != Relabel::All);
+            }
             let entries = self.relabelled(entries, is_large);
             let metadata = json!({"resourceVersion": object.resource_version(), "managedFields": entries});
             return Patch::Merge(to_json(&json!({"metadata": metadata})));
@@ -158,10 +158,10 @@ impl Rewriting {
         // Behind a webhook a merge patch can wipe the entries that it has to convert, so that waits for the last pass.
         let drops_ours = match self.relabel {
             Relabel::Undefined => false,
-            Relabel::Harmless => !self.spec.has_webhook() && !is_large,
-            Relabel::All => true,
+            Relabel::Harmless => !self.spec.has_webhook() && !is_large && object.has_fields_of_ours(),
+            Relabel::All => object.is_managed_by_us(),
         };
-        drops_ours && object.is_managed_by_us()
+        drops_ours
             || self.relabel != Relabel::Undefined && handover::is_pending(object)
             || object.managed_versions().any(|it| self.is_stale(&it, is_large))
     }

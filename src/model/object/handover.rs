@@ -53,7 +53,7 @@ pub(crate) fn is_settled_in(read: &Object, answer: &Object) -> bool {
     is_pending(read) && settled(read.managed_fields(), &[]).iter().filter(|it| it["manager"].is_string()).all(is_kept)
 }
 
-pub(crate) fn is_our_write(entry: &Value) -> bool {
+fn is_our_write(entry: &Value) -> bool {
     entry["manager"] == FIELD_MANAGER && entry["operation"] == "Update" && entry["subresource"].is_null()
 }
 

@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 
+use super::trace::is_trace;
 use crate::model::{ApiVersion, FIELD_MANAGER, Spec};
 
 /// Whether entries for `version` can move to the storage version as `live` becomes `target`. Those for a version that
@@ -52,8 +53,8 @@ fn common(theirs: &Value, ours: &Value) -> Option<Value> {
 }
 
 /// A field of ours would make its user's next server-side apply conflict.
-pub(crate) fn without_ours(mut entries: Vec<Value>) -> Vec<Value> {
-    entries.retain(|entry| entry["manager"] != FIELD_MANAGER);
+pub(crate) fn without_ours(mut entries: Vec<Value>, keeps_trace: bool) -> Vec<Value> {
+    entries.retain(|entry| entry["manager"] != FIELD_MANAGER || keeps_trace && is_trace(entry));
     or_cleared(entries)
 }
 

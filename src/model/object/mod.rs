@@ -4,6 +4,7 @@ pub(crate) mod handover;
 pub(crate) mod managed_fields;
 mod manifest;
 mod tally;
+pub(crate) mod trace;
 
 use std::{collections::BTreeMap, fmt};
 
@@ -181,7 +182,21 @@ impl Object {
     }
 
     pub fn is_managed_by_us(&self) -> bool {
-        self.metadata.managed_fields.iter().any(|entry| entry.manager == FIELD_MANAGER)
+        self.our_subresources().next().is_some()
+    }
+
+    /// Whether a migration that has not ended has moved its values.
+    pub fn has_trace(&self) -> bool {
+        self.our_subresources().any(|it| it == trace::SUBRESOURCE)
+    }
+
+    /// As `is_managed_by_us`, but a trace owns no field.
+    pub fn has_fields_of_ours(&self) -> bool {
+        self.our_subresources().any(|it| it != trace::SUBRESOURCE)
+    }
+
+    fn our_subresources(&self) -> impl Iterator<Item = &str> {
+        self.metadata.managed_fields.iter().filter(|it| it.manager == FIELD_MANAGER).map(|it| &*it.subresource)
     }
 
     /// Whether every field manager of `other` but us is one of this object's, in whichever version.

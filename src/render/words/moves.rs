@@ -58,7 +58,7 @@ impl Scope<'_> {
 pub(crate) fn obstacle(it: &Move, obstacle: &Obstacle) -> String {
     match obstacle {
         Obstacle::Error => format!("an error in the value of {it}. Correct them, or that expression"),
-        Obstacle::Occupied => format!("another value in the way of {it}. Remove one of the two"),
+        Obstacle::Occupied => format!("another value in the way of {it}. Remove the one of the two that is outdated"),
         Obstacle::WrongType => {
             format!(
                 "a value for which {it} has no place of its type. Correct them, or give the move a value that converts it"

@@ -16,7 +16,7 @@ pub(crate) use self::{
     route::{Keys, Route},
     undo::Undo,
 };
-use super::{LostPath, Node, Path, types::Type};
+use super::{LostPath, Node, Path, defaulted, types::Type};
 use crate::model::{Move, Spec, pointer};
 
 /// A CRD's moves, for one target.
@@ -155,6 +155,11 @@ impl Carrier {
             }
         }
         Ok(carried)
+    }
+
+    /// With the target's defaults, which the server adds to what a move writes.
+    pub fn as_stored(&self, object: &Value) -> Value {
+        defaulted(object.clone(), &self.schema)
     }
 
     /// The values that a rewrite must store before their defaults go, or they would not be there to move.

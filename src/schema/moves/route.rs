@@ -2,10 +2,11 @@
 
 use std::sync::OnceLock;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::{
-    model::Move,
+    model::{Move, hex, to_json},
     schema::{Path, Segment},
 };
 
@@ -45,6 +46,13 @@ impl Route {
     /// Where the value ends up.
     pub fn destination(&self) -> &Path {
         self.to.as_ref().unwrap_or(&self.from)
+    }
+
+    /// A hash of all that `object` has at the destination.
+    pub fn fingerprint(&self, object: &Value) -> String {
+        let mut found = json!([self.declared.from, find(self.destination(), object)]);
+        found.sort_all_objects();
+        hex(&Sha256::digest(to_json(&found))[..8])
     }
 
     /// How many segments its two paths share.
