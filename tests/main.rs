@@ -11,6 +11,7 @@ mod deploy;
 mod doctor;
 mod files;
 mod findings;
+mod helm;
 mod install;
 mod layers;
 mod library;

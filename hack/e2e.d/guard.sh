@@ -21,8 +21,9 @@ guard_stops_kubectl_and_helm() {
   expect "the CRD's deletion time" "" "$(kubectl get crd "$MOVED" --output 'jsonpath={.metadata.deletionTimestamp}')"
   kubectl get "$MOVED" precious
 
-  follow upgrading keep
   says keep kubectl get crd "$MOVED" --output 'jsonpath={.metadata.annotations.helm\.sh/resource-policy}'
+  follow upgrading guards
+  kubectl get validatingadmissionpolicybinding crd-bootstrap-write-guard-moved
   follow deploy delete CRD="$MOVED"
   fails_saying NotFound kubectl get crd "$MOVED"
 }

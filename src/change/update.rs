@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Doubts, Needs, conversion,
+    Doubts, Needs, conversion, helm,
     migration::{self, rescue},
 };
 use crate::{
     model::{
         ApiVersion, BundleId, Checkpoint, Definition, KEY_PREFIX, Live, Manifest, Milestone, Policy, Retirement, Rule,
-        Spec, Stamps, VERSION_ANNOTATION, Version, stamp,
+        Spec, Stamps, VERSION_ANNOTATION, Version, helm::RESOURCE_POLICY, stamp,
     },
     schema::{Side, compare, moves::Carrier},
 };
@@ -71,7 +71,7 @@ impl Update {
         let stamps = Stamps::of(&live.definition).unless_foreign(&bundle.name);
         let is_changed = stamps.digest != Some(&manifest.digest);
         let spec = conversion::resolve(manifest, live, is_changed);
-        let unstamped = Definition { spec, ..manifest.definition.clone() };
+        let unstamped = helm::kept(Definition { spec, ..manifest.definition.clone() }, Some(live));
         let mut update = Self {
             stated: manifest.spec().clone(),
             manifest_digest: Some(manifest.digest.clone()),
@@ -247,11 +247,13 @@ impl Update {
         self.migrates() || !self.objects.pins.is_empty()
     }
 
-    /// Whether the CRD is as the manifest has it, but for our stamps.
+    /// Whether the CRD is as the manifest has it, but for our stamps and Helm's `keep`.
     pub fn only_stamps(&self, live: &Live) -> bool {
         let (ours, theirs) = (&self.target, &live.definition);
         let is_there = |(ours, theirs): (&BTreeMap<String, String>, &BTreeMap<String, String>)| {
-            ours.iter().all(|(key, value)| key.starts_with(KEY_PREFIX) || theirs.get(key) == Some(value))
+            ours.iter().all(|(key, value)| {
+                key.starts_with(KEY_PREFIX) || key == RESOURCE_POLICY || theirs.get(key) == Some(value)
+            })
         };
         ours.spec == *live.actual_spec()
             && !self.migrates()

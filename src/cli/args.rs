@@ -6,7 +6,7 @@ use clap::{ArgAction, Args, Parser, Subcommand};
 
 use super::flags::{
     BundleFlags, ChangeFlags, ClusterFlags, DetailFlags, LeaseFlags, LogFlags, OutputFlag, PaceFlags, PolicyFlags,
-    crd_name, duration,
+    duration,
 };
 use crate::{controller::DEFAULT_PORT, model::EVENT_NAMESPACE};
 
@@ -89,11 +89,12 @@ Examples:
   crd-bootstrap convert clusters/ -f config/crd --in-place
   crd-bootstrap convert clusters/ -f config/crd --against old-crds/    If the release drops an API version")]
     Convert(super::convert::Convert),
-    /// Delete CRDs that this bundle has dropped, if they have no objects
+    /// Delete CRDs that this bundle has dropped, if they have no objects, or the whole bundle
     #[command(after_help = "\
 Examples:
-  crd-bootstrap prune gadgets.example.com -f config/crd")]
-    Prune(Prune),
+  crd-bootstrap prune gadgets.example.com -f config/crd
+  crd-bootstrap prune --all --bundle-name widgets    Its CRDs, guards and Lease")]
+    Prune(super::prune::Prune),
     /// Save CRDs and all their objects
     #[command(after_help = "\
 Examples:
@@ -153,7 +154,9 @@ impl Command {
             Self::Backup(args) => &args.bundle,
             Self::Bundle(List(args) | Export(args) | Lint { inspect: args, .. }) => &args.bundle,
             Self::Manifests(command) => command.bundle(),
-            Self::Doctor(_) | Self::Restore(_) | Self::Completions { .. } => return None,
+            Self::Bundle(BundleCommand::Init(_)) | Self::Doctor(_) | Self::Restore(_) | Self::Completions { .. } => {
+                return None;
+            }
         })
     }
 }
@@ -245,21 +248,11 @@ pub(super) struct Election {
     pub lease: LeaseFlags,
 }
 
-#[derive(Args)]
-pub(super) struct Prune {
-    /// The CRDs to delete
-    #[arg(value_name = "CRD", required = true, value_parser = crd_name)]
-    pub crds: Vec<String>,
-    #[command(flatten)]
-    pub output: OutputFlag,
-    #[command(flatten)]
-    pub pace: PaceFlags,
-    #[command(flatten)]
-    pub bundle: BundleFlags,
-}
-
 #[derive(Subcommand)]
 pub(super) enum BundleCommand {
+    /// Print a bundles file for the CRDs that the cluster has; it only reads
+    #[command(after_help = "Examples:\n  crd-bootstrap bundle init > bundles.yaml")]
+    Init(super::init::Init),
     /// List the CRDs, with their versions
     #[command(after_help = "Examples:\n  crd-bootstrap bundle list -o json")]
     List(Inspect),

@@ -21,9 +21,13 @@ use crate::{
 };
 
 pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
-    let (BundleCommand::List(args) | BundleCommand::Export(args) | BundleCommand::Lint { inspect: args, .. }) = command;
+    let (BundleCommand::List(args) | BundleCommand::Export(args) | BundleCommand::Lint { inspect: args, .. }) = command
+    else {
+        return Ok(Exit::Done);
+    };
     let (bundles, format) = (args.bundle.load_all(context)?, args.output.format);
     match command {
+        BundleCommand::Init(_) => {}
         BundleCommand::List(_) if format == Format::Json => {
             let mut listings: Vec<Value> = bundles.iter().map(listing).collect();
             output::print_json(&if bundles.is_listed() { json!({"bundles": listings}) } else { listings.remove(0) })?;

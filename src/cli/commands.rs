@@ -127,12 +127,6 @@ fn unless_ready(crds: &[&CrdReport], current: bool, context: &Context) -> Result
     Ok(Exit::Done)
 }
 
-pub(super) fn prune(args: &args::Prune, context: &Context) -> Result<Exit> {
-    let (bundle, names) = (args.bundle.load(context)?, borrowed(&args.crds));
-    let result = install(context, args.pace.options(context), async |it| it.prune(&bundle, &names).await)?;
-    conclude(result, Occasion::Done, args.output.format, DetailFlags::default(), context)
-}
-
 /// `names`, unless `--include` or `--exclude` leaves one of them out.
 pub(super) fn chosen<'a>(names: &'a [String], bundle: &Bundle) -> Result<Vec<&'a str>, BadArguments> {
     match names.iter().find(|name| !bundle.selection().chooses(name)) {

@@ -236,16 +236,13 @@ pub(super) struct ChangeFlags {
 
 impl ChangeFlags {
     pub fn options<'a>(&self, crds: impl Iterator<Item = &'a str>, context: &Context) -> Result<Options, BadArguments> {
-        let mut options = self.policy.options(&self.pace, crds, context)?;
-        options.policy.backs_up = !self.backup.no_backup;
-        options.backup = self.backup.backup.clone();
-        Ok(options)
+        Ok(self.backup.onto(self.policy.options(&self.pace, crds, context)?))
     }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Backup")]
-struct BackupFlags {
+pub(super) struct BackupFlags {
     /// Where to save objects before they lose values or are rewritten: a folder, or secrets://NAMESPACE [default:
     /// $XDG_STATE_HOME/crd-bootstrap]
     #[arg(long, value_name = "DESTINATION", value_parser = destination())]
@@ -253,6 +250,13 @@ struct BackupFlags {
     /// Save nothing, and go ahead all the same
     #[arg(long, conflicts_with = "backup")]
     no_backup: bool,
+}
+
+impl BackupFlags {
+    pub fn onto(&self, mut options: Options) -> Options {
+        (options.policy.backs_up, options.backup) = (!self.no_backup, self.backup.clone());
+        options
+    }
 }
 
 pub(super) fn destination() -> impl TypedValueParser<Value = PathBuf> {

@@ -11,12 +11,14 @@ mod convert;
 mod diff;
 mod doctor;
 mod flags;
+mod init;
 mod log;
 mod manifests;
 mod migrate;
 mod output;
 mod plugin;
 mod progress;
+mod prune;
 mod repeat;
 mod required;
 mod run;
@@ -31,7 +33,7 @@ use clap::CommandFactory;
 use include_dir::Dir;
 
 use self::{
-    args::{Arguments, Command},
+    args::{Arguments, BundleCommand, Command},
     context::Context,
     flags::LogFormat,
     progress::Bar,
@@ -74,10 +76,11 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
         Command::Status(args) => commands::status(&args, context),
         Command::Migrate(args) => migrate::migrate(&args, context),
         Command::Convert(args) => convert::convert(&args, context),
-        Command::Prune(args) => commands::prune(&args, context),
+        Command::Prune(args) => prune::prune(&args, context),
         Command::Backup(args) => backup::backup(&args, context),
         Command::Restore(args) => backup::restore(&args, context),
         Command::Run(args) => run::run(&args, context),
+        Command::Bundle(BundleCommand::Init(args)) => init::init(&args, context),
         Command::Bundle(command) => bundle::run(&command, context),
         Command::Manifests(command) => manifests::run(&command, context),
         Command::Completions { shell } => {

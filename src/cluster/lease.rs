@@ -57,6 +57,6 @@ pub(crate) fn lease_duration(lease: &Lease) -> Option<Duration> {
     Some(Duration::from_secs(lease.spec.as_ref()?.lease_duration_seconds?.try_into().ok()?))
 }
 
-fn path(name: &LeaseName) -> String {
+pub(super) fn path(name: &LeaseName) -> String {
     format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/{}", escape(&name.namespace), escape(&name.name))
 }

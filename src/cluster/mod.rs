@@ -10,10 +10,12 @@ mod discovery;
 mod error;
 mod events;
 mod hearsay;
+mod inventory;
 mod lease;
 mod metrics;
 mod objects;
 mod pages;
+mod removal;
 mod request;
 #[cfg(feature = "cli")]
 mod required;

@@ -7,6 +7,7 @@ mod doctor;
 mod driver;
 mod error;
 mod follower;
+mod inventory;
 mod lookout;
 mod marks;
 mod migrate_all;
@@ -18,6 +19,7 @@ mod progress;
 mod read;
 mod references;
 mod relaxed;
+mod removal;
 mod restore;
 mod rewriter;
 mod rollback;
@@ -44,6 +46,7 @@ pub(crate) use saving::Wanted;
 use tokio::time::Instant;
 
 use crate::{
+    change::Deletion,
     cluster::{Cluster, DEFAULT_TIMEOUT, Stop, TimeLimit},
     model::{Bundle, Selection, permissions},
     render::{Diagnosis, Report},
@@ -131,7 +134,9 @@ impl Installer {
     /// [`Error::Refused`] if any is not. No CRD is deleted after a refusal.
     pub async fn prune(&self, bundle: &Bundle, crds: &[&str]) -> Result<Report, Error> {
         let operation = Operation::new(self, bundle);
-        Error::unless_complete(operation.report(Mode::Prune, crds, || permissions::to_prune(crds)).await?)
+        Error::unless_complete(
+            operation.report(Mode::Prune(Deletion::Orphan), crds, || permissions::to_prune(crds)).await?,
+        )
     }
 
     /// Saves `crds` and all their objects in a new backup inside `to`: a folder, or `secrets://NAMESPACE`. A name may be

@@ -1,8 +1,10 @@
 //! A Helm release, and the marks by which Helm knows its objects.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeSet, fmt, str::FromStr};
 
-use super::{Definition, is_dns_label, is_dns_subdomain};
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Definition, Manifest, is_dns_label, is_dns_subdomain};
 
 pub(crate) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub(crate) const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
@@ -14,6 +16,37 @@ const MAX_NAME: usize = 53;
 pub(crate) struct HelmRelease {
     pub namespace: String,
     pub name: String,
+}
+
+/// What Helm's record says of a release, without its values.
+#[derive(Clone, Debug)]
+pub(crate) struct DeployedChart {
+    pub release: HelmRelease,
+    pub name: String,
+    pub version: String,
+    pub app_version: String,
+    pub description: String,
+    /// By the clock of the machine that ran helm.
+    pub installed_at: Option<Timestamp>,
+    pub has_values: bool,
+    pub has_subcharts: bool,
+    /// Those in its own `crds/`. Helm does not record a subchart's.
+    pub crds: Vec<Manifest>,
+    /// The CRDs that an uninstall would delete.
+    pub deletes: BTreeSet<String>,
+    /// The cluster's API groups that its manifest names.
+    pub groups: BTreeSet<String>,
+}
+
+impl DeployedChart {
+    pub fn crd(&self, name: &str) -> Option<&Manifest> {
+        self.crds.iter().find(|it| it.name() == name)
+    }
+}
+
+/// Whether a field manager is helm, or a tool that is built on it.
+pub(crate) fn is_helm(manager: &str) -> bool {
+    manager.to_lowercase().contains("helm")
 }
 
 impl HelmRelease {

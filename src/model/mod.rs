@@ -23,11 +23,11 @@ pub(crate) use self::{
     bundle::{Manifest, Release, Selection, check_bundle_name, is_dns_label, is_dns_subdomain},
     crd::{
         ApiVersion, BUNDLE_LABEL, CHECKPOINT_ANNOTATION, CLIENT_CONFIG, Checkpoint, DIGEST_ANNOTATION, Definition,
-        FIELD_MANAGER, FieldPath, KEY_PREFIX, LAST_APPLIED, Live, Milestone, Owners, Ownership, PROBE_ANNOTATION,
-        Position, ProbeRecord, RESCUE_ANNOTATION, Revision, Service, ServiceName, Spec, Stamps, VERSION_ANNOTATION,
-        Version, Workload, ca, group, is_by_hand, is_spare, leaves, lookup, spare, stamp,
+        FIELD_MANAGER, FieldPath, Footprint, KEY_PREFIX, LAST_APPLIED, Live, Milestone, Owners, Ownership,
+        PROBE_ANNOTATION, Position, ProbeRecord, RESCUE_ANNOTATION, Revision, Service, ServiceName, Spec, Stamps,
+        VERSION_ANNOTATION, Version, Workload, ca, group, is_by_hand, is_spare, leaves, lookup, spare, stamp,
     },
-    helm::HelmRelease,
+    helm::{DeployedChart, HelmRelease},
     json::{hash, hex, pointer, setting_patch, to_json},
     object::{
         Depth, Object, ObjectManifest, ObjectManifests, ObjectName, Objects, OfKind, Skipped, Tally, Unfinished,

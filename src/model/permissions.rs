@@ -15,6 +15,7 @@ pub(crate) const ADMISSION_RESOURCES: [&str; 6] = [
     "mutatingadmissionpolicies",
     "mutatingadmissionpolicybindings",
 ];
+pub(crate) const GUARD_RESOURCES: [&str; 2] = ["validatingadmissionpolicybindings", "validatingadmissionpolicies"];
 
 /// Kubernetes keeps the Events of cluster-scoped objects here.
 pub(crate) const EVENT_NAMESPACE: &str = "default";
@@ -188,6 +189,11 @@ pub(crate) fn to_migrate(crds: &[&str]) -> Vec<Permission> {
 pub(crate) fn to_prune(crds: &[&str]) -> Vec<Permission> {
     let delete = Permission::new(&["patch", "delete"], CRD_GROUP, "customresourcedefinitions").named(crds);
     [to_read(), delete.into_iter().collect(), objects(crds, &["list"])].concat()
+}
+
+pub(crate) fn to_prune_all(crds: &[&str], lease: &LeaseName) -> Vec<Permission> {
+    let guards = GUARD_RESOURCES.map(|resource| Permission::new(&["list", "delete"], ADMISSION_GROUP, resource));
+    [to_prune(crds), objects(crds, &["watch"]), guards.into(), vec![on_lease(&["get", "delete"], lease)]].concat()
 }
 
 /// Checking objects and trimming `storedVersions`; with `migrate`, rewriting the objects too.

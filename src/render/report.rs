@@ -33,6 +33,9 @@ pub struct Report {
     /// Where a version stops being served: what could not be searched for references to it, and what to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_looked_at: Option<String>,
+    /// The guards and the Lease that have gone with the bundle's CRDs, each as `resource/name`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also_deleted: Vec<String>,
     /// With `--objects`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) manifests: Option<ManifestCount>,
@@ -51,6 +54,7 @@ impl Report {
             backup: None,
             unmanaged: Vec::new(),
             not_looked_at: None,
+            also_deleted: Vec::new(),
             manifests: None,
             shell: <_>::default(),
         }

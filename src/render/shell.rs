@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{program::PROGRAM, text::quote};
+use crate::{model::HelmRelease, program::PROGRAM, text::quote};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Shell {
@@ -38,8 +38,16 @@ impl Shell {
         self.with_source(&format!("{arguments}{}", flags(member)))
     }
 
-    /// Both names come from annotations, so neither may be read as a flag.
     pub fn helm_manifest(&self, release: &str, namespace: Option<&str>) -> String {
+        self.helm_get("manifest", release, namespace)
+    }
+
+    pub fn helm_values(&self, release: &HelmRelease) -> String {
+        self.helm_get("values -o yaml", &release.name, Some(&release.namespace))
+    }
+
+    /// Both names come from annotations, so neither may be read as a flag.
+    fn helm_get(&self, what: &str, release: &str, namespace: Option<&str>) -> String {
         let spelt = self.connection.iter().map(|flag| match flag.split_once('=') {
             Some(("--context", name)) => format!("--kube-context={name}"),
             Some(("--as", name)) => format!("--kube-as-user={name}"),
@@ -48,8 +56,8 @@ impl Shell {
         });
         let flags = flags(namespace.map(|name| format!("--namespace={name}")).into_iter().chain(spelt));
         match release.starts_with('-') {
-            true => format!("helm get manifest{flags} -- {}", quote(release)),
-            false => format!("helm get manifest {}{flags}", quote(release)),
+            true => format!("helm get {what}{flags} -- {}", quote(release)),
+            false => format!("helm get {what} {}{flags}", quote(release)),
         }
     }
 

@@ -3,7 +3,9 @@
 use super::{
     Break, ClientChange, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup, NotPrunable, NotRestored,
     Reference, Rejection, ReleaseOrder, Renamed, Rewrite, SchemaRisk, ServerRefusal, SharedName, TooLarge, Unmet,
-    Unverified, VersionChange, WebhookFault, dangling::Dangling, doctor::Ailment,
+    Unverified, VersionChange, WebhookFault,
+    dangling::Dangling,
+    doctor::{Ailment, Skew},
 };
 use crate::model::ApiService;
 
@@ -23,5 +25,5 @@ macro_rules! causes {
 causes! {
     Ailment, ApiService, Break, ClientChange, Dangling, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup,
     NotPrunable, NotRestored, Reference, Rejection, ReleaseOrder, Renamed, Rewrite, SchemaRisk, ServerRefusal,
-    SharedName, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
+    SharedName, Skew, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
 }

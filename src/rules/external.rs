@@ -31,7 +31,7 @@ pub(crate) fn finding(manifest: &Manifest, live: Option<&Live>) -> Option<Findin
     Some(Finding::new(Rule::RequirementUnmet, cause))
 }
 
-fn missing(ours: &Spec, live: &Spec) -> BTreeSet<Need> {
+pub(super) fn missing(ours: &Spec, live: &Spec) -> BTreeSet<Need> {
     let mut missing = BTreeSet::new();
     for (what, ours, theirs) in
         [("scope", ours.field("scope"), live.field("scope")), ("kind", &ours.names()["kind"], &live.names()["kind"])]

@@ -1,31 +1,34 @@
 //! Who else could delete a CRD with every object, or put their own definition back.
 
 use super::Finding;
-use crate::model::{Live, Rule};
-
-pub(crate) const KEEP: &str = "helm.sh/resource-policy";
-pub(crate) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+use crate::model::{
+    Live, Manifest, Rule, Stamps,
+    helm::{RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, is_helm},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ForeignOwner {
     HelmRelease {
         name: String,
         namespace: Option<String>,
+        /// Whether the bundle itself gives the CRD to the release.
+        is_named: bool,
     },
     /// Each ownerReference.
     Owners(Vec<String>),
     /// `mark` is a label or an annotation. With none, it is known by its field manager.
-    Reconciler {
-        tool: &'static str,
-        mark: Option<&'static str>,
-    },
+    Reconciler { tool: &'static str, mark: Option<&'static str> },
 }
 
-pub(crate) fn finding(live: &Live) -> Option<Finding> {
-    let namespace = live.definition.annotations.get(RELEASE_NAMESPACE).cloned();
-    let cause = match helm_release(live) {
-        Some(name) => ForeignOwner::HelmRelease { name: name.to_owned(), namespace },
+pub(crate) fn finding(manifest: &Manifest, live: &Live) -> Option<Finding> {
+    let (ours, namespace) = (&manifest.definition.annotations, live.definition.annotations.get(RELEASE_NAMESPACE));
+    let is_named = ours.contains_key(RELEASE_NAME);
+    // A client-side Helm does not become an owner of a policy that we have set first.
+    let is_kept_by_chart = ours.contains_key(RESOURCE_POLICY) && Stamps::of(&live.definition).digest.is_some();
+    // Argo CD renders charts and makes no release.
+    let is_rendered = || !has_helm_written(live, RELEASE_NAME) && reconciler(live).is_some();
+    let cause = match helm_release(live).filter(|_| !is_named || !(is_kept_by_chart || is_rendered())) {
+        Some(name) => ForeignOwner::HelmRelease { name: name.to_owned(), namespace: namespace.cloned(), is_named },
         None if !live.owners.is_empty() => ForeignOwner::Owners(live.owners.clone()),
         None => reconciler(live)?,
     };
@@ -35,12 +38,13 @@ pub(crate) fn finding(live: &Live) -> Option<Finding> {
 /// The Helm release whose uninstall would delete the CRD.
 pub(super) fn helm_release(live: &Live) -> Option<&str> {
     let annotation = |key: &str| live.definition.annotations.get(key).map(String::as_str);
-    // Helm reads the policy from the release's own manifest, so it counts only if Helm wrote it.
-    let is_kept = || {
-        let is_helm = |manager: &str| manager.to_lowercase().contains("helm");
-        annotation(KEEP) == Some("keep") && live.ownership().others(&["metadata", "annotations", KEEP]).any(is_helm)
-    };
+    // To uninstall, Helm reads the policy from the release's own manifest, so it counts only if Helm wrote it.
+    let is_kept = || annotation(RESOURCE_POLICY) == Some("keep") && has_helm_written(live, RESOURCE_POLICY);
     annotation(RELEASE_NAME).filter(|_| !is_kept())
+}
+
+fn has_helm_written(live: &Live, annotation: &str) -> bool {
+    live.ownership().others(&["metadata", "annotations", annotation]).any(is_helm)
 }
 
 /// Each tool is known by the label or annotation with which it tracks what it applies.

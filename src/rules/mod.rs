@@ -17,6 +17,7 @@ pub(crate) mod manifests;
 pub(crate) mod moves;
 mod names;
 mod objects;
+pub(crate) mod origin;
 mod precedence;
 pub(crate) mod prune;
 pub(crate) mod references;
@@ -36,7 +37,7 @@ pub(crate) use self::{
     clients::ClientChange,
     external::{Need, Unmet},
     finding::Finding,
-    foreign_owner::{ForeignOwner, KEEP, RELEASE_NAME},
+    foreign_owner::ForeignOwner,
     harm::{Harms, Rewrite},
     immutable::Immutable,
     lint::{LintFault, Shape},

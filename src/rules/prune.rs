@@ -1,7 +1,10 @@
 //! Whether a CRD may be deleted.
 
 use super::Finding;
-use crate::model::{Bundle, BundleVersion, Live, Rule, Stamps, group};
+use crate::{
+    change::Deletion,
+    model::{Bundle, BundleId, BundleVersion, Live, Rule, Stamps, Tally, group},
+};
 
 /// Annotating a CRD with this key, and its own name as the value, lets it past the guard policy.
 pub(crate) const CONFIRM_DELETE_ANNOTATION: &str = "crd-bootstrap/confirm-delete";
@@ -25,13 +28,49 @@ pub(crate) enum NotPrunable {
     },
     Unversioned,
     HasObjects,
+    /// These four are for the deletion of a whole bundle.
+    TakesObjects,
+    NotOurs(String),
+    Newer {
+        theirs: BundleVersion,
+        ours: BundleVersion,
+    },
+    Led {
+        lease: String,
+        holder: String,
+    },
     Uncounted(String),
 }
 
+pub(crate) fn objection(bundle: &Bundle, name: &str, live: Option<&Live>, what: Deletion) -> Option<Finding> {
+    let cause = match what {
+        Deletion::Orphan => unless_leftover(bundle, name, live),
+        Deletion::Bundle => unless_own(bundle.id(), Stamps::of(&live?.definition)),
+    };
+    Some(Finding::new(Rule::NotPrunable, cause?))
+}
+
+/// For a CRD that has `objects`.
+pub(crate) fn loss(objects: &Tally, what: Deletion) -> Option<Finding> {
+    let finding = match what {
+        Deletion::Orphan => Finding::new(Rule::NotPrunable, NotPrunable::HasObjects),
+        Deletion::Bundle => Finding::new(Rule::DataLoss, NotPrunable::TakesObjects),
+    };
+    (!objects.is_empty()).then(|| finding.about(objects))
+}
+
+fn unless_own(id: &BundleId, stamps: Stamps<'_>) -> Option<NotPrunable> {
+    if stamps.bundle != Some(&id.name) {
+        return Some(NotPrunable::NotOurs(id.name.clone()));
+    }
+    let (theirs, ours) = stamps.release().zip(id.version.clone())?;
+    (theirs > ours).then_some(NotPrunable::Newer { theirs, ours })
+}
+
 /// Why `live` is not a leftover of an earlier release of `bundle`, if it is not.
-pub(crate) fn objection(bundle: &Bundle, name: &str, live: Option<&Live>) -> Option<Finding> {
+fn unless_leftover(bundle: &Bundle, name: &str, live: Option<&Live>) -> Option<NotPrunable> {
     let id = bundle.id();
-    let cause = match live.map(|live| Stamps::of(&live.definition)) {
+    Some(match live.map(|live| Stamps::of(&live.definition)) {
         _ if bundle.manifest(name).is_some() => NotPrunable::InBundle,
         _ if !bundle.has_dropped(name) => NotPrunable::NotChosen,
         None => return None,
@@ -44,6 +83,5 @@ pub(crate) fn objection(bundle: &Bundle, name: &str, live: Option<&Live>) -> Opt
             (Some(theirs), Some(ours)) => NotPrunable::NotOlder { theirs, ours },
             _ => NotPrunable::Unversioned,
         },
-    };
-    Some(Finding::new(Rule::NotPrunable, cause))
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::rules::Finding;
+use crate::{change::Deletion, rules::Finding};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Mode {
@@ -15,7 +15,7 @@ pub(crate) enum Mode {
     /// As `Migrate`, for CRDs that have nothing to do with each other.
     MigrateEach,
     PlanMigration,
-    Prune,
+    Prune(Deletion),
     /// A follower: what state are the CRDs in, and would our upgrade be refused?
     Observe(LossyConversions),
     Lead(Lead),
@@ -82,7 +82,7 @@ impl Mode {
             Self::Look => (Checks::None, false, Holds::Nothing, Some(Ending::Look), false),
             Self::Plan => (Checks::All, false, Holds::Everything, None, true),
             Self::Apply => (Checks::All, true, Holds::Everything, Some(Ending::AwaitUsable), true),
-            Self::Migrate | Self::Prune => (Checks::All, true, Holds::Everything, None, false),
+            Self::Migrate | Self::Prune(_) => (Checks::All, true, Holds::Everything, None, false),
             Self::MigrateEach => (Checks::All, true, Holds::Nothing, None, false),
             Self::PlanMigration => (Checks::All, false, Holds::Nothing, None, false),
             Self::Observe(_) => (Checks::Upgrades, false, Holds::Nothing, Some(Ending::Look), false),

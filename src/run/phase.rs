@@ -2,7 +2,7 @@
 
 use super::{Mode, Unfinished, mode::Checks, step::Step};
 use crate::{
-    change::{Change, Update, UpdateKind, probe},
+    change::{Change, Deletion, Update, UpdateKind, probe},
     model::{Checkpoint, Live, Milestone, Policy, Rule},
 };
 
@@ -28,7 +28,7 @@ ordered! {
         /// Whether the webhook's Service exists, and whether we may make the dry runs that the change needs.
         Prerequisites,
         Names,
-        /// Whether a newer replica would undo a rollback.
+        /// Whether a newer replica would undo a rollback, or any replica a deletion.
         Lease,
         /// For a terminating CRD to go, or for Kubernetes' own migrator to finish.
         Wait,
@@ -44,7 +44,7 @@ ordered! {
     Phase {
         /// Defines a removed version again. The CRD is then planned anew.
         Redefine,
-        /// Saves the objects that would lose values, be rewritten, or move behind a webhook.
+        /// Saves the objects that would lose values, be rewritten or deleted, or move behind a webhook.
         Backup,
         /// Stores in objects the defaults that the update changes.
         Pin,
@@ -106,7 +106,7 @@ impl Check {
             }
             Self::Definition => match (traits.checks, change) {
                 (Checks::None, _) | (_, Change::Confirm) => false,
-                (_, Change::Delete) => !step.is_refused(),
+                (_, Change::Delete(_)) => !step.is_refused(),
                 _ if step.has_finding(Rule::TooLarge) => false,
                 (Checks::All, _) | (Checks::Updates, Change::Update(_)) => true,
                 (_, Change::Create(_)) => has_upgrades,
@@ -119,6 +119,7 @@ impl Check {
                 let is_checked = traits.checks != Checks::None && (traits.checks != Checks::Upgrades || has_upgrades);
                 is_checked && !mode.only_migrates() && step.claimant().has_claims()
             }
+            Self::Lease if matches!(change, Change::Delete(Deletion::Bundle)) => true,
             Self::Lease => {
                 matches!(mode, Mode::Plan | Mode::Apply)
                     && update.is_some()
@@ -145,7 +146,10 @@ impl Phase {
                 Self::ALL.iter().copied().filter(|phase| phase.applies(update, live, policy)).collect()
             }
             (Change::Confirm, _) => vec![Self::Confirm],
-            (Change::Delete, _) => vec![Self::Delete, Self::AwaitDeletion],
+            (Change::Delete(what), Some(live)) if what.saves(live.name(), policy) => {
+                vec![Self::Backup, Self::Delete, Self::AwaitDeletion]
+            }
+            (Change::Delete(_), _) => vec![Self::Delete, Self::AwaitDeletion],
             _ => vec![Self::Create],
         }
     }

@@ -240,14 +240,14 @@ fn run_with(seed: u64) -> BTreeSet<String> {
         Mode::Migrate,
         Mode::MigrateEach,
         Mode::PlanMigration,
-        Mode::Prune,
+        Mode::Prune(crate::change::Deletion::Orphan),
         Mode::Observe(LossyConversions::new()),
         Mode::Lead(lead),
     ];
     let backs_up = rng.bool();
     let (mode, policy) =
         (rng.choice(modes).unwrap(), Policy { migrate: rng.u8(..4) > 0, backs_up, ..Policy::default() });
-    let plurals = if matches!(mode, Mode::Prune) { &["others"][..] } else { &PLURALS };
+    let plurals = if matches!(mode, Mode::Prune(_)) { &["others"][..] } else { &PLURALS };
     let bundle = bundle("2.0.0", &plurals.iter().map(|plural| random_crd(&mut rng, plural)).collect::<Vec<_>>());
     let names = PLURALS.map(|plural| format!("{plural}.example.com"));
     let mut witnesses: BTreeMap<&str, Witness> =

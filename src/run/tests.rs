@@ -58,7 +58,7 @@ fn trace(
 ) -> (String, Summary) {
     let policy = Policy { migrate: true, ..Policy::default() };
     let crds: Vec<&str> = match mode {
-        Mode::Prune => cluster.iter().map(Live::name).collect(),
+        Mode::Prune(_) => cluster.iter().map(Live::name).collect(),
         _ => bundle.crd_names().collect(),
     };
     let (mut run, mut steps) = (Run::new(bundle, &policy, mode, &crds), Vec::new());
@@ -155,7 +155,8 @@ fn crd_that_keeps_changing_fails_in_the_end() {
 fn refusal_just_before_one_deletion_spares_the_rest() {
     let cluster = ["gadgets", "widgets"].map(|plural| installed(&bundle("1.0.0", &[crd(plural, "v1*", &[])])));
     let next = bundle("2.0.0", &[crd("cogs", "v1*", &[])]);
-    let (steps, summary) = trace(Mode::Prune, &next, &cluster, |step| (step == "Delete:g").then(refusal));
+    let (steps, summary) =
+        trace(Mode::Prune(crate::change::Deletion::Orphan), &next, &cluster, |step| (step == "Delete:g").then(refusal));
     assert!(steps.ends_with("Delete:g"), "{steps}");
     assert_eq!(actions(&summary), "refused held");
 }

@@ -203,7 +203,7 @@ fn helm_warning_clears_only_when_the_release_itself_keeps_the_crd() {
     scene.api.install("helm", &released.0);
 
     scene.api.merge(&crd_path(&scene.name), "kubectl-annotate", &json!({"metadata": {"annotations": {keep: "keep"}}}));
-    scene.apply("1.0.0", &[&widgets]).exits(0).warns("foreign-owner").says("in the chart");
+    scene.apply("1.0.0", &[&widgets]).exits(0).warns("foreign-owner").says("helm uninstall would delete it");
 
     scene.api.install("helm", &released.annotated(keep, "keep").0);
     scene.apply("1.0.0", &[&widgets]).exits(0).warns("");

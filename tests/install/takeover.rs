@@ -129,8 +129,8 @@ fn owner_that_could_delete_the_crd_is_warned_of() {
     scene.api.install("helm", &widgets.clone().annotated("meta.helm.sh/release-name", "shop").0);
     scene.apply("1.0.0", &[&widgets]).exits(0).warns("foreign-owner").says("shop");
 
-    let annotations = json!({"helm.sh/resource-policy": "keep"});
-    scene.api.merge(&crd_path(&scene.name), "helm", &json!({"metadata": {"annotations": annotations}}));
+    let annotations = json!({"helm.sh/resource-policy": "keep", "meta.helm.sh/release-name": "shop"});
+    scene.api.apply("helm", &widgets.clone().set("metadata/annotations", annotations).0);
     scene.apply("1.0.0", &[&widgets]).exits(0).warns("");
 
     let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": "shop", "uid": "1"});

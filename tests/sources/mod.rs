@@ -7,6 +7,6 @@ mod logins;
 mod mutations;
 mod pins;
 mod registries;
-mod server;
+pub mod server;
 mod tools;
 mod urls;

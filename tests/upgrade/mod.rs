@@ -8,6 +8,7 @@ mod objects;
 mod oracle;
 mod probes;
 mod prune;
+mod prune_all;
 mod prune_several;
 mod retargeting;
 mod trials;

@@ -119,6 +119,7 @@ impl<'a> View<'a> {
             .chain(self.report.not_looked_at.clone())
             .chain(self.unmanaged())
             .chain(unused)
+            .chain(self.report.also_deleted.iter().map(|it| format!("Also deleted: {}", printable(it))))
             .chain(backup)
             .chain(self.report.read_only.then(|| read_only.to_owned()))
     }
@@ -146,6 +147,9 @@ impl<'a> View<'a> {
                 return format!("{bundle}: {}, {faults}.", count(crds.len(), "CRD"));
             }
             (Occasion::Migrated { .. }, _) if crds.is_empty() => return "No CRD needs a migration.".to_owned(),
+            (Occasion::Done, _) if crds.is_empty() => {
+                return format!("No CRD has the label of the bundle {}.", bundle.name);
+            }
             (Occasion::Migrated { is_dry_run: true } | Occasion::Restored { is_dry_run: true }, _) => {
                 "A dry run, so nothing was changed".to_owned()
             }

@@ -1,7 +1,7 @@
 //! Finds out what a change would do, from a dry run and from the objects.
 
 use crate::{
-    change::{Change, Resume, Update, UpdateKind, Write, migration, write},
+    change::{Change, Deletion, Resume, Update, UpdateKind, Write, migration, write},
     cluster::{ClusterError, ClusterErrorKind, Collection, WriteMode},
     install::{
         Operation,
@@ -9,7 +9,7 @@ use crate::{
         scan::{count_objects, record_watches},
     },
     model::{Definition, Live, Rule},
-    rules::{Finding, Inspection, NotPrunable, Unreadable, immutable, lint, server},
+    rules::{Finding, Inspection, NotPrunable, Unreadable, immutable, lint, prune, server},
     run::{Outcome, Proposal},
 };
 
@@ -27,17 +27,17 @@ impl Operation<'_> {
                 dry_run.map(|_| Outcome::passed()).map_err(|error| Failure::of_write(error, proposal.crd))
             }
             (Change::Update(update), Some(live)) => self.check_update(live, update, writes).await,
-            (Change::Delete, Some(live)) => Ok(Outcome::found(self.check_is_empty(live).await?)),
+            (Change::Delete(what), Some(live)) => Ok(Outcome::found(self.check_is_empty(live, *what).await?)),
             // A terminating CRD cannot be checked until it has gone.
             _ => Ok(Outcome::passed()),
         }
     }
 
     /// Why `live` must not be deleted, if it has objects or they cannot be counted.
-    pub async fn check_is_empty(&self, live: &Live) -> Result<Option<Finding>, Failure> {
+    pub async fn check_is_empty(&self, live: &Live, what: Deletion) -> Result<Option<Finding>, Failure> {
         let refusal = |cause| Finding::new(Rule::NotPrunable, cause);
         match count_objects(&self.cluster, live).await {
-            Ok(objects) => Ok((!objects.is_empty()).then(|| refusal(NotPrunable::HasObjects).about(&objects))),
+            Ok(objects) => Ok(prune::loss(&objects, what)),
             Err(Failure::Cluster(error)) if error.kind() != ClusterErrorKind::Other => Err(error.into()),
             Err(failure) => Ok(Some(refusal(NotPrunable::Uncounted(self.describe(live.name(), &failure))))),
         }

@@ -9,7 +9,7 @@ mod preview;
 mod wait;
 
 use super::{Operation, error::Failure};
-use crate::run::{Check, Fact, Outcome, Proposal, Run};
+use crate::run::{Check, Fact, Mode, Outcome, Proposal, Run};
 
 impl Operation<'_> {
     pub async fn check(&self, check: Check, proposals: &[Proposal<'_>], runs: &[Run<'_>]) -> Vec<Fact> {
@@ -28,7 +28,7 @@ impl Operation<'_> {
                 self.check_each(self.width(), all.map(|it| (it, self.check_prerequisites(it))).collect()).await
             }
             Check::Names => self.counted(self.check_names(proposals, runs).await),
-            Check::Lease => match self.check_lease().await {
+            Check::Lease => match self.check_lease(matches!(runs[0].mode(), Mode::Prune(_))).await {
                 Ok(refusal) => self.counted(
                     all.map(|it| Fact::new(it.crd, Outcome::Vetoed(Vec::from_iter(refusal.clone())))).collect(),
                 ),

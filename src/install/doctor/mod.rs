@@ -20,7 +20,10 @@ use tokio::{
 use super::{Error, Installer, references, scan::record_watches};
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches},
-    model::{ApiService, Live, Policy, ResourceNames, Retirement, Selection, Service, ServiceName, group, permissions},
+    model::{
+        ApiService, DeployedChart, Live, Policy, ResourceNames, Retirement, Selection, Service, ServiceName, group,
+        permissions,
+    },
     render::Diagnosis,
     rules::{
         doctor::{Conclusion, Examination, Health, Unseen, WebhookConfiguration, find_left_behind},
@@ -49,6 +52,7 @@ struct Doctor<'a> {
     api_services: OnceCell<Vec<ApiService>>,
     admission: OnceCell<Vec<WebhookConfiguration>>,
     resources: OnceCell<Vec<ResourceNames>>,
+    charts: OnceCell<Result<Vec<DeployedChart>, ClusterError>>,
     /// Each with its error, unless the right was missing.
     unseen: Mutex<BTreeMap<Unseen, Option<String>>>,
 }
@@ -75,6 +79,7 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
         api_services: OnceCell::new(),
         admission: OnceCell::new(),
         resources: OnceCell::new(),
+        charts: OnceCell::new(),
         unseen: Mutex::default(),
     };
     let visits: Vec<_> = all_crds.iter().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();

@@ -5,7 +5,8 @@ use std::{sync::PoisonError, time::Duration};
 use super::Doctor;
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind},
-    model::{Live, Service, ServiceName, Stamps},
+    install::inventory::deployed_charts,
+    model::{Footprint, Live, Service, ServiceName, Stamps},
     rules::{
         doctor::{Examination, Unseen, WebhookConfiguration},
         renamed,
@@ -43,6 +44,15 @@ impl Doctor<'_> {
                 names.inspect_err(|error| self.miss(Unseen::ShortNames, error)).unwrap_or_default()
             };
             examination.resources = self.resources.get_or_init(|| read).await;
+        }
+        let footprint = Footprint::of(&examination.live);
+        if footprint.is_from_helm() || footprint.bundle.is_some() {
+            let (cluster, crds) = (self.cluster.within(TIME_LIMIT), self.all_crds.iter().map(String::as_str));
+            match self.charts.get_or_init(|| deployed_charts(&cluster, crds)).await {
+                Ok(charts) => examination.charts = charts,
+                Err(error) if footprint.is_from_helm() => self.miss(Unseen::HelmReleases, error),
+                Err(_) => {}
+            }
         }
         if !examination.census.objects.is_empty() {
             examination.namesakes = self.namesakes(cluster, &examination.live).await;

@@ -142,6 +142,7 @@ impl<'a> Job<'a> {
         let update = || change.update().ok_or(Failure::Impossible);
         match phase {
             Phase::Redefine => self.redefine(update()?).await,
+            Phase::Backup if matches!(change, Change::Delete(_)) => self.back_up_all().await,
             Phase::Backup => self.back_up(update()?).await,
             Phase::Pin => self.pin(update()?).await,
             Phase::Reveal => self.reveal(update()?).await,
@@ -161,7 +162,7 @@ impl<'a> Job<'a> {
             Phase::Trim => self.trim(update()?).await,
             Phase::HandBack => self.hand_back(update()?).await,
             Phase::Confirm => self.confirm().await,
-            Phase::Delete => self.delete().await,
+            Phase::Delete => self.delete(change).await,
             Phase::AwaitDeletion => self.await_deletion().await,
         }
     }

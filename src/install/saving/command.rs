@@ -59,7 +59,7 @@ impl Operation<'_> {
         for crd in crds {
             let mut report = CrdReport::new(crd, Action::Saved, false);
             match self.cluster.crd(crd).await? {
-                Some(live) if live.is_established => match self.save_crd(&live).await {
+                Some(mut live) if live.is_established => match self.save_crd(&mut live).await {
                     Ok(objects) => report.object_count = Some(objects),
                     Err(failure) => report.error = Some(self.describe(crd, &failure)),
                 },
@@ -90,7 +90,9 @@ impl Operation<'_> {
         Ok(reports)
     }
 
-    async fn save_crd(&self, live: &Live) -> Result<usize, Failure> {
+    /// Reading hidden values takes a write to the CRD, after which `now` is as that has left it.
+    pub async fn save_crd(&self, now: &mut Live) -> Result<usize, Failure> {
+        let live = &now.clone();
         let (objects, mut hidden) = (self.save_whole(live, true, |_, _| Some(Vec::new())).await?, Hidden::new(live));
         let unserved = hidden.unserved_versions();
         if objects > 0 && !unserved.is_empty() {
@@ -101,7 +103,7 @@ impl Operation<'_> {
                      takes a write to the CRD: {why}. Allow that, or serve {unserved}"
                 ))
             };
-            self.save_hidden(live, &mut hidden, false).await.map_err(explain)?;
+            *now = self.save_hidden(live, &mut hidden, false).await.map_err(explain)?;
         }
         Ok(objects)
     }

@@ -37,6 +37,11 @@ impl BundleVersion {
         self.count().cmp(&other.count())
     }
 
+    /// The major and the minor version.
+    pub(crate) fn line(&self) -> (u64, u64) {
+        (self.0.major, self.0.minor)
+    }
+
     fn count(&self) -> impl Ord {
         let semver::Version { major, minor, patch, pre, .. } = &self.0;
         let is_hash = |text: &str| text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -24,7 +24,7 @@ use super::{Definition, Spec};
 #[derive(Clone, Debug)]
 pub struct Bundle {
     pub(crate) id: BundleId,
-    /// Sorted by name, and never empty.
+    /// Sorted by name. Empty only in a bundle that is known `by_name`.
     pub(crate) manifests: Vec<Manifest>,
     pub(crate) selection: Selection,
     /// The CRDs of the sources that `selection` leaves out.
@@ -34,6 +34,12 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    /// One whose CRDs are whatever the cluster has under its label.
+    pub(crate) fn by_name(name: &str, version: Option<&str>, selection: Selection) -> Result<Self, BundleError> {
+        let id = BundleId { name: check_bundle_name(name)?, version: version.map(str::parse).transpose()? };
+        Ok(Self { id, manifests: Vec::new(), selection, left_out: Vec::new(), notes: Vec::new(), source_digest: None })
+    }
+
     /// The name and version.
     pub fn id(&self) -> &BundleId {
         &self.id

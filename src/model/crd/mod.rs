@@ -4,6 +4,7 @@ mod api_version;
 pub(crate) mod ca;
 mod checkpoint;
 mod definition;
+mod footprint;
 mod likeness;
 mod live;
 mod normalise;
@@ -18,6 +19,7 @@ pub(crate) use self::{
     api_version::ApiVersion,
     checkpoint::{CHECKPOINT_ANNOTATION, Checkpoint, Milestone, Position},
     definition::{Definition, KEY_PREFIX, group},
+    footprint::Footprint,
     live::{Live, RESCUE_ANNOTATION, Revision},
     ownership::{FIELD_MANAGER, FieldPath, LAST_APPLIED, Owners, Ownership, is_by_hand, leaves, lookup},
     probe_record::{PROBE_ANNOTATION, ProbeRecord, is_spare, spare},

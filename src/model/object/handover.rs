@@ -50,7 +50,8 @@ pub(crate) fn is_settled_in(read: &Object, answer: &Object) -> bool {
     let is_kept = |entry: &Value| {
         now.iter().any(|it| ["manager", "operation", "subresource"].iter().all(|key| it[key] == entry[key]))
     };
-    is_pending(read) && settled(read.managed_fields(), &[]).iter().filter(|it| it["manager"].is_string()).all(is_kept)
+    let is_theirs = |entry: &&Value| entry["manager"].as_str().is_some_and(|name| name != FIELD_MANAGER);
+    is_pending(read) && settled(read.managed_fields(), &[]).iter().filter(is_theirs).all(is_kept)
 }
 
 fn is_our_write(entry: &Value) -> bool {

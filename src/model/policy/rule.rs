@@ -139,6 +139,8 @@ rules! {
     NameShadowed = "name-shadowed", Warning;
     /// The kind has moved to another group, and its objects have not.
     GroupRenamed = "group-renamed", Warning;
+    /// The Helm release of the CRD's operator is ahead of it, or far behind.
+    ReleaseSkew = "release-skew", Warning;
 }
 
 impl Rule {

@@ -2,12 +2,9 @@
 
 use super::{Scope, clause, definition::taken, unverified::rescue_risk};
 use crate::{
-    model::{ApiVersion, Live, Objects},
+    model::{ApiVersion, Live, Objects, helm::RESOURCE_POLICY},
     render::Voice,
-    rules::{
-        KEEP,
-        doctor::{Ailment, GapCure, Outage, Reliance, Remedy, Unchecked},
-    },
+    rules::doctor::{Ailment, GapCure, Outage, Reliance, Remedy, Unchecked},
     schema::{Impact, Violation},
     text::{count, first_few, list, printable},
 };
@@ -104,8 +101,8 @@ impl Scope<'_> {
                 }
             ),
             Ailment::OwnedByHelm(release) => format!(
-                "uninstalling the Helm release {release} would delete this CRD and {}. Put {KEEP}: keep on it in the \
-                 chart. On the live CRD that does nothing, so until then deny the deletion.",
+                "uninstalling the Helm release {release} would delete this CRD and {}. Put {RESOURCE_POLICY}: keep on it \
+                 in the chart. On the live CRD that stops only an upgrade, so until then deny the deletion.",
                 self.objects_or("every object")
             ),
             Ailment::Owned(owners) => {

@@ -88,6 +88,7 @@ impl Scope<'_> {
             Cause::SchemaRisk(it) => self.schema_risk(it),
             Cause::ServerRefusal(it) => definition::server_refusal(it),
             Cause::SharedName(it) => self.shared_name(it),
+            Cause::Skew(it) => self.skew(it),
             Cause::TooLarge(it) => self.too_large(it),
             Cause::Unmet(it) => self.unmet(it),
             Cause::Unverified(it) => self.unverified(it),

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::Scope;
 use crate::{
-    rules::{ForeignOwner, KEEP, Need, NotPrunable, RELEASE_NAME, ReleaseOrder, Sign, Unmet},
-    text::{count, list, quote},
+    model::helm::{RELEASE_NAME, RESOURCE_POLICY},
+    rules::{ForeignOwner, Need, NotPrunable, ReleaseOrder, Sign, Unmet, doctor::Skew},
+    text::{count, first_few, list, quote},
 };
 
 impl Scope<'_> {
@@ -60,14 +61,22 @@ impl Scope<'_> {
     pub(super) fn foreign_owner(&self, cause: &ForeignOwner) -> String {
         let (crd, shell) = (self.crd, &self.voice.shell);
         match cause {
-            ForeignOwner::HelmRelease { name, namespace } => format!(
-                "the Helm release {} owns this CRD. Uninstalling it would delete the CRD and every object, whatever \
-                 the live annotations say. Put {KEEP}: keep on the CRD in the chart, and upgrade the release. If \
-                 {} no longer shows the CRD, run: {}",
-                quote(name),
-                shell.helm_manifest(name, namespace.as_deref()),
-                shell.kubectl(&format!("annotate crd {crd} {RELEASE_NAME}-"))
-            ),
+            ForeignOwner::HelmRelease { name, namespace, is_named } => {
+                let risks = format!(
+                    "the Helm release {} owns this CRD. We set {RESOURCE_POLICY}: keep, so an upgrade that drops it \
+                     leaves it. But helm uninstall would delete it with every object, unless that is in the chart too, \
+                     and helm rollback can put an older schema back. Guard against both with: {} | {}",
+                    quote(name),
+                    shell.with_source("manifests guard --writes"),
+                    shell.kubectl("apply -f -")
+                );
+                let manifest = shell.helm_manifest(name, namespace.as_deref());
+                let unmark = shell.kubectl(&format!("annotate crd {crd} {RELEASE_NAME}-"));
+                match is_named {
+                    true => risks,
+                    false => format!("{risks} or, if {manifest} no longer shows the CRD, run: {unmark}"),
+                }
+            }
             ForeignOwner::Owners(owners) => format!(
                 "{} owns this CRD. Deleting that would delete the CRD and every object. Run: {}",
                 list(owners),
@@ -83,12 +92,6 @@ impl Scope<'_> {
     }
 
     pub(super) fn unmet(&self, cause: &Unmet) -> String {
-        let need = |need: &Need| match need {
-            Need::Field(path, version) => format!("{path} in {version}"),
-            Need::Setting(what, value) => format!("the {what} {value}"),
-            Need::Subresource(name, version) => format!("the {name} subresource in {version}"),
-            Need::Version(version) => format!("the version {version}"),
-        };
         let lack = match cause {
             Unmet::Absent => "does not exist".to_owned(),
             Unmet::Lacks(needs) => format!("lacks {}", list(needs.iter().map(need))),
@@ -98,6 +101,25 @@ impl Scope<'_> {
              what is missing, or apply the rest with {}",
             self.allow()
         )
+    }
+
+    pub(super) fn skew(&self, cause: &Skew) -> String {
+        match cause {
+            Skew::Lacks { release, chart, needs } => format!(
+                "the Helm release {release} runs {chart}, whose crds/ has what this CRD lacks: {}. Helm never upgrades \
+                 those, so its operator may fail or lose values. Apply that release's CRDs, starting with: {}",
+                first_few(needs.iter().map(need), needs.len()),
+                self.voice.shell.ours("bundle init")
+            ),
+            Skew::Versions { release, chart, stamped, is_ahead: true } => format!(
+                "the Helm release {release} runs {chart}, and the CRD is still at {stamped}. Its operator may set fields \
+                 that the CRD prunes. Raise the bundle's version, and apply it."
+            ),
+            Skew::Versions { release, chart, stamped, .. } => format!(
+                "the Helm release {release} runs {chart}, far behind the CRD's {stamped}. Its operator may erase fields \
+                 that it does not know. Upgrade the release."
+            ),
+        }
     }
 
     pub(super) fn not_prunable(&self, cause: &NotPrunable) -> String {
@@ -130,6 +152,28 @@ impl Scope<'_> {
                 let get = shell.kubectl(&format!("get {crd} -A"));
                 format!("deleting it would delete {}. Look at them with: {get}", self.objects())
             }
+            NotPrunable::Newer { theirs, ours } => format!(
+                "it is stamped {theirs}, which is newer than this bundle's {ours}. Prune with that release, or give only \
+                 the bundle's name."
+            ),
+            NotPrunable::NotOurs(bundle) => format!(
+                "it does not carry the label of the bundle {bundle}, so it is not ours to delete. Leave it out with {}, \
+                 or give only the bundle's name.",
+                self.voice.setting("exclude")
+            ),
+            NotPrunable::Led { lease, holder } => format!(
+                "{holder} holds the Lease {lease}, and would create the CRD again at once. Stop the controller first, \
+                 then run this again."
+            ),
+            NotPrunable::TakesObjects if self.finding.is_allowed => {
+                format!("deleting it deletes {}, and all that depends on them through ownerReferences.", self.objects())
+            }
+            NotPrunable::TakesObjects => format!(
+                "deleting it would delete {}, and all that depends on them through ownerReferences, such as pods and \
+                 volume claims. Only the objects themselves are backed up first. Accept that with {}",
+                self.objects(),
+                self.allow()
+            ),
             NotPrunable::Uncounted(error) => format!("its objects cannot be counted: {error}"),
         }
     }
@@ -151,5 +195,14 @@ fn sign(sign: &Sign) -> String {
         Sign::MarkerChanges { key, theirs, ours, .. } => {
             format!("{key} would change from {theirs} to {ours}, which cannot be ordered")
         }
+    }
+}
+
+fn need(need: &Need) -> String {
+    match need {
+        Need::Field(path, version) => format!("{path} in {version}"),
+        Need::Setting(what, value) => format!("the {what} {value}"),
+        Need::Subresource(name, version) => format!("the {name} subresource in {version}"),
+        Need::Version(version) => format!("the version {version}"),
     }
 }

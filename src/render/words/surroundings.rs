@@ -109,6 +109,7 @@ pub(in crate::render) fn unseen(what: Unseen, error: Option<&str>) -> String {
             ("admission webhooks", "list mutatingwebhookconfigurations and validatingwebhookconfigurations")
         }
         Unseen::AdmissionServices => ("the Services of admission webhooks", "get services and list endpointslices"),
+        Unseen::HelmReleases => ("Helm releases", "list secrets"),
         Unseen::ShortNames => ("the short names of other groups", "get /api and /apis"),
     };
     printable(&format!("{what} ({})", error.map_or_else(|| format!("that takes the right to {need}"), str::to_owned)))

@@ -119,6 +119,7 @@ pub(crate) enum Unseen {
     AdmissionWebhooks,
     AdmissionServices,
     ShortNames,
+    HelmReleases,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

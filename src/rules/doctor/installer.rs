@@ -1,11 +1,12 @@
 //! Who installed a CRD, by the marks that each tool leaves.
 
-use crate::{
-    model::{Live, Stamps},
-    rules::RELEASE_NAME,
+use crate::model::{
+    DeployedChart, Live, Stamps,
+    helm::{RELEASE_NAME, RELEASE_NAMESPACE},
 };
 
-pub(super) fn of(live: &Live) -> String {
+/// `chart` is the one that the CRD has been traced to.
+pub(super) fn of(live: &Live, chart: Option<&DeployedChart>) -> String {
     let (labels, annotations) = (&live.definition.labels, &live.definition.annotations);
     let mark = |key: &str| labels.get(key).or(annotations.get(key)).map(String::as_str);
     let object = |tool: &str, name: &str, namespace: &str| match (mark(name)?, mark(namespace)) {
@@ -33,7 +34,8 @@ pub(super) fn of(live: &Live) -> String {
         .or_else(|| flux("Flux Kustomization", "kustomize.toolkit.fluxcd.io"))
         .or_else(argo)
         .or_else(olm)
-        .or_else(|| object("Helm release", RELEASE_NAME, "meta.helm.sh/release-namespace"))
+        .or_else(|| object("Helm release", RELEASE_NAME, RELEASE_NAMESPACE))
+        .or_else(|| Some(format!("Helm release {}", chart?.release)))
         .or_else(|| Some(format!("field manager {}", manager?)))
         .unwrap_or_else(|| "unknown".to_owned())
 }

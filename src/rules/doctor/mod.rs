@@ -9,6 +9,7 @@ mod installer;
 mod lifecycle;
 mod owners;
 mod reach;
+mod skew;
 mod storage;
 mod symptoms;
 mod unfinished;
@@ -27,12 +28,13 @@ pub(crate) use self::{
     ailment::{Ailment, GapCure, Migration, Outage, Reliance, Remedy, Stamped, Unchecked, Unseen},
     ca::CA_BUNDLE,
     conclusion::{Conclusion, find_left_behind},
+    skew::Skew,
     webhook::Trial,
 };
-use super::{Census, Finding, api_service, objects::Usage};
+use super::{Census, Finding, api_service, objects::Usage, origin};
 use crate::model::{
-    ApiService, ApiVersion, Live, ObjectName, Policy, ResourceNames, Retirement, Rule, Service, ServiceName, Stamps,
-    Tally, Version, group,
+    ApiService, ApiVersion, DeployedChart, Footprint, Live, ObjectName, Policy, ResourceNames, Retirement, Rule,
+    Service, ServiceName, Stamps, Tally, Version, group,
 };
 
 /// All that is known of one CRD.
@@ -52,6 +54,8 @@ pub(crate) struct Examination<'a> {
     pub admission: &'a [WebhookConfiguration],
     /// All of the cluster's, if it has short names.
     pub resources: &'a [ResourceNames],
+    /// All of the cluster's, if it may have to do with Helm.
+    pub charts: &'a [DeployedChart],
     /// The CRDs of other groups that could have replaced it, if it has objects.
     pub namesakes: Vec<Live>,
     /// The other CRDs of its group, if its names are not accepted.
@@ -96,6 +100,7 @@ impl<'a> Examination<'a> {
             services: HashMap::new(),
             admission: &[],
             resources: &[],
+            charts: &[],
             namesakes: Vec::new(),
             neighbours: Vec::new(),
             guards: BTreeSet::new(),
@@ -124,9 +129,10 @@ impl<'a> Examination<'a> {
             findings.extend(self.storage_findings().into_iter().chain(self.validity_findings()));
             findings.extend(self.version_findings().into_iter().chain(self.owner_findings()));
             findings.extend(self.client_findings());
+            findings.extend(self.skew());
         }
         Conclusion {
-            installed_by: Some(installer::of(&self.live)),
+            installed_by: Some(installer::of(&self.live, self.chart())),
             object_count: self.obstacle.is_none().then(|| self.census.objects.len()),
             stored_versions: self.live.stored_versions.clone(),
             bundle: Stamps::of(&self.live.definition).bundle.map(str::to_owned),
@@ -153,6 +159,10 @@ impl<'a> Examination<'a> {
 
     fn name(&self) -> &str {
         self.live.name()
+    }
+
+    fn chart(&self) -> Option<&'a DeployedChart> {
+        origin::chart_of(&Footprint::of(&self.live), self.charts)
     }
 
     fn may_have_objects(&self) -> bool {

@@ -151,7 +151,7 @@ impl<'a> Precedence<'a> {
 }
 
 /// Whether an annotation holds the release of the upstream project.
-fn is_release_key(key: &str) -> bool {
+pub(super) fn is_release_key(key: &str) -> bool {
     LATE_RELEASE_KEYS.contains(&key) || key.ends_with("/bundle-version")
 }
 

@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 
 use super::{Reason, decision::Decision};
 use crate::{
-    change::{Change, Resume, Update, migration::rescue},
+    change::{Change, Deletion, Resume, Update, helm, migration::rescue},
     model::{Action, ApiVersion, Bundle, BundleId, Live, Manifest, Milestone, Policy, Rule, Stamps, stamp},
     rules::{
         Finding, Precedence, ReleaseOrder, VersionChange, clients, doctor::Ailment, external, foreign_owner, manifests,
@@ -72,13 +72,13 @@ pub(super) fn decide_migration(bundle: &BundleId, live: &Live) -> Decision {
         .because(Reason::Rescuing(redefined))
 }
 
-pub(super) fn decide_deletion(bundle: &Bundle, name: &str, live: Option<&Live>) -> Decision {
+pub(super) fn decide_deletion(bundle: &Bundle, name: &str, live: Option<&Live>, what: Deletion) -> Decision {
     let decision = match live {
         // An earlier run may have been killed after deleting it.
         None => Decision::nothing(Action::Unchanged).because(Reason::Absent),
-        Some(_) => Decision::to(Change::Delete),
+        Some(_) => Decision::to(Change::Delete(what)),
     };
-    Decision { findings: prune::objection(bundle, name, live).into_iter().collect(), ..decision }
+    Decision { findings: prune::objection(bundle, name, live, what).into_iter().collect(), ..decision }
 }
 
 /// For a CRD that someone else installs.
@@ -89,7 +89,8 @@ pub(super) fn decide_external(manifest: Option<&Manifest>, live: Option<&Live>, 
 }
 
 fn create(bundle: &BundleId, manifest: &Manifest) -> Decision {
-    let target = stamp(manifest.definition.clone(), &bundle.name, bundle.version.as_ref(), &manifest.digest);
+    let target =
+        stamp(helm::kept(manifest.definition.clone(), None), &bundle.name, bundle.version.as_ref(), &manifest.digest);
     Decision::to(Change::Create(Box::new(target)))
 }
 
@@ -117,11 +118,11 @@ fn change(bundle: &BundleId, manifest: &Manifest, live: &Live, was_installed: bo
     let update = Update::new(bundle, manifest, live, is_repair, policy);
     let is_in_place = live.has(&update.target);
     if is_in_place && !update.migrates() && live.probing.is_none() {
-        let findings = foreign_owner::finding(live).into_iter().collect();
+        let findings = foreign_owner::finding(manifest, live).into_iter().collect();
         return Decision { findings, is_repair: true, ..Decision::nothing(Action::Unchanged) };
     }
 
-    let mut findings: Vec<Finding> = foreign.into_iter().chain(foreign_owner::finding(live)).collect();
+    let mut findings: Vec<Finding> = foreign.into_iter().chain(foreign_owner::finding(manifest, live)).collect();
     // The run that wrote the interim definition has passed these rules, and its outgoing versions would trip them.
     if update.resume() == Resume::No {
         findings.extend(precedence.downgrade().into_iter().chain(precedence.channel_change()));

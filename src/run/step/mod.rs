@@ -125,8 +125,8 @@ impl Step {
             _ if self.stage == Stage::Held => Action::Held,
             Work::Change(Change::Create(_)) => Action::Create,
             Work::Change(Change::Update(_) | Change::Confirm) => Action::Update,
-            Work::Change(Change::Delete) if self.is_written() => Action::Pruned,
-            Work::Change(Change::Delete) => Action::Orphan,
+            Work::Change(Change::Delete(_)) if self.is_written() => Action::Pruned,
+            Work::Change(Change::Delete(_)) => Action::Orphan,
         }
     }
 

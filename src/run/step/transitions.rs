@@ -142,7 +142,7 @@ impl Step {
         Some(match mode {
             _ if mode.only_migrates() && is_external => decide_external(None, live, policy),
             _ if mode.only_migrates() => decide_migration(bundle.id(), live.filter(|live| !live.terminating)?),
-            Mode::Prune => decide_deletion(bundle, &self.name, live),
+            Mode::Prune(what) => decide_deletion(bundle, &self.name, live, *what),
             _ if is_external => decide_external(bundle.manifest(&self.name), live, policy),
             _ => {
                 let installed = mode.lead().and_then(|lead| lead.installed.get(&self.name));
