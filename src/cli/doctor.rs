@@ -27,6 +27,9 @@ pub(super) struct Doctor {
     /// Accept what a rule finds, in every CRD, in one, or in one field; repeatable
     #[arg(long, value_name = "RULE[=CRD[:PATH]]", value_parser = allow::parse_entries)]
     allow: Vec<allow::Entries>,
+    /// Judge as this release of Kubernetes would, such as 1.36 [default: the server's]
+    #[arg(long, value_name = "VERSION", value_parser = minor_version)]
+    kubernetes_version: Option<u32>,
     /// Etcd's --max-request-bytes, if that has been raised
     #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_CRD_BYTES)]
     max_crd_bytes: usize,
@@ -44,6 +47,7 @@ pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
         return Err(BadArguments(printable(&why)).into());
     }
     let mut options = args.pace.options(context);
+    options.kubernetes_minor = args.kubernetes_version;
     options.policy = Policy {
         allowances: args.allow.concat(),
         strict: args.strict,
@@ -59,4 +63,10 @@ pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
     let migrate_all = context.shell.ours("migrate --all");
     Checkup { diagnosis: &diagnosis, detail: args.detail, migrate_all }.print(args.output.format)?;
     Ok(if diagnosis.has_errors() { Exit::Refused } else { Exit::Done })
+}
+
+/// Takes what kubeadm and providers write too, such as v1.36.2-gke.100.
+fn minor_version(text: &str) -> Result<u32, &'static str> {
+    let rest = text.strip_prefix('v').unwrap_or(text).strip_prefix("1.");
+    rest.and_then(|it| it.split('.').next()?.parse().ok()).ok_or("expected a release such as 1.36 or v1.36.2")
 }

@@ -22,8 +22,9 @@ impl Installer {
         })?;
         let mut note = |what: &str, error: ClusterError| match error.kind() {
             ClusterErrorKind::Forbidden | ClusterErrorKind::Other => {
- unread.push(format!("{what}: {error}"));
- Ok(()) }
+                unread.push(format!("{what}: {error}"));
+                Ok(())
+            }
             _ => Err(error),
         };
         let charts = match deployed_charts(&cluster, crds.iter().map(|it| &*it.name)).await {

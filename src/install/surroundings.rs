@@ -1,11 +1,12 @@
-//! What the rest of the cluster means for the CRDs that a run has read: APIServices, short names and renamed groups.
+//! What the rest of the cluster means for the CRDs that a run has read: its version, APIServices, short names and
+//! renamed groups.
 
 use std::time::Duration;
 
 use super::{Operation, scan::count_objects};
 use crate::{
     model::{Live, Manifest, ResourceNames},
-    rules::{api_service, newer_stamp, renamed, short_names},
+    rules::{Finding, api_service, newer_stamp, range, renamed, short_names},
     run::{Fact, Mode, Outcome},
 };
 
@@ -29,6 +30,7 @@ impl Operation<'_> {
         for (manifest, live) in &own {
             let mut findings = api_service::findings(manifest.spec(), &api_services);
             findings.extend(short_names::findings(manifest.spec(), *live, &resources));
+            findings.extend(self.out_of_range(manifest, *live).await);
             facts.extend((!findings.is_empty()).then(|| Fact::new(manifest.name(), Outcome::found(findings))));
         }
         if is_upgrade {
@@ -42,6 +44,15 @@ impl Operation<'_> {
         let manifest =
             self.bundle.manifest(crd).filter(|_| !is_newer && !self.bundle.selection().only_verifies(crd))?;
         Some((manifest, live.as_ref()))
+    }
+
+    async fn out_of_range(&self, manifest: &Manifest, live: Option<&Live>) -> Vec<Finding> {
+        let faults = range::faults(manifest.spec());
+        if faults.is_empty() {
+            return Vec::new();
+        }
+        let minor = self.minor_version.get_or_init(|| self.cluster.minor_version()).await;
+        range::findings(faults, live.filter(|it| !it.terminating).map(Live::spec), *minor)
     }
 
     /// The cluster's and the bundle's, if a CRD asks for a new short name.

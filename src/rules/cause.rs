@@ -6,6 +6,7 @@ use super::{
     Unverified, VersionChange, WebhookFault,
     dangling::Dangling,
     doctor::{Ailment, Skew},
+    range::OutOfRange,
 };
 use crate::model::ApiService;
 
@@ -24,6 +25,6 @@ macro_rules! causes {
 
 causes! {
     Ailment, ApiService, Break, ClientChange, Dangling, ForeignOwner, Immutable, LintFault, Moving, NameTaken, NoBackup,
-    NotPrunable, NotRestored, Reference, Rejection, ReleaseOrder, Renamed, Rewrite, SchemaRisk, ServerRefusal,
-    SharedName, Skew, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
+    NotPrunable, NotRestored, OutOfRange, Reference, Rejection, ReleaseOrder, Renamed, Rewrite, SchemaRisk,
+    ServerRefusal, SharedName, Skew, TooLarge, Unmet, Unverified, VersionChange, WebhookFault,
 }

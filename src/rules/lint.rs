@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Finding,
     dangling::{self, Pointer},
-    short_names,
+    range, short_names,
 };
 use crate::model::{Bundle, ResourceNames, Rule, Spec};
 
@@ -95,7 +95,11 @@ pub(crate) fn warnings(bundle: &Bundle) -> impl Iterator<Item = (&str, Finding)>
     let names: Vec<ResourceNames> = bundle.manifests().iter().map(|it| ResourceNames::of(it.spec())).collect();
     bundle.manifests().iter().filter(|it| !bundle.selection().only_verifies(it.name())).flat_map(move |manifest| {
         let dangling = dangling::findings(manifest.spec()).into_iter().filter(|it| !is_rejected(it));
-        dangling.chain(short_names::findings(manifest.spec(), None, &names)).map(|it| (manifest.name(), it))
+        let ranges = range::findings(range::faults(manifest.spec()), None, None);
+        dangling
+            .chain(ranges)
+            .chain(short_names::findings(manifest.spec(), None, &names))
+            .map(|it| (manifest.name(), it))
     })
 }
 

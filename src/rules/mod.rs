@@ -20,6 +20,7 @@ mod objects;
 pub(crate) mod origin;
 mod precedence;
 pub(crate) mod prune;
+pub(crate) mod range;
 pub(crate) mod references;
 pub(crate) mod renamed;
 mod restore;

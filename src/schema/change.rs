@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Path, Segment, types::Type};
+use super::{NumberFormat, Path, Segment, types::Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SchemaChange {
@@ -52,8 +52,8 @@ pub(crate) enum Constraint {
     /// List items must differ in these keys. With no keys, whole items must differ.
     UniqueBy(Vec<String>),
     NotNull,
-    /// Only later servers than 1.34 enforce it.
-    Int32,
+    /// Whether it counts depends on the server, so a value outside it is not evaluated here.
+    Range(NumberFormat),
     EmbeddedResource,
     /// For a `scale` subresource.
     Replicas,

@@ -127,9 +127,7 @@ impl Detector {
                 let metadata = has_keys(&value["metadata"]).then_some(Impact::NotEvaluated);
                 return (lacks("apiVersion") || lacks("kind")).then_some(Impact::TakesNoWrite).or(metadata);
             }
-            Constraint::Int32 => {
-                return value.as_i64().filter(|it| i32::try_from(*it).is_err()).map(|_| Impact::NotEvaluated);
-            }
+            Constraint::Range(format) => return format.excludes(value).then_some(Impact::NotEvaluated),
             Constraint::Replicas => return (!scale::is_replica_count(value)).then_some(Impact::TakesNoWrite),
             Constraint::Selector => return (!value.is_string()).then_some(Impact::TakesNoWrite),
             Constraint::Required(name) => lacks(name),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Constraint, Effect, Node, Path, SchemaChange, Segment, validation::formats};
+use super::{Constraint, Effect, Node, NumberFormat, Path, SchemaChange, Segment, validation::formats};
 use crate::{
     model::is_same_amount,
     text::{contrast, list, shorten},
@@ -102,8 +102,8 @@ fn pattern(site: &Site<'_>) -> Found {
 fn format(site: &Site<'_>) -> Found {
     let Some(format) = site.values().1.as_str() else { return vec![] };
     let summary = format!("gives {} the format {format}", site.path);
-    match format {
-        "int32" => rejects(summary, Constraint::Int32),
+    match NumberFormat::of(site.new) {
+        Some(format) => rejects(summary, Constraint::Range(format)),
         _ if formats::is_checked(format) => site.tightens(summary),
         _ => vec![],
     }

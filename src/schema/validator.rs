@@ -32,6 +32,8 @@ pub(crate) struct Violation {
     pub path: String,
     /// "the maximum of .spec.size".
     pub what: String,
+    /// Whether it is of a `NumberFormat`.
+    pub is_range: bool,
 }
 
 struct Search<'a> {
@@ -50,8 +52,8 @@ pub(super) enum Key<'a> {
 }
 
 impl Search<'_> {
-    fn add(&mut self, impact: Impact, path: &Path, what: String) {
-        self.violations.push((Violation { impact, path: path.text(), what }, self.trail.clone()));
+    fn add(&mut self, impact: Impact, path: &Path, what: String, is_range: bool) {
+        self.violations.push((Violation { impact, path: path.text(), what, is_range }, self.trail.clone()));
     }
 }
 
@@ -102,7 +104,7 @@ impl Validator {
             let Effect::Rejects(constraint) = effect else { continue };
             for found in ratchet::find(path, &self.schemas.new, root.place.value) {
                 if let Some(impact) = detector.judge(constraint, &found, &mut search.budget) {
-                    search.add(impact, path, describe(constraint, path));
+                    search.add(impact, path, describe(constraint, path), false);
                 }
             }
         }
@@ -113,7 +115,7 @@ impl Validator {
         let Some(rules) = site.rules.get_or_init(|| self.rules_at(&site.path)) else { return };
         let (path, value) = (&site.path, found.place.value);
         if !rules.wanted.accepts(value) {
-            return search.add(Impact::BreaksApply, path, format!("the type of {path} ({})", rules.wanted));
+            return search.add(Impact::BreaksApply, path, format!("the type of {path} ({})", rules.wanted), false);
         }
         for detector in &rules.detectors {
             if let Effect::Rejects(constraint) = &detector.change.effect
@@ -125,7 +127,7 @@ impl Validator {
                 let is_changed = search.undefaulted.is_some_and(|stored| !path.any(stored, |it| it == value));
                 let impact = if impact == Impact::Hit && is_changed { Impact::TakesNoWrite } else { impact };
                 let field = detector.change.field();
-                search.add(impact, &field, describe(constraint, &field));
+                search.add(impact, &field, describe(constraint, &field), matches!(constraint, Constraint::Range(_)));
             }
         }
         let mut visit = |key, site, found| {
@@ -183,7 +185,7 @@ fn describe(constraint: &Constraint, field: &Path) -> String {
         Constraint::UniqueBy(keys) if keys.is_empty() => format!("the requirement that {field} is a set of scalars"),
         Constraint::UniqueBy(keys) => format!("the requirement that {field} has each {} once", list(keys)),
         Constraint::NotNull => format!("the ban on null in {field}"),
-        Constraint::Int32 => format!("the format int32 of {field}"),
+        Constraint::Range(format) => format!("the format {format} of {field}"),
         Constraint::EmbeddedResource => format!("the requirement that {field} has an apiVersion and a kind"),
         Constraint::Replicas => format!("the scale subresource's need for an integer from 0 up in {field}"),
         Constraint::Selector => format!("the scale subresource's need for a string in {field}"),

@@ -7,6 +7,7 @@ mod corpus;
 mod formats;
 mod oracle;
 mod output;
+mod ranges;
 mod ratcheting;
 mod review;
 mod silences;

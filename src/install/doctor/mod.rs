@@ -52,6 +52,7 @@ struct Doctor<'a> {
     api_services: OnceCell<Vec<ApiService>>,
     admission: OnceCell<Vec<WebhookConfiguration>>,
     resources: OnceCell<Vec<ResourceNames>>,
+    minor: OnceCell<Option<u32>>,
     charts: OnceCell<Result<Vec<DeployedChart>, ClusterError>>,
     /// Each with its error, unless the right was missing.
     unseen: Mutex<BTreeMap<Unseen, Option<String>>>,
@@ -79,6 +80,7 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
         api_services: OnceCell::new(),
         admission: OnceCell::new(),
         resources: OnceCell::new(),
+        minor: OnceCell::new_with(installer.options.kubernetes_minor.map(Some)),
         charts: OnceCell::new(),
         unseen: Mutex::default(),
     };

@@ -141,6 +141,8 @@ rules! {
     GroupRenamed = "group-renamed", Warning;
     /// The Helm release of the CRD's operator is ahead of it, or far behind.
     ReleaseSkew = "release-skew", Warning;
+    /// A field has a bound outside its `int32` or `float` format, so that from Kubernetes 1.36 it takes no value.
+    OutOfRange = "out-of-range", Allowable;
 }
 
 impl Rule {

@@ -80,6 +80,7 @@ impl Scope<'_> {
             Cause::NoBackup(it) => self.no_backup(it),
             Cause::NotPrunable(it) => self.not_prunable(it),
             Cause::NotRestored(it) => self.not_restored(it),
+            Cause::OutOfRange(it) => self.out_of_range(it),
             Cause::Reference(it) => self.reference(it),
             Cause::Rejection(it) => self.rejection(it),
             Cause::ReleaseOrder(it) => self.release_order(it),

@@ -7,6 +7,7 @@ use crate::{
         Renamed, SharedName,
         dangling::{Dangling, Pointer},
         doctor::{DeadAdmission, Outage, Remedy, Unseen},
+        range::OutOfRange,
     },
     text::{list, printable},
 };
@@ -92,6 +93,20 @@ impl Scope<'_> {
             "{what} of {} points at {}, which the schema does not have. {cost}. Correct the path or add the field{place}.",
             list(versions),
             self.path()
+        )
+    }
+
+    pub(super) fn out_of_range(&self, OutOfRange { bound, versions, is_enforced }: &OutOfRange) -> String {
+        let (format, when) = (bound.format, if *is_enforced { "" } else { " Do that before the cluster is upgraded." });
+        let allow = self.finding.is_error().then(|| format!(" Or accept that with {}", self.allow()));
+        format!(
+            "in {}, {} has the format {format} and a {} outside it. From Kubernetes 1.36 the server rejects every value \
+             there. Use a release that gives it the format {}.{when}{}",
+            list(versions),
+            self.path(),
+            bound.keyword,
+            format.wider(),
+            allow.unwrap_or_default()
         )
     }
 

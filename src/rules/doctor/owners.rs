@@ -31,7 +31,9 @@ impl Examination<'_> {
 
     fn deleters(&self) -> Vec<Finding> {
         let is_deleted = |_: &&str| self.chart().is_none_or(|chart| chart.deletes.contains(self.name()));
-        let helm = helm_release(&self.live).filter(is_deleted).map(|release| (Ailment::OwnedByHelm(release.to_owned()), Remedy::Guard));
+        let helm = helm_release(&self.live)
+            .filter(is_deleted)
+            .map(|release| (Ailment::OwnedByHelm(release.to_owned()), Remedy::Guard));
         let owner = (!self.live.owners.is_empty()).then(|| {
             (Ailment::Owned(self.live.owners.clone()), Remedy::Patch(json!({"metadata": {"ownerReferences": null}})))
         });
