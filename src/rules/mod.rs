@@ -46,7 +46,7 @@ pub(crate) use self::{
     moves::Moving,
     names::{Claimant, NameTaken, Registry},
     objects::{Advice, Census, Clients, Cost, Culprit, Hidden, Inspection, Losses, Remote, SchemaRisk, Verdict},
-    precedence::{Newer, Precedence, ReleaseOrder, Sign, newer_stamp},
+    precedence::{Newer, Precedence, ReleaseOrder, Sign, is_release_key, newer_stamp},
     prune::{CONFIRM_DELETE_ANNOTATION, NotPrunable, guard_name},
     references::Reference,
     renamed::Renamed,

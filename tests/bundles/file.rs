@@ -78,7 +78,7 @@ fn mistake_exits_2_with_its_line_before_any_cluster_is_asked() {
     let mistakes = [
         (edited("verifyOnly", "verify-only"), ":12: unknown key \"verify-only\"; the keys here are name, version"),
         (edited("name: platform", "nmae: platform"), ":1: unknown key \"nmae\""),
-        (edited("1.2.0", "1.10"), ":4: the bundle version \"1.10\" is not a semantic version"),
+        (edited("1.2.0", "1.x"), ":4: the bundle version \"1.x\" is not a semantic version"),
         (edited(" 1.2.0", ""), ":4: a key has no value"),
         (edited("migrate: true", "digest:"), ":7: a key has no value"),
         (edited("migrate: true", "digest: sha256:abc"), ":7: expected sha256:"),

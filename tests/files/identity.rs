@@ -56,7 +56,7 @@ fn a_bundle_yaml_further_down_names_nothing() {
 #[test]
 fn bad_names_and_versions_are_refused() {
     named("name: My_Bundle\n").is_refused(r#"bundle.yaml:1: the bundle name "My_Bundle" is not valid"#);
-    named("name: a\nversion: 1.10\n").is_refused(r#"bundle.yaml:2: the bundle version "1.10" is not a semantic"#);
+    named("name: a\nversion: 1.x\n").is_refused(r#"bundle.yaml:2: the bundle version "1.x" is not a semantic"#);
     named("name: a\nverison: 1.0.0\n").is_refused(r#"bundle.yaml:2: unknown key "verison""#);
     (|cli: Cli| cli.flags("--bundle-name ../a")).is_refused(r#"the bundle name "../a" is not valid"#);
     (|cli: Cli| cli.flags("--bundle-version latest")).is_refused(r#"version "latest" is not a semantic version"#);

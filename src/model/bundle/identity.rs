@@ -25,12 +25,38 @@ impl fmt::Display for BundleId {
     }
 }
 
-/// A semantic version, parsed with or without a leading `v`. Build metadata takes no part in comparisons.
+/// A semantic version, parsed as Helm parses a chart's: `v1.2` is 1.2.0. Build metadata takes no part in comparisons.
 #[derive(Clone, Debug, Serialize)]
 #[serde(into = "String")]
 pub struct BundleVersion(semver::Version);
 
 impl BundleVersion {
+    /// For text that may not be meant as a version: all three numbers must be there.
+    pub(crate) fn strict(text: &str) -> Option<Self> {
+        text.strip_prefix('v').unwrap_or(text).parse().map(Self).ok()
+    }
+
+    /// Sources in git often say 0.0.0 until a release is built.
+    pub(crate) fn is_placeholder(&self) -> bool {
+        self.numbers() == [0; 3]
+    }
+
+    /// Whether it has the numbers of `upstream`, or names them after a `+`.
+    pub(crate) fn stands_for(&self, upstream: &Self) -> bool {
+        let named = Self::strict(&self.0.build);
+        [Some(self), named.as_ref()].into_iter().flatten().any(|it| it.numbers() == upstream.numbers())
+    }
+
+    /// Itself, written so that it stands for `upstream`.
+    pub(crate) fn standing_for(&self, upstream: &Self) -> String {
+        let [major, minor, patch] = upstream.numbers();
+        format!("{}+{major}.{minor}.{patch}", semver::Version { build: semver::BuildMetadata::EMPTY, ..self.0.clone() })
+    }
+
+    fn numbers(&self) -> [u64; 3] {
+        [self.0.major, self.0.minor, self.0.patch]
+    }
+
     /// The order in which people count releases. Unlike semver's, it has rc9 before rc10, and what `git describe` calls
     /// v1.2.0-5-gabc1234 after v1.2.0.
     pub(crate) fn cmp_by_counting(&self, other: &Self) -> Ordering {
@@ -61,10 +87,23 @@ impl FromStr for BundleVersion {
     type Err = BundleError;
 
     fn from_str(text: &str) -> Result<Self, BundleError> {
-        text.strip_prefix('v').unwrap_or(text).parse().map(Self).map_err(|_| {
+        completed(text.strip_prefix('v').unwrap_or(text)).and_then(|it| Self::strict(&it)).ok_or_else(|| {
             BundleError::new(format!("the bundle version {text:?} is not a semantic version; write it as 1.2.0"))
         })
     }
+}
+
+/// With three numbers, and no zeros before them.
+fn completed(text: &str) -> Option<String> {
+    let (numbers, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
+    // One long number is a date or a commit, and would outrank every later release.
+    if numbers.len() > 3 && !numbers.contains('.') {
+        return None;
+    }
+    let mut numbers: Vec<String> =
+        numbers.split('.').map(|it| Some(it.parse::<u64>().ok()?.to_string())).collect::<Option<_>>()?;
+    numbers.resize(numbers.len().max(3), "0".into());
+    Some(numbers.join(".") + suffix)
 }
 
 impl fmt::Display for BundleVersion {

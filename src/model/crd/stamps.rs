@@ -30,7 +30,7 @@ impl<'a> Stamps<'a> {
     }
 
     pub fn release(&self) -> Option<BundleVersion> {
-        self.version?.parse().ok()
+        BundleVersion::strict(self.version?)
     }
 }
 

@@ -75,7 +75,9 @@ fn is_marker(key: &str) -> bool {
 /// Also reads 1.2, and a chart's widgets-1.2.0.
 fn release(text: &str) -> Option<BundleVersion> {
     let starts = std::iter::once(0).chain(text.match_indices('-').map(|(index, _)| index + 1));
-    starts.map(|start| &text[start..]).find_map(|it| it.parse().or_else(|_| format!("{it}.0").parse()).ok())
+    starts
+        .map(|start| &text[start..])
+        .find_map(|it| BundleVersion::strict(it).or_else(|| BundleVersion::strict(&format!("{it}.0"))))
 }
 
 /// How many CEL rules `these` have, in the versions of both, that `those` lack.

@@ -93,9 +93,9 @@ impl<'a> Precedence<'a> {
     }
 
     fn is_later_upstream_release(&self, key: &str, value: &str) -> bool {
-        let Some(theirs) = value.parse::<BundleVersion>().ok().filter(|_| is_release_key(key)) else { return false };
+        let Some(theirs) = BundleVersion::strict(value).filter(|_| is_release_key(key)) else { return false };
         let is_later = match self.ours.annotations.get(key) {
-            Some(ours) => ours.parse::<BundleVersion>().is_ok_and(|ours| theirs > ours),
+            Some(ours) => BundleVersion::strict(ours).is_some_and(|ours| theirs > ours),
             None => LATE_RELEASE_KEYS.contains(&key),
         };
         is_later && !self.supersedes("annotations", key)
@@ -151,7 +151,7 @@ impl<'a> Precedence<'a> {
 }
 
 /// Whether an annotation holds the release of the upstream project.
-pub(super) fn is_release_key(key: &str) -> bool {
+pub(crate) fn is_release_key(key: &str) -> bool {
     LATE_RELEASE_KEYS.contains(&key) || key.ends_with("/bundle-version")
 }
 
