@@ -86,7 +86,9 @@ pub(super) fn earlier(
 ) -> Result<Bundles> {
     let sources = SourceFlags { digest: None, ..sources.clone() };
     match paths {
-        paths if !bundles.is_listed() => Ok(Bundles::of(sources.build(Bundle::builder(), paths, context)?)),
+        paths if !bundles.is_listed() => {
+            Ok(Bundles::of(sources.build(Bundle::builder().sharing_rendering(), paths, context)?))
+        }
         [path] => Bundles::load(path, None, &sources, context),
         _ => bail!(BadArguments("with --bundles, give --against once, with the earlier file of bundles".into())),
     }

@@ -100,10 +100,10 @@ pub(super) struct BundleFlags {
     /// Add --from to the embedded CRDs, under their name and version
     #[arg(long)]
     pub with_embedded: bool,
-    /// The bundle's name [default: from bundle.yaml, else "default"]
+    /// The bundle's name [default: from bundle.yaml or the chart, else "default"]
     #[arg(long, value_name = "NAME")]
     pub bundle_name: Option<String>,
-    /// The bundle's semantic version [default: from bundle.yaml, else none]
+    /// The bundle's semantic version [default: from bundle.yaml or the chart, else none]
     #[arg(long, value_name = "VERSION")]
     pub bundle_version: Option<String>,
     #[command(flatten)]
@@ -134,6 +134,7 @@ impl BundleFlags {
             ("include", &self.globs.include),
             ("exclude", &self.globs.exclude),
             ("verify-only", &self.verify_only),
+            ("webhook-namespace", self.sources.webhook_namespace.as_slice()),
         ];
         values.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}")))
     }

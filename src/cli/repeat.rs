@@ -9,7 +9,8 @@ use crate::{render::Shell, text::quote};
 pub(super) fn source(flags: &BundleFlags) -> Shell {
     let BundleFlags { from, bundles, with_embedded, sources, .. } = flags;
     let (mut source, mut placeholders) = (Vec::new(), 0);
-    for (flag, path) in from.iter().map(|it| ("-f", it)).chain(bundles.iter().map(|it| ("--bundles", it))) {
+    let files = [("-f", &from[..]), ("--bundles", bundles.as_slice()), ("--values", &sources.values)];
+    for (flag, path) in files.into_iter().flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path))) {
         source.push(match stand_in(path) {
             Some(what) => {
                 placeholders += 1;
@@ -22,6 +23,7 @@ pub(super) fn source(flags: &BundleFlags) -> Shell {
         });
     }
     source.extend(flags.choices().map(|flag| quote(&flag)));
+    source.extend(sources.helm_release.iter().map(|release| format!("--helm-release={release}")));
     source.extend(sources.digest.iter().map(|digest| quote(&format!("--digest={digest}"))));
     source.extend(sources.ca_file.iter().map(|path| quote(&format!("--ca-file={}", path.display()))));
     source.extend(with_embedded.then(|| "--with-embedded".to_owned()));

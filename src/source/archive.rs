@@ -10,7 +10,7 @@ use flate2::bufread::MultiGzDecoder;
 use tar::{Archive, EntryType};
 
 use super::{
-    file::{Source, is_hidden},
+    file::{Content, Source, is_hidden},
     folder::Folder,
     packing::{MAX_PATH_BYTES, Unpacked, inner_path, is_gzip, is_packed, is_tar},
     size::{SizeBudget, read_limited},
@@ -103,26 +103,38 @@ fn follow_links(
     budget: &mut SizeBudget,
 ) -> Result<Folder, BundleError> {
     let mut folder = Folder::default();
-    for (path, entry) in entries.iter().filter(|(path, _)| !path.ancestors().any(is_hidden)) {
-        let name = format!("{origin}/{}", path.display());
-        let hops = std::iter::successors(Some(entry), |entry| match entry {
-            Entry::Link(target) => entries.get(target.as_ref()?),
-            Entry::File(_) => None,
-        });
-        let Some(Entry::File(file)) = hops.take(MAX_LINK_HOPS).last() else {
-            // Skipping the link could leave out CRDs.
-            let message = "this link leads to no file in the archive; pack it with tar --dereference";
-            return Err(BundleError::new(message).in_file(&name));
+    let mut pending: Vec<(PathBuf, &Entry, usize)> = entries.iter().map(|(path, it)| (path.clone(), it, 0)).collect();
+    while let Some((path, entry, hops)) = pending.pop() {
+        let content = match entry {
+            _ if path.ancestors().any(is_hidden) => continue,
+            Entry::File(file) => {
+                budget.spend(if hops > 0 { file.size() } else { 0 })?;
+                file.content.clone()
+            }
+            // A link to a folder above it adds nothing.
+            Entry::Link(Some(target)) if path.ancestors().skip(1).any(|it| it == target) => continue,
+            Entry::Link(Some(target)) if hops < MAX_LINK_HOPS && below(entries, target).next().is_some() => {
+                for (rest, entry) in below(entries, target) {
+                    budget.spend(TAR_BLOCK + (path.as_os_str().len() + rest.as_os_str().len()) as u64)?;
+                    pending.push((path.iter().chain(rest).collect(), entry, hops + 1));
+                }
+                continue;
+            }
+            // As on disk, it is a fault only if it is read.
+            Entry::Link(_) => Content::DeadLink,
         };
-        if matches!(entry, Entry::Link(_)) {
-            budget.spend(file.size())?;
-        }
-        folder.files.insert(path.clone(), Source { name, ..file.clone() });
+        let name = format!("{origin}/{}", path.display());
+        folder.files.insert(path, Source { name, names_bundle: false, content });
     }
     if folder.files.is_empty() {
         return Err(BundleError::new("holds no file that is not hidden; pack a folder whose name starts with no dot"));
     }
     Ok(folder)
+}
+
+/// The entry at `target`, or those in that folder, each with the rest of its path.
+fn below<'a>(entries: &'a BTreeMap<PathBuf, Entry>, target: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Entry)> {
+    entries.range(target.to_owned()..).map_while(move |(path, entry)| Some((path.strip_prefix(target).ok()?, entry)))
 }
 
 /// Counts every byte as it is unpacked: headers and skipped files take time too.

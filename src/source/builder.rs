@@ -15,13 +15,14 @@ use super::{
     contents::{Fragment, read_all},
     file::Source,
     folder::Folder,
-    gather::Gathered,
+    gather::{Gathered, Tools},
     moves,
     packing::is_packed,
     pin::{check_pin, digest_of},
+    version, webhook,
 };
 use crate::{
-    model::{Bundle, BundleError, BundleId, BundleVersion, Manifest, Move, Selection, check_bundle_name},
+    model::{Bundle, BundleError, BundleId, BundleVersion, Manifest, Move, Selection, check_bundle_name, is_dns_label},
     text::{first_few, list},
 };
 
@@ -38,6 +39,8 @@ pub struct BundleBuilder {
     pin: Option<String>,
     /// With it, helm and kubectl may be run.
     rendering: Option<Rendering>,
+    /// Whether `rendering` was meant for another bundle too, so that it need not be of use here.
+    shares_rendering: bool,
     webhook_namespace: Option<String>,
 }
 
@@ -72,8 +75,9 @@ impl BundleBuilder {
         self.with(Input::Embedded(folder))
     }
 
-    /// Adds a file, a folder with all below it, or `-` for standard input. A folder may be a Helm chart. With the
-    /// `fetch` feature, a file may be a packaged chart, a tar archive or gzipped.
+    /// Adds a file, a folder with all below it, or `-` for standard input. A folder may be a Helm chart, if
+    /// its CRDs need no rendering. With the `fetch` feature, a file may be a packaged chart, a tar archive or
+    /// gzipped.
     pub fn path(self, path: impl Into<PathBuf>) -> Self {
         self.with(Input::Path(path.into()))
     }
@@ -129,7 +133,18 @@ impl BundleBuilder {
     pub fn build(mut self) -> Result<Bundle, BundleError> {
         let name = self.name.as_deref().map(check_bundle_name).transpose()?;
         let version = self.version.as_deref().map(str::parse).transpose()?;
+        if let Some(namespace) = self.webhook_namespace.as_ref().filter(|it| it.len() > 63 || !is_dns_label(it)) {
+            let advice = "use at most 63 lower-case letters, digits and '-'";
+            return Err(BundleError::new(format!("the webhook namespace {namespace:?} is not valid; {advice}")));
+        }
         let (mut gathered, source_digest) = self.gather()?;
+        let is_for_chart = |it: &Rendering| it.release.is_some() || !it.values.is_empty();
+        if self.rendering.as_ref().is_some_and(is_for_chart) && !gathered.has_chart && !self.shares_rendering {
+            return Err(BundleError::new(
+                "--values and --helm-release are for a Helm chart, and no source has a Chart.yaml; drop them, or give \
+                 the chart",
+            ));
+        }
         let advice = gathered.advice.take();
         match self.assemble(gathered, name, version) {
             Ok(mut bundle) => {
@@ -151,20 +166,27 @@ impl BundleBuilder {
         Self { rendering: Some(rendering), ..self }
     }
 
+    pub(crate) fn sharing_rendering(self) -> Self {
+        Self { shares_rendering: true, ..self }
+    }
+
     pub(crate) fn download(self, download: Download) -> Self {
         self.with(Input::Download(download))
     }
 
     fn assemble(
         self,
-        Gathered { sources, charts, mut notes, .. }: Gathered,
+        Gathered { sources, rendered, charts, has_chart, mut notes, .. }: Gathered,
         mut name: Option<String>,
         mut version: Option<BundleVersion>,
     ) -> Result<Bundle, BundleError> {
         let files = read_all(&sources)?;
         let has_kustomization = files.iter().any(|contents| contents.is_kustomization);
         let (mut manifests, mut fragments, mut patches) = (BTreeMap::new(), Vec::new(), Vec::new());
-        let mut declared = Vec::new();
+        // A bundle.yaml with a version says that the bundle is numbered apart from its CRDs.
+        let is_version_checked = version.is_some() && files.iter().all(|contents| contents.version.is_none());
+        let (mut declared, is_rendered) = (Vec::new(), !rendered.is_empty());
+        rendered.into_iter().try_for_each(|manifest| insert(&mut manifests, manifest))?;
         for (source, contents) in sources.iter().zip(files) {
             if self.name.is_none() {
                 agree(&mut name, contents.name, "name", &source.name, "bundle.yaml")?;
@@ -190,6 +212,9 @@ impl BundleBuilder {
         if manifests.is_empty() {
             return Err(self.found_nothing(&notes));
         }
+        if self.webhook_namespace.is_some_and(|namespace| !webhook::point_at(&namespace, manifests.values_mut())) {
+            notes.push("the webhook namespace changes nothing: no CRD has a conversion webhook with a Service".into());
+        }
         for (it, file, line) in declared {
             moves::add(&mut manifests, it).map_err(|error| error.on_line(line).in_file(file))?;
         }
@@ -204,7 +229,14 @@ impl BundleBuilder {
         let selection = self.selection;
         selection.check(&manifests.keys().map(String::as_str).collect::<Vec<_>>())?;
         let left_out = manifests.extract_if(.., |name, _| !selection.chooses(name)).map(|(name, _)| name).collect();
-        Ok(Bundle { id, manifests: manifests.into_values().collect(), selection, left_out, notes, source_digest: None })
+        let manifests = manifests.into_values().collect();
+        let bundle = Bundle { id, manifests, selection, left_out, notes, source_digest: None, is_rendered };
+        match (bundle.id.version.as_ref().filter(|_| is_version_checked), &charts[..]) {
+            (Some(given), [chart]) if self.inputs.len() == 1 => version::check_chart(given, chart)?,
+            (Some(_), _) if !has_chart => version::check_crds(&bundle)?,
+            _ => {}
+        }
+        Ok(bundle)
     }
 
     fn with(mut self, input: Input) -> Self {
@@ -214,8 +246,13 @@ impl BundleBuilder {
 
     /// Opens the inputs. Also returns the digest of the only input, if that is pinned, packed or fetched.
     fn gather(&mut self) -> Result<(Gathered, Option<String>), BundleError> {
-        let mut gathered =
-            Gathered { given_name: self.name.clone(), given_version: self.version.clone(), ..Gathered::default() };
+        let tools = self.rendering.clone().map(|rendering| Tools {
+            rendering,
+            selection: self.selection.clone(),
+            webhook_namespace: self.webhook_namespace.clone(),
+            values: None,
+        });
+        let mut gathered = Gathered { tools, ..Gathered::default() };
         let (mut embedded, mut digest) = (Vec::new(), None);
         let is_embedded = |input: &&Input| matches!(input, Input::Embedded(_));
         let others = self.inputs.len() - self.inputs.iter().filter(is_embedded).count();

@@ -11,7 +11,6 @@ use regex::bytes::Regex;
 use super::{
     file::{Source, has_extension, is_bundle_file, is_manifest},
     folder::Folder,
-    into_apply,
     packing::{self, Unpacked},
     pipe::HELM_TEMPLATE,
     size::SizeBudget,
@@ -27,6 +26,7 @@ pub(super) struct Chart {
     pub file: String,
     pub name: String,
     pub version: Option<String>,
+    pub app_version: Option<String>,
     /// The files in `crds/`, and a `bundle.yaml` at the top.
     pub sources: Vec<Source>,
     /// Why `sources` may not be all of its CRDs.
@@ -39,6 +39,8 @@ pub(super) enum Gap {
     Unrendered {
         file: String,
         line: usize,
+        /// Whether that file may render otherwise for a real cluster.
+        asks_cluster: bool,
     },
     Other(BundleError),
 }
@@ -77,8 +79,8 @@ impl Chart {
             if !subchart.sources.is_empty() && dependencies.iter().any(|it| it.is_optional && it.name == subchart.name)
             {
                 chart.notes.push(format!(
-                    "{}: the CRDs of the optional subchart {} are taken, whatever the values say; \
-                     to leave them out, use --exclude",
+                    "{}: the CRDs of the optional subchart {} are taken; to leave them out, use --exclude, or give \
+                     the release's --values",
                     chart.file, subchart.name
                 ));
             }
@@ -110,27 +112,31 @@ impl Chart {
                         line: entry.line,
                     });
                 }
-                chart.get_or_insert((text(document, "name"), text(document, "version")));
+                chart.get_or_insert((text(document, "name"), text(document, "version"), text(document, "appVersion")));
             })?;
         }
         let file = folder.files.get(Path::new(CHART_FILE)).map(|it| it.name.clone()).unwrap_or_default();
-        let Some((Some(name), version)) = chart else {
+        let Some((Some(name), version, app_version)) = chart else {
             return Err(BundleError::new("expected the chart's name: and version:").in_file(&file));
         };
-        Ok((Self { file, name, version, sources: Vec::new(), gaps: Vec::new(), notes: Vec::new() }, dependencies))
+        Ok((
+            Self { file, name, version, app_version, sources: Vec::new(), gaps: Vec::new(), notes: Vec::new() },
+            dependencies,
+        ))
     }
 }
 
 impl Gap {
-    /// `flags` go on the command that it advises.
-    pub fn explain(self, flags: &str) -> BundleError {
+    pub fn asks_cluster(&self) -> bool {
+        matches!(self, Self::Unrendered { asks_cluster: true, .. })
+    }
+
+    pub fn explain(self) -> BundleError {
         match self {
-            Self::Unrendered { file, line } => {
+            Self::Unrendered { file, line, .. } => {
                 let message = format!(
-                    "the chart seems to have a CRD here, outside crds/, and templates are not rendered. With the values \
-                     that turn its CRDs on, run: {HELM_TEMPLATE} {}{flags} \
-                     (for --bundles, render it into a file)",
-                    into_apply()
+                    "the chart seems to have a CRD here, outside crds/, and the library renders no templates; give it \
+                     what this prints: {HELM_TEMPLATE}"
                 );
                 BundleError::at(line, message).in_file(&file)
             }
@@ -185,7 +191,9 @@ pub(super) fn find_crd(source: &Source) -> Option<Gap> {
             start = index + 2;
         }
         if !line.trim_ascii_start().starts_with(b"#") && SIGN.as_ref().is_none_or(|sign| sign.is_match(line)) {
-            return Some(Gap::Unrendered { file: source.name.clone(), line: start.min(index + 1) });
+            let text = String::from_utf8_lossy(&bytes);
+            let asks_cluster = [".Capabilities.", "lookup \""].iter().any(|it| text.contains(it));
+            return Some(Gap::Unrendered { file: source.name.clone(), line: start.min(index + 1), asks_cluster });
         }
     }
     None

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    faults,
     file::Source,
     into_apply,
     kustomize::{self, Patch},
@@ -46,7 +47,14 @@ pub(super) struct Fragment {
 impl Contents {
     fn of(source: &Source, aliases: &AliasBudget) -> Result<Self, BundleError> {
         let text = source.read().map_err(|error| error.in_file(&source.name))?;
-        Self::parse(source, &text, aliases).map_err(|error| explain(error, &text).in_file(&source.name))
+        let parsed = Self::parse(source, &text, aliases).or_else(|error| {
+            let (rest, faults) = faults::blank_others(&text);
+            let mut contents = if faults.is_empty() { Err(error) } else { Self::parse(source, &rest, aliases) }?;
+            let note = |fault: BundleError| format!("{}; skipped, as it is no CRD", fault.in_file(&source.name));
+            contents.notes.extend(faults.into_iter().map(note));
+            Ok(contents)
+        });
+        parsed.map_err(|error| explain(error, &text).in_file(&source.name))
     }
 
     fn parse(source: &Source, text: &str, aliases: &AliasBudget) -> Result<Self, BundleError> {
@@ -162,6 +170,16 @@ pub(super) fn read_all(sources: &[Source]) -> Result<Vec<Contents>, BundleError>
     read.into_iter().map(|(_, contents)| contents).collect()
 }
 
+/// For what helm or kubectl printed. Nothing is kept of other documents, not even a note.
+pub(super) fn crds_in(sources: &[Source]) -> Result<Vec<Manifest>, BundleError> {
+    let mut crds = Vec::new();
+    for contents in read_all(sources)? {
+        contents.fragments.into_iter().try_for_each(|fragment| Err(fragment.error))?;
+        crds.extend(contents.manifests);
+    }
+    Ok(crds)
+}
+
 /// Skipping such a document would install a bundle with a CRD missing.
 fn is_damaged_crd(document: &Node<'_>) -> bool {
     let api_version = document.get("apiVersion").and_then(Node::text);
@@ -175,8 +193,10 @@ pub(super) fn explain(mut error: BundleError, text: &str) -> BundleError {
     let is_action = |line: &str| line.trim_start().starts_with("{{") || line.contains(": {{") || line.contains("- {{");
     let is_pasted = |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
     if error.message.starts_with("not valid YAML") && lines().any(is_action) {
-        error.message +=
-            &format!(". This looks like an unrendered Helm template; run: {HELM_TEMPLATE} {}", into_apply());
+        error.message += &format!(
+            ". This looks like an unrendered Helm template; give the whole chart, or run: {HELM_TEMPLATE} {}",
+            into_apply()
+        );
     } else if let Some(index) = lines().position(is_pasted) {
         error.message += &format!(". Line {} has a no-break space, which YAML does not take for a space", index + 1);
     }

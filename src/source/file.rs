@@ -24,6 +24,8 @@ pub(super) struct Source {
 pub(super) enum Content {
     File(PathBuf),
     Bytes(Arc<Cow<'static, [u8]>>),
+    /// A link in an archive, to nothing in it.
+    DeadLink,
 }
 
 impl Source {
@@ -44,7 +46,8 @@ impl Source {
         }
         let file = Self::file(path.to_owned());
         let bytes = file.read_bytes()?.into_owned();
-        Ok(Self { names_bundle: is_bundle_file(path), ..Self::bytes(file.name, bytes) })
+        let names_bundle = is_bundle_file(path) || file.name.ends_with(".bundle.yaml");
+        Ok(Self { names_bundle, ..Self::bytes(file.name, bytes) })
     }
 
     /// 0 if it cannot be read.
@@ -52,11 +55,17 @@ impl Source {
         match &self.content {
             Content::Bytes(bytes) => bytes.len() as u64,
             Content::File(path) => path.metadata().map_or(0, |metadata| metadata.len()),
+            Content::DeadLink => 0,
         }
     }
 
-    pub fn is_on_disk(&self) -> bool {
-        matches!(self.content, Content::File(_))
+    /// `None` unless it is on disk.
+    pub fn path(&self) -> Option<&Path> {
+        if let Content::File(path) = &self.content { Some(path) } else { None }
+    }
+
+    pub fn is_dead_link(&self) -> bool {
+        matches!(self.content, Content::DeadLink) || self.path().is_some_and(|path| !path.exists())
     }
 
     pub fn read_bytes(&self) -> Result<Cow<'_, [u8]>, BundleError> {
@@ -67,6 +76,10 @@ impl Source {
                 .and_then(|file| read_limited(file, self.size(), unreadable))
                 .map(Cow::Owned)
                 .map_err(|error| error.in_file(&self.name)),
+            Content::DeadLink => {
+                let message = "this link leads to no file in the archive; pack it with tar --dereference";
+                Err(BundleError::new(message).in_file(&self.name))
+            }
         }
     }
 

@@ -8,7 +8,10 @@ use std::{
 use include_dir::{Dir, DirEntry};
 use walkdir::WalkDir;
 
-use super::file::{Source, is_bundle_file, is_hidden, is_manifest, unreadable};
+use super::{
+    chart::CHART_FILE,
+    file::{Source, is_bundle_file, is_hidden, is_manifest, unreadable},
+};
 use crate::model::BundleError;
 
 #[derive(Clone, Debug, Default)]
@@ -25,9 +28,10 @@ impl Folder {
         };
         // Hidden entries include a ConfigMap mount's `..data`, whose files are linked from beside it.
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
-            // Each folder is read once, except under `crds`: a chart installs its files only from there.
-            let is_in_crds = entry.path().strip_prefix(root).is_ok_and(|path| path.iter().any(|it| it == "crds"));
-            let mut is_new = || folders.insert(entry.path().canonicalize().ok()) || is_in_crds;
+            // Each folder is read once, except in a chart, where a file's path says what becomes of it.
+            let is_in_chart =
+                || entry.path().ancestors().take(entry.depth() + 1).any(|it| it.join(CHART_FILE).exists());
+            let mut is_new = || is_in_chart() || folders.insert(entry.path().canonicalize().ok());
             (entry.depth() == 0 || !is_hidden(entry.path())) && (!entry.file_type().is_dir() || is_new())
         });
         for entry in walk {

@@ -1,35 +1,48 @@
 //! Opens a bundle's inputs, and chooses the files in them that are read.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::BTreeSet,
     path::{Path, PathBuf},
 };
 
 use super::{
+    Rendering,
     chart::{CHART_FILE, Chart, Gap},
-    contents::read_all,
     file::{Source, has_extension, is_bundle_file, is_manifest},
     folder::Folder,
+    helmignore,
     packing::{self, Unpacked},
     size::{SizeBudget, check_file_size},
     yaml::tree,
 };
 use crate::{
-    model::BundleError,
-    text::{first_few, printable, quote},
+    model::{BundleError, Manifest, Selection},
+    text::{first_few, printable},
 };
 
 #[derive(Default)]
 pub(super) struct Gathered {
     pub sources: Vec<Source>,
-    /// The packaged charts. They give the bundle's name and version if nothing else does.
+    /// The CRDs that helm or kubectl made.
+    pub rendered: Vec<Manifest>,
+    /// The charts that are an input by themselves. They give the bundle's name and version if nothing else does.
     pub charts: Vec<Chart>,
+    /// Also counts a chart inside a folder.
+    pub has_chart: bool,
     pub notes: Vec<String>,
     /// Set if a folder holds several bundles.
     pub advice: Option<String>,
-    pub given_name: Option<String>,
-    pub given_version: Option<String>,
+    pub tools: Option<Tools>,
     pub budget: SizeBudget,
+}
+
+/// What helm and kubectl are run with. The library has none.
+pub(super) struct Tools {
+    pub rendering: Rendering,
+    pub selection: Selection,
+    pub webhook_namespace: Option<String>,
+    /// The files of `rendering`, once they are read.
+    pub values: Option<serde_json::Value>,
 }
 
 impl Gathered {
@@ -43,39 +56,26 @@ impl Gathered {
     }
 
     pub fn add_archive(&mut self, files: Folder, origin: &str) -> Result<(), BundleError> {
-        let files = files.unwrapped();
-        if !files.files.contains_key(Path::new(CHART_FILE)) {
-            return self.add_folder(files, origin);
-        }
-        self.note_skipped(&files);
-        let mut chart = Chart::read(files, &mut self.budget)?;
-        // The advised pipe loses the chart's name and version, so flags must keep the CRDs in the same bundle.
-        let version =
-            self.given_version.as_ref().or(chart.version.as_ref()).map(|it| format!(" --bundle-version {}", quote(it)));
-        let name = self.given_name.as_ref().unwrap_or(&chart.name);
-        let flags = format!(" --bundle-name {}{}", quote(name), version.unwrap_or_default());
-        self.add_chart(&mut chart, &flags)?;
-        self.charts.push(chart);
-        Ok(())
+        self.add_folder(files.unwrapped(), origin)
     }
 
     pub fn add_folder(&mut self, mut folder: Folder, origin: &str) -> Result<(), BundleError> {
         let plain = folder.manifests();
         self.advice = self.advice.take().or_else(|| advice_on_inner_bundles(&plain, origin));
         self.count(&plain)?;
-        self.note_skipped(&folder);
         let charts = take_charts(&mut folder);
-        // If the plain files already parse as CRDs, they are all taken, even those outside a chart's crds/.
-        if !charts.is_empty() && read_all(&plain).is_ok_and(|files| files.iter().any(|it| !it.manifests.is_empty())) {
-            return self.add_beside_plain_files(charts, plain);
+        #[cfg(feature = "cli")]
+        if self.tools.is_some()
+            && charts.is_empty()
+            && let Some(crds) = super::kustomize::build(&folder)?
+        {
+            self.rendered.extend(crds);
+            self.sources.extend(plain.into_iter().filter(|source| source.names_bundle && !has_kind(source)));
+            return Ok(());
         }
+        self.note_skipped(&folder);
         self.sources.extend(folder.manifests());
-        for (path, files) in charts {
-            let mut chart = Chart::read(files, &mut self.budget)?;
-            chart.sources.iter_mut().for_each(|source| source.names_bundle &= path == Path::new(""));
-            self.add_chart(&mut chart, "")?;
-        }
-        Ok(())
+        charts.into_iter().try_for_each(|(path, files)| self.add_chart(files, path == Path::new("")))
     }
 
     /// Adds a note for each archive or dead link that is skipped, because it may hold CRDs.
@@ -87,55 +87,57 @@ impl Gathered {
         for (path, file) in folder.files.iter().filter(|(path, _)| !is_manifest(path)) {
             if is_packed(path) && !is_subchart(path) {
                 self.note(format!("{}: skipped: an archive is read only if it has a -f of its own", file.name));
-            } else if file.is_on_disk() && !Path::new(&file.name).exists() {
+            } else if file.is_dead_link() {
                 self.note(format!("{}: skipped: this link leads nowhere, so CRDs may be missing", file.name));
             }
         }
     }
 
-    fn add_chart(&mut self, chart: &mut Chart, flags: &str) -> Result<(), BundleError> {
-        if let Some(gap) = chart.gaps.drain(..).next() {
-            return Err(gap.explain(flags));
+    fn add_chart(&mut self, mut files: Folder, is_top: bool) -> Result<(), BundleError> {
+        helmignore::apply(&mut files)?;
+        self.note_skipped(&files);
+        let mut chart = Chart::read(files.clone(), &mut self.budget)?;
+        chart.sources.iter_mut().for_each(|source| source.names_bundle &= is_top);
+        let is_fatal = |gap: &mut Gap| self.tools.is_none() || matches!(gap, Gap::Other(_));
+        if let Some(gap) = chart.gaps.extract_if(.., is_fatal).next() {
+            return Err(gap.explain());
         }
-        if chart.sources.is_empty() {
+        #[cfg(feature = "cli")]
+        self.render(&mut chart, &files)?;
+        if chart.sources.is_empty() && self.rendered.is_empty() {
             self.note(format!("{}: the chart has nothing in crds/", chart.file));
         }
         self.sources.append(&mut chart.sources);
         chart.notes.drain(..).for_each(|note| self.note(note));
+        self.has_chart = true;
+        self.charts.extend(is_top.then_some(chart));
         Ok(())
     }
 
-    /// Takes the plain files and the CRDs of packaged subcharts, and notes where Helm would install something else.
-    fn add_beside_plain_files(
-        &mut self,
-        charts: Vec<(PathBuf, Folder)>,
-        plain: Vec<Source>,
-    ) -> Result<(), BundleError> {
-        let read: HashSet<String> = plain.iter().map(|source| source.name.clone()).collect();
-        self.sources.extend(plain);
-        for (_, files) in charts {
-            let has_packages = files.files.keys().any(|path| path.iter().any(|it| it == "charts") && is_packed(path));
-            let gaps = match Chart::read(files, &mut self.budget) {
-                Ok(chart) => {
-                    self.sources.extend(chart.sources.into_iter().filter(|source| !read.contains(&source.name)));
-                    chart.notes.into_iter().for_each(|note| self.note(note));
-                    chart.gaps
-                }
-                Err(error) if has_packages => return Err(error),
-                Err(error) => vec![Gap::Other(error)],
-            };
-            for gap in gaps {
-                let is_read = matches!(&gap, Gap::Unrendered { file, .. } if read.contains(file));
-                let outcome = if is_read { "taken as it is written" } else { "CRDs may be missing" };
-                self.note(format!("{outcome}: {}", gap.explain("")));
-            }
-        }
+    /// A chart with all its CRDs in `crds/` needs helm only for values, which may switch a subchart off.
+    #[cfg(feature = "cli")]
+    fn render(&mut self, chart: &mut Chart, files: &Folder) -> Result<(), BundleError> {
+        use super::helm::{Request, read_values};
+
+        let is_needed = |tools: &&mut Tools| !chart.gaps.is_empty() || !tools.rendering.values.is_empty();
+        let Some(tools) = self.tools.as_mut().filter(is_needed) else { return Ok(()) };
+        let values = tools.values.take().map_or_else(|| read_values(&tools.rendering.values), Ok)?;
+        let request = Request {
+            release: tools.rendering.release.as_ref(),
+            values: tools.values.insert(values),
+            selection: &tools.selection,
+            webhook_namespace: tools.webhook_namespace.as_deref(),
+        };
+        let (crds, notes) = request.render(chart, files)?;
+        self.rendered.extend(crds);
+        chart.sources.retain(|source| source.names_bundle && !has_kind(source));
+        chart.notes = notes.iter().map(|note| format!("{}: {note}", chart.file)).collect();
         Ok(())
     }
 
     /// Checks the sizes of files on disk before any is parsed. Those in memory were counted when they were read.
     fn count(&mut self, sources: &[Source]) -> Result<(), BundleError> {
-        sources.iter().filter(|source| source.is_on_disk()).try_for_each(|source| {
+        sources.iter().filter(|source| source.path().is_some()).try_for_each(|source| {
             let size = source.size();
             check_file_size(size).and_then(|()| self.budget.spend(size)).map_err(|error| error.in_file(&source.name))
         })
@@ -144,6 +146,11 @@ impl Gathered {
     pub fn note(&mut self, note: String) {
         self.notes.push(printable(&note));
     }
+}
+
+/// Tells a manifest that is called `bundle.yaml` from one that names the bundle.
+fn has_kind(source: &Source) -> bool {
+    tree::with_first_document(source, |it| it.get("kind").is_some()).is_ok_and(|it| it == Some(true))
 }
 
 fn is_packed(path: &Path) -> bool {

@@ -44,6 +44,11 @@ impl Manifest {
             line: crd.line,
         })
     }
+
+    /// Call it after a change to the definition.
+    pub(super) fn refresh(&mut self) {
+        (self.digest, self.ca_expired_on) = (self.definition.digest(), ca::expired_on(self.spec()));
+    }
 }
 
 pub(super) fn check_api_version(document: &Node<'_>) -> Result<(), BundleError> {

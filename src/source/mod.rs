@@ -8,12 +8,16 @@ mod contents;
 #[cfg(feature = "cli")]
 pub(crate) mod convert;
 mod download;
+mod faults;
 #[cfg(feature = "cli")]
 pub(crate) mod fetch;
 mod file;
 mod folder;
 mod gather;
+#[cfg(feature = "cli")]
+mod helm;
 pub(crate) mod helm_record;
+mod helmignore;
 mod kustomize;
 mod manifest;
 mod moves;
@@ -25,6 +29,10 @@ mod rendering;
 #[cfg(feature = "cli")]
 mod required;
 mod size;
+#[cfg(feature = "cli")]
+mod tool;
+pub(crate) mod version;
+mod webhook;
 mod yaml;
 
 pub use self::builder::BundleBuilder;

@@ -123,3 +123,23 @@ fn a_duplicate_key_in_a_document_that_is_no_crd_stops_nothing() {
     let other = "apiVersion: v1\nkind: Service\nmetadata:\n  labels: {app: a, app: a}\n";
     Folder::new().with("a.yaml", format!("{other}---\n{CLEAN}")).is_clean();
 }
+
+#[test]
+fn a_document_that_is_no_crd_need_not_parse() {
+    for broken in ["kind: Service\nspec: [\n", "kind: Job\nkind: Job\n", "kind: 'Secret'\ndata: \"open\n"] {
+        let stream = format!("{broken}---\n{CLEAN}---\n{broken}");
+        assert_eq!(stream.digests(), CLEAN.digests());
+        stream.listed().says("skipped, as it is no CRD");
+    }
+}
+
+#[test]
+fn a_broken_document_that_may_be_a_crd_is_never_skipped() {
+    let service = "kind: Service\nspec: [\n";
+    let misspelt = edited("kind: CustomResourceDefinition", "kind: Definition");
+    for broken in [&*format!("{service}{CLEAN}"), &format!("{misspelt}a: [\n"), "kind: List\nitems: [\n", "a: [\n"] {
+        format!("{CLEAN}---\n{broken}").listed().exits(2).says("not valid YAML");
+    }
+    let after_other = format!("{service}---\n{}", edited("  scope: Namespaced", "  scope: a: b"));
+    after_other.is_refused("standard input:12: not valid YAML");
+}

@@ -116,7 +116,6 @@ fn no_crd_at_all() {
     empty.is_refused(&format!("{}: no CRD found", empty.path().display()));
     "".is_refused("standard input: no CRD found");
     "kind: Service\n".is_refused("standard input: no CRD found").says("skipped 1 Service document");
-    Folder::new().with("kustomization.yaml", "resources: [../base]").is_refused("no CRD found").says("kustomize build");
 }
 
 #[test]

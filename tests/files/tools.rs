@@ -53,10 +53,9 @@ fn with_tools_helm_template() {
 }
 
 #[test]
-fn a_chart_must_be_rendered_but_its_crds_folder_need_not() {
+#[ignore = "needs helm"]
+fn with_tools_a_chart_with_its_crd_in_crds_and_in_templates() {
     let chart = chart();
-    chart
-        .is_refused("templates/widgets.yaml:1: ")
-        .says("run: helm template RELEASE CHART -n NAMESPACE --include-crds | crd-bootstrap");
+    assert_eq!((|cli: Cli| cli.from(chart.path()).with_tools()).digests(), CLEAN.digests());
     chart.join("crds").is_clean();
 }

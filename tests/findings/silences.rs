@@ -92,7 +92,7 @@ fn expired_ca_never_replaces_the_live_one_and_lint_says_why() {
 }
 
 #[test]
-fn kustomize_patch_of_a_crd_is_not_skipped_unless_it_is_commented_out() {
+fn library_refuses_a_kustomize_patch_of_a_crd_unless_it_is_commented_out() {
     let folder = tempfile::tempdir().unwrap();
     for file in ["bases/widgets.yaml", "patches/webhook.yaml"] {
         let copy = folder.path().join(file);
@@ -103,7 +103,7 @@ fn kustomize_patch_of_a_crd_is_not_skipped_unless_it_is_commented_out() {
     let list = |patches: &str| {
         fs::write(folder.path().join("kustomization.yaml"), format!("resources: [bases/widgets.yaml]\n{patches}\n"))
             .unwrap();
-        Cli::new("bundle list").from(folder.path()).run()
+        crd_bootstrap::Bundle::builder().path(folder.path()).build().map_err(|error| error.to_string())
     };
     for patches in [
         "patches:\n- path: patches/webhook.yaml",
@@ -116,21 +116,16 @@ fn kustomize_patch_of_a_crd_is_not_skipped_unless_it_is_commented_out() {
         "---\n{apiVersion: builtin, kind: PatchTransformer, path: patches/webhook.yaml}",
         "patches:\n- {patch: '[]', target: {name: widgets.kustomize-webhook-patch.example.com}}",
     ] {
-        list(patches)
-            .exits(2)
-            .says("kustomization.yaml:")
-            .says(&format!("kustomize build {}", folder.path().display()));
+        let (refusal, command) = (list(patches).unwrap_err(), format!("kustomize build {}", folder.path().display()));
+        assert!(refusal.contains("kustomization.yaml:") && refusal.contains(&command), "{refusal}");
     }
     for patches in [
         "patches:\n#- path: patches/webhook.yaml",
         "patches:\n- path: patches/manager.yaml",
         "patches:\n- {patch: '[]', target: {kind: Service}}",
     ] {
-        list(patches).exits(0);
+        list(patches).unwrap();
     }
-
-    let scene = begin("kustomize-webhook-patch");
-    scene.cli("apply", "2.0.0").from(case("kustomize-webhook-patch/crd")).run().exits(2).says("kustomize build");
 }
 
 #[test]

@@ -82,8 +82,8 @@ fn later_upstream_release_is_newer_whoever_installed_it() {
         let scene = Scene::new();
         scene.api.install("kubectl", &scene.widgets("v1*").annotated(key, "v1.10.0").0);
 
-        scene.apply("5.0.0", &[&scene.widgets("v1*").annotated(key, "v1.9.0")]).exits(0).does("newer");
-        scene.apply("5.0.0", &[&scene.widgets("v1*").annotated(key, "v1.11.0")]).exits(0).does("update");
+        scene.apply("5.0.0+1.9.0", &[&scene.widgets("v1*").annotated(key, "v1.9.0")]).exits(0).does("newer");
+        scene.apply("5.0.0+1.11.0", &[&scene.widgets("v1*").annotated(key, "v1.11.0")]).exits(0).does("update");
     }
 }
 
@@ -91,11 +91,11 @@ fn later_upstream_release_is_newer_whoever_installed_it() {
 fn higher_bundle_version_may_go_back_to_an_upstream_release_that_the_bundle_itself_left() {
     let scene = Scene::new();
     let upstream = |release| scene.widgets("v1*").annotated("example.com/bundle-version", release);
-    scene.apply("1.0.0", &[&upstream("v3.0.0")]).exits(0);
-    scene.apply("1.1.0", &[&upstream("v2.0.0")]).exits(0).does("update");
+    scene.apply("1.0.0+3.0.0", &[&upstream("v3.0.0")]).exits(0);
+    scene.apply("1.1.0+2.0.0", &[&upstream("v2.0.0")]).exits(0).does("update");
 
     scene.api.apply("someone", &upstream("v4.0.0").0);
-    scene.apply("1.2.0", &[&upstream("v2.0.0")]).exits(0).does("newer");
+    scene.apply("1.2.0+2.0.0", &[&upstream("v2.0.0")]).exits(0).does("newer");
 }
 
 #[test]

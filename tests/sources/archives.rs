@@ -55,12 +55,6 @@ fn a_fault_in_an_archive_is_named_by_entry_and_line() {
 }
 
 #[test]
-fn a_kustomization_that_patches_a_crd_is_refused_in_an_archive_too() {
-    let kustomization = "patches: [{target: {kind: CustomResourceDefinition}, patch: x}]";
-    two().with("kustomization.yaml", kustomization).gzipped().is_refused("this patch changes a CRD");
-}
-
-#[test]
 fn a_tar_cut_between_two_entries_is_not_half_a_bundle() {
     let first_entry = 512 + crd("a").len().next_multiple_of(512);
     let cut = &two().plain()[..first_entry];
@@ -86,9 +80,20 @@ fn entries_that_would_be_lost_are_refused() {
     two().with("../c.yaml", crd("c")).plain().is_refused(r#"its entry "../c.yaml" lies outside it"#);
     two().with("./a.yaml", crd("c")).plain().is_refused(r#"its entry "./a.yaml" is there twice"#);
     two().with_link(EntryType::Fifo, "c.yaml", "x").plain().is_refused("is no plain file, folder or link");
-    for target in ["../more", "/a.yaml", "absent.yaml", "c"] {
-        two().with_link(EntryType::Symlink, "c", target).plain().is_refused("/c: this link leads to no file");
+    for target in ["../more", "/a.yaml", "absent.yaml", "c.yaml"] {
+        let archive = two().with_link(EntryType::Symlink, "c.yaml", target);
+        archive.plain().is_refused("/c.yaml: this link leads to no file");
     }
+}
+
+#[test]
+fn links_in_an_archive_count_as_they_do_on_disk() {
+    let archive = two()
+        .with(".data/c.yaml", crd("c"))
+        .with_link(EntryType::Symlink, "deep/more", "../.data")
+        .with_link(EntryType::Symlink, "deep/er/up", "..")
+        .with_link(EntryType::Symlink, "LICENSE", "../LICENSE");
+    archive.plain().listed().holds("a b c").says("LICENSE: skipped: this link leads nowhere");
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! A Helm chart gives all of its CRDs, or says why it cannot.
 
+use crd_bootstrap::Bundle;
+
 use super::{fixtures::*, tools::*};
 use crate::{files::helpers::*, support::*};
 
-const PIPE: &str = "run: helm template RELEASE CHART -n NAMESPACE --include-crds | crd-bootstrap apply -f -";
+const NO_HELM: &str = "Chart.yaml: the chart must be rendered, and helm is not in PATH; install Helm 3 or 4";
 
 fn packaged(name: &str) -> Tar {
     Tar::new().with(&format!("{name}/Chart.yaml"), CHART.replace("demo", name))
@@ -13,13 +15,8 @@ fn demo() -> Tar {
     packaged("demo").with("demo/crds/a.yaml", crd("a"))
 }
 
-/// It would load as plain files too.
-fn plain_folder() -> Folder {
-    Folder::new().with("Chart.yaml", CHART).with("crds/a.yaml", crd("a"))
-}
-
 fn folder() -> Folder {
-    plain_folder().with("templates/account.yaml", TEMPLATE)
+    Folder::new().with("Chart.yaml", CHART).with("crds/a.yaml", crd("a")).with("templates/account.yaml", TEMPLATE)
 }
 
 fn templated(word: &str) -> String {
@@ -51,6 +48,9 @@ fn with_tools_a_chart_and_its_package_have_the_crds_that_helm_shows() {
         .with("charts/loose/Chart.yaml", CHART.replace("demo", "loose"))
         .with("charts/loose/crds/b.yaml", crd("b"))
         .with("charts/packed-1.2.0.tgz", packed.gzipped())
+        .with(".helmignore", "# drafts\ndraft-*\n/crds/old/\n")
+        .with("crds/deeper/draft-y.yaml", crd("y"))
+        .with("crds/old/x.yaml", crd("x"))
         .with("charts/_off/Chart.yaml", CHART)
         .with("charts/_off/crds/z.yaml", crd("z"));
     let out = Folder::new();
@@ -63,21 +63,21 @@ fn with_tools_a_chart_and_its_package_have_the_crds_that_helm_shows() {
 }
 
 #[test]
-fn only_a_package_names_the_bundle_and_only_if_nothing_else_does() {
+fn a_chart_names_the_bundle_if_nothing_else_does() {
     let archive = demo().gzipped();
     archive.listed().named("demo", Some("1.2.0"));
     list("-").stdin(&*archive).flags("--bundle-name mine").report().named("mine", Some("1.2.0"));
-    list("-").stdin(&*archive).flags("--bundle-version 2.0.0").report().named("demo", Some("2.0.0"));
+    list("-").stdin(&*archive).flags("--bundle-version 1.2.0-1").report().named("demo", Some("1.2.0-1"));
     demo().with("demo/bundle.yaml", "name: own").gzipped().listed().named("own", Some("1.2.0"));
     let embedded = Cli::new("bundle list").report().json()["bundle"].clone();
     assert_eq!(list("-").stdin(archive).flags("--with-embedded").report().json()["bundle"], embedded);
-    folder().listed().holds("a").named("default", None);
-    folder().with("bundle.yaml", "name: own").listed().named("own", None);
+    list(folder().path()).without_tools().report().holds("a").named("demo", Some("1.2.0"));
+    folder().with("bundle.yaml", "name: own").listed().named("own", Some("1.2.0"));
 }
 
 #[test]
 fn a_name_or_version_that_no_bundle_may_have_needs_a_flag() {
-    let odd = Tar::new().with("x/Chart.yaml", "name: My_Chart\nversion: 1.10").with("x/crds/a.yaml", CLEAN).gzipped();
+    let odd = Tar::new().with("x/Chart.yaml", "name: My_Chart\nversion: latest").with("x/crds/a.yaml", CLEAN).gzipped();
     odd.is_refused("x/Chart.yaml: the bundle name \"My_Chart\" is not valid").says("or give --bundle-name");
     list("-").stdin(&*odd).flags("--bundle-name a").run().exits(2).says("or give --bundle-version");
     list("-").stdin(odd).flags("--bundle-name a --bundle-version 1.10.0").report().named("a", Some("1.10.0"));
@@ -106,14 +106,18 @@ fn a_crd_that_helm_would_render_is_never_left_out() {
         ("crds/b.yaml.in", crd("b")),
     ];
     for (path, text) in hiding_places {
-        let refused = demo().with(&format!("demo/{path}"), &text).gzipped().is_refused(&format!("demo/{path}:1: "));
-        refused.says(&format!("{PIPE} --bundle-name demo --bundle-version 1.2.0"));
-        folder().with(path, text).is_refused(PIPE);
+        let chart = folder().with(path, text);
+        list(chart.path()).without_tools().run().exits(2).says(NO_HELM);
+        let refusal = Bundle::builder().path(chart.path()).build().unwrap_err().to_string();
+        assert!(refusal.contains(&format!("{path}:1: ")) && refusal.contains("renders no templates"), "{refusal}");
     }
-    let renamed = list("-").stdin(demo().with("demo/files/b", crd("b")).gzipped()).flags("--bundle-name mine");
-    renamed.run().exits(2).says("--bundle-name mine --bundle-version 1.2.0");
     let subchart = packaged("sub").with("sub/templates/b.yaml", templated("b")).gzipped();
-    demo().with("demo/charts/sub.tgz", subchart).gzipped().is_refused("charts/sub.tgz/sub/templates/b.yaml:1: ");
+    list("-")
+        .stdin(demo().with("demo/charts/sub.tgz", subchart).gzipped())
+        .without_tools()
+        .run()
+        .exits(2)
+        .says(NO_HELM);
 }
 
 #[test]
@@ -134,7 +138,6 @@ fn a_subchart_that_is_missing_or_damaged_is_refused() {
     folder().with("Chart.yaml", format!("{CHART}{needs}")).is_refused(&format!("Chart.yaml:5: {missing}"));
     demo().with("demo/requirements.yaml", needs).gzipped().is_refused(&format!("requirements.yaml:2: {missing}"));
     folder().with("charts/sub.tgz", &demo().gzipped()[..200]).is_refused("the archive is damaged");
-    plain_folder().with("charts/sub.tgz", &demo().gzipped()[..200]).is_refused("the archive is damaged");
     folder().with("charts/sub.tgz", "version https://example.com/lfs").is_refused("sub.tgz: is no packaged chart");
 }
 
@@ -159,17 +162,10 @@ fn subcharts_may_not_nest_without_end() {
 }
 
 #[test]
-fn a_folder_that_loads_as_plain_files_keeps_its_name_and_its_crds() {
-    let chart = plain_folder().with("templates/b.yaml", crd("b")).with("files/c.yaml", crd("c"));
-    chart.listed().holds("a b c").named("default", None).says("taken as it is written").says(PIPE);
-}
-
-#[test]
-fn such_a_folder_gives_its_packaged_subcharts_and_says_what_may_be_missing() {
-    let subchart = packaged("sub").with("sub/crds/b.yaml", crd("b")).with("sub/templates/c.yaml", templated("c"));
-    let subchart = subchart.gzipped();
-    plain_folder().with("charts/sub.tgz", &subchart).listed().holds("a b").says("CRDs may be missing").says(PIPE);
-    Folder::new().with("Chart.yaml", CHART).with("charts/sub.tgz", subchart).is_refused(PIPE);
+fn a_dead_link_in_a_chart_may_stand_for_crds() {
+    folder().with_link("files", "../gone").is_refused("files: cannot be read");
+    let archive = demo().with_link(tar::EntryType::Symlink, "demo/files", "../../gone");
+    archive.gzipped().is_refused("demo/files: this link leads to no file");
 }
 
 #[test]
@@ -180,12 +176,6 @@ fn charts_below_a_folder_are_read_beside_its_other_files() {
         .with("charts/demo/crds/a.yaml", crd("a"))
         .with("charts/demo/templates/account.yaml", TEMPLATE);
     repository.listed().holds("a b").named("default", None);
-    repository.with("charts/demo/templates/c.yaml", templated("c")).is_refused(PIPE);
-}
-
-#[test]
-#[ignore = "needs CRD_CORPUS"]
-fn cert_managers_templated_crds_are_refused() {
-    let chart = folder().with_link("templates/crds", corpus().join("cert-manager-templated/v1.18.6"));
-    chart.is_refused("templates/crds/crd-certificaterequests.yaml:1: ").says(PIPE);
+    let repository = repository.with("charts/demo/templates/c.yaml", templated("c"));
+    list(repository.path()).without_tools().run().exits(2).says(NO_HELM);
 }

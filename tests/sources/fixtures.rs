@@ -20,6 +20,22 @@ pub fn crd(word: &str) -> String {
     CLEAN.replace("files.example.com", &format!("{word}.example.com"))
 }
 
+/// `crd`, with a conversion webhook whose Service is in `namespace` and whose certificate is in `certificate`.
+pub fn with_webhook(crd: &str, namespace: &str, certificate: &str) -> String {
+    let conversion = format!(
+        "\nspec:\n  conversion:\n    strategy: Webhook\n    webhook:\n      conversionReviewVersions: [v1]\n      \
+         clientConfig:\n        service:\n          name: hook\n          namespace: {namespace}\n"
+    );
+    let annotation = format!("\nmetadata:\n  annotations:\n    cert-manager.io/inject-ca-from: {certificate}\n");
+    crd.replace("\nspec:\n", &conversion).replace("\nmetadata:\n", &annotation)
+}
+
+/// The namespace of the webhook's Service, and the CA injection annotation.
+pub fn webhook_of(crd: &serde_json::Value) -> [&str; 2] {
+    ["/spec/conversion/webhook/clientConfig/service/namespace", "/metadata/annotations/cert-manager.io~1inject-ca-from"]
+        .map(|path| crd.pointer(path).and_then(|it| it.as_str()).unwrap_or_default())
+}
+
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(bytes.as_ref()).unwrap();
@@ -73,6 +89,15 @@ pub fn list(from: impl AsRef<OsStr>) -> Cli {
 }
 
 impl Cli {
+    /// It finds the real helm and kubectl.
+    pub fn with_tools(self) -> Self {
+        self.with_env("PATH", binaries())
+    }
+
+    pub fn without_tools(self) -> Self {
+        self.with_env("PATH", "/nonexistent")
+    }
+
     pub fn with_env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self

@@ -3,10 +3,14 @@
 mod archives;
 mod charts;
 mod fixtures;
+mod kustomize;
 mod logins;
 mod mutations;
 mod pins;
 mod registries;
+mod rendering;
 pub mod server;
 mod tools;
 mod urls;
+mod versions;
+mod webhooks;

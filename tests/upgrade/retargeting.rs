@@ -48,7 +48,10 @@ fn webhook_is_not_moved_to_a_service_that_does_not_exist() {
 
     for command in ["plan", "apply"] {
         let outcome = scene.run_case(command, "2.0.0", "webhook-retargeted/after.yaml").refuses("webhook-unreachable");
-        outcome.says("from operators/hook").says("the Service kube-system/hook does not exist");
+        outcome
+            .says("from operators/hook")
+            .says("the Service kube-system/hook does not exist")
+            .says("--webhook-namespace");
     }
 
     assert_eq!(scene.api.get(&crd)["metadata"]["generation"], injected["metadata"]["generation"]);

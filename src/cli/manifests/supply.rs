@@ -22,6 +22,7 @@ use crate::{
         inline::{self, Content, MAX_PART_BYTES, PART_BYTES, Part},
     },
     model::Bundle,
+    source::version,
     text::{list, printable},
 };
 
@@ -38,6 +39,7 @@ pub(super) struct Supply {
 
 /// The pod reads its CRDs from its image, which cannot be looked into from here, or downloads them.
 pub(super) fn from_image(bundles: &Bundles, flags: &BundleFlags) -> Result<Supply, BadArguments> {
+    check_not_rendered(bundles)?;
     let downloads = download_flags(bundles, flags)?;
     let (source, in_image) = match (&flags.bundles, &flags.from[..]) {
         (Some(file), _) => {
@@ -71,6 +73,7 @@ pub(super) fn from_image(bundles: &Bundles, flags: &BundleFlags) -> Result<Suppl
 
 /// The pod sees `folder` under the same path, so that it reads just what was read here.
 pub(super) fn from_host(bundles: &Bundles, flags: &BundleFlags, folder: &str) -> Result<Supply, BadArguments> {
+    check_not_rendered(bundles)?;
     check_links(folder)?;
     sources(bundles, flags).filter(|path| !is_remote(path)).try_for_each(|path| within(folder, path).map(drop))?;
     // The pod reads an absolute path in the file as it is written.
@@ -100,6 +103,15 @@ pub(super) fn from_host(bundles: &Bundles, flags: &BundleFlags, folder: &str) ->
         mount: Mount::HostPath(folder.to_owned()),
         in_image: flags.with_embedded.then(|| EMBEDDED.to_owned()),
     })
+}
+
+fn check_not_rendered(bundles: &Bundles) -> Result<(), BadArguments> {
+    let Some(bundle) = bundles.iter().find(|bundle| bundle.is_rendered) else { return Ok(()) };
+    Err(BadArguments(format!(
+        "the CRDs of {} are rendered by helm or kubectl, which the pod does not have; use --inline in a Deployment or \
+         Job, or give the pod what `bundle export` prints",
+        bundle.id().name
+    )))
 }
 
 /// `path` as the pod would name it. A link counts as what it leads to.
@@ -134,7 +146,8 @@ fn unseen(folder: &str, what: impl Display) -> BadArguments {
 
 /// The pod is given just the chosen CRDs, with their names and versions spelt out.
 pub(super) fn inline(bundles: &Bundles) -> Result<Supply> {
-    let parts: Vec<Vec<Part>> = bundles.iter().map(inline::split).collect();
+    let parts: Vec<Vec<Part>> =
+        bundles.iter().map(|bundle| inline::split(bundle).into_iter().chain(own_version(bundle)).collect()).collect();
     parts.iter().flatten().try_for_each(check_size)?;
     let (flags, index) = if bundles.is_listed() {
         let listed = bundles.entries().zip(bundles.iter()).zip(&parts);
@@ -152,6 +165,12 @@ pub(super) fn inline(bundles: &Bundles) -> Result<Supply> {
         (flags, moves.transpose()?.map(|text| Part { file: MOVES_FILE.into(), content: Content::Text(text) }))
     };
     Ok(Supply { flags, mount: Mount::Inline(parts.into_iter().flatten().chain(index).collect()), in_image: None })
+}
+
+/// The pod does not see the chart or the `bundle.yaml` by which a version may differ from the CRDs' own.
+fn own_version(bundle: &Bundle) -> Option<Part> {
+    let content = Content::Text(format!("version: {}\n", bundle.id().version.as_ref()?));
+    version::check_crds(bundle).is_err().then(|| Part { file: format!("{}.bundle.yaml", bundle.id().name), content })
 }
 
 fn entry(entry: &Entry, bundle: &Bundle, parts: &[Part]) -> Value {

@@ -31,6 +31,8 @@ pub struct Bundle {
     pub(crate) left_out: Vec<String>,
     pub(crate) notes: Vec<String>,
     pub(crate) source_digest: Option<String>,
+    /// Whether helm or kubectl was run to load it.
+    pub(crate) is_rendered: bool,
 }
 
 impl Bundle {

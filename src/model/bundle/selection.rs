@@ -19,6 +19,10 @@ impl Selection {
         (self.include.is_empty() || matches(&self.include, crd)) && !matches(&self.exclude, crd)
     }
 
+    pub fn writes(&self, crd: &str) -> bool {
+        self.chooses(crd) && !self.only_verifies(crd)
+    }
+
     pub fn only_verifies(&self, crd: &str) -> bool {
         matches(&self.verify_only, crd)
     }

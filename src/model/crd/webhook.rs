@@ -47,6 +47,10 @@ impl Spec {
         self.field("conversion").pointer(CLIENT_CONFIG).unwrap_or(&Value::Null)
     }
 
+    pub fn webhook_client_mut(&mut self) -> Option<&mut Value> {
+        self.fields.get_mut("conversion")?.pointer_mut(CLIENT_CONFIG)
+    }
+
     pub fn webhook_service(&self) -> Option<ServiceName> {
         ServiceName::of(self.webhook_client())
     }

@@ -39,7 +39,16 @@ impl Scope<'_> {
                                        refuses if a request that works now fails."
                 .into(),
             WebhookFault::NoService(change, name) => {
-                unreachable(change, &format!("the Service {name} does not exist. Requests that work now would fail"))
+                let setting = match self.voice.shell.source.iter().any(|flag| flag.starts_with("--bundles ")) {
+                    true => "webhookNamespace in the bundle's entry",
+                    false if self.voice.has_flags => "--webhook-namespace",
+                    false => "BundleBuilder::webhook_namespace",
+                };
+                let why = format!(
+                    "the Service {name} does not exist. Requests that work now would fail. If the webhook runs in \
+                     another namespace, name that with {setting}"
+                );
+                unreachable(change, &why)
             }
             WebhookFault::RequestsFail { change, through, error } => {
                 unreachable(change, &format!("requests through {through} fail: {error}"))

@@ -1,9 +1,14 @@
 //! Finds the patches that a kustomization would apply to CRDs. Without them a CRD is not what its project ships.
 
+#[cfg(feature = "cli")]
+mod build;
+
 use std::path::{Component, Path, PathBuf};
 
 use regex::Regex;
 
+#[cfg(feature = "cli")]
+pub(super) use self::build::build;
 use super::{into_apply, yaml::Node};
 use crate::{
     model::{BundleError, is_dns_subdomain},
@@ -110,8 +115,9 @@ impl Patch {
         let folder =
             Path::new(&self.kustomization).parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
         let message = format!(
-            "this patch changes a CRD, and patches are not applied. Without it, the CRD may lack its conversion webhook \
-             and lose values. Run: kustomize build {} {}",
+            "this patch changes a CRD, which may otherwise lack its conversion webhook and lose values. Only the command \
+             builds a kustomization, and only one at the top of its folder. Give it that folder, or run: kustomize \
+             build {} {}",
             quote(&folder.to_string_lossy()),
             into_apply()
         );
