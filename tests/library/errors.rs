@@ -16,7 +16,7 @@ fn refusal(result: Result<Report, Error>) -> Vec<Rule> {
 
 #[test]
 fn a_bad_manifest_is_reported_by_origin_and_line() {
-    let error = Bundle::builder().yaml("crds.yaml", "kind: a\nkind: b\n").build().unwrap_err();
+    let error = Bundle::builder().yaml("crds.yaml", "a: b\na: c\n").build().unwrap_err();
     assert_eq!((error.file.as_deref(), error.line), (Some("crds.yaml"), Some(2)));
 
     let [good, bad] = ["v1*", "v1"].map(|versions| Crd::new("widgets", "example.com", versions).0);

@@ -42,6 +42,11 @@ impl Bundle {
         self.folder.path().join("files")
     }
 
+    /// It lets our version differ from the one that the CRDs state.
+    pub fn bundle_file(&self) -> PathBuf {
+        self.folder.path().join("bundle.yaml")
+    }
+
     /// The same as templates, since Helm never upgrades a chart's crds folder.
     pub fn chart(&self) -> PathBuf {
         self.folder.path().join("chart")
@@ -51,6 +56,7 @@ impl Bundle {
         let templates = self.chart().join("templates");
         fs::create_dir(self.files())?;
         fs::create_dir_all(&templates)?;
+        fs::write(self.bundle_file(), format!("version: {}\n", self.version))?;
         fs::write(
             self.chart().join("Chart.yaml"),
             format!("apiVersion: v2\nname: bench\nversion: {}\n", self.version),

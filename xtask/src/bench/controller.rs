@@ -26,7 +26,7 @@ impl<'a> Controller<'a> {
     /// Returns once it is ready.
     pub fn start(tools: &'a Tools, bundle: &Bundle, flags: &[&str]) -> Result<Self> {
         let mut command = tools.logged(tools.binary)?;
-        command.args(["run", "--from"]).arg(bundle.files());
+        command.args(["run", "--from"]).arg(bundle.files()).arg("--from").arg(bundle.bundle_file());
         command.args(["--bundle-version", bundle.version, "--listen", "127.0.0.1:0"]).args(flags);
         let mut controller = Self { tools, process: Background(command.start()?) };
         controller.await_ready()?;

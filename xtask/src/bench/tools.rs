@@ -76,7 +76,8 @@ impl<'a> Tools<'a> {
 
     pub fn apply(&self, bundle: &Bundle, version: &str) -> Result<()> {
         let mut command = self.tracked(self.binary)?;
-        command.args(["apply", "--from"]).arg(bundle.files()).args(["--bundle-version", version]).run().map(drop)
+        command.args(["apply", "--from"]).arg(bundle.files()).arg("--from").arg(bundle.bundle_file());
+        command.args(["--bundle-version", version]).run().map(drop)
     }
 
     /// A tool is not credited with exiting 0.
