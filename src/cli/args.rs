@@ -109,14 +109,15 @@ Examples:
   crd-bootstrap restore secrets://crd-bootstrap-backups
   crd-bootstrap restore backups/ --recreate    Also bring back objects and CRDs that are gone")]
     Restore(super::backup::Restore),
-    /// Look at the bundle, with no cluster
+    /// Look at bundles, and keep a file of them up to date
     #[command(
         subcommand,
         after_help = "\
 Examples:
   crd-bootstrap bundle list
   crd-bootstrap bundle export > crds.yaml
-  crd-bootstrap bundle lint -f config/crd"
+  crd-bootstrap bundle lint -f config/crd
+  crd-bootstrap bundle outdated --bundles bundles.yaml"
     )]
     Bundle(BundleCommand),
     /// Print YAML that runs, authorises or guards the bundle, with no cluster
@@ -142,7 +143,7 @@ Examples:
 impl Command {
     /// The flags that choose its bundle, if it takes one.
     pub fn bundle(&self) -> Option<&BundleFlags> {
-        use BundleCommand::{Export, Lint, List};
+        use BundleCommand::{Export, Lint, List, Outdated, Update};
         Some(match self {
             Self::Apply(args) => &args.change.bundle,
             Self::Plan(args) => &args.apply.change.bundle,
@@ -153,6 +154,7 @@ impl Command {
             Self::Prune(args) => &args.bundle,
             Self::Backup(args) => &args.bundle,
             Self::Bundle(List(args) | Export(args) | Lint { inspect: args, .. }) => &args.bundle,
+            Self::Bundle(Outdated(survey) | Update { survey, .. }) => &survey.bundle,
             Self::Manifests(command) => command.bundle(),
             Self::Bundle(BundleCommand::Init(_)) | Self::Doctor(_) | Self::Restore(_) | Self::Completions { .. } => {
                 return None;
@@ -266,6 +268,25 @@ pub(super) enum BundleCommand {
         inspect: Inspect,
         #[command(flatten)]
         policy: PolicyFlags,
+    },
+    /// List each bundle's newer releases, and the newest that the cluster's objects would pass; it only reads
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap bundle outdated --bundles bundles.yaml
+  crd-bootstrap bundle outdated --bundles bundles.yaml --context production -o markdown")]
+    Outdated(super::outdated::SurveyFlags),
+    /// Write newer versions and their digests into the file of bundles; it only reads the cluster
+    #[command(after_help = "\
+Examples:
+  crd-bootstrap bundle update --bundles bundles.yaml
+  crd-bootstrap bundle update widgets@2.1.0 --bundles bundles.yaml
+  crd-bootstrap bundle update --bundles bundles.yaml --no-cluster    The newest, unchecked")]
+    Update {
+        /// The bundles to update, each to the newest release that would pass or to this one [default: all]
+        #[arg(value_name = "NAME[@VERSION]")]
+        wishes: Vec<super::outdated::Wish>,
+        #[command(flatten)]
+        survey: super::outdated::SurveyFlags,
     },
 }
 

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::{
     BadArguments, Exit,
-    args::BundleCommand,
+    args::{BundleCommand, Inspect},
     context::Context,
-    flags::Format,
-    output,
+    flags::{Format, PolicyFlags},
+    outdated, output,
     table::Table,
     views::{Occasion, View, heading, print_all},
 };
@@ -21,39 +21,43 @@ use crate::{
 };
 
 pub(super) fn run(command: &BundleCommand, context: &Context) -> Result<Exit> {
-    let (BundleCommand::List(args) | BundleCommand::Export(args) | BundleCommand::Lint { inspect: args, .. }) = command
-    else {
-        return Ok(Exit::Done);
-    };
-    let (bundles, format) = (args.bundle.load_all(context)?, args.output.format);
     match command {
-        BundleCommand::Init(_) => {}
-        BundleCommand::List(_) if format == Format::Json => {
-            let mut listings: Vec<Value> = bundles.iter().map(listing).collect();
-            output::print_json(&if bundles.is_listed() { json!({"bundles": listings}) } else { listings.remove(0) })?;
+        BundleCommand::Init(args) => super::init::init(args, context),
+        BundleCommand::List(args) => list(args, context),
+        BundleCommand::Export(args) => {
+            export(&args.bundle.load_all(context)?.iter().collect::<Vec<_>>(), args.output.format).map(|()| Exit::Done)
         }
-        BundleCommand::List(_) => {
-            for (index, bundle) in bundles.iter().enumerate() {
-                let heading = if bundles.is_listed() { heading(bundle.id(), index, format) } else { String::new() };
-                output::print(&(heading + &table(bundle, format)))?;
-            }
-        }
-        BundleCommand::Export(_) => export(&bundles.iter().collect::<Vec<_>>(), format)?,
-        BundleCommand::Lint { policy, .. } => {
-            let shared = Options { policy: policy.policy(bundles.all_crd_names(), context)?, ..context.options() };
-            let mut reports = Vec::new();
-            for member in &bundles.members {
-                let Options { policy, voice, .. } = member.options(&shared);
-                reports.push(voice.report(offline::lint(&member.bundle, &policy), &policy));
-            }
-            let views: Vec<_> = reports.iter().map(|report| View::new(report, Occasion::Linted)).collect();
-            print_all(&views, bundles.is_listed(), format)?;
-            if reports.iter().any(Report::is_refused) {
-                return Ok(Exit::Refused);
-            }
-        }
+        BundleCommand::Lint { inspect, policy } => lint(inspect, policy, context),
+        BundleCommand::Outdated(flags) => outdated::outdated(flags, context),
+        BundleCommand::Update { wishes, survey } => outdated::update(wishes, survey, context),
+    }
+}
+
+fn list(args: &Inspect, context: &Context) -> Result<Exit> {
+    let (bundles, format) = (args.bundle.load_all(context)?, args.output.format);
+    if format == Format::Json {
+        let mut listings: Vec<Value> = bundles.iter().map(listing).collect();
+        output::print_json(&if bundles.is_listed() { json!({"bundles": listings}) } else { listings.remove(0) })?;
+        return Ok(Exit::Done);
+    }
+    for (index, bundle) in bundles.iter().enumerate() {
+        let heading = if bundles.is_listed() { heading(bundle.id(), index, format) } else { String::new() };
+        output::print(&(heading + &table(bundle, format)))?;
     }
     Ok(Exit::Done)
+}
+
+fn lint(args: &Inspect, policy: &PolicyFlags, context: &Context) -> Result<Exit> {
+    let bundles = args.bundle.load_all(context)?;
+    let shared = Options { policy: policy.policy(bundles.all_crd_names(), context)?, ..context.options() };
+    let mut reports = Vec::new();
+    for member in &bundles.members {
+        let Options { policy, voice, .. } = member.options(&shared);
+        reports.push(voice.report(offline::lint(&member.bundle, &policy), &policy));
+    }
+    let views: Vec<_> = reports.iter().map(|report| View::new(report, Occasion::Linted)).collect();
+    print_all(&views, bundles.is_listed(), args.output.format)?;
+    Ok(if reports.iter().any(Report::is_refused) { Exit::Refused } else { Exit::Done })
 }
 
 fn export(bundles: &[&Bundle], format: Format) -> Result<()> {

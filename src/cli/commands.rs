@@ -74,7 +74,22 @@ fn against(args: &args::Plan, bundles: &Bundles, mut shared: Options, context: &
         comparisons.push(offline::Comparison { old, new, policy });
     }
     let outcomes = offline::against(&comparisons).into_iter().zip(&options);
-    Ok(outcomes.map(|(outcome, own)| own.voice.report(outcome, &own.policy)).collect())
+    let reports = outcomes.map(|(outcome, own)| own.voice.report(outcome, &own.policy));
+    let is_whole_file = bundles.is_listed() && args.apply.change.bundle.bundle_name.is_empty();
+    let gone = earlier.iter().filter(|old| is_whole_file && bundles.iter().all(|new| new.id().name != old.id().name));
+    Ok(reports.chain(gone.map(|old| taken_out(old, bundles))).collect())
+}
+
+/// The report on a bundle that only the earlier file has.
+fn taken_out(old: &Bundle, bundles: &Bundles) -> Report {
+    let orphan = |crd: &str| {
+        let reason = match bundles.iter().find(|new| new.own_crd_names().any(|it| it == crd)) {
+            Some(heir) => format!("its bundle is no longer in the file, and {} has it now", heir.id().name),
+            None => "its bundle is no longer in the file; it stays in the cluster".to_owned(),
+        };
+        CrdReport { reason: Some(reason), ..CrdReport::new(crd, Action::Orphan, false) }
+    };
+    Report::new(old.id().clone(), old.own_crd_names().map(orphan).collect())
 }
 
 /// What `--against` names.
@@ -89,7 +104,7 @@ pub(super) fn earlier(
         paths if !bundles.is_listed() => {
             Ok(Bundles::of(sources.build(Bundle::builder().sharing_rendering(), paths, context)?))
         }
-        [path] => Bundles::load(path, None, &sources, context),
+        [path] => Bundles::load(path, &[], &sources, context),
         _ => bail!(BadArguments("with --bundles, give --against once, with the earlier file of bundles".into())),
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     source::into_apply,
 };
 
+#[derive(Clone)]
 pub(super) struct Context {
     pub embedded: &'static Dir<'static>,
     pub target: Target,

@@ -110,7 +110,7 @@ fn label(side: char, name: &str) -> String {
 }
 
 /// Whoever reads the file sees all of the old one or all of the new.
-fn replace(file: &Rewritten) -> io::Result<()> {
+pub(super) fn replace(file: &Rewritten) -> io::Result<()> {
     let (path, [before, after]) = (file.path.canonicalize()?, file.bytes());
     let metadata = path.metadata()?;
     let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;

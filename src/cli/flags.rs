@@ -94,15 +94,15 @@ pub(super) struct BundleFlags {
     /// Use the CRDs in this file, folder, chart, https:// or oci:// address, or - for stdin, in place of the embedded ones; repeatable
     #[arg(short, long, value_name = "PATH")]
     pub from: Vec<PathBuf>,
-    /// Use the bundles that this file lists, or only that of --bundle-name
+    /// Use the bundles that this file lists, or only those of --bundle-name
     #[arg(long, value_name = "FILE", conflicts_with_all = ["from", "with_embedded", "bundle_version", "include", "exclude", "verify_only", "digest", "values", "helm_release", "webhook_namespace"])]
     pub bundles: Option<PathBuf>,
     /// Add --from to the embedded CRDs, under their name and version
     #[arg(long)]
     pub with_embedded: bool,
-    /// The bundle's name [default: from bundle.yaml or the chart, else "default"]
+    /// The bundle's name [default: from bundle.yaml or the chart, else "default"]. With --bundles, one to take; repeatable
     #[arg(long, value_name = "NAME")]
-    pub bundle_name: Option<String>,
+    pub bundle_name: Vec<String>,
     /// The bundle's semantic version [default: from bundle.yaml or the chart, else none]
     #[arg(long, value_name = "VERSION")]
     pub bundle_version: Option<String>,

@@ -15,6 +15,7 @@ mod init;
 mod log;
 mod manifests;
 mod migrate;
+mod outdated;
 mod output;
 mod plugin;
 mod progress;
@@ -33,7 +34,7 @@ use clap::CommandFactory;
 use include_dir::Dir;
 
 use self::{
-    args::{Arguments, BundleCommand, Command},
+    args::{Arguments, Command},
     context::Context,
     flags::LogFormat,
     progress::Bar,
@@ -80,7 +81,6 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Exit> {
         Command::Backup(args) => backup::backup(&args, context),
         Command::Restore(args) => backup::restore(&args, context),
         Command::Run(args) => run::run(&args, context),
-        Command::Bundle(BundleCommand::Init(args)) => init::init(&args, context),
         Command::Bundle(command) => bundle::run(&command, context),
         Command::Manifests(command) => manifests::run(&command, context),
         Command::Completions { shell } => {

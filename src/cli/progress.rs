@@ -29,6 +29,11 @@ impl Bar {
         self.0.set_position(bytes);
     }
 
+    /// Says what is being worked on.
+    pub fn describe(&self, work: String) {
+        self.0.set_message(work);
+    }
+
     fn start(&self, template: &str, stage: &'static str, total: u64) {
         self.0.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
         self.0.update(|state| {

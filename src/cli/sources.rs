@@ -8,8 +8,8 @@ use super::{BadArguments, context::Context};
 use crate::{
     model::{Bundle, HelmRelease},
     source::{
-        BundleBuilder, Download, Rendering,
-        fetch::{FetchError, Location, Settings, fetch},
+        BundleBuilder, Rendering,
+        fetch::{FetchError, Indexes, Location, Settings, Unpinned, fetch},
     },
 };
 
@@ -33,6 +33,10 @@ pub(super) struct SourceFlags {
     /// Allow downloads without TLS from hosts other than this one
     #[arg(long)]
     pub plain_http: bool,
+    #[arg(skip)]
+    pub unpinned: Unpinned,
+    #[arg(skip)]
+    pub indexes: Indexes,
 }
 
 impl SourceFlags {
@@ -41,16 +45,23 @@ impl SourceFlags {
         if self.digest.is_some() && from.len() != 1 {
             return Err(BadArguments("--digest pins one source; give exactly one --from".into()).into());
         }
-        builder = builder.rendering(Rendering { release: self.helm_release.clone(), values: self.values.clone() });
-        builder = self.webhook_namespace.iter().fold(builder, BundleBuilder::webhook_namespace);
+        builder = self.prepare(builder);
         let locations = from.iter().map(|path| self.locate(path)).collect::<Result<Vec<_>, _>>()?;
         for (path, location) in from.iter().zip(locations) {
             builder = match location {
-                Some(location) => builder.download(self.download(&location, context)?),
+                Some(location) => {
+                    builder.download(self.fetching(context, |it| fetch(&location, self.digest.as_deref(), it))?)
+                }
                 None => builder.path(path).pin(self.digest.clone()),
             };
         }
         Ok(builder.build()?)
+    }
+
+    /// Tells `builder` how to render what it is given.
+    pub fn prepare(&self, builder: BundleBuilder) -> BundleBuilder {
+        let builder = builder.rendering(Rendering { release: self.helm_release.clone(), values: self.values.clone() });
+        self.webhook_namespace.iter().fold(builder, BundleBuilder::webhook_namespace)
     }
 
     /// `None` for a local path. An error does not quote `from`, which may hold a password.
@@ -69,14 +80,21 @@ impl SourceFlags {
         Ok(Some(location))
     }
 
-    fn download(&self, location: &Location, context: &Context) -> Result<Download> {
+    /// Runs `fetch`, with a progress bar. It blocks.
+    pub fn fetching<T>(
+        &self,
+        context: &Context,
+        fetch: impl FnOnce(&Settings<'_>) -> Result<T, FetchError>,
+    ) -> Result<T> {
         let settings = Settings {
             ca_file: self.ca_file.as_deref(),
             allows_plain_http: self.plain_http,
             cache: cache_folder(),
+            unpinned: self.unpinned,
+            indexes: self.indexes.clone(),
             meter: &|bytes, size| context.bar.downloaded(bytes, size),
         };
-        let fetched = fetch(location, self.digest.as_deref(), &settings);
+        let fetched = fetch(&settings);
         context.bar.clear();
         fetched.map_err(|error| match error {
             FetchError::BadInput(error) => error.into(),

@@ -34,8 +34,9 @@ impl Shell {
 
     /// For a command that takes one bundle.
     pub fn with_bundle(&self, arguments: &str) -> String {
-        let member = self.member.iter().map(|name| format!("--bundle-name={name}"));
-        self.with_source(&format!("{arguments}{}", flags(member)))
+        let Some(member) = &self.member else { return self.with_source(arguments) };
+        let source = self.source.iter().filter(|flag| !flag.starts_with("--bundle-name=")).cloned().collect();
+        Self { source, ..self.clone() }.with_source(&format!("{arguments} --bundle-name={member}"))
     }
 
     pub fn helm_manifest(&self, release: &str, namespace: Option<&str>) -> String {
@@ -100,6 +101,13 @@ mod tests {
     fn command_names_the_cluster_and_quotes_what_a_shell_would_act_on() {
         let shell = Shell { connection: vec!["--context=it's $(prod)".into()], ..Shell::default() };
         assert_eq!(shell.ours("migrate a.b"), r#"crd-bootstrap migrate a.b "--context=it's "'$(prod)'"#);
+    }
+
+    #[test]
+    fn command_for_one_bundle_names_no_other() {
+        let source = ["--bundles f", "--bundle-name=a", "--bundle-name=b"].map(Into::into).into();
+        let shell = Shell { source, member: Some("b".into()), ..Shell::default() };
+        assert_eq!(shell.with_bundle("migrate"), "crd-bootstrap migrate --bundle-name=b --bundles f");
     }
 
     #[test]

@@ -36,6 +36,9 @@ mod webhook;
 mod yaml;
 
 pub use self::builder::BundleBuilder;
-#[cfg(feature = "cli")]
-pub(crate) use self::required::Requirements;
 pub(crate) use self::{download::Download, file::decode, pipe::into_apply, rendering::Rendering};
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    required::Requirements,
+    yaml::{AliasBudget, Documents, Node},
+};

@@ -113,6 +113,42 @@ fn mistake_exits_2_with_its_line_before_any_cluster_is_asked() {
 }
 
 #[test]
+fn mistake_in_a_source_exits_2_with_its_line_and_no_password() {
+    let folder = Folder::new();
+    let mistakes = [
+        ("chart: {repo: 'https://127.0.0.1:1'}", ":4: a chart's repo: and name: go together"),
+        ("chart: {repo: 'me:hunter2@127.0.0.1:1', name: a}", ":4: expected the repository's https://"),
+        ("chart: {repo: 'https://127.0.0.1:1', name: b/a}", ":4: expected the chart's name alone"),
+        ("chart: {repo: 'https://127.0.0.1:1', name: a}\n  from: crds", ":2: a bundle has one source"),
+        ("chart: {release: a}\n  from: crds", ":4: release: and namespace: go together"),
+        ("chart: {release: --debug, namespace: a}\n  from: crds", ":4: \"--debug\" is no release"),
+        ("from: crds\n  tags: .", ":5: tags: lists the values of {version}"),
+        ("from: crds\n  webhookNamespace: A", ":5: expected at most 63"),
+        ("git: {url: 'ext::hunter2', ref: main}", ":4: expected an https:// or ssh://"),
+        ("git: {url: ., ref: --depth=2}", ":4: expected the name of a tag"),
+        ("git: {url: ., ref: main, path: ../crds}", ":4: expected a path from the repository's top"),
+        ("git: {url: ., ref: main, path: /crds}", ":4: expected a path from the repository's top"),
+        ("git: {url: ., ref: v{version}}", "Put a value that has {version} in quotes"),
+        ("git: {url: .}", "ref: is missing"),
+    ];
+    for (source, message) in mistakes {
+        let text = format!("bundles:\n- name: a\n  version: 1.0.0\n  {source}\n");
+        folder.run("bundle list", text).exits(2).says(message).never_says("hunter2");
+    }
+    folder.run("bundle list", "bundles:\n- {name: a, from: 'v{version}'}").exits(2).says(":2: version: is missing");
+}
+
+#[test]
+fn every_blank_is_named_with_its_line_and_key() {
+    let text = "bundles:\n- name: a\n  version: FILL-IN  # why\n  chart:\n    name: a\n    repo: FILL-IN\n    values: [FILL-IN]\n";
+
+    let listed = Folder::new().run("bundle list", text).exits(2);
+
+    listed.says(":3: version: is FILL-IN; fill it in").says(":6: repo: is FILL-IN").says(":7: values: is FILL-IN");
+    Folder::new().run("bundle update", text).exits(2).says(":6: repo:").never_says(":3: version:");
+}
+
+#[test]
 fn bundles_that_claim_one_crd_or_one_name_exit_2_with_both_lines() {
     let folder = Folder::new();
     let both = "bundles.yaml:8: the bundles gadgets and widgets (";

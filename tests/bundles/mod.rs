@@ -3,8 +3,10 @@
 mod apply;
 mod file;
 mod mutations;
+mod outdated;
 mod review;
 mod run;
+mod update;
 
 use std::{fs, path::PathBuf};
 

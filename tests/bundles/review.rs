@@ -37,6 +37,27 @@ fn against_compares_each_bundle_with_its_namesake_in_the_earlier_file() {
 }
 
 #[test]
+fn against_shows_a_bundle_that_was_taken_out_of_the_file() {
+    let (kept, gone) = (Scene::new(), Scene::new());
+    let entries = [&kept, &gone].map(|scene| scene.entry("1.0.0", &[&scene.widgets("v1*")]));
+    let plan = |now: &[_]| Cli::new("plan --bundles").arg(listing(now)).arg("--against").arg(listing(&entries));
+
+    plan(&entries[..1]).report().exits(0).do_each("unchanged | orphan").says(&gone.name).says("no longer in the file");
+    plan(&entries).arg("--bundle-name").arg(&kept.bundle).report().exits(0).do_each("unchanged");
+}
+
+#[test]
+fn bundle_name_can_be_repeated_and_advice_keeps_it() {
+    let scenes = [Scene::new(), Scene::new(), Scene::new()];
+    let entries = scenes.each_ref().map(|scene| scene.entry("1.0.0", &[&scene.widgets("v1*")]));
+    let names = format!("--bundle-name={} --bundle-name={}", scenes[0].bundle, scenes[2].bundle);
+
+    together("status", &entries).flags(&names).run().exits(1).says(&names).never_says(&scenes[1].name);
+    together("migrate", &entries).flags(&names).run().exits(2).says("this command takes one");
+    Cli::new("bundle list").flags(&names).run().exits(2).says("only with --bundles");
+}
+
+#[test]
 fn allowance_of_a_flag_is_unused_only_if_no_bundle_uses_it() {
     let ((_, healthy), (loser, refused)) = (growing(), losing());
     let allowed = loser.cluster.scratch_file("allowed");

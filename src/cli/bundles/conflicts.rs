@@ -1,6 +1,6 @@
 //! Finds bundles that cannot be installed side by side.
 
-use super::{Member, file::Entry};
+use super::{Entry, Member};
 use crate::{
     cli::BadArguments,
     model::{Bundle, Policy},

@@ -1,93 +1,52 @@
 //! Reads the file of `--bundles`, and checks all that needs no source.
 
 use std::{
-    fmt, fs,
+    fs,
     io::Read,
-    path::{Path, PathBuf},
+    path::{Component, Path},
 };
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, SeqAccess, Visitor},
-};
 use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
+use super::{
+    Entry,
+    pattern::{PLACEHOLDER, fill},
+    raw::{NO_VALUE, RawChart, RawEntry, RawFile, RawGit, Texts, items},
+    source::Source,
+};
 use crate::{
     cli::{
-        BadArguments, allow,
+        BadArguments, allow, flags,
         sources::{is_remote, parse_digest},
     },
-    model::{Allowance, BundleVersion, Move, Selection, is_dns_subdomain},
+    model::{Allowance, BundleVersion, HelmRelease, Selection, is_dns_subdomain},
+    source::{
+        AliasBudget, Documents, Node, decode,
+        fetch::{Remote, RemoteChart, check_ref},
+    },
     text::{list, printable, shorten},
 };
 
+/// The value of what the user has yet to fill in.
+pub(in crate::cli) const BLANK: &str = "FILL-IN";
 const MAX_BYTES: u64 = 1 << 20;
 const DEFAULT_NAME: &str = "bundles";
-const NO_VALUE: &str = "a key has no value; give it one, or remove it";
-const FORM: &str = "it should be `bundles:` and a list, in which each has a name: and a from:";
+const FORM: &str = "it should be `bundles:` and a list, in which each has a name: and a from:, chart: or git:";
 
-pub(super) struct File {
+pub(in crate::cli) struct File {
     /// What `manifests` names its objects after.
     pub name: String,
     pub entries: Vec<Entry>,
 }
 
-pub(in crate::cli) struct Entry {
-    /// The file and the line.
-    pub origin: String,
-    pub name: String,
-    pub version: Option<String>,
-    /// URLs, and paths from the working directory.
-    pub from: Vec<PathBuf>,
-    pub digest: Option<String>,
-    pub selection: Selection,
-    pub allowances: Vec<Allowance>,
-    pub migrate: bool,
-    pub moves: Vec<Move>,
+/// Which values may be blank.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::cli) enum Blanks {
+    None,
+    Versions,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RawFile {
-    #[serde(default, deserialize_with = "given")]
-    name: Option<Spanned<String>>,
-    bundles: Vec<Spanned<RawEntry>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct RawEntry {
-    name: Spanned<String>,
-    #[serde(default, deserialize_with = "given")]
-    version: Option<Spanned<String>>,
-    from: Spanned<Texts>,
-    #[serde(default, deserialize_with = "given")]
-    digest: Option<Spanned<String>>,
-    #[serde(default, deserialize_with = "given")]
-    include: Option<Spanned<Texts>>,
-    #[serde(default, deserialize_with = "given")]
-    exclude: Option<Spanned<Texts>>,
-    #[serde(default, deserialize_with = "given")]
-    verify_only: Option<Spanned<Texts>>,
-    #[serde(default, deserialize_with = "given")]
-    allow: Option<Spanned<Texts>>,
-    #[serde(default)]
-    migrate: bool,
-    #[serde(default)]
-    moves: Vec<Move>,
-}
-
-/// A key with no value is an error. Taken as absent, a `digest:` that a script failed to fill in would pin nothing.
-fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(deserializer).map(Some)
-}
-
-enum Texts {
-    One(String),
-    Several(Vec<Spanned<String>>),
-}
-
-pub(super) fn read(path: &Path) -> Result<File, BadArguments> {
+pub(super) fn read(path: &Path, blanks: Blanks) -> Result<File, BadArguments> {
     // A URL may hold a password, so it is not quoted.
     if path.to_string_lossy().contains("://") && !path.exists() {
         return Err(BadArguments("a file of bundles must be a local one; download it first".into()));
@@ -102,7 +61,10 @@ pub(super) fn read(path: &Path) -> Result<File, BadArguments> {
         Ok(size) if size as u64 > MAX_BYTES => {
             Err(reader.fault(None, "too large for a list of bundles; for CRDs, use --from"))
         }
-        Ok(_) => reader.file(serde_saphyr::from_reader(&*bytes).map_err(|error| reader.explain(&error, &bytes))?),
+        Ok(_) => {
+            reader.check_blanks(&bytes, blanks)?;
+            reader.file(serde_saphyr::from_reader(&*bytes).map_err(|error| reader.explain(&error, &bytes))?)
+        }
     }
 }
 
@@ -112,10 +74,26 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// Names them all at once. Text that does not parse has none, and gets its error later.
+    fn check_blanks(&self, bytes: &[u8], allowed: Blanks) -> Result<(), BadArguments> {
+        let (text, aliases, mut found) = (decode(bytes).unwrap_or_default(), AliasBudget::default(), Vec::new());
+        if let Ok(Some(top)) = Documents::new(&text, &aliases).and_then(|mut it| it.next_document()) {
+            find_blanks(&top, "bundles", &mut found);
+        }
+        found.retain(|(_, key)| allowed == Blanks::None || key != "version");
+        found.sort();
+        let word = |(line, key): &(usize, String)| {
+            let other_way = if key == "version" { ", or let `bundle update` choose one" } else { "" };
+            format!("{}:{line}: {}: is {BLANK}; fill it in{other_way}", self.file, printable(key))
+        };
+        let lines: Vec<String> = found.iter().map(word).collect();
+        if lines.is_empty() { Ok(()) } else { Err(BadArguments(lines.join("\n"))) }
+    }
+
     fn file(&self, raw: RawFile) -> Result<File, BadArguments> {
         let mut entries: Vec<Entry> = Vec::new();
         for raw in raw.bundles {
-            let entry = self.entry(&raw)?;
+            let entry = self.entry(entries.len(), &raw)?;
             if let Some(first) = entries.iter().find(|it| it.name == entry.name) {
                 let why = format!(
                     "the bundle {} is also at {}; rename one, or list both sources in one from:",
@@ -132,24 +110,43 @@ impl Reader<'_> {
         Ok(File { name: name.unwrap_or_else(|| DEFAULT_NAME.into()), entries })
     }
 
-    fn entry(&self, Spanned { value: raw, referenced, .. }: &Spanned<RawEntry>) -> Result<Entry, BadArguments> {
-        let source = |text: Spanned<String>| self.checked(&text, |it| self.source(it));
-        let from: Vec<PathBuf> = items(Some(&raw.from)).into_iter().map(source).collect::<Result<_, _>>()?;
-        if from.is_empty() {
-            return Err(self.fault(Some(raw.from.referenced), "from: is empty; give a file, a folder or a URL"));
-        }
+    fn entry(&self, index: usize, spanned: &Spanned<RawEntry>) -> Result<Entry, BadArguments> {
+        let (raw, chart) = (&spanned.value, spanned.value.chart.as_ref());
         let globs = |key: &Option<_>| items(key.as_ref()).into_iter().map(|glob| glob.value).collect();
         let version = |text: &str| text.parse::<BundleVersion>().map(|_| text.to_owned()).map_err(|it| it.message);
         let allowance = |text: &Spanned<String>| {
             let origin = Some(self.origin(Some(text.referenced)));
             self.checked(text, allow::parse).map(|allowance| Allowance { origin, ..allowance })
         };
+        let source = self.source(spanned)?;
+        if source.follows_version() && raw.version.is_none() {
+            let why = format!("version: is missing; give one, or write {BLANK} and let `bundle update` choose");
+            return Err(self.fault(Some(spanned.referenced), why));
+        }
+        if let Some(tags) =
+            raw.tags.as_ref().filter(|_| !source.follows_version() || matches!(source, Source::Chart(_)))
+        {
+            let why = format!("tags: lists the values of {PLACEHOLDER}, which this source does not have; remove it");
+            return Err(self.fault(Some(tags.referenced), why));
+        }
+        let values = items(chart.and_then(|it| it.value.values.as_ref()));
+        let written = raw.version.as_ref().filter(|it| it.value != BLANK);
         Ok(Entry {
-            origin: self.origin(Some(*referenced)),
+            origin: self.origin(Some(spanned.referenced)),
+            index,
             name: self.checked(&raw.name, bundle_name)?,
-            version: raw.version.as_ref().map(|it| self.checked(it, version)).transpose()?,
-            from,
+            version: written.map(|it| self.checked(it, version)).transpose()?,
+            is_blank: raw.version.is_some() && written.is_none(),
+            source,
+            tags: raw.tags.as_ref().map(|it| self.remote(it)).transpose()?,
             digest: raw.digest.as_ref().map(|it| self.checked(it, parse_digest)).transpose()?,
+            helm_release: chart.map(|it| self.helm_release(it)).transpose()?.flatten(),
+            values: values.iter().map(|it| self.folder.join(&it.value)).collect(),
+            webhook_namespace: raw
+                .webhook_namespace
+                .as_ref()
+                .map(|it| self.checked(it, flags::namespace))
+                .transpose()?,
             selection: Selection {
                 include: globs(&raw.include),
                 exclude: globs(&raw.exclude),
@@ -161,12 +158,58 @@ impl Reader<'_> {
         })
     }
 
-    fn source(&self, text: &str) -> Result<PathBuf, String> {
-        match text {
+    fn source(&self, Spanned { value: raw, referenced, .. }: &Spanned<RawEntry>) -> Result<Source, BadArguments> {
+        let chart = raw.chart.as_ref().filter(|it| it.value.repo.is_some() || it.value.name.is_some());
+        match (&raw.from, chart, &raw.git) {
+            (Some(from), None, None) => self.paths(from),
+            (None, Some(chart), None) => self.chart(chart),
+            (None, None, Some(git)) => self.git(&git.value),
+            (None, None, None) => Err(self.fault(Some(*referenced), format!("from: is missing; {FORM}"))),
+            _ => {
+                let why = "a bundle has one source; keep from:, or git:, or the repo: and name: of chart:";
+                Err(self.fault(Some(*referenced), why))
+            }
+        }
+    }
+
+    fn paths(&self, from: &Spanned<Texts>) -> Result<Source, BadArguments> {
+        let path = |text: &str| match text {
             "" | "-" => Err(format!("from: {text:?} names nothing; give a file, a folder or a URL")),
             _ if is_remote(Path::new(text)) => Ok(text.into()),
             _ => Ok(self.folder.join(text)),
+        };
+        let paths: Vec<_> = items(Some(from)).iter().map(|it| self.checked(it, path)).collect::<Result<_, _>>()?;
+        if paths.is_empty() {
+            return Err(self.fault(Some(from.referenced), "from: is empty; give a file, a folder or a URL"));
         }
+        Ok(Source::From(paths))
+    }
+
+    fn chart(&self, chart: &Spanned<RawChart>) -> Result<Source, BadArguments> {
+        let Some((repo, name)) = chart.value.repo.as_ref().zip(chart.value.name.as_ref()) else {
+            return Err(self.fault(Some(chart.referenced), "a chart's repo: and name: go together; give both"));
+        };
+        let remote = RemoteChart::new(&repo.value, &name.value);
+        remote.map(Source::Chart).map_err(|why| self.fault(Some(chart.referenced), why))
+    }
+
+    fn helm_release(&self, chart: &Spanned<RawChart>) -> Result<Option<HelmRelease>, BadArguments> {
+        let release = match (&chart.value.namespace, &chart.value.release) {
+            (Some(namespace), Some(name)) => HelmRelease::new(&namespace.value, &name.value).map(Some),
+            (None, None) => Ok(None),
+            _ => Err("release: and namespace: go together; give both, as `helm list -A` shows them".into()),
+        };
+        release.map_err(|why| self.fault(Some(chart.referenced), why))
+    }
+
+    fn git(&self, git: &RawGit) -> Result<Source, BadArguments> {
+        self.checked(&git.reference, |it| check_ref(&fill(it, "1.0.0")))?;
+        let path = git.path.as_ref().map(|it| self.checked(it, inner_path)).transpose()?.unwrap_or_default();
+        Ok(Source::Git { remote: self.remote(&git.url)?, reference: git.reference.value.clone(), path })
+    }
+
+    fn remote(&self, url: &Spanned<String>) -> Result<Remote, BadArguments> {
+        self.checked(url, |it| Ok(Remote::parse(it, self.folder)?))
     }
 
     fn checked<T>(&self, text: &Spanned<String>, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, BadArguments> {
@@ -197,6 +240,13 @@ impl Reader<'_> {
         // Text that is pasted from a web page often has no-break spaces.
         let pasted = String::from_utf8_lossy(bytes).lines().position(|line| line.contains('\u{a0}'));
         let hint = pasted.map(|index| format!(". Line {} has a no-break space, which is no space to YAML", index + 1));
+        let has_braces = |at: Location| {
+            let text = String::from_utf8_lossy(bytes);
+            text.lines().zip(1..).any(|(line, number)| number == at.line() && line.contains(PLACEHOLDER))
+        };
+        let is_syntax = matches!(error.without_snippet(), Error::ExternalMessage { .. } | Error::Unexpected { .. });
+        let braces = error.location().filter(|at| is_syntax && has_braces(*at));
+        let hint = hint.or(braces.map(|_| format!(". Put a value that has {PLACEHOLDER} in quotes")));
         self.fault(error.location(), why + &hint.unwrap_or_default())
     }
 
@@ -215,41 +265,15 @@ fn bundle_name(text: &str) -> Result<String, String> {
     })
 }
 
-fn items(texts: Option<&Spanned<Texts>>) -> Vec<Spanned<String>> {
-    match texts {
-        None => Vec::new(),
-        Some(Spanned { value: Texts::One(text), referenced, defined }) => {
-            vec![Spanned::new(text.clone(), *referenced, *defined)]
-        }
-        Some(Spanned { value: Texts::Several(texts), .. }) => texts.clone(),
-    }
+/// The line and key of each value below `node` that is yet to be filled in.
+fn find_blanks(node: &Node<'_>, key: &str, found: &mut Vec<(usize, String)>) {
+    found.extend((node.text() == Some(BLANK)).then(|| (node.line, key.to_owned())));
+    node.items().iter().for_each(|item| find_blanks(item, key, found));
+    node.entries().iter().for_each(|(key, value)| find_blanks(value, key, found));
 }
 
-/// Written by hand, because `#[serde(untagged)]` loses the line numbers.
-impl<'de> Deserialize<'de> for Texts {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(TextsVisitor)
-    }
-}
-
-struct TextsVisitor;
-
-impl<'de> Visitor<'de> for TextsVisitor {
-    type Value = Texts;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("text, or a list of texts")
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Texts, E> {
-        Ok(Texts::One(text.to_owned()))
-    }
-
-    fn visit_unit<E: de::Error>(self) -> Result<Texts, E> {
-        Err(E::custom(NO_VALUE))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Texts, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Texts::Several)
-    }
+/// It must not leave the repository.
+fn inner_path(text: &str) -> Result<String, String> {
+    let is_inside = Path::new(text).components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir));
+    is_inside.then(|| text.to_owned()).ok_or_else(|| "expected a path from the repository's top, with no ..".into())
 }

@@ -1,14 +1,18 @@
 //! The bundles of a command: those that `--bundles` lists, or the one that the other flags make.
 
 mod conflicts;
-mod file;
+mod entry;
+pub(super) mod file;
+mod pattern;
+mod raw;
+mod source;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
-pub(super) use self::file::Entry;
-use self::file::File;
+use self::file::{Blanks, File};
+pub(super) use self::{entry::Entry, source::Source};
 use super::{
     BadArguments,
     context::Context,
@@ -39,11 +43,11 @@ impl BundleFlags {
     /// For a command that takes one bundle. With `--bundles`, `--bundle-name` chooses it.
     pub fn load(&self, context: &Context) -> Result<Bundle> {
         let Some(path) = &self.bundles else { return Ok(self.load_all(context)?.members.remove(0).bundle) };
-        let mut entries = read(path, self.bundle_name.as_deref())?.entries;
+        let mut entries = read(path, &self.bundle_name, Blanks::None)?.entries;
         if entries.len() > 1 {
             return Err(no_choice("has several bundles, and this command takes one", path, &entries).into());
         }
-        Ok(Member::load(entries.remove(0), &self.sources, context)?.bundle)
+        Ok(noted(entries.remove(0).load(&self.sources, context)?, context))
     }
 
     /// Without `--bundles`, a list of one.
@@ -54,7 +58,10 @@ impl BundleFlags {
     /// As `load_all`, with other globs in place of `--include` and `--exclude`.
     pub fn load_choosing(&self, GlobFlags { include, exclude }: GlobFlags, context: &Context) -> Result<Bundles> {
         if let Some(path) = &self.bundles {
-            return Bundles::load(path, self.bundle_name.as_deref(), &self.sources, context);
+            return Bundles::load(path, &self.bundle_name, &self.sources, context);
+        }
+        if self.bundle_name.len() > 1 {
+            return Err(BadArguments("a bundle has one name; repeat --bundle-name only with --bundles".into()).into());
         }
         let mut builder = Bundle::builder();
         if self.from.is_empty() || self.with_embedded {
@@ -63,11 +70,11 @@ impl BundleFlags {
         builder = self.bundle_name.iter().fold(builder, BundleBuilder::name);
         builder = self.bundle_version.iter().fold(builder, BundleBuilder::version);
         let selection = Selection { include, exclude, verify_only: self.verify_only.clone() };
-        match (build(builder, &selection, &self.sources, &self.from, context), &self.from[..]) {
-            (Err(_), [path]) if path.is_file() && file::read(path).is_ok() => {
+        match (self.sources.build(selecting(builder, &selection), &self.from, context), &self.from[..]) {
+            (Err(_), [path]) if path.is_file() && file::read(path, Blanks::None).is_ok() => {
                 Err(BadArguments(printable(&format!("{} lists bundles; give it to --bundles", path.display()))).into())
             }
-            (bundle, _) => bundle.map(Bundles::of),
+            (bundle, _) => bundle.map(|bundle| Bundles::of(noted(bundle, context))),
         }
     }
 }
@@ -86,11 +93,11 @@ impl Bundles {
         self.members.iter().filter_map(|member| member.entry.as_ref())
     }
 
-    /// Loads every bundle that `path` lists, or `only` one.
-    pub fn load(path: &Path, only: Option<&str>, sources: &SourceFlags, context: &Context) -> Result<Self> {
-        let file = read(path, only)?;
-        let members = file.entries.into_iter().map(|entry| Member::load(entry, sources, context));
-        let members: Vec<Member> = members.collect::<Result<_>>()?;
+    /// Loads every bundle that `path` lists, or `only` some.
+    pub fn load(path: &Path, only: &[String], sources: &SourceFlags, context: &Context) -> Result<Self> {
+        let file = read(path, only, Blanks::None)?;
+        let load = |it: Entry| Ok(Member { bundle: noted(it.load(sources, context)?, context), entry: Some(it) });
+        let members: Vec<Member> = file.entries.into_iter().map(load).collect::<Result<_>>()?;
         conflicts::check(&members)?;
         Ok(Self { name: file.name, members })
     }
@@ -123,32 +130,11 @@ impl Bundles {
 }
 
 impl Member {
-    fn load(entry: Entry, sources: &SourceFlags, context: &Context) -> Result<Self> {
-        let builder = entry
-            .version
-            .iter()
-            .fold(Bundle::builder().name(&entry.name).moves(entry.moves.clone()), BundleBuilder::version);
-        let sources = SourceFlags { digest: entry.digest.clone(), ..sources.clone() };
-        // The error keeps its type, which decides the exit code.
-        let bundle = build(builder, &entry.selection, &sources, &entry.from, context).map_err(|error| {
-            let message = format!("{}: the bundle {}: {error}", entry.origin, entry.name);
-            error.context(message)
-        })?;
-        for allowance in &entry.allowances {
-            if let Some(crd) = allowance.crd.as_ref().filter(|crd| !bundle.all_crd_names().any(|it| it == *crd)) {
-                let (origin, name) = (allowance.origin.as_deref().unwrap_or_default(), &entry.name);
-                let why = format!("{origin}: {crd} is not in the bundle {name}; move this to the bundle that has it");
-                return Err(BadArguments(why).into());
-            }
-        }
-        Ok(Self { entry: Some(entry), bundle })
-    }
-
     pub fn options(&self, shared: &Options) -> Options {
         let mut options = Options { policy: shared.policy.clone().for_bundle(&self.bundle), ..shared.clone() };
         if let Some(entry) = &self.entry {
             let Options { policy, voice, .. } = &mut options;
-            let is_named = voice.shell.source.iter().any(|flag| flag.starts_with("--bundle-name="));
+            let is_named = voice.shell.source.iter().filter(|flag| flag.starts_with("--bundle-name=")).count() == 1;
             voice.shell.member = Some(entry.name.clone()).filter(|_| !is_named);
             policy.allowances.extend_from_slice(&entry.allowances);
             (policy.has_allow_file, policy.migrate) = (true, policy.migrate || entry.migrate);
@@ -157,31 +143,27 @@ impl Member {
     }
 }
 
-/// Loads one bundle, for the flags or for an entry of `--bundles`.
-fn build(
-    mut builder: BundleBuilder,
-    selection: &Selection,
-    sources: &SourceFlags,
-    from: &[PathBuf],
-    context: &Context,
-) -> Result<Bundle> {
+fn selecting(mut builder: BundleBuilder, selection: &Selection) -> BundleBuilder {
     builder = selection.include.iter().fold(builder, BundleBuilder::include);
     builder = selection.exclude.iter().fold(builder, BundleBuilder::exclude);
-    builder = selection.verify_only.iter().fold(builder, BundleBuilder::verify_only);
-    let bundle = sources.build(builder, from, context)?;
-    bundle.notes().iter().for_each(|note| tracing::info!("{}", context.aim_pipes(note)));
-    Ok(bundle)
+    selection.verify_only.iter().fold(builder, BundleBuilder::verify_only)
 }
 
-/// The file at `path`, with all its entries or `only` one.
-fn read(path: &Path, only: Option<&str>) -> Result<File, BadArguments> {
-    let mut file = file::read(path)?;
-    if let Some(name) = only {
-        if !file.entries.iter().any(|entry| entry.name == name) {
-            return Err(no_choice(&format!("has no bundle {name:?}"), path, &file.entries));
-        }
-        file.entries.retain(|entry| entry.name == name);
-        file.name = name.to_owned();
+/// Logs what was skipped while it was loaded.
+fn noted(bundle: Bundle, context: &Context) -> Bundle {
+    bundle.notes().iter().for_each(|note| tracing::info!("{}", context.aim_pipes(note)));
+    bundle
+}
+
+/// The file at `path`, with all its entries or `only` some.
+pub(super) fn read(path: &Path, only: &[String], blanks: Blanks) -> Result<File, BadArguments> {
+    let mut file = file::read(path, blanks)?;
+    if let Some(name) = only.iter().find(|name| file.entries.iter().all(|entry| entry.name != **name)) {
+        return Err(no_choice(&format!("has no bundle {name:?}"), path, &file.entries));
+    }
+    file.entries.retain(|entry| only.is_empty() || only.contains(&entry.name));
+    if let [name] = only {
+        file.name.clone_from(name);
     }
     Ok(file)
 }

@@ -12,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::{
     cli::{
         BadArguments,
-        bundles::{Bundles, Entry},
+        bundles::{Bundles, Entry, Source},
         flags::BundleFlags,
         output,
         sources::is_remote,
@@ -75,11 +75,11 @@ pub(super) fn from_image(bundles: &Bundles, flags: &BundleFlags) -> Result<Suppl
 pub(super) fn from_host(bundles: &Bundles, flags: &BundleFlags, folder: &str) -> Result<Supply, BadArguments> {
     check_not_rendered(bundles)?;
     check_links(folder)?;
-    sources(bundles, flags).filter(|path| !is_remote(path)).try_for_each(|path| within(folder, path).map(drop))?;
+    sources(bundles, flags).filter(|path| !is_remote(path)).try_for_each(|path| within(folder, &path).map(drop))?;
     // The pod reads an absolute path in the file as it is written.
     let beside_file = flags.bundles.as_deref().and_then(Path::parent).filter(|parent| parent.is_absolute());
-    let is_absolute = |path: &&PathBuf| path.is_absolute() && beside_file.is_none_or(|it| !path.starts_with(it));
-    let listed = bundles.entries().flat_map(|entry| &entry.from);
+    let is_absolute = |path: &PathBuf| path.is_absolute() && beside_file.is_none_or(|it| !path.starts_with(it));
+    let listed = bundles.entries().flat_map(Entry::paths);
     if let Some(path) = listed.filter(is_absolute).find(|path| !path.starts_with(folder)) {
         return Err(unseen(folder, path.display()));
     }
@@ -216,7 +216,13 @@ fn given_flags(flags: &BundleFlags) -> Vec<String> {
 }
 
 fn download_flags(bundles: &Bundles, flags: &BundleFlags) -> Result<Vec<String>, BadArguments> {
-    if !sources(bundles, flags).any(|it| is_remote(it)) {
+    if let Some(Entry { origin, name, .. }) = bundles.entries().find(|entry| matches!(entry.source, Source::Git { .. }))
+    {
+        let why = format!("{origin}: the bundle {name} needs git, which the pod does not have; use --inline");
+        return Err(BadArguments(why));
+    }
+    let has_chart = bundles.entries().any(|entry| matches!(entry.source, Source::Chart(_)));
+    if !has_chart && !sources(bundles, flags).any(|it| is_remote(&it)) {
         return Ok(Vec::new());
     }
     if flags.sources.ca_file.is_some() || flags.from.iter().any(|it| may_hold_secret(it)) {
@@ -228,8 +234,8 @@ fn download_flags(bundles: &Bundles, flags: &BundleFlags) -> Result<Vec<String>,
     Ok(flags.sources.plain_http.then(|| "--plain-http".to_owned()).into_iter().collect())
 }
 
-fn sources<'a>(bundles: &'a Bundles, flags: &'a BundleFlags) -> impl Iterator<Item = &'a PathBuf> {
-    bundles.entries().flat_map(|entry| &entry.from).chain(&flags.from)
+fn sources(bundles: &Bundles, flags: &BundleFlags) -> impl Iterator<Item = PathBuf> {
+    bundles.entries().flat_map(Entry::paths).chain(flags.from.iter().cloned())
 }
 
 fn may_hold_secret(from: &Path) -> bool {

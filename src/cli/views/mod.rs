@@ -3,6 +3,7 @@
 mod checkup;
 mod findings;
 mod markdown;
+mod releases;
 mod several;
 mod status;
 mod text;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 pub(super) use checkup::Checkup;
+pub(super) use releases::print_releases;
 pub(super) use several::{heading, print_all};
 
 use super::{

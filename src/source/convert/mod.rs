@@ -4,6 +4,7 @@ mod chunk;
 mod editor;
 mod encoding;
 mod lines;
+mod setting;
 mod spelling;
 
 use std::{collections::HashMap, path::PathBuf};

@@ -43,13 +43,23 @@ fn search(server: &str) -> Result<DockerCredential, String> {
 }
 
 fn files() -> impl Iterator<Item = PathBuf> {
-    let set = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-    let in_home = |path| Some(env::home_dir()?.join(path));
     let docker = set("DOCKER_CONFIG").or_else(|| in_home(".docker")).map(|folder| folder.join("config.json"));
+    docker.into_iter().chain(helm_file("HELM_REGISTRY_CONFIG", "registry/config.json"))
+}
+
+/// The file that `variable` names, or else `name` in Helm's configuration folder.
+pub(super) fn helm_file(variable: &str, name: &str) -> Option<PathBuf> {
     let preferences = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
     let helm = set("HELM_CONFIG_HOME").or_else(|| Some(set("XDG_CONFIG_HOME").or(in_home(preferences))?.join("helm")));
-    let helm = set("HELM_REGISTRY_CONFIG").or(helm.map(|folder| folder.join("registry/config.json")));
-    docker.into_iter().chain(helm)
+    set(variable).or(helm.map(|folder| folder.join(name)))
+}
+
+fn set(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|it| !it.is_empty()).map(PathBuf::from)
+}
+
+fn in_home(path: &str) -> Option<PathBuf> {
+    Some(env::home_dir()?.join(path))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::{
     cell::OnceCell,
     io::Read,
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -28,6 +29,8 @@ pub(super) struct Http<'a> {
     name: &'a str,
     settings: &'a Settings<'a>,
     patience: Patience,
+    /// The `caFile` that Helm has for the repository.
+    helm_ca_file: Option<PathBuf>,
     /// Made on first use, so that a cached download reads no certificates.
     direct: OnceCell<Client>,
     proxied: OnceCell<Client>,
@@ -63,7 +66,7 @@ impl Answer {
         match self.status {
             StatusCode::OK => Ok(self.body),
             StatusCode::NOT_FOUND | StatusCode::GONE => {
-                Err(Fault::BadInput(format!("{answered}; check the name and the version")))
+                Err(Fault::Absent(format!("{answered}; check the name and the version")))
             }
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 Err(Fault::Unfinished(format!("{answered}; {if_denied}")))
@@ -75,7 +78,12 @@ impl Answer {
 
 impl<'a> Http<'a> {
     pub fn new(name: &'a str, settings: &'a Settings<'a>) -> Self {
-        Self { name, settings, patience: Patience::DEFAULT, direct: OnceCell::new(), proxied: OnceCell::new() }
+        let (direct, proxied) = (OnceCell::new(), OnceCell::new());
+        Self { name, settings, patience: Patience::DEFAULT, helm_ca_file: None, direct, proxied }
+    }
+
+    pub fn trusting(self, helm_ca_file: Option<PathBuf>) -> Self {
+        Self { helm_ca_file, ..self }
     }
 
     pub fn send(&self, request: &Request) -> Result<Answer, Fault> {
@@ -177,7 +185,7 @@ impl<'a> Http<'a> {
             return Ok(client);
         }
         let builder = Client::builder()
-            .tls_backend_preconfigured(tls::config(self.settings.ca_file)?)
+            .tls_backend_preconfigured(tls::config(self.settings.ca_file, self.helm_ca_file.as_deref())?)
             .user_agent(concat!("crd-bootstrap/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(self.patience.connect)
@@ -212,7 +220,14 @@ mod tests {
                     stream.read(&mut [0; 4096]).and_then(|_| serve(&mut stream)).and_then(|()| stream.read(&mut [0]));
             }
         });
-        let settings = Settings { ca_file: None, allows_plain_http: false, cache: None, meter: &|_, _| () };
+        let settings = Settings {
+            ca_file: None,
+            allows_plain_http: false,
+            cache: None,
+            unpinned: <_>::default(),
+            indexes: <_>::default(),
+            meter: &|_, _| (),
+        };
         let http = Http { patience, ..Http::new("test", &settings) };
         format!("{:?}", http.send(&Request::get(url, max_bytes)).err().unwrap())
     }

@@ -81,7 +81,7 @@ pub(super) fn take_from(url: &mut Url) -> Option<HeaderValue> {
     if user.is_empty() && password.is_empty() { None } else { basic(&user, &password) }
 }
 
-fn basic(user: &[u8], password: &[u8]) -> Option<HeaderValue> {
+pub(super) fn basic(user: &[u8], password: &[u8]) -> Option<HeaderValue> {
     secret(&format!("Basic {}", STANDARD.encode([user, password].join(&b':'))))
 }
 

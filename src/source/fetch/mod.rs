@@ -1,8 +1,12 @@
-//! URLs and registries in, bytes for a bundle out.
+//! URLs, registries, and Helm and git repositories in, bytes for a bundle out.
 
 mod cache;
+mod chart;
 mod credentials;
+mod git;
+mod helm_login;
 mod http;
+mod index;
 mod location;
 mod login;
 mod registry;
@@ -11,12 +15,18 @@ mod tls;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use location::Location;
 use reqwest::Url;
 
 use self::{
     cache::Cache,
     http::{Http, Request},
+};
+pub(crate) use self::{
+    cache::Unpinned,
+    chart::RemoteChart,
+    git::{Remote, check_ref},
+    index::Indexes,
+    location::Location,
 };
 use super::{
     Download,
@@ -37,34 +47,61 @@ pub(crate) enum FetchError {
 /// A `FetchError` that does not name its source yet: a cause, and what to do about it.
 #[derive(Debug)]
 enum Fault {
+    /// The server has nothing of that name.
+    Absent(String),
     BadInput(String),
     Unfinished(String),
+}
+
+impl Fault {
+    fn of(self, source: &str) -> FetchError {
+        match self {
+            Self::Absent(cause) | Self::BadInput(cause) => {
+                FetchError::BadInput(BundleError::new(cause).in_file(source))
+            }
+            Self::Unfinished(cause) => FetchError::Unfinished(printable(&format!("{source}: {cause}"))),
+        }
+    }
 }
 
 pub(crate) struct Settings<'a> {
     pub ca_file: Option<&'a Path>,
     pub allows_plain_http: bool,
-    /// Where pinned downloads are kept.
+    /// Where downloads are kept.
     pub cache: Option<PathBuf>,
+    pub unpinned: Unpinned,
+    pub indexes: Indexes,
     /// Told the bytes of a file that have arrived, and its size if that is known.
     pub meter: &'a dyn Fn(u64, Option<u64>),
 }
 
 /// Blocks, so it must not be called on an async runtime's thread.
 pub(crate) fn fetch(location: &Location, pin: Option<&str>, settings: &Settings<'_>) -> Result<Download, FetchError> {
+    let (name, pin) = (location.to_string(), pin.or(location.digest()));
+    let cache = Cache::new(settings, pin, &location.identity());
+    let (digest, parts) = get(location, pin, &cache, settings).map_err(|fault| fault.of(&name))?;
+    Ok(Download { name, digest, parts })
+}
+
+/// All tags of the repository that `location` is in. A URL has none.
+pub(crate) fn tags(location: &Location, settings: &Settings<'_>) -> Result<Vec<String>, FetchError> {
+    let Location::Registry(reference) = location else { return Ok(Vec::new()) };
+    let name = format!("oci://{}/{}", reference.registry(), reference.repository());
+    registry::tags(&Http::new(&name, settings), reference).map_err(|fault| fault.of(&name))
+}
+
+fn get(
+    location: &Location,
+    pin: Option<&str>,
+    cache: &Cache,
+    settings: &Settings<'_>,
+) -> Result<(String, Vec<Part>), Fault> {
     let name = location.to_string();
     let http = Http::new(&name, settings);
-    let pin = pin.or(location.digest());
-    let cache = Cache::new(settings.cache.as_deref().filter(|_| pin.is_some()), location);
-    let fetched = match location {
-        Location::Url(url) => download(&http, url, pin, &cache),
-        Location::Registry(reference) => registry::pull(&http, reference, pin, &cache),
-    };
-    let (digest, parts) = fetched.map_err(|fault| match fault {
-        Fault::BadInput(cause) => FetchError::BadInput(BundleError::new(cause).in_file(&name)),
-        Fault::Unfinished(cause) => FetchError::Unfinished(printable(&format!("{name}: {cause}"))),
-    })?;
-    Ok(Download { name, digest, parts })
+    match location {
+        Location::Url(url) => download(&http, url, pin, cache),
+        Location::Registry(reference) => registry::pull(&http, reference, pin, cache),
+    }
 }
 
 fn download(http: &Http<'_>, url: &Url, pin: Option<&str>, cache: &Cache) -> Result<(String, Vec<Part>), Fault> {
@@ -82,12 +119,12 @@ fn pinned(
     cache: &Cache,
     get: impl FnOnce() -> Result<Vec<u8>, Fault>,
 ) -> Result<(String, Vec<u8>), Fault> {
-    if let Some(cached) = pin.and_then(|pin| Some((pin.to_owned(), cache.read(pin)?))) {
+    if let Some(cached) = cache.find(pin) {
         return Ok(cached);
     }
     let bytes = get()?;
     let digest = digest_of(&bytes);
     check_pin(&digest, pin).map_err(|error| Fault::BadInput(error.message))?;
-    cache.write(&digest, &bytes);
+    cache.keep(&digest, &bytes);
     Ok((digest, bytes))
 }

@@ -10,13 +10,17 @@ use oci_client::{
         OciDescriptor, OciManifest,
     },
 };
-use reqwest::{StatusCode, Url, header::HeaderValue};
+use reqwest::{
+    StatusCode, Url,
+    header::{HeaderMap, HeaderValue, LINK},
+};
+use serde::Deserialize;
 
 use super::{
     Fault,
     cache::Cache,
     credentials,
-    http::{Http, Request},
+    http::{Answer, Http, Request},
     location::{is_digest, origin},
     login::Challenge,
     pinned,
@@ -31,6 +35,8 @@ use crate::source::{
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 const MANIFEST_TYPES: [&str; 4] =
     [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
+/// Ends a list whose pages go round in a circle.
+const MAX_PAGES: usize = 1000;
 const HELM_PROVENANCE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 const ORAS_FOLDER: &str = "io.deis.oras.content.unpack";
 
@@ -53,6 +59,32 @@ pub(super) fn pull(
         })
     });
     Ok((digest, parts.collect::<Result<_, Fault>>()?))
+}
+
+/// With the `+` of a chart's version, which Helm stores as `_`.
+pub(super) fn tags(http: &Http<'_>, reference: &Reference) -> Result<Vec<String>, Fault> {
+    #[derive(Deserialize)]
+    struct Page {
+        tags: Option<Vec<String>>,
+    }
+    let broken = |what: &str| Fault::Unfinished(format!("the registry's list of tags {what}; check the address"));
+    let mut session = Session { http, reference, base: None, authorization: None };
+    let (mut url, mut tags) = (session.url("tags/list?n=1000")?, Vec::new());
+    for _ in 0..MAX_PAGES {
+        let (headers, body) = session.send(Request::get(url.clone(), MAX_FILE_BYTES))?;
+        let page: Page = serde_json::from_slice(&body).map_err(|_| broken("is not valid"))?;
+        tags.extend(page.tags.into_iter().flatten().map(|tag| tag.replace('_', "+")));
+        let Some(next) = next_page(&headers) else { return Ok(tags) };
+        // The next request carries the token.
+        url = url.join(next).ok().filter(|it| it.origin() == url.origin()).ok_or_else(|| broken("leads elsewhere"))?;
+    }
+    Err(broken("has no end"))
+}
+
+/// From `Link: <ADDRESS>; rel="next"`.
+fn next_page(headers: &HeaderMap) -> Option<&str> {
+    let links = headers.get_all(LINK).iter().filter_map(|it| it.to_str().ok()).flat_map(|it| it.split('<'));
+    links.filter_map(|link| link.split_once('>')).find(|(_, rest)| rest.contains("next")).map(|(address, _)| address)
 }
 
 /// Media types say nothing of the packing: ORAS calls a plain file a tar.
@@ -100,24 +132,33 @@ impl Session<'_> {
         Ok(bytes)
     }
 
-    /// Logs in when the registry asks, so that a helper runs only if it is needed and an expired token is replaced.
     fn get(&mut self, path: &str, max_bytes: u64) -> Result<Vec<u8>, Fault> {
+        let accept = path.starts_with("manifests/").then(|| MANIFEST_TYPES.join(", "));
+        let request = Request { accept, ..Request::get(self.url(path)?, max_bytes) };
+        Ok(self.send(request)?.1)
+    }
+
+    fn url(&mut self, path: &str) -> Result<Url, Fault> {
+        address(&format!("{}{}/{path}", self.base()?, self.reference.repository()))
+    }
+
+    /// Logs in when the registry asks, so that a helper runs only if it is needed and an expired token is replaced.
+    fn send(&mut self, mut request: Request) -> Result<(HeaderMap, Vec<u8>), Fault> {
         let (base, registry, repository) = (self.base()?, self.reference.registry(), self.reference.repository());
-        let mut request = Request::get(address(&format!("{base}{repository}/{path}"))?, max_bytes);
-        request.accept = path.starts_with("manifests/").then(|| MANIFEST_TYPES.join(", "));
+        let open = |answer: Answer, if_denied: &str| Ok((answer.headers.clone(), answer.into_body(if_denied)?));
         request.authorization = self.authorization.clone();
         let answer = self.http.send(&request)?;
         // A host that the registry redirects to has no say in where credentials go.
         let is_challenge = answer.status == StatusCode::UNAUTHORIZED && answer.origin == origin(&base);
         let Some(challenge) = Challenge::of(&answer.headers).filter(|_| is_challenge) else {
-            return answer.into_body("check the name, and your right to pull it");
+            return open(answer, "check the name, and your right to pull it");
         };
         let credential = credentials::find(registry);
         let state = credential.as_ref().map_or_else(String::as_str, |_| "the stored credentials do not allow it");
         let if_denied = format!("{state}. Check the name, or run: docker login {registry}");
         self.authorization = challenge.answer(self.http, (&base, repository), credential.as_ref().ok(), &if_denied)?;
         request.authorization = self.authorization.clone();
-        self.http.send(&request)?.into_body(&if_denied)
+        open(self.http.send(&request)?, &if_denied)
     }
 
     fn base(&mut self) -> Result<Url, Fault> {

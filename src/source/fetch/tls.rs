@@ -10,12 +10,13 @@ use rustls::{
 use super::Fault;
 use crate::tls::provider;
 
-pub(super) fn config(ca_file: Option<&Path>) -> Result<ClientConfig, Fault> {
+pub(super) fn config(ca_file: Option<&Path>, helm_ca_file: Option<&Path>) -> Result<ClientConfig, Fault> {
     let is_chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| env::var_os(name).is_some());
     let mut roots = system_or_public(rustls_native_certs::load_native_certs().certs, is_chosen);
-    if let Some(path) = ca_file {
+    for (origin, path) in [("--ca-file", ca_file), ("Helm's caFile", helm_ca_file)] {
+        let Some(path) = path else { continue };
         add_file(&mut roots, path).map_err(|cause| {
-            Fault::BadInput(format!("--ca-file {}: {cause}; give a file of PEM certificates", path.display()))
+            Fault::BadInput(format!("{origin} {}: {cause}; give a file of PEM certificates", path.display()))
         })?;
     }
     let builder = ClientConfig::builder_with_provider(provider());
