@@ -56,12 +56,12 @@ one_deployment_installs_and_upgrades_a_file_of_bundles() {
   local mounted
   choose_stock platform --bundles=bundles.yaml
   list_bundles v1.2.1 400 v0.76.2 700 "$(packaged_chart 1.0.0 size)"
-  follow bundles deploy
+  follow bundles-file deploy
   expect "the stamps" "1.2.1 0.76.2 1.0.0" "$(platform_stamps)"
   put_widget charted.example.com small '{"size": "1"}'
 
   list_bundles v1.6.1 550 v0.93.0 800 "$(packaged_chart 1.1.0 size colour)"
-  follow bundles deploy
+  follow bundles-file deploy
   expect "the stamps" "1.6.1 0.93.0 1.1.0" "$(platform_stamps)"
   expect "the widget" 1 "$(kubectl get widgets.charted.example.com small --output 'jsonpath={.spec.size}')"
   expect "the Deployments" crd-bootstrap-platform "$(of addon deployments .metadata.name)"
@@ -72,7 +72,7 @@ one_deployment_installs_and_upgrades_a_file_of_bundles() {
   expect "the ConfigMaps" "$mounted" "$(of addon configmaps .metadata.name | sorted)"
 
   follow deploy uninstall
-  follow bundles remove
+  follow bundles-file remove
   expect "the ConfigMaps" "" "$(of addon configmaps .metadata.name)"
   fails_saying NotFound kubectl --namespace kube-system get lease crd-bootstrap-charted
 }
