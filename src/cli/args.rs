@@ -49,7 +49,7 @@ Examples:
   crd-bootstrap apply
   crd-bootstrap apply -f config/crd --bundle-name widgets --bundle-version 1.2.0
   crd-bootstrap apply -f oci://example.com/charts/widgets:1.2.0
-  helm template my-release my-chart -n my-namespace --include-crds | crd-bootstrap apply -f -
+  crd-bootstrap apply -f widgets-1.2.0.tgz --helm-release shop/widgets --values values.yaml
   crd-bootstrap apply --bundles bundles.yaml   Every project that the file lists
   crd-bootstrap apply --migrate                Also retire versions that the bundle has dropped
   crd-bootstrap apply --allow downgrade        Roll back on purpose")]

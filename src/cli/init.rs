@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{
     Exit,
+    bundles::file::BLANK,
     commands::{advise, install},
     context::Context,
     flags::PaceFlags,
@@ -18,8 +19,6 @@ use crate::{
     rules::origin::{Draft, Upstream},
     text::{count, first_few, list, printable},
 };
-
-const BLANK: &str = "FILL-IN";
 
 #[derive(clap::Args)]
 pub(super) struct Init {

@@ -50,13 +50,13 @@ impl Prune {
     /// A bundle that is leaving may have no source any more, and the embedded CRDs are not its own.
     fn load(&self, context: &Context) -> Result<Bundle> {
         let BundleFlags { from, bundles, globs, verify_only, .. } = &self.bundle;
-        match self.bundle.bundle_name.iter().next().filter(|_| self.all && from.is_empty() && bundles.is_none()) {
-            Some(name) => {
+        match &self.bundle.bundle_name[..] {
+            [name] if self.all && from.is_empty() && bundles.is_none() => {
                 let (include, exclude) = (globs.include.clone(), globs.exclude.clone());
                 let selection = Selection { include, exclude, verify_only: verify_only.clone() };
                 Ok(Bundle::by_name(name, self.bundle.bundle_version.as_deref(), selection)?)
             }
-            None => self.bundle.load(context),
+            _ => self.bundle.load(context),
         }
     }
 }

@@ -62,12 +62,6 @@ impl HelmRelease {
         Ok(Self { namespace: namespace.to_owned(), name: name.to_owned() })
     }
 
-    /// The release whose marks `crd` has.
-    pub fn of(crd: &Definition) -> Option<Self> {
-        let [namespace, name] = [RELEASE_NAMESPACE, RELEASE_NAME].map(|key| crd.annotations.get(key).cloned());
-        Some(Self { namespace: namespace?, name: name? })
-    }
-
     /// Without these, Helm refuses to take over an object that it has not created.
     pub fn mark(&self, crd: &mut Definition) {
         crd.labels.insert(MANAGED_BY.into(), "Helm".into());

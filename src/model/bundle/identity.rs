@@ -43,8 +43,7 @@ impl BundleVersion {
 
     /// Whether it has the numbers of `upstream`, or names them after a `+`.
     pub(crate) fn stands_for(&self, upstream: &Self) -> bool {
-        let named = Self::strict(&self.0.build);
-        [Some(self), named.as_ref()].into_iter().flatten().any(|it| it.numbers() == upstream.numbers())
+        [self.numbers(), self.clone().upstream().numbers()].contains(&upstream.numbers())
     }
 
     /// Itself, written so that it stands for `upstream`.
@@ -53,7 +52,12 @@ impl BundleVersion {
         format!("{}+{major}.{minor}.{patch}", semver::Version { build: semver::BuildMetadata::EMPTY, ..self.0.clone() })
     }
 
-    fn numbers(&self) -> [u64; 3] {
+    /// The one that it names after a `+`, or else itself.
+    pub(crate) fn upstream(self) -> Self {
+        Self::strict(&self.0.build).unwrap_or(self)
+    }
+
+    pub(crate) fn numbers(&self) -> [u64; 3] {
         [self.0.major, self.0.minor, self.0.patch]
     }
 
@@ -61,11 +65,6 @@ impl BundleVersion {
     /// v1.2.0-5-gabc1234 after v1.2.0.
     pub(crate) fn cmp_by_counting(&self, other: &Self) -> Ordering {
         self.count().cmp(&other.count())
-    }
-
-    /// The major and the minor version.
-    pub(crate) fn line(&self) -> (u64, u64) {
-        (self.0.major, self.0.minor)
     }
 
     fn count(&self) -> impl Ord {

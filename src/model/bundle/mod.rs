@@ -39,7 +39,15 @@ impl Bundle {
     /// One whose CRDs are whatever the cluster has under its label.
     pub(crate) fn by_name(name: &str, version: Option<&str>, selection: Selection) -> Result<Self, BundleError> {
         let id = BundleId { name: check_bundle_name(name)?, version: version.map(str::parse).transpose()? };
-        Ok(Self { id, manifests: Vec::new(), selection, left_out: Vec::new(), notes: Vec::new(), source_digest: None })
+        Ok(Self {
+            id,
+            manifests: Vec::new(),
+            selection,
+            left_out: Vec::new(),
+            notes: Vec::new(),
+            source_digest: None,
+            is_rendered: false,
+        })
     }
 
     /// The name and version.

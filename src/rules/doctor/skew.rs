@@ -26,7 +26,7 @@ impl Examination<'_> {
             |it: &&DeployedChart| stamps.bundle.is_some_and(|name| name == it.name || name == it.release.name);
         let named = self.chart().filter(is_named).or_else(|| self.charts.iter().find(is_named));
         let cause = match named.zip(stamps.release()) {
-            Some((chart, stamped)) => by_versions(chart, stamped),
+            Some((chart, stamped)) => by_versions(chart, stamped.upstream()),
             None => self.by_content(self.chart()?),
         };
         Some(Finding::new(Rule::ReleaseSkew, cause?))
@@ -42,8 +42,9 @@ impl Examination<'_> {
 
 /// A bundle has either the chart's version or the application's, so the nearer one counts.
 fn by_versions(chart: &DeployedChart, stamped: BundleVersion) -> Option<Skew> {
-    let (major, minor) = stamped.line();
-    let distance = |it: &BundleVersion| (it.line().0.abs_diff(major), it.line().1.abs_diff(minor), *it != stamped);
+    let [major, minor, _] = stamped.numbers();
+    let distance =
+        |it: &BundleVersion| (it.numbers()[0].abs_diff(major), it.numbers()[1].abs_diff(minor), *it != stamped);
     let versions = [&chart.version, &chart.app_version].into_iter().filter_map(|it| it.parse().ok());
     let running = versions.min_by_key(distance)?;
     let ((majors, minors, _), is_ahead) = (distance(&running), running > stamped);

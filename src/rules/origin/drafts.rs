@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     model::{BundleVersion, DeployedChart, Footprint, HelmRelease, group},
-    rules::precedence::is_release_key,
+    rules::is_release_key,
 };
 
 /// Under these, each project has a domain of its own.
@@ -137,7 +137,7 @@ fn is_locked(crd: &Footprint) -> bool {
 
 fn upstream_version(crd: &Footprint) -> Option<BundleVersion> {
     let own = crd.marks.iter().find(|(key, _)| is_release_key(key)).map(|(_, value)| value.as_str());
-    own.or(crd.mark("app.kubernetes.io/version"))?.parse().ok()
+    BundleVersion::strict(own.or(crd.mark("app.kubernetes.io/version"))?)
 }
 
 /// The part of its group that all CRDs of a project share.
