@@ -85,7 +85,7 @@ fn taken_out(old: &Bundle, bundles: &Bundles) -> Report {
     let orphan = |crd: &str| {
         let reason = match bundles.iter().find(|new| new.own_crd_names().any(|it| it == crd)) {
             Some(heir) => format!("its bundle is no longer in the file, and {} has it now", heir.id().name),
-            None => "its bundle is no longer in the file; it stays in the cluster".to_owned(),
+            None => "its bundle is no longer in the file; it stays in the cluster until `prune --all`".to_owned(),
         };
         CrdReport { reason: Some(reason), ..CrdReport::new(crd, Action::Orphan, false) }
     };

@@ -47,15 +47,17 @@ pub(super) fn init(args: &Init, context: &Context) -> Result<Exit> {
     let inventory = install(context, args.pace.options(context), async |it| it.inventory().await)?;
     let (inventory, unread) = inventory.map_err(|error| advise(&error, &context.options()))?;
     unread.iter().for_each(|what| tracing::warn!("not looked at, so more is left blank: {}", printable(what)));
-    let (drafts, locked) = inventory.drafts();
+    let (drafts, left_out) = inventory.drafts();
     if drafts.is_empty() {
         bail!("the cluster has no CRD that a bundle could hold; check the kubeconfig and its context");
     }
     let chart = |draft: &Draft| inventory.charts.iter().find(|it| Some(&it.release) == draft.release.as_ref());
     let (repositories, offers) = known_to_helm(drafts.iter().filter_map(chart));
     let mut text = String::new();
-    if !locked.is_empty() {
-        text += &format!("# Left to OLM or the addon manager: {}\n", first_few(&locked, locked.len()));
+    for (why, crds) in
+        [("Left to OLM or the addon manager", left_out.locked), ("No longer in their charts", left_out.dropped)]
+    {
+        text.extend((!crds.is_empty()).then(|| format!("# {why}: {}\n", first_few(&crds, crds.len()))));
     }
     text += "bundles:\n";
     for draft in &drafts {

@@ -2,11 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{User, text};
-use crate::{
-    sources::server::{Server, reply},
-    support::*,
-};
+use super::{User, publish, text};
+use crate::support::*;
 
 fn crd(group: &str) -> Crd {
     Crd::new("widgets", group, "v1*")
@@ -14,19 +11,6 @@ fn crd(group: &str) -> Crd {
 
 fn entries(printed: &Outcome) -> Value {
     serde_saphyr::from_str::<Value>(&printed.stdout).unwrap()["bundles"].take()
-}
-
-/// Publishes `charts` as the repository `name`, and adds it to helm's.
-fn publish(user: &User, name: &str, charts: &[&str]) -> Server {
-    user.helm(&format!("package -d {name} {}", charts.join(" ")));
-    user.helm(&format!("repo index {name}"));
-    let folder = user.home.join(name);
-    let server = Server::start(move |request| match std::fs::read(folder.join(&request.path[1..])) {
-        Ok(body) => reply(200, "", body),
-        Err(_) => reply(404, "", ""),
-    });
-    user.helm(&format!("repo add {name} {} --force-update", server.url("http", "")));
-    server
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod init;
 mod releases;
+mod walk;
 
 use std::{
     fs,
@@ -9,7 +10,10 @@ use std::{
     process::Command,
 };
 
-use crate::support::*;
+use crate::{
+    sources::server::{Server, reply},
+    support::*,
+};
 
 /// A user of helm and of crd-bootstrap, with one home folder for both.
 struct User<'a> {
@@ -60,4 +64,17 @@ impl<'a> User<'a> {
 
 fn text(crd: &Crd) -> String {
     format!("---\n{}\n", crd.0)
+}
+
+/// Publishes `charts` as the repository `name`, and adds it to helm's.
+fn publish(user: &User, name: &str, charts: &[&str]) -> Server {
+    user.helm(&format!("package -d {name} {}", charts.join(" ")));
+    user.helm(&format!("repo index {name}"));
+    let folder = user.home.join(name);
+    let server = Server::start(move |request| match std::fs::read(folder.join(&request.path[1..])) {
+        Ok(body) => reply(200, "", body),
+        Err(_) => reply(404, "", ""),
+    });
+    user.helm(&format!("repo add {name} {} --force-update", server.url("http", "")));
+    server
 }

@@ -36,6 +36,14 @@ pub(crate) enum Upstream {
     Unknown,
 }
 
+/// The CRDs that no entry has.
+pub(crate) struct LeftOut {
+    /// A platform keeps them.
+    pub locked: Vec<String>,
+    /// Helm installed them beside others of their group, and its chart no longer has them.
+    pub dropped: Vec<String>,
+}
+
 struct Traced<'a> {
     crd: &'a Footprint,
     chart: Option<&'a DeployedChart>,
@@ -43,11 +51,16 @@ struct Traced<'a> {
 }
 
 impl Inventory {
-    /// In the order of their names. Also returns the CRDs that are left out, because a platform keeps them.
-    pub fn drafts(&self) -> (Vec<Draft>, Vec<String>) {
+    /// In the order of their names.
+    pub fn drafts(&self) -> (Vec<Draft>, LeftOut) {
         let (locked, crds): (Vec<&Footprint>, Vec<_>) = self.crds.iter().partition(|crd| is_locked(crd));
         let trace = |crd| Traced { crd, chart: chart_of(crd, &self.charts), delivery: delivery_of(crd, &self.gitops) };
-        let traced: Vec<Traced<'_>> = crds.into_iter().map(trace).collect();
+        let mut traced: Vec<Traced<'_>> = crds.into_iter().map(trace).collect();
+        let is_loose = |it: &Traced<'_>| it.crd.bundle.is_none() && it.installer().is_none();
+        let placed: BTreeSet<&str> = traced.iter().filter(|it| !is_loose(it)).map(|it| group(&it.crd.name)).collect();
+        let dropped =
+            traced.extract_if(.., |it| is_loose(it) && it.crd.is_from_helm() && placed.contains(group(&it.crd.name)));
+        let dropped = dropped.map(|it| it.crd.name.clone()).collect();
         // A chart's CRD that its bundle has not stamped must not make a second entry for that chart.
         let bundles: BTreeMap<_, _> =
             traced.iter().filter_map(|it| it.installer().zip(it.crd.bundle.clone())).collect();
@@ -67,7 +80,7 @@ impl Inventory {
             draft.name = candidates.find(|it| names.insert(it.clone())).unwrap_or_default();
         }
         drafts.sort_by(|one, other| one.name.cmp(&other.name));
-        (drafts, locked.into_iter().map(|crd| crd.name.clone()).collect())
+        (drafts, LeftOut { locked: locked.into_iter().map(|crd| crd.name.clone()).collect(), dropped })
     }
 
     /// `all` is never empty.

@@ -23,16 +23,18 @@ pub(crate) struct Inventory {
 }
 
 /// Helm leaves no mark on what it installs from `crds/`, and its record lacks the files of subcharts. Those CRDs are
-/// known by the release that was installed just after them, and that uses their group.
+/// known by the release that was installed next after them, if it uses their group.
 pub(crate) fn chart_of<'a>(crd: &Footprint, charts: &'a [DeployedChart]) -> Option<&'a DeployedChart> {
     if let Some(release) = crd.marked_release() {
         return charts.iter().find(|chart| chart.release == release);
     }
     let delay = |chart: &DeployedChart| Some(chart.installed_at?.duration_since(crd.created_at?));
+    // The server's times are in whole seconds.
+    let is_next = |own| !charts.iter().filter_map(delay).any(|it| (SignedDuration::from_secs(1)..own).contains(&it));
     let is_in_subchart = |chart: &&DeployedChart| {
         chart.has_subcharts
             && chart.groups.contains(group(&crd.name))
-            && delay(chart).is_some_and(|it| INSTALL_TIME.contains(&it))
+            && delay(chart).is_some_and(|it| INSTALL_TIME.contains(&it) && is_next(it))
     };
     // A later release of the chart may have brought it, through its bundle.
     let is_own = |chart: &&DeployedChart| crd.is_from_helm() || crd.bundle.as_ref() == Some(&chart.name);

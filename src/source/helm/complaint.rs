@@ -23,7 +23,7 @@ pub(super) fn explain(stderr: &str, mut templates: impl Iterator<Item = String>,
         ),
         (Some(place), None) => format!("helm fails at {place}; the chart may need other {GIVE_VALUES}. {withheld}"),
         _ if error.contains("specifications of the schema") => {
-            format!("the values do not meet the chart's values.schema.json; mend them with {GIVE_VALUES}. {withheld}")
+            format!("the values do not meet a subchart's values.schema.json; mend them with {GIVE_VALUES}. {withheld}")
         }
         _ if *values == json!({}) && !error.is_empty() && !error.contains("template") => {
             format!("helm template fails: {}", shorten(error, MAX_QUOTE))

@@ -39,6 +39,8 @@ impl<'a> Template<'a> {
             let text = file.read()?.replace("kubeVersion", "ignoredKubeVersion");
             *file = Source::bytes(file.name.clone(), text.into_bytes());
         }
+        // Helm 4 rejects some schemas that Helm 3 took, and checks the values anyway when it installs.
+        copy.files.retain(|path, _| !path.ends_with("values.schema.json"));
         Ok(Self { chart, files, values, copy: Scratch::of(&copy)?, apis: BTreeSet::new() })
     }
 
