@@ -12,7 +12,7 @@ use super::{
     diff,
     flags::{DetailFlags, Format, LeaseFlags},
     runtime,
-    sources::SourceFlags,
+    sources::{SourceFlags, check_one_stdin},
     views::{Occasion, View, print_all},
 };
 use crate::{
@@ -42,10 +42,7 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
 
 /// The bundles, and the options that the flags give all of them.
 fn load(args: &args::Apply, context: &Context) -> Result<(Bundles, Options)> {
-    let pipes = args.objects.iter().chain(&args.change.bundle.from).filter(|path| path.as_os_str() == "-").count();
-    if pipes > 1 && args.objects.iter().any(|path| path.as_os_str() == "-") {
-        bail!(BadArguments("standard input can be read only once; give a file or a folder to the others".into()));
-    }
+    check_one_stdin(args.objects.iter().chain(&args.change.bundle.from))?;
     let bundles = args.change.bundle.load_all(context)?;
     let mut shared = args.change.options(bundles.all_crd_names(), context)?;
     shared.policy.names_all_objects = args.detail.all_objects;

@@ -62,11 +62,8 @@ pub(super) fn convert(args: &Convert, context: &Context) -> Result<Exit> {
 }
 
 fn check_pipes(args: &Convert) -> Result<()> {
-    let is_stdin = |path: &&PathBuf| path.as_os_str() == "-";
-    if args.paths.iter().chain(&args.against).chain(&args.bundle.from).filter(is_stdin).count() > 1 {
-        bail!(BadArguments("standard input can be read only once; give a file or a folder to the others".into()));
-    }
-    let is_pipe = |path: &PathBuf| is_stdin(&path) || path.exists() && !path.is_file() && !path.is_dir();
+    super::sources::check_one_stdin(args.paths.iter().chain(&args.against).chain(&args.bundle.from))?;
+    let is_pipe = |path: &PathBuf| path.as_os_str() == "-" || path.exists() && !path.is_file() && !path.is_dir();
     if args.in_place && args.paths.iter().any(is_pipe) {
         bail!(BadArguments("a pipe cannot be replaced; give files or folders, or leave out --in-place".into()));
     }

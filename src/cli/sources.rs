@@ -124,3 +124,10 @@ pub(super) fn parse_digest(text: &str) -> Result<String, String> {
         .then(|| format!("sha256:{}", hex.to_ascii_lowercase()))
         .ok_or_else(|| "expected sha256: and 64 hexadecimal digits".into())
 }
+
+pub(super) fn check_one_stdin<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<(), BadArguments> {
+    match paths.filter(|path| path.as_os_str() == "-").count() {
+        0 | 1 => Ok(()),
+        _ => Err(BadArguments("standard input can be read only once; give a file or a folder to the others".into())),
+    }
+}

@@ -19,7 +19,8 @@ pub(crate) struct Converter<'a> {
     new: &'a Spec,
     carrier: Option<Carrier>,
     flaws: Vec<(Move, Flaw)>,
-    judge: Judge<'a>,
+    /// For the new release.
+    pub(super) judge: Judge<'a>,
     /// Each version as manifests were written for it, with its schema once that is needed.
     earlier: BTreeMap<&'a ApiVersion, (&'a Version, OnceLock<Value>)>,
     stored_schema: OnceLock<Value>,

@@ -110,11 +110,11 @@ pub(crate) fn check(
     policy: &Policy,
 ) -> (Vec<Finding>, ManifestCount) {
     let converter = Converter::new(moves, old, new);
-    let (old, new) = (old.map(Judge::new), Judge::new(new));
+    let old = old.map(Judge::new);
     let mut count = ManifestCount { skipped: files.skipped.clone(), ..ManifestCount::default() };
     let mut causes: BTreeMap<_, (Tally, Vec<FileLine>, bool)> = BTreeMap::new();
     for Verdict { fate, is_convertible, name, version, mut faults } in
-        in_parallel(&files.manifests, |it| verdict(it, old.as_ref(), &new, &converter))
+        in_parallel(&files.manifests, |it| verdict(it, old.as_ref(), &converter))
     {
         match fate {
             Fate::Rejected => count.rejected += 1,
@@ -143,9 +143,9 @@ pub(crate) fn check(
     (causes.into_iter().map(finding).collect(), count)
 }
 
-fn verdict(manifest: &ObjectManifest, old: Option<&Judge<'_>>, new: &Judge<'_>, converter: &Converter<'_>) -> Verdict {
+fn verdict(manifest: &ObjectManifest, old: Option<&Judge<'_>>, converter: &Converter<'_>) -> Verdict {
     let value = manifest.to_value();
-    let (mut faults, mut unevaluated) = (new.faults(&value), Vec::new());
+    let (mut faults, mut unevaluated) = (converter.judge.faults(&value), Vec::new());
     unevaluated.extend(faults.extract_if(.., |(fault, _)| !fault.is_evaluated()));
     let placeholders: Vec<_> = faults.extract_if(.., |(_, keys)| is_placeholder(&value, keys)).collect();
     let before = old.filter(|_| !faults.is_empty() || !unevaluated.is_empty()).map(|old| old.faults(&value));

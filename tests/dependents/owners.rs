@@ -5,7 +5,11 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{follow, install, remove_version_unchecked, things, upgrade};
-use crate::{deploy::printed::Printed, support::*};
+use crate::{
+    deploy::printed::Printed,
+    migration::webhooks::{drop_colour, mutating},
+    support::*,
+};
 
 const CASE: &str = "owner-references-old-version";
 
@@ -175,6 +179,22 @@ fn a_dependent_that_takes_no_write_refuses_before_anything_is_written() {
 
     assert_eq!((scene.api.crd(&things(&scene)), proxy.count(Request::is_write)), (before, 0));
     run("--allow version-referenced").exits(0);
+}
+
+#[test]
+fn a_dependent_that_a_write_would_damage_refuses_and_keeps_its_value() {
+    let scene = Scene::new();
+    let (_, dependents) = store_family(&scene);
+    scene.api.install("other", &scene.widgets("v1alpha1*").field("colour").0);
+    let mut widget = scene.widget("v1alpha1", "a", &json!({"colour": "red"}));
+    widget["metadata"]["ownerReferences"] = dependents[0]["metadata"]["ownerReferences"].clone();
+    scene.api.apply("operator", &widget);
+    let _webhook = mutating(&scene, |_| drop_colour());
+
+    let outcome = upgrade(&scene, "apply --migrate", CASE);
+
+    assert_eq!(scene.stored()[0]["spec"]["colour"], "red");
+    outcome.refuses("version-referenced").says("drops .spec.colour");
 }
 
 #[test]

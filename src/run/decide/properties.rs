@@ -51,7 +51,7 @@ prop_compose! {
                 "conversion": conversion,
             },
         });
-        version.iter().fold(Bundle::builder().crd(&crd), |builder, &index| builder.version(RELEASES[index])).build().unwrap()
+        Bundle::builder().crd(&crd).build().unwrap().with_version(version.map(|index| RELEASES[index].parse().unwrap()))
     }
 }
 
