@@ -1,9 +1,12 @@
 //! Registries that hand out tokens, redirect or lie, which the real one cannot be made to do.
 
+use std::process::Command;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{fixtures::*, server::*, tools::docker_config};
-use crate::support::Outcome;
+use crate::{files::helpers::Folder, support::Outcome};
 
 const TOKEN: &str = "t0ken-for-pulling";
 
@@ -53,6 +56,65 @@ fn a_token_is_fetched_with_whatever_is_stored_and_stays_with_the_registry() {
     assert_eq!(by_password.header("authorization"), Some(&*format!("Basic {BASIC}")));
     assert!(by_identity.body.starts_with(&format!("{QUERY}&grant_type=refresh_token&refresh_token={PASSWORD}")));
     assert!(storage.requests().iter().all(|request| request.header("authorization").is_none()));
+}
+
+#[test]
+fn each_stored_login_is_tried_until_one_is_taken() {
+    let registry = Server::start(|request| match request.header("authorization") {
+        header if header != Some(&format!("Basic {BASIC}")) => {
+            reply(401, "WWW-Authenticate: Basic realm=\"a\"\r\n", "")
+        }
+        _ if request.path.contains("/manifests/") => reply(200, "", manifest(&[layer(&crd("a"))])),
+        _ => reply(200, "", crd("a")),
+    });
+    let auths = |auth: &str| json!({&registry.host: {"auth": auth}});
+    let (expired, fresh) = (auths("b2xkOm9sZA=="), json!({"auths": auths(BASIC)}));
+    let decoded = String::from_utf8(STANDARD.decode(BASIC).unwrap()).unwrap();
+    let (user, secret) = decoded.split_once(':').unwrap();
+    let helper = format!("#!/bin/sh\nread -r _\necho '{}'", json!({"Username": user, "Secret": secret}));
+    let cases = [
+        (json!({"auths": expired}), fresh.clone()),
+        (json!({"auths": auths("")}), fresh),
+        (json!({"auths": expired, "credsStore": "test"}), json!({})),
+        (json!({"auths": auths(""), "credsStore": "test"}), json!({})),
+    ];
+    for (docker, helm) in cases {
+        let home = Folder::new().with("config.json", docker.to_string()).with("helm.json", helm.to_string());
+        let home = home.with("helper", &helper);
+        // A copy, because a file that this process has just written may still be open in a child of another thread.
+        Command::new("install").arg(home.join("helper")).arg(home.join("docker-credential-test")).status().unwrap();
+        let cli = list(registry.url("oci", "/team/crds:1")).trusting(&registry).with_env("PATH", home.path());
+        let cli = cli.with_env("DOCKER_CONFIG", home.path()).with_env("HELM_REGISTRY_CONFIG", home.join("helm.json"));
+        cli.report().keeps_secrets().holds("a");
+    }
+}
+
+#[test]
+fn an_artifact_behind_an_index_loads_by_the_indexs_digest_unless_it_has_been_replaced() {
+    let inner = manifest(&[layer(&crd("a"))]);
+    let attestation = json!({"mediaType": "a", "digest": sha256("{}"), "size": 2, "platform": {"os": "unknown", "architecture": "unknown"}});
+    let index = json!({"schemaVersion": 2, "manifests": [attestation, layer(&inner)]}).to_string();
+    let serving = |inner: String| {
+        let index = index.clone();
+        Server::start(move |request| match &*request.path {
+            "/v2/team/crds/manifests/1" => reply(200, "", &index),
+            path => reply(200, "", if path.contains("/manifests/") { inner.clone() } else { crd("a") }),
+        })
+    };
+    let (honest, other) = (serving(inner), serving(manifest(&[layer(&crd("b"))])));
+
+    assert_eq!(pull(&honest, &json!({}), &honest).holds("a").json()["sourceDigest"], sha256(&index));
+    pull(&other, &json!({}), &other).exits(2).says("its digest is");
+}
+
+#[test]
+fn a_rate_limit_is_reported_in_the_registrys_words() {
+    let body = json!({"errors": [{"code": "TOOMANYREQUESTS", "message": "You have reached your pull rate limit"}]});
+    let registry = Server::start(move |_| reply(429, "Retry-After: 0\r\n", body.to_string()));
+    pull(&registry, &json!({}), &registry)
+        .exits(1)
+        .says("pull rate limit), after 4 attempts; wait")
+        .never_says("network");
 }
 
 #[test]

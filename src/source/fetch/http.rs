@@ -22,6 +22,7 @@ use super::{
 };
 use crate::tls::fault_in;
 
+const MAX_ERROR_BYTES: u64 = 4 << 10;
 const MAX_REDIRECTS: usize = 10;
 
 pub(super) struct Http<'a> {
@@ -68,9 +69,7 @@ impl Answer {
             StatusCode::NOT_FOUND | StatusCode::GONE => {
                 Err(Fault::Absent(format!("{answered}; check the name and the version")))
             }
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Err(Fault::Unfinished(format!("{answered}; {if_denied}")))
-            }
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Fault::Denied(format!("{answered}; {if_denied}"))),
             _ => Err(Fault::Unfinished(format!("{answered}; check the address"))),
         }
     }
@@ -151,8 +150,10 @@ impl<'a> Http<'a> {
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         if matches!(status.as_u16(), 408 | 429 | 500 | 502..=504) {
             let seconds = headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-            let cause = format!("{origin} answered {status}");
-            return Err(Failure::Passing { cause, retry_after: seconds.map(Duration::from_secs) });
+            let is_limited = status == StatusCode::TOO_MANY_REQUESTS;
+            let said = is_limited.then(|| registry_message(response)).flatten().map(|it| format!(" ({it})"));
+            let cause = format!("{origin} answered {status}{}", said.unwrap_or_default());
+            return Err(Failure::Passing { cause, is_limited, retry_after: seconds.map(Duration::from_secs) });
         }
         let body = if status == StatusCode::OK { self.read(response, &origin, max_bytes)? } else { Vec::new() };
         Ok(Answer { status, headers, origin, body })
@@ -194,6 +195,12 @@ impl<'a> Http<'a> {
         let client = built.map_err(|error| Fault::Unfinished(format!("no HTTP client could be made: {error}")))?;
         Ok(slot.get_or_init(|| client))
     }
+}
+
+/// Registries say there which limit was reached, and how to raise it.
+fn registry_message(response: Response) -> Option<String> {
+    let body: serde_json::Value = serde_json::from_reader(response.take(MAX_ERROR_BYTES)).ok()?;
+    Some(crate::text::shorten(body["errors"][0]["message"].as_str()?, 300))
 }
 
 #[cfg(test)]

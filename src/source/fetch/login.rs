@@ -43,7 +43,7 @@ impl Challenge {
 
     /// Asks only to pull from `repository`. Without credentials, a token is asked for all the same.
     pub fn answer(
-        self,
+        &self,
         http: &Http<'_>,
         (registry, repository): (&Url, &str),
         credential: Option<&DockerCredential>,
@@ -54,10 +54,10 @@ impl Challenge {
             _ => None,
         };
         let Self::Bearer { realm, service } = self else { return Ok(password) };
-        http.check_scheme(registry, &realm)?;
+        http.check_scheme(registry, realm)?;
         let mut fields = vec![("scope", format!("repository:{repository}:pull"))];
-        fields.extend(service.map(|service| ("service", service)));
-        let mut request = Request { authorization: password, ..Request::get(realm, MAX_TOKEN_BYTES) };
+        fields.extend(service.clone().map(|service| ("service", service)));
+        let mut request = Request { authorization: password, ..Request::get(realm.clone(), MAX_TOKEN_BYTES) };
         if let Some(DockerCredential::IdentityToken(token)) = credential {
             let grant = [("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "crd-bootstrap")];
             fields.extend(grant.map(|(name, value)| (name, value.to_owned())));

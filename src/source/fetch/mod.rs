@@ -49,6 +49,8 @@ pub(crate) enum FetchError {
 enum Fault {
     /// The server has nothing of that name.
     Absent(String),
+    /// Other credentials may be taken.
+    Denied(String),
     BadInput(String),
     Unfinished(String),
 }
@@ -59,7 +61,9 @@ impl Fault {
             Self::Absent(cause) | Self::BadInput(cause) => {
                 FetchError::BadInput(BundleError::new(cause).in_file(source))
             }
-            Self::Unfinished(cause) => FetchError::Unfinished(printable(&format!("{source}: {cause}"))),
+            Self::Denied(cause) | Self::Unfinished(cause) => {
+                FetchError::Unfinished(printable(&format!("{source}: {cause}")))
+            }
         }
     }
 }

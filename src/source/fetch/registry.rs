@@ -2,6 +2,7 @@
 //!
 //! oci-client reads the references and manifests. docs/architecture.md says why its HTTP client is not used.
 
+use docker_credential::DockerCredential;
 use oci_client::{
     Reference,
     annotations::ORG_OPENCONTAINERS_IMAGE_TITLE,
@@ -15,6 +16,7 @@ use reqwest::{
     header::{HeaderMap, HeaderValue, LINK},
 };
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     Fault,
@@ -37,6 +39,7 @@ const MANIFEST_TYPES: [&str; 4] =
     [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
 /// Ends a list whose pages go round in a circle.
 const MAX_PAGES: usize = 1000;
+const HELM_CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
 const HELM_PROVENANCE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 const ORAS_FOLDER: &str = "io.deis.oras.content.unpack";
 
@@ -49,7 +52,13 @@ pub(super) fn pull(
 ) -> Result<(String, Vec<Part>), Fault> {
     let mut session = Session { http, reference, base: None, authorization: None };
     let release = reference.digest().or(reference.tag()).unwrap_or_default();
-    let (digest, manifest) = pinned(pin, cache, || session.get(&format!("manifests/{release}"), MAX_MANIFEST_BYTES))?;
+    let mut get =
+        |name: &str, pin| pinned(pin, cache, || session.get(&format!("manifests/{name}"), MAX_MANIFEST_BYTES));
+    let (digest, mut manifest) = get(release, pin)?;
+    let inner = only_artifact(&manifest);
+    if let Some(inner) = &inner {
+        manifest = get(inner, Some(inner))?.1;
+    }
     let parts = layers(&manifest)?.into_iter().map(|layer| {
         let annotation = |key| layer.annotations.as_ref().and_then(|all| all.get(key)).cloned();
         Ok(Part {
@@ -85,6 +94,18 @@ pub(super) fn tags(http: &Http<'_>, reference: &Reference) -> Result<Vec<String>
 fn next_page(headers: &HeaderMap) -> Option<&str> {
     let links = headers.get_all(LINK).iter().filter_map(|it| it.to_str().ok()).flat_map(|it| it.split('<'));
     links.filter_map(|link| link.split_once('>')).find(|(_, rest)| rest.contains("next")).map(|(address, _)| address)
+}
+
+/// If `manifest` is an index: the digest of the one chart in it, or of the one thing that is no attestation.
+fn only_artifact(manifest: &[u8]) -> Option<String> {
+    let index: Value = serde_json::from_slice(manifest).ok()?;
+    let mut entries: Vec<&Value> = index["manifests"].as_array()?.iter().collect();
+    entries.retain(|it| it["platform"]["os"] != "unknown");
+    if entries.len() > 1 {
+        entries.retain(|it| it["artifactType"] == HELM_CONFIG);
+    }
+    let [entry] = entries[..] else { return None };
+    entry["digest"].as_str().filter(|it| is_digest(it)).map(str::to_owned)
 }
 
 /// Media types say nothing of the packing: ORAS calls a plain file a tar.
@@ -153,12 +174,21 @@ impl Session<'_> {
         let Some(challenge) = Challenge::of(&answer.headers).filter(|_| is_challenge) else {
             return open(answer, "check the name, and your right to pull it");
         };
-        let credential = credentials::find(registry);
-        let state = credential.as_ref().map_or_else(String::as_str, |_| "the stored credentials do not allow it");
-        let if_denied = format!("{state}. Check the name, or run: docker login {registry}");
-        self.authorization = challenge.answer(self.http, (&base, repository), credential.as_ref().ok(), &if_denied)?;
-        request.authorization = self.authorization.clone();
-        open(self.http.send(&request)?, &if_denied)
+        let mut attempt = |credential: Option<&DockerCredential>, state: &str| {
+            let if_denied = format!("{state}. Check the name, or run: docker login {registry}");
+            self.authorization = challenge.answer(self.http, (&base, repository), credential, &if_denied)?;
+            request.authorization = self.authorization.clone();
+            open(self.http.send(&request)?, &if_denied)
+        };
+        let (mut denial, mut trouble) = (None, None);
+        for credential in credentials::stored(registry) {
+            match credential.map(|it| attempt(Some(&it), "the stored credentials do not allow it")) {
+                Ok(Err(fault @ Fault::Denied(_))) => denial = Some(fault),
+                Ok(result) => return result,
+                Err(cause) => trouble = trouble.or(Some(cause)),
+            }
+        }
+        denial.map_or_else(|| attempt(None, trouble.as_deref().unwrap_or("no credentials are stored for it")), Err)
     }
 
     fn base(&mut self) -> Result<Url, Fault> {

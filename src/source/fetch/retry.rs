@@ -35,7 +35,7 @@ impl Patience {
     pub fn retry<T>(&self, name: &str, attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Fault> {
         let pauses = ExponentialBuilder::new().with_min_delay(self.pause).with_max_times(Self::ATTEMPTS - 1);
         let wait = |failure: &Failure, pause| {
-            if let Failure::Passing { cause, retry_after } = failure {
+            if let Failure::Passing { cause, retry_after, .. } = failure {
                 tracing::warn!("{}", printable(&format!("{name}: {cause}; trying again")));
                 thread::sleep(retry_after.unwrap_or(pause).min(Self::LONGEST_PAUSE));
             }
@@ -44,16 +44,19 @@ impl Patience {
         let attempts = attempt.retry(pauses).when(|it| matches!(it, Failure::Passing { .. })).notify(wait).sleep(drop);
         attempts.call().map_err(|failure| match failure {
             Failure::Lasting(fault) => fault,
-            Failure::Passing { cause, .. } => Fault::Unfinished(format!(
-                "{cause}, after {} attempts; check the address, the network and HTTPS_PROXY",
-                Self::ATTEMPTS
-            )),
+            Failure::Passing { cause, is_limited, .. } => {
+                let advice = match is_limited {
+                    true => "wait, log in for a higher limit, or pin a digest so that the download is cached",
+                    false => "check the address, the network and HTTPS_PROXY",
+                };
+                Fault::Unfinished(format!("{cause}, after {} attempts; {advice}", Self::ATTEMPTS))
+            }
         })
     }
 }
 
 pub(super) enum Failure {
-    Passing { cause: String, retry_after: Option<Duration> },
+    Passing { cause: String, is_limited: bool, retry_after: Option<Duration> },
     Lasting(Fault),
 }
 
@@ -74,7 +77,11 @@ impl Failure {
                     Some(_) => "the request failed".into(),
                     None => shorten(&innermost.to_string(), 200),
                 };
-                return Self::Passing { cause: format!("no answer from {origin}: {cause}"), retry_after: None };
+                return Self::Passing {
+                    cause: format!("no answer from {origin}: {cause}"),
+                    is_limited: false,
+                    retry_after: None,
+                };
             }
         };
         Self::Lasting(Fault::Unfinished(format!("{origin} {advice}")))
