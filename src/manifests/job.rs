@@ -17,6 +17,9 @@ const BACKUP_FOLDER: &str = "/backup";
 /// The exit codes for bad input and for a refusal. A retry would end the same way.
 const FINAL_EXIT_CODES: [i32; 2] = [2, 3];
 const RETRIES: i32 = 4;
+/// After five minutes Helm deletes the Job's ServiceAccount, under a running pod or a retry. The rest of that time is for
+/// the pod to start, and for a wait that no timeout cuts short.
+const HELM_TIMEOUT: &str = "3m30s";
 /// Each release has a Job of its own. A week is time enough to read its log.
 const KEPT_SECONDS: i32 = 7 * 24 * 60 * 60;
 
@@ -41,7 +44,9 @@ pub(crate) fn render(
     backup: Option<Backup<'_>>,
 ) -> Vec<Value> {
     let component = workload.component("job");
-    let mut container = workload.container(workload.arguments("apply"));
+    let (mut arguments, is_for_helm) = (workload.arguments("apply"), hook == Some(Hook::Helm));
+    arguments.extend((is_for_helm && workload.shared.timeout.is_none()).then(|| format!("--timeout={HELM_TIMEOUT}")));
+    let mut container = workload.container(arguments);
     if workload.is_managed() {
         (container.liveness_probe, container.readiness_probe) = (Some(harmless_probe()), Some(harmless_probe()));
     }
@@ -54,7 +59,7 @@ pub(crate) fn render(
     }
     let spec = JobSpec {
         template: workload.template(component, pod),
-        backoff_limit: Some(RETRIES),
+        backoff_limit: Some(if is_for_helm { 0 } else { RETRIES }),
         pod_failure_policy: Some(failure_policy()),
         ttl_seconds_after_finished: Some(KEPT_SECONDS),
         ..Default::default()

@@ -220,3 +220,17 @@ fn what_could_never_run_is_bad_input_with_a_next_step() {
         assert_eq!(Cli::new("manifests").flags(words).run().exits(2).says(advice).stdout, "");
     }
 }
+
+#[test]
+fn a_helm_hook_stops_by_itself_before_helm_takes_its_account_and_is_not_tried_again() {
+    let limits = |words: &str| {
+        let printed = manifests(words);
+        let arguments =
+            printed.container()["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap().to_owned());
+        let timeouts: Vec<String> = arguments.filter(|it| it.starts_with("--timeout")).collect();
+        (timeouts.join(" "), printed.the("Job")["spec"]["backoffLimit"].as_u64().unwrap())
+    };
+    assert_eq!(limits("job --hook helm"), ("--timeout=3m30s".into(), 0));
+    assert_eq!(limits("job --hook helm --timeout 20m"), ("--timeout=20m".into(), 0));
+    assert_eq!(limits("job --hook argocd"), (String::new(), 4));
+}
