@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result};
 use fs_err as fs;
 
-use super::process;
+use super::{process, relay};
 use crate::{host::path_setting, interrupt, outcome::log, program::Run};
 
 /// It is stopped when this is dropped.
@@ -52,6 +52,17 @@ impl Cluster {
             command.env(name, self.folder.join("helm"));
         }
         command
+    }
+
+    /// The programs that `action` runs reach the server through a relay, which adds `delay` to each round trip.
+    pub fn with_delay(&self, delay: Duration, action: impl FnOnce() -> Result<()>) -> Result<()> {
+        let (path, url) = (self.folder.join("kubeconfig"), self.url()?);
+        let (direct, relay) =
+            (fs::read_to_string(&path)?, relay::start(url.trim_start_matches("https://").parse()?, delay)?);
+        fs::write(&path, direct.replace(&url, &format!("https://{relay}")))?;
+        let result = action();
+        fs::write(&path, direct)?;
+        result
     }
 
     pub fn versions(&self) -> Result<String> {

@@ -3,17 +3,20 @@
 mod bundle;
 mod cluster;
 mod controller;
+mod distance;
 mod generate;
 mod measure;
 mod medians;
 mod options;
 mod process;
+mod relay;
 mod report;
 mod requests;
 mod rows;
 mod samples;
 mod targets;
 mod tools;
+mod widgets;
 
 use std::{
     env,
@@ -46,11 +49,14 @@ pub fn main(checkout: &Path, arguments: &[OsString]) -> Result<()> {
     let cluster = Cluster::new(checkout, programs, work.join("cluster"))?;
     let tools = Tools::new(&binary, &cluster, work);
     let meter = Meter { tools: &tools, samples: &samples };
-    Rows { options: &options, tools: &tools, meter, work }.run()?;
+    let rows = Rows { options: &options, tools: &tools, meter, work };
+    rows.run()?;
+    let bystander = options.wants("bystander").then(|| rows.bystander()).transpose()?;
 
     let cores = Command::new("nproc").read()?;
     answer(format_args!("{}, {cores} cores shared with the server, runs: {}", cluster.versions()?, options.runs))?;
-    answer(report::render(&samples.read()?))
+    answer(report::render(&samples.read()?))?;
+    bystander.map_or(Ok(()), |table| answer(format_args!("\n{table}")))
 }
 
 fn build_release(checkout: &Path) -> Result<PathBuf> {

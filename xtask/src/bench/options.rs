@@ -1,7 +1,7 @@
 //! What the arguments and the environment ask for.
 
 use std::path::Path;
-use std::{env, ffi::OsString};
+use std::{env, ffi::OsString, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 
@@ -24,18 +24,26 @@ Rows:
   upgrade     from OLD_FOLDER, beside kubectl diff, apply and wait, and helm upgrade
   scaling     our own CPU time for a generated bundle, and for one with ten times the CRDs
 
+Rows that run only if BENCH_ROWS names them:
+  distance    install, unchanged and doctor on 100 small CRDs, then a migration and a restore of BENCH_OBJECTS, each on
+              loopback and BENCH_DELAY_MS away, beside kubectl
+  bystander   how long another client's reads take during that migration, by default and with --concurrency 4
+
 Environment:
   BENCH_ROWS     default \"install unchanged restamp resync run upgrade scaling\"
   BENCH_TOOLS    what to compare with; default \"kubectl helm curl\"
   BENCH_RUNS     default 3
   BENCH_CRDS     the size of a generated bundle; default 20
+  BENCH_OBJECTS  how many objects are migrated and restored; default 1000
+  BENCH_DELAY_MS what a relay adds to each round trip; default 60
   BENCH_BINARY   a crd-bootstrap that is already built; default: build a release
   BENCH_SAMPLES  a file in which to keep every sample, tab-separated
   CLUSTER_ETCD   an etcd to use in place of the server's own (see hack/debian-etcd)
 
 It needs Linux, GNU time and curl. A tool that fails is reported as failed, and the run goes on.";
 
-const ALL_ROWS: &str = "install unchanged restamp resync run upgrade scaling";
+const USUAL_ROWS: &str = "install unchanged restamp resync run upgrade scaling";
+const OTHER_ROWS: &str = "distance bystander";
 const ALL_TOOLS: &str = "kubectl helm curl";
 
 pub struct Options {
@@ -45,6 +53,8 @@ pub struct Options {
     pub tools: Vec<Tool>,
     pub runs: u32,
     pub crds: u32,
+    pub objects: u32,
+    pub delay: Duration,
 }
 
 pub struct Folders {
@@ -55,18 +65,19 @@ pub struct Folders {
 impl Options {
     pub fn read(arguments: &[OsString]) -> Result<Self> {
         let bundles = arguments.iter().map(folders).collect::<Result<_>>()?;
-        let rows = setting("BENCH_ROWS").unwrap_or(ALL_ROWS.into());
+        let (rows, all) = (setting("BENCH_ROWS").unwrap_or(USUAL_ROWS.into()), format!("{USUAL_ROWS} {OTHER_ROWS}"));
         for row in rows.split_whitespace() {
-            ensure!(ALL_ROWS.split(' ').any(|it| it == row), "BENCH_ROWS has {row}: choose from {ALL_ROWS}");
+            ensure!(all.split(' ').any(|it| it == row), "BENCH_ROWS has {row}: choose from {all}");
         }
         // Empty means none.
         let tools = env::var_os("BENCH_TOOLS").unwrap_or(ALL_TOOLS.into());
         let tools = tools.to_string_lossy().split_whitespace().map(other_tool).collect::<Result<_>>()?;
         let (runs, crds) = (number("BENCH_RUNS", 3)?, number("BENCH_CRDS", 20)?);
+        let (objects, delay) = (number("BENCH_OBJECTS", 1000)?, number("BENCH_DELAY_MS", 60)?);
         for name in ["time", "curl"] {
             ensure!(program::find(&[name]).is_some(), "{name} is not installed: install the package of that name");
         }
-        Ok(Self { bundles, rows, tools, runs, crds })
+        Ok(Self { bundles, rows, tools, runs, crds, objects, delay: Duration::from_millis(delay.into()) })
     }
 
     pub fn wants(&self, row: &str) -> bool {
@@ -94,5 +105,5 @@ fn other_tool(word: &str) -> Result<Tool> {
 
 fn number(name: &str, default: u32) -> Result<u32> {
     let number = setting(name).map_or(Some(default), |it| it.parse().ok());
-    number.filter(|it| *it > 0).context("BENCH_RUNS and BENCH_CRDS must be numbers above 0")
+    number.filter(|it| *it > 0).with_context(|| format!("{name} must be a number above 0"))
 }

@@ -10,7 +10,7 @@ use super::{
 const LEGEND: &str =
     "Medians. In brackets, ours divided by theirs: below 1, ours is less. Writes of CRDs include dry runs.";
 const HEADINGS: [&str; 8] = ["ROW", "TOOL", "WALL s", "PEAK MB", "OWN CPU s", "SERVER CPU s", "REQUESTS", "WRITES"];
-const ROWS: [&str; 11] = [
+const ROWS: [&str; 21] = [
     "install",
     "dry runs",
     "unchanged",
@@ -22,6 +22,16 @@ const ROWS: [&str; 11] = [
     "install x10",
     "unchanged x1",
     "unchanged x10",
+    "install near",
+    "install far",
+    "unchanged near",
+    "unchanged far",
+    "doctor near",
+    "doctor far",
+    "migrate near",
+    "migrate far",
+    "restore near",
+    "restore far",
 ];
 
 /// Without the last line break.

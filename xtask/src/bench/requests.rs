@@ -99,6 +99,22 @@ impl Requests<'_> {
         Ok(())
     }
 
+    /// The seconds that each read of a namespace takes, at a hundred a second, while `action` runs.
+    pub fn time_reads_during(&self, action: impl FnOnce() -> Result<()>) -> Result<Vec<f64>> {
+        let (mut curl, times) = (self.0.cluster.command("curl"), self.0.cluster.folder.join("times"));
+        curl.args(["--disable", "--silent", "--config"]).arg(self.write_config(&self.common_config()?)?);
+        // Unlike its stdout, its stderr has no buffer to lose when it is killed.
+        curl.args(["--rate", "100/s", "--write-out", "%{stderr}%{http_code} %{time_total}\n"]);
+        curl.arg(self.0.cluster.url()? + "/api/v1/namespaces/default?read=[1-900000]");
+        let reader = Background(curl.stdout(Stdio::null()).stderr(fs::File::create(&times)?.into_file()).start()?);
+        action()?;
+        drop(reader);
+        let seconds = |line: &str| line.strip_prefix("200 ")?.parse().ok();
+        let times = fs::read_to_string(times)?;
+        let whole_lines = times.rsplit_once('\n').map_or("", |(lines, _)| lines).lines();
+        whole_lines.map(seconds).collect::<Option<_>>().context("a bystander's read has failed")
+    }
+
     /// Four at a time. `options` gives the lines that make a request more than a GET.
     fn send_to_each(&self, bundle: &Bundle, query: &str, options: impl Fn(&Crd) -> String) -> Result<()> {
         let (common, server) = (self.common_config()?, self.0.cluster.url()?);

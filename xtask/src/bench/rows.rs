@@ -48,6 +48,9 @@ impl Rows<'_> {
         if self.options.wants("scaling") {
             self.scaling()?;
         }
+        if self.options.wants("distance") {
+            self.distance()?;
+        }
         Ok(())
     }
 
@@ -174,7 +177,7 @@ impl Rows<'_> {
         Ok(())
     }
 
-    fn prepare(&self, folder: &Path, version: &'static str) -> Result<Bundle> {
+    pub fn prepare(&self, folder: &Path, version: &'static str) -> Result<Bundle> {
         Bundle::prepare(self.tools.binary, folder, version, self.work)
     }
 

@@ -38,6 +38,14 @@ pub fn verdicts(medians: &Medians) -> Vec<String> {
         ("own CPU, ten times the CRDs: install", growth("install x10", "install x1"), 12.0),
         ("own CPU, ten times the CRDs: unchanged", growth("unchanged x10", "unchanged x1"), 12.0),
     ]);
+    let by_distance = |far, near| ratio(ours(far, WALL), ours(near, WALL).map(|seconds| 1.5 * seconds + 1.0));
+    targets.extend([
+        ("far, to 1.5 times near plus 1 s: install", by_distance("install far", "install near"), 1.0),
+        ("far, to 1.5 times near plus 1 s: unchanged", by_distance("unchanged far", "unchanged near"), 1.0),
+        ("far, to 1.5 times near plus 1 s: doctor", by_distance("doctor far", "doctor near"), 1.0),
+        ("far, to 1.5 times near plus 1 s: migrate", by_distance("migrate far", "migrate near"), 1.0),
+        ("far, to 1.5 times near plus 1 s: restore", by_distance("restore far", "restore near"), 1.0),
+    ]);
     targets.into_iter().filter_map(|(title, value, limit)| Some(verdict(title, value?, limit))).collect()
 }
 

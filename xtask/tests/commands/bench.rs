@@ -25,8 +25,9 @@ fn wrong_input_is_named() {
     for (name, value, message) in [
         ("BENCH_ROWS", "install other", "BENCH_ROWS has other: choose from install unchanged"),
         ("BENCH_TOOLS", "ours", "BENCH_TOOLS has ours: choose from kubectl helm curl"),
-        ("BENCH_RUNS", "0", "must be numbers above 0"),
-        ("BENCH_CRDS", "many", "must be numbers above 0"),
+        ("BENCH_RUNS", "0", "BENCH_RUNS must be a number above 0"),
+        ("BENCH_CRDS", "many", "BENCH_CRDS must be a number above 0"),
+        ("BENCH_DELAY_MS", "60ms", "BENCH_DELAY_MS must be a number above 0"),
         ("BENCH_BINARY", "bash", "bash is not a program"),
     ] {
         fail(bench(&sandbox).env(name, value), 1, message);
