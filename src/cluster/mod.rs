@@ -65,6 +65,7 @@ pub(crate) struct Cluster {
     conversion_grace: Duration,
     concurrency: usize,
     in_flight: Arc<Semaphore>,
+    is_urgent: bool,
     /// What has been logged already, so that each warning is shown once.
     logged: Arc<Mutex<HashSet<String>>>,
     is_quiet: bool,
@@ -85,6 +86,7 @@ impl Cluster {
             conversion_grace: Duration::ZERO,
             concurrency: DEFAULT_CONCURRENCY,
             in_flight: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
+            is_urgent: false,
             logged: Arc::default(),
             is_quiet: false,
             quotes: Arc::default(),
@@ -95,6 +97,12 @@ impl Cluster {
     /// A handle with a queue of its own, so that its requests never wait behind another's.
     pub fn with_concurrency(&self, requests: usize) -> Self {
         Self { concurrency: requests, in_flight: Arc::new(Semaphore::new(requests)), ..self.clone() }
+    }
+
+    /// For the Lease: a handle with a queue of its own, and a connection on which no large upload or list is ahead.
+    #[cfg(feature = "cli")]
+    pub fn urgent(&self) -> Self {
+        Self { is_urgent: true, ..self.with_concurrency(1) }
     }
 
     /// For requests whose permissions have been checked, so that a 403 is most likely from a server that is starting.

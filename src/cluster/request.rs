@@ -32,6 +32,10 @@ pub(crate) enum WriteMode {
     DryRun,
 }
 
+/// Marks a request for the connection that carries nothing else.
+#[derive(Clone)]
+pub(super) struct Urgent;
+
 #[derive(Default)]
 pub(super) struct Request {
     method: Method,
@@ -141,6 +145,7 @@ impl Cluster {
             let waited = answered_since.elapsed();
             let may_pass = match error.kind() {
                 _ if request.skips_api_service && error.is_api_service_outage() => false,
+                // Also after a GOAWAY or a refused stream: a proxy may have passed the request on.
                 ClusterErrorKind::Unavailable => {
                     (answered_since, may_have_landed) = (Instant::now(), true);
                     true
@@ -219,6 +224,9 @@ impl Cluster {
             .uri(&request.uri)
             .header(header::ACCEPT, request.accept)
             .header(header::USER_AGENT, USER_AGENT);
+        if self.is_urgent {
+            head = head.extension(Urgent);
+        }
         let mut body = Vec::new();
         if let Some((content_type, bytes)) = &request.body {
             head = head.header(header::CONTENT_TYPE, *content_type);

@@ -26,7 +26,7 @@ pub(crate) enum Watched {
     Written(Object),
     /// The server has ended the watch in the regular way.
     End,
-    /// Events may be missing.
+    /// Events may be missing. A stream that is reset counts as this, whatever the reason given.
     Broken,
 }
 
@@ -95,6 +95,58 @@ impl Watch {
                 Watched::Written(_) => {}
                 ending => return matches!(ending, Watched::End),
             }
+        }
+    }
+}
+
+#[cfg(test)]
+#[cfg(feature = "cli")]
+mod tests {
+    use h2::{Reason, SendStream, server::Connection};
+    use hyper::{body::Bytes, client::conn::http2};
+    use hyper_util::rt::{TokioExecutor, TokioIo};
+    use tokio::io::{DuplexStream, duplex};
+
+    use super::*;
+
+    type Server = Connection<DuplexStream, Bytes>;
+
+    /// Whether a watch counts as ended by the server, if that does `act` and then hangs up.
+    async fn is_regular_end(act: impl FnOnce(&mut Server, &mut SendStream<Bytes>)) -> bool {
+        let (ours, theirs) = duplex(1 << 16);
+        let (sender, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(ours)).await.unwrap();
+        tokio::spawn(connection);
+        let service = tower::service_fn(move |mut request: http::Request<Body>| {
+            *request.uri_mut() = http::Uri::from_static("https://localhost/");
+            sender.clone().send_request(request)
+        });
+        let cluster = Cluster::new(kube::Client::new(service, "default"));
+        let opening = tokio::spawn(async move { cluster.watch_nothing_of_leases().await.unwrap() });
+        let mut server = h2::server::handshake(theirs).await.unwrap();
+        let (_, mut respond) = server.accept().await.unwrap().unwrap();
+        let mut events = respond.send_response(http::Response::new(()), false).unwrap();
+        let mut watch = tokio::select! {
+            watch = opening => watch.unwrap(),
+            _ = server.accept() => panic!("the client has hung up"),
+        };
+
+        act(&mut server, &mut events);
+        // One poll writes what is queued.
+        let _ = futures::poll!(Box::pin(server.accept()));
+        drop(server);
+
+        watch.end().await
+    }
+
+    /// Earlier releases of hyper took a reset or a GOAWAY with NO_ERROR for the end of the body.
+    #[tokio::test]
+    async fn only_the_end_of_its_stream_is_the_regular_end_of_a_watch_over_http2() {
+        assert!(is_regular_end(|_, events| events.send_data(Bytes::new(), true).unwrap()).await);
+        assert!(!is_regular_end(|_, _| {}).await);
+        assert!(!is_regular_end(|server, _| server.graceful_shutdown()).await);
+        for reason in [Reason::NO_ERROR, Reason::CANCEL, Reason::INTERNAL_ERROR] {
+            assert!(!is_regular_end(|_, events| events.send_reset(reason)).await, "a reset with {reason:?}");
+            assert!(!is_regular_end(|server, _| server.abrupt_shutdown(reason)).await, "a GOAWAY with {reason:?}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Finding the cluster and logging in, beside kubectl.
 
 mod certificates;
+mod http2;
 mod kubeconfig;
 mod plugins;
 mod proxies;

@@ -3,6 +3,7 @@
 use std::{
     net::Shutdown,
     sync::{Arc, OnceLock},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -98,6 +99,23 @@ fn watch_that_is_cut_early_is_not_taken_for_the_drain() {
 
     assert_held_create_moved(scene, &held, outcome);
     assert!(!watches.lock().unwrap().is_empty(), "there was no watch to cut");
+}
+
+#[test]
+fn http2_connection_that_is_cut_is_not_taken_for_the_drain() {
+    let scene = Scene::new();
+    seed(&scene, 0);
+    let (wire, held) = (Wire::start(scene.cluster, Duration::ZERO), HeldCreate::prepare(&scene, HOLD));
+    held.begin(&scene, &spec_of(9));
+    let cli = upgrade(&scene, &format!("apply --drain-time {DRAIN_TIME}")).kubeconfig(&wire.kubeconfig);
+    let run = thread::spawn(|| cli.report());
+
+    wait_until("storage to move", || live_version(&scene, "v1")["storage"] == true);
+    // A lower bound: a watch that ends within a second is distrusted for that alone.
+    thread::sleep(Duration::from_millis(1100));
+    wire.used_connections().iter().for_each(|it| it.cut());
+
+    assert_held_create_moved(&scene, &held, run.join().unwrap());
 }
 
 #[test]

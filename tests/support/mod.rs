@@ -14,6 +14,7 @@ mod replica;
 mod scene;
 mod shared;
 mod webhook;
+mod wire;
 
 use std::{
     path::PathBuf,
@@ -32,6 +33,7 @@ pub use random::{Cases, setting};
 pub use replica::Replica;
 pub use scene::Scene;
 pub use webhook::Webhook;
+pub use wire::Wire;
 
 /// Generous, because only a failing test ever waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -8,6 +8,7 @@ mod authenticator;
 mod kubeconfig;
 mod kuberc;
 mod plugin;
+mod pool;
 mod proxy;
 mod session;
 mod settings;

@@ -8,8 +8,7 @@ use std::{
     time::Duration,
 };
 
-use http::{Request, Response, StatusCode, header::AUTHORIZATION};
-use hyper::body::Incoming;
+use http::{Request, StatusCode, header::AUTHORIZATION};
 use k8s_openapi::jiff::Timestamp;
 use kube::client::Body;
 use tokio::{sync::Mutex, time::Instant};
@@ -17,9 +16,9 @@ use tower::BoxError;
 
 use super::{
     authenticator::Grant,
+    pool::{Answer, Pool},
     settings::Settings,
-    tls,
-    transport::{self, Pool},
+    tls, transport,
 };
 use crate::cluster::{ClusterError, ClusterErrorKind};
 
@@ -40,7 +39,7 @@ struct State {
 /// Credentials, and the connections that were opened with their certificate.
 struct Login {
     grant: Grant,
-    pool: Pool,
+    pool: Arc<Pool>,
     obtained: Instant,
     was_accepted: AtomicBool,
 }
@@ -51,7 +50,7 @@ impl Session {
         Ok(Arc::new(Self { settings, state: Mutex::new(State { login, failure: None }) }))
     }
 
-    pub async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+    pub async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Answer, BoxError> {
         let mut login = self.state.lock().await.login.clone();
         if login.has_expired() {
             login = self.clone().renew(login).await?;
@@ -92,7 +91,10 @@ impl Login {
         let grant = settings.source.obtain(previous.map(|login| &login.grant)).await?;
         let pool = match previous.filter(|login| login.grant.identity == grant.identity) {
             Some(login) => login.pool.clone(),
-            None => transport::pool(settings, grant.identity.as_ref().or(settings.identity.as_ref()))?,
+            None => Arc::new(Pool::new(transport::connector(
+                settings,
+                grant.identity.as_ref().or(settings.identity.as_ref()),
+            )?)),
         };
         Ok(Self { grant, pool, obtained: Instant::now(), was_accepted: AtomicBool::new(false) })
     }
@@ -107,9 +109,9 @@ impl Login {
         self.was_accepted.load(Ordering::Relaxed) || self.obtained.elapsed() > REST
     }
 
-    async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+    async fn send(&self, mut request: Request<Body>) -> Result<Answer, BoxError> {
         request.headers_mut().extend(self.grant.authorization.clone().map(|value| (AUTHORIZATION, value)));
-        let answer = self.pool.request(request).await.map_err(|error| match tls::explain(&error) {
+        let answer = self.pool.send(request).await.map_err(|error| match tls::explain(&error) {
             Some(cause) => ClusterError::new(ClusterErrorKind::Certificate, cause).into(),
             None => BoxError::from(error),
         })?;
@@ -122,5 +124,6 @@ fn copy(request: &Request<Body>) -> Option<Request<Body>> {
     let mut copy = Request::new(request.body().try_clone()?);
     (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
     copy.headers_mut().clone_from(request.headers());
+    copy.extensions_mut().clone_from(request.extensions());
     Some(copy)
 }

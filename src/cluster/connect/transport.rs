@@ -1,23 +1,17 @@
 //! The HTTP stack under the client: sockets, a proxy, TLS and kube's layers.
 
-use std::time::Duration;
+use std::{env, time::Duration};
 
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::{
-    client::legacy::{
-        self,
-        connect::{
-            HttpConnector,
-            proxy::{SocksV5, Tunnel},
-        },
+    client::legacy::connect::{
+        HttpConnector,
+        proxy::{SocksV5, Tunnel},
     },
-    rt::{TokioExecutor, TokioIo, TokioTimer},
+    rt::TokioIo,
 };
-use kube::{
-    Client, Config,
-    client::{Body, ConfigExt},
-};
+use kube::{Client, Config, client::ConfigExt};
 use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::{net::TcpStream, task::spawn_blocking};
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
@@ -31,12 +25,12 @@ use super::{
     tls::{self, Identity, Trust},
 };
 
-/// With the kernel's probes at this pace, a watch whose peer has vanished ends in about a minute.
+/// HTTP/1.1 has no pings. With the kernel's probes at this pace, a watch whose peer has vanished ends in about a minute.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
 /// Opens a stream to the API server, on which TLS can begin.
 type Route = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
-pub(super) type Pool = legacy::Client<HttpsConnector<Route>, Body>;
+pub(super) type Connector = HttpsConnector<Route>;
 
 pub(super) async fn client(settings: Settings) -> Result<Client, String> {
     let mut config = Config::new(settings.server.clone());
@@ -57,7 +51,8 @@ pub(super) async fn client(settings: Settings) -> Result<Client, String> {
     Ok(Client::new(service, "default"))
 }
 
-pub(super) fn pool(settings: &Settings, identity: Option<&Identity>) -> Result<Pool, String> {
+/// It offers HTTP/2 in the TLS handshake, and falls back on HTTP/1.1.
+pub(super) fn connector(settings: &Settings, identity: Option<&Identity>) -> Result<Connector, String> {
     let needs_tls = is_tls(&settings.server) || settings.proxy.as_ref().is_some_and(|proxy| is_tls(&proxy.uri));
     // Without TLS, a system with no root certificates is no obstacle.
     let tls = tls::config(if needs_tls { &settings.trust } else { &Trust::Anyone }, identity)?;
@@ -67,8 +62,11 @@ pub(super) fn pool(settings: &Settings, identity: Option<&Identity>) -> Result<P
         let name = ServerName::try_from(name).map_err(|_| "tls-server-name is no host name; correct it")?;
         connector = connector.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
-    let connector = connector.enable_http1().wrap_connector(route);
-    Ok(legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector))
+    // client-go's own variable.
+    Ok(match env::var_os("DISABLE_HTTP2").is_some_and(|it| !it.is_empty()) {
+        true => connector.enable_http1().wrap_connector(route),
+        false => connector.enable_all_versions().wrap_connector(route),
+    })
 }
 
 /// As in Go, a proxy that speaks TLS is verified with the cluster's authority.

@@ -70,7 +70,7 @@ impl<'a> Election<'a> {
             let cluster = self.replica.cluster().await;
             let started = Instant::now();
             let deadline = self.replica.leadership.end().unwrap_or(started + self.timings.renew_deadline);
-            let result = self.take_turn(&cluster.with_limit(TimeLimit::Until(deadline)).with_concurrency(1)).await;
+            let result = self.take_turn(&cluster.with_limit(TimeLimit::Until(deadline)).urgent()).await;
             self.replica.note_result(Activity::Election, &result);
             self.log_change_of_role();
             let next_turn = started + self.timings.retry_period.mul_f64(0.85 + 0.1 * fastrand::f64());
@@ -81,7 +81,7 @@ impl<'a> Election<'a> {
     /// Frees the Lease, if it is ours. Work must have stopped.
     pub async fn release(&mut self) {
         let Some(cluster) = self.replica.cluster.borrow().clone() else { return };
-        let cluster = cluster.with_limit(TimeLimit::Until(Instant::now() + RELEASE_LIMIT)).with_concurrency(1);
+        let cluster = cluster.with_limit(TimeLimit::Until(Instant::now() + RELEASE_LIMIT)).urgent();
         // A follower checks too: the Lease may have been handed to it a moment ago.
         let result = loop {
             match self.try_release(&cluster).await {
