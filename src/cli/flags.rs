@@ -10,7 +10,7 @@ use clap::{
 use super::{BadArguments, allow, context::Context, sources::SourceFlags};
 use crate::{
     backup::Location,
-    cluster::{DEFAULT_CONCURRENCY, Target},
+    cluster::Target,
     install::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
     model::{Bundle, DEFAULT_MAX_CRD_BYTES, LeaseName, Policy, is_dns_label, is_dns_subdomain},
 };
@@ -145,14 +145,14 @@ pub(super) struct PaceFlags {
     /// Give up after this long [default: after 90s without progress]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
-    /// How many requests may be in flight
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_CONCURRENCY as u8, value_parser = clap::value_parser!(u8).range(1..=128))]
-    concurrency: u8,
+    /// Keep this many requests in flight [default: 4, and more as far as distance and the server allow]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=128))]
+    concurrency: Option<u8>,
 }
 
 impl PaceFlags {
     pub fn options(&self, context: &Context) -> Options {
-        Options { timeout: self.timeout, concurrency: self.concurrency.into(), ..context.options() }
+        Options { timeout: self.timeout, concurrency: self.concurrency.map(usize::from), ..context.options() }
     }
 }
 

@@ -199,6 +199,11 @@ impl ClusterError {
         self.says_absent("")
     }
 
+    /// A 429, other than that of a server which is filling the cache of a CRD that has just changed.
+    pub(super) fn is_throttling(&self) -> bool {
+        self.status_code() == Some(429) && !self.mentions(&["storage is (re)initializing"])
+    }
+
     pub(super) fn denies_impersonation(&self) -> bool {
         self.mentions(&["cannot impersonate"])
     }

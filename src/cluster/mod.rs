@@ -14,7 +14,9 @@ mod inventory;
 mod lease;
 mod metrics;
 mod objects;
+mod pace;
 mod pages;
+mod queue;
 mod removal;
 mod request;
 #[cfg(feature = "cli")]
@@ -39,16 +41,16 @@ pub(crate) use events::Event;
 pub(crate) use lease::{Lease, lease_duration};
 pub(crate) use metrics::OpenWatches;
 pub(crate) use objects::Collection;
+pub(crate) use pace::AT_THE_SERVER;
 pub(crate) use pages::{Page, Pages};
+pub(crate) use queue::Queue;
 pub(crate) use request::WriteMode;
 pub(crate) use stream::{Watch, Watched};
 pub(crate) use time::{Stop, TimeLimit, backoff};
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::time::Instant;
 #[cfg(feature = "cli")]
 pub(crate) use watch::CrdEvent;
 
-/// A first install is bound by the server, and more requests at once make it no faster.
-pub(crate) const DEFAULT_CONCURRENCY: usize = 4;
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(Clone)]
@@ -63,8 +65,7 @@ pub(crate) struct Cluster {
     /// How long to retry a 403, and a conversion that fails.
     denial_grace: Duration,
     conversion_grace: Duration,
-    concurrency: usize,
-    in_flight: Arc<Semaphore>,
+    queue: Arc<Queue>,
     is_urgent: bool,
     /// What has been logged already, so that each warning is shown once.
     logged: Arc<Mutex<HashSet<String>>>,
@@ -84,8 +85,7 @@ impl Cluster {
             stop: None,
             denial_grace: Duration::ZERO,
             conversion_grace: Duration::ZERO,
-            concurrency: DEFAULT_CONCURRENCY,
-            in_flight: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
+            queue: Arc::new(Queue::new(None, Arc::default())),
             is_urgent: false,
             logged: Arc::default(),
             is_quiet: false,
@@ -96,7 +96,12 @@ impl Cluster {
 
     /// A handle with a queue of its own, so that its requests never wait behind another's.
     pub fn with_concurrency(&self, requests: usize) -> Self {
-        Self { concurrency: requests, in_flight: Arc::new(Semaphore::new(requests)), ..self.clone() }
+        Self { queue: Arc::new(self.new_queue(Some(requests))), ..self.clone() }
+    }
+
+    /// A handle for one command or round, with a queue of its own.
+    pub fn for_a_call(&self, concurrency: Option<usize>) -> Self {
+        Self { queue: Arc::new(self.new_queue(concurrency)), ..self.clone() }
     }
 
     /// For the Lease: a handle with a queue of its own, and a connection on which no large upload or list is ahead.

@@ -99,7 +99,7 @@ impl Pages {
         // The token stays until a page has come, so that a call after an error does not look like the end of the list.
         let Some(mut token) = self.token.clone() else { return Ok(None) };
         if let Some(LastPage { objects, bytes, asked_at, .. }) = self.last.take() {
-            self.limit = next_limit(self.limit, objects, bytes, asked_at.elapsed(), self.cluster.concurrency);
+            self.limit = next_limit(self.limit, objects, bytes, asked_at.elapsed(), self.cluster.concurrency_after(0));
         }
         let (cluster, mut asked_at) = (self.cluster.clone(), Instant::now());
         let mut poll = cluster.poll();

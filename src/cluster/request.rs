@@ -120,8 +120,7 @@ impl From<ClusterError> for Failed {
 impl Cluster {
     /// Every write that we send is conditional or idempotent, so repeating one whose answer was lost is safe.
     pub(super) async fn send(&self, request: &Request) -> Result<Vec<u8>, ClusterError> {
-        // The semaphore is never closed.
-        let _slot = self.unless_ended(self.in_flight.acquire()).await?;
+        let mut slot = Some(self.unless_ended(self.queue.enter()).await?);
         let started = Instant::now();
         let limit =
             self.deadline().saturating_duration_since(started).min(self.request_timeout.unwrap_or(Duration::MAX));
@@ -162,6 +161,8 @@ impl Cluster {
             if may_pass && started.elapsed() > QUIET_RETRIES && deadline - Instant::now() > QUIET_RETRIES * 3 {
                 self.warn_once(&format!("still trying: {error}"));
             }
+            // It queues again, or all that were turned away would come back together.
+            slot.take_if(|_| error.is_throttling());
             if !may_pass || !poll.again_after(retry_after).await? {
                 // An answer says more than an attempt that the deadline has cut short.
                 let error = last_answer.filter(|_| error.is_unanswered()).unwrap_or(error);
@@ -169,6 +170,9 @@ impl Cluster {
                 return Err(error.after_attempt(may_have_landed).within_request_timeout(is_cut_short));
             }
             last_answer = Some(error).filter(|error| error.status_code().is_some());
+            if slot.is_none() {
+                slot = Some(self.unless_ended(self.queue.enter()).await?);
+            }
         }
     }
 
@@ -211,10 +215,18 @@ impl Cluster {
             }
         };
         let attempt = async { Ok(self.read(self.open(request).await?, request.max_answer_bytes).await?) };
-        tokio::select! {
-            result = attempt => Some(result),
-            () = give_up => None,
+        let sent = Instant::now();
+        let result: Result<_, Failed> = tokio::select! {
+            result = attempt => result,
+            () = give_up => return None,
+        };
+        match result.as_ref().err().map(|failed| &failed.error) {
+            Some(error) if error.is_throttling() => self.queue.pace().throttled(),
+            // It may have come from a proxy, or from no one.
+            Some(error) if error.kind() == ClusterErrorKind::Unavailable || error.status_code().is_none() => {}
+            _ => self.queue.pace().answered(sent.elapsed()),
         }
+        Some(result)
     }
 
     /// Sends `request` once, and returns the body of an answer that succeeds.

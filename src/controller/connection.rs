@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use super::{Replicas, health::Activity};
-use crate::cluster::{ConnectError, DEFAULT_CONCURRENCY, Target};
+use crate::cluster::{ConnectError, Target};
 
 const CHECK_PERIOD: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -61,7 +61,7 @@ impl Connection {
         (self.expiry, self.next_expiry_warning) = (credentials.certificate_expiry(), Instant::now());
         for replica in self.replicas.iter() {
             // Each has a queue of its own.
-            replica.cluster.send_replace(Some(cluster.with_concurrency(DEFAULT_CONCURRENCY)));
+            replica.cluster.send_replace(Some(cluster.for_a_call(None)));
             replica.health().certificate_expiry = self.expiry;
         }
         if self.fingerprint.replace(credentials.fingerprint).is_some() {

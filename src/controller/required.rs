@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::Replica;
 use crate::{
-    cluster::{Cluster, ClusterErrorKind, Collection, DEFAULT_CONCURRENCY, TimeLimit},
+    cluster::{Cluster, ClusterErrorKind, Collection, TimeLimit},
     model::{Required, Resource, permissions},
     text::{first_few, printable},
 };
@@ -49,7 +49,7 @@ impl<'a> Awaited<'a> {
     /// Returns how long the requests took.
     pub async fn strike_off_present(&mut self) -> Duration {
         // With a queue of its own, it holds up no work on a CRD.
-        let cluster = self.replica.cluster().await.with_concurrency(DEFAULT_CONCURRENCY).with_limit(TIME_LIMIT).quiet();
+        let cluster = self.replica.cluster().await.for_a_call(None).with_limit(TIME_LIMIT).quiet();
         let started = Instant::now();
         let objects: Vec<&Required> = self.objects.keys().copied().collect();
         let kinds = objects.chunk_by(|one, next| (&one.group, &one.kind) == (&next.group, &next.kind));

@@ -165,7 +165,7 @@ impl Installer {
         let deadline = self.options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let step = DEFAULT_TIMEOUT.max(self.cluster.request_timeout().unwrap_or_default());
         let limit = deadline.map_or(TimeLimit::PerStep(step), TimeLimit::Until);
-        self.cluster.with_limit(limit).with_concurrency(self.options.concurrency).with_stop(self.stop.clone())
+        self.cluster.with_limit(limit).for_a_call(self.options.concurrency).with_stop(self.stop.clone())
     }
 
     pub(crate) async fn migrate_in(&self, mode: Mode, bundle: &Bundle, crds: &[&str]) -> Result<Report, Error> {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, future::ready, stream};
+use futures::{StreamExt, stream};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::{Error, Installer, Options, Progress, error::Failure, saving::LazyBackup};
@@ -15,6 +15,8 @@ use crate::{
     run::{Batch, Fact, Outcome, Run},
 };
 
+/// In place of a number of tasks at once: as many as there may be requests in flight.
+pub(super) const PACED: usize = Semaphore::MAX_PERMITS;
 /// Each holds a page of objects in memory.
 const SCANS_AT_ONCE: usize = 3;
 
@@ -89,12 +91,11 @@ impl<'a> Operation<'a> {
 
     /// Runs `at_once` of `tasks` at a time. After a fatal error no more are started, and those under way finish.
     pub async fn each<T>(&self, at_once: usize, tasks: Vec<impl Future<Output = T>>) -> Vec<T> {
-        stream::iter(tasks).take_while(|_| ready(!self.is_aborted())).buffer_unordered(at_once).collect().await
-    }
-
-    /// More than can be in flight, so that the server is kept busy while we parse.
-    pub fn width(&self) -> usize {
-        self.options.concurrency + 2
+        let tasks = tasks.into_iter().take_while(|_| !self.is_aborted());
+        match at_once {
+            PACED => self.cluster.side_by_side(tasks).collect().await,
+            _ => stream::iter(tasks).buffer_unordered(at_once).collect().await,
+        }
     }
 
     pub fn outcome(&self, crd: &str, result: Result<Outcome, Failure>) -> Outcome {

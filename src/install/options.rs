@@ -4,7 +4,6 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use super::{Installer, Progress};
 use crate::{
-    cluster::DEFAULT_CONCURRENCY,
     model::{Allowance, LeaseName, Policy, Rule},
     render::Voice,
 };
@@ -19,7 +18,8 @@ pub(crate) struct Options {
     pub voice: Voice,
     /// A limit on a whole operation. Without one, only a step that stalls times out.
     pub timeout: Option<Duration>,
-    pub concurrency: usize,
+    /// `None` follows the server's pace.
+    pub concurrency: Option<usize>,
     pub settle_time: Duration,
     pub drain_time: Duration,
     /// `None` for the bundle's default.
@@ -36,7 +36,7 @@ impl Default for Options {
             policy: Policy::default(),
             voice: Voice::default(),
             timeout: None,
-            concurrency: DEFAULT_CONCURRENCY,
+            concurrency: None,
             settle_time: DEFAULT_SETTLE_TIME,
             drain_time: DEFAULT_DRAIN_TIME,
             lease: None,
@@ -107,9 +107,10 @@ impl Installer {
         self
     }
 
-    /// How many requests may be in flight, from 1 to 128. 4 by default.
+    /// Fixes the number of requests in flight, from 1 to 128. By default it is 4 beside the API server, up to 64 at a
+    /// distance while answers stay quick, and fewer after a 429.
     pub fn concurrency(mut self, requests: usize) -> Self {
-        self.options.concurrency = requests.clamp(1, 128);
+        self.options.concurrency = Some(requests.clamp(1, 128));
         self
     }
 

@@ -39,6 +39,15 @@ impl Rewriter<'_> {
         }
         Ok((harms, pass.listed))
     }
+
+    /// The same, for a dry run of each.
+    pub async fn dry_run_due(&self, is_due: impl Fn(&Object) -> bool) -> Result<(Harms, usize), Failure> {
+        let (mut pass, mut harms) = (Pass::new(self, Checkpoint::default()), Harms::new(self.operation.policy));
+        while let Some(objects) = pass.next(&is_due).await? {
+            self.dry_run_all(objects, &mut harms).await?;
+        }
+        Ok((harms, pass.listed))
+    }
 }
 
 impl<'a> Pass<'a> {

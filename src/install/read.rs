@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use futures::future::join;
 
-use super::{Operation, scan::count_objects};
+use super::{Operation, operation::PACED, scan::count_objects};
 use crate::{
     cluster::ClusterError,
     model::Live,
@@ -50,7 +50,7 @@ impl Operation<'_> {
     pub async fn or_abort<T>(&self, tasks: Vec<impl Future<Output = Result<T, ClusterError>>>) -> Vec<T> {
         let tasks =
             tasks.into_iter().map(|task| async { task.await.map_err(|error| self.abort(error)).ok() }).collect();
-        self.each(self.width(), tasks).await.into_iter().flatten().collect()
+        self.each(PACED, tasks).await.into_iter().flatten().collect()
     }
 
     /// Keeps one copy in memory of each schema that the bundle has too.

@@ -1,7 +1,7 @@
 //! Rewrites objects, or dry-runs that, and takes only proof for success.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::{AtomicUsize, Ordering},
     time::Duration,
 };
 
@@ -35,7 +35,9 @@ pub(super) struct Rewriter<'a> {
     pub rewriting: Rewriting,
     pub marks: Mutex<Marks>,
     rules: Vec<(String, Option<String>)>,
-    has_visited: AtomicBool,
+    /// The backup has every object that has not been written since this resourceVersion.
+    pub saved_at: Option<String>,
+    visited: AtomicUsize,
 }
 
 pub(super) enum Attempt {
@@ -67,7 +69,8 @@ impl<'a> Rewriter<'a> {
             rules: validation_rules(Side(spec, through)),
             rewriting: Rewriting::new(spec.clone(), spec.clone(), through.clone(), Relabel::Undefined),
             marks: Mutex::default(),
-            has_visited: AtomicBool::new(false),
+            saved_at: None,
+            visited: AtomicUsize::new(0),
         }
     }
 
@@ -87,7 +90,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub async fn dry_run_all(&self, objects: Vec<Object>, harms: &mut Harms) -> Result<(), Failure> {
-        self.visit_all(objects, harms, |object| self.dry_run(object)).await
+        self.visit(objects, true, harms, |object| self.dry_run(object)).await
     }
 
     pub async fn dry_run(&self, object: Object) -> Result<Vec<Harm>, Failure> {
@@ -104,24 +107,42 @@ impl<'a> Rewriter<'a> {
         })
     }
 
-    /// Visits a few objects at a time, and the very first alone, so that a fault which hits every write hits one. After
-    /// a failure no more are begun, and those under way are finished.
+    /// For visits that may write. A fault hits every write in flight, so distance adds to those only if the backup has
+    /// the objects as they are.
     pub async fn visit_all<F: Future<Output = Result<Vec<Harm>, Failure>>>(
         &self,
         objects: Vec<Object>,
         harms: &mut Harms,
         visit: impl Fn(Object) -> F,
     ) -> Result<(), Failure> {
+        let is_saved =
+            |object: &Object| self.saved_at.as_ref().and_then(|at| object.is_written_after(at)) == Some(false);
+        let is_safe = objects.iter().all(is_saved);
+        self.visit(objects, is_safe, harms, visit).await
+    }
+
+    /// Visits the very first object alone, so that a fault which hits every write hits one. After a failure no more are
+    /// begun, and those under way are finished.
+    async fn visit<F: Future<Output = Result<Vec<Harm>, Failure>>>(
+        &self,
+        objects: Vec<Object>,
+        is_safe: bool,
+        harms: &mut Harms,
+        visit: impl Fn(Object) -> F,
+    ) -> Result<(), Failure> {
         let (mut objects, mut visits, mut failure) = (objects.into_iter(), FuturesUnordered::new(), None);
         loop {
-            let at_once = if self.has_visited.load(Ordering::Relaxed) { self.operation.options.concurrency } else { 1 };
-            let room = if failure.is_some() { 0 } else { at_once - visits.len() };
+            let at_once = match self.visited.load(Ordering::Relaxed) {
+                0 => 1,
+                visited => self.cluster.concurrency_after(if is_safe { visited - 1 } else { 0 }),
+            };
+            let room = if failure.is_some() { 0 } else { at_once.saturating_sub(visits.len()) };
             for object in objects.by_ref().take(room) {
                 let name = object.name();
                 visits.push(visit(object).map(|result| (name, result)));
             }
             let Some((name, result)) = visits.next().await else { return failure.map_or(Ok(()), Err) };
-            self.has_visited.store(true, Ordering::Relaxed);
+            self.visited.fetch_add(1, Ordering::Relaxed);
             self.operation.progress.advance(1);
             match result {
                 Ok(found) => harms.add(&name, found),

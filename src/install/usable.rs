@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use tokio::time::Instant;
 
 use super::Operation;
@@ -88,7 +88,7 @@ impl Operation<'_> {
         let listed = self.listed(all).await?;
         let looks: Vec<_> =
             all.iter_mut().zip(listed).map(|(it, is_listed)| self.reread(it, is_listed, is_overdue)).collect();
-        stream::iter(looks).buffer_unordered(self.width()).try_collect().await
+        self.cluster.side_by_side(looks).try_collect().await
     }
 
     async fn listed(&self, all: &[&mut Tracked<'_>]) -> Result<Vec<bool>, ClusterError> {

@@ -105,7 +105,7 @@ fn flags(options: &Options, lease: &LeaseName) -> Vec<String> {
         options.policy.strict.then(|| "--strict".to_owned()),
         options.policy.migrate.then(|| "--migrate".to_owned()),
         options.timeout.map(|timeout| format!("--timeout={}", format_duration(timeout))),
-        Some(format!("--concurrency={}", options.concurrency)),
+        options.concurrency.map(|requests| format!("--concurrency={requests}")),
         Some(format!("--settle-time={}", format_duration(options.settle_time))),
         Some(format!("--drain-time={}", format_duration(options.drain_time))),
         Some(format!("--max-crd-bytes={}", options.policy.max_crd_bytes)),

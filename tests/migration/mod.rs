@@ -9,6 +9,7 @@ mod drain;
 mod late;
 mod marks;
 mod narrowing;
+mod neighbours;
 mod new_version;
 mod newer_servers;
 mod others;

@@ -8,7 +8,7 @@ mod prerequisites;
 mod preview;
 mod wait;
 
-use super::{Operation, error::Failure};
+use super::{Operation, error::Failure, operation::PACED};
 use crate::run::{Check, Fact, Mode, Outcome, Proposal, Run};
 
 impl Operation<'_> {
@@ -22,10 +22,10 @@ impl Operation<'_> {
             },
             Check::Definition => {
                 let writes = runs[0].mode().writes();
-                self.check_each(self.width(), all.map(|it| (it, self.check_definition(it, writes))).collect()).await
+                self.check_each(PACED, all.map(|it| (it, self.check_definition(it, writes))).collect()).await
             }
             Check::Prerequisites => {
-                self.check_each(self.width(), all.map(|it| (it, self.check_prerequisites(it))).collect()).await
+                self.check_each(PACED, all.map(|it| (it, self.check_prerequisites(it))).collect()).await
             }
             Check::Names => self.counted(self.check_names(proposals, runs).await),
             Check::Lease => match self.check_lease(matches!(runs[0].mode(), Mode::Prune(_))).await {
@@ -34,11 +34,9 @@ impl Operation<'_> {
                 ),
                 Err(error) => self.no_facts(error),
             },
-            Check::Wait => self.check_each(self.width(), all.map(|it| (it, self.await_release(it))).collect()).await,
+            Check::Wait => self.check_each(PACED, all.map(|it| (it, self.await_release(it))).collect()).await,
             Check::Preflight => match self.check_permissions(proposals).await {
-                Ok(lack) => {
-                    self.check_each(self.width(), all.map(|it| (it, self.preflight(it, &lack))).collect()).await
-                }
+                Ok(lack) => self.check_each(PACED, all.map(|it| (it, self.preflight(it, &lack))).collect()).await,
                 Err(error) => self.no_facts(error),
             },
             Check::Preview => self.check_each(1, all.map(|it| (it, self.preview(it))).collect()).await,

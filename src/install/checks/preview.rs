@@ -55,7 +55,7 @@ impl Operation<'_> {
         let storage = update.target.spec.storage().filter(|it| !needs_probe && live.spec().serves(it));
         let Some(through) = storage.or(live.spec().access_version()) else { return Ok(Done::default()) };
         let rewriter = Rewriter::new(self, live, through);
-        let (mut harms, listed) = rewriter.visit_due(|_| true, |object| rewriter.dry_run(object)).await?;
+        let (mut harms, listed) = rewriter.dry_run_due(|_| true).await?;
         if needs_probe {
             harms.keep_only_admission();
         }

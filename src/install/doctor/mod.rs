@@ -19,7 +19,7 @@ use tokio::{
 
 use super::{Error, Installer, references, scan::record_watches};
 use crate::{
-    cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches},
+    cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches, Queue},
     model::{
         ApiService, DeployedChart, Live, Policy, ResourceNames, Retirement, Selection, Service, ServiceName, group,
         permissions,
@@ -42,7 +42,9 @@ struct Doctor<'a> {
     installer: &'a Installer,
     cluster: Cluster,
     all_crds: &'a [String],
-    turns: Semaphore,
+    turns: Queue,
+    /// For the CRDs whose objects fill more than a first page, since each then holds large ones in memory.
+    long_lists: Semaphore,
     /// Many CRDs can share one webhook.
     services: Mutex<HashMap<ServiceName, Arc<OnceCell<Service>>>>,
     open_watches: OnceCell<OpenWatches>,
@@ -72,7 +74,8 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
         installer,
         cluster: cluster.quiet(),
         all_crds: &all_crds,
-        turns: Semaphore::new(installer.options.concurrency),
+        turns: cluster.new_queue(installer.options.concurrency),
+        long_lists: Semaphore::new(cluster.concurrency_after(0)),
         services: Mutex::default(),
         open_watches: OnceCell::new(),
         guards: OnceCell::new(),
@@ -86,7 +89,7 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
     };
     let visits: Vec<_> = all_crds.iter().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();
     installer.progress.begin("examining", visits.len());
-    let at_once = MAX_UNDER_WAY.max(installer.options.concurrency);
+    let at_once = MAX_UNDER_WAY.max(cluster.concurrency());
     let (mut visits, mut crds) = (stream::iter(visits).buffer_unordered(at_once), Vec::new());
     while let Some(health) = visits.next().await {
         crds.extend(health?);
@@ -127,8 +130,7 @@ impl Doctor<'_> {
     }
 
     async fn examine_until_still(&self, name: &str) -> Result<Option<Conclusion>, ClusterError> {
-        // The semaphore is never closed.
-        let mut turn = Some(self.turns.acquire().await);
+        let mut turn = Some(self.turns.enter().await);
         // With a queue of its own, its requests wait behind no other CRD's webhook.
         let cluster = self.cluster.with_concurrency(1);
         let (mut now, mut attempts) = (cluster.cached_crd(name).await?, 1);

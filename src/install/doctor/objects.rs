@@ -80,7 +80,12 @@ impl Doctor<'_> {
             pages = pages.starting_at(String::new(), 1);
         }
         let (lens, started, mut objects, mut listed) = (examination.lens(version), Instant::now(), Vec::new(), 0);
+        let mut slot = None;
         loop {
+            // One behind a webhook must not hold up the others.
+            if listed > 0 && pages.token().is_some() && slot.is_none() && !spec.has_webhook() {
+                slot = Some(self.long_lists.acquire().await);
+            }
             let limit = if is_impatient { PATIENCE } else { Duration::MAX };
             let lens = lens.clone();
             let sightings = evaluate(cluster, objects, THREADS_A_PAGE, move |object| lens.look(object));

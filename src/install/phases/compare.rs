@@ -2,7 +2,7 @@
 
 use std::{slice, time::Duration};
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use tokio::time::{Instant, sleep_until};
 
 use super::Job;
@@ -156,7 +156,7 @@ impl<'a> Job<'a> {
             let mut objects = page.items;
             objects.retain(|object| if is_after { baseline.read_after(object) } else { baseline.read_before(object) });
             let dry_runs: Vec<_> = objects.iter().map(|object| dry_run(&rewriter, object)).collect();
-            let mut answers = stream::iter(dry_runs).buffer_unordered(self.operation.options.concurrency);
+            let mut answers = cluster.side_by_side(dry_runs);
             while obstacle.is_none()
                 && let Some((object, answer)) = answers.next().await
             {

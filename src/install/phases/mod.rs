@@ -27,6 +27,7 @@ use super::{
     Operation,
     crd::Crd,
     error::{Failure, platform_lock},
+    operation::PACED,
     rewriter::Rewriter,
     scan::collection,
 };
@@ -69,8 +70,8 @@ impl Operation<'_> {
             Phase::RoundTrip | Phase::Verify | Phase::Confirm => ("verifying", PASSES_AT_ONCE),
             Phase::Pin | Phase::Move | Phase::Redirect | Phase::Relabel | Phase::Sweep => ("migrating", PASSES_AT_ONCE),
             Phase::Redefine | Phase::GuardedUpdate | Phase::Narrow | Phase::Finish => ("applying", WAITING_AT_ONCE),
-            Phase::Update | Phase::Create | Phase::Trim | Phase::HandBack => ("applying", self.width()),
-            Phase::Delete | Phase::AwaitDeletion => ("deleting", self.width()),
+            Phase::Update | Phase::Create | Phase::Trim | Phase::HandBack => ("applying", PACED),
+            Phase::Delete | Phase::AwaitDeletion => ("deleting", PACED),
         };
         self.progress.begin(stage, changes.len());
         if phase == Phase::Backup && self.is_round {
@@ -83,7 +84,9 @@ impl Operation<'_> {
         }
         let turns = Semaphore::new(at_once);
         let work = changes.iter().map(|approved| self.write_in_turn(phase, approved, &turns));
-        let mut facts: Vec<Fact> = self.each(usize::MAX, work.collect()).await.into_iter().flatten().collect();
+        // All others begin at once, since a job can give up its turn.
+        let begun = if at_once == PACED { PACED } else { usize::MAX };
+        let mut facts: Vec<Fact> = self.each(begun, work.collect()).await.into_iter().flatten().collect();
         if phase == Phase::Backup {
             self.complete_backup(changes, &mut facts, holds_all).await;
         }

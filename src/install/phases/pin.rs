@@ -28,7 +28,7 @@ impl Job<'_> {
         let is_due = |object: &Object| if others.is_empty() { is_due(object) } else { is_unwritten(object) };
         for version in others.iter().chain([&mover.rewriter.collection.version]) {
             let rewriter = Rewriter::new(self.operation, live, version).expecting_access();
-            let (harms, _) = rewriter.visit_due(is_due, |object| rewriter.dry_run(object)).await?;
+            let (harms, _) = rewriter.dry_run_due(is_due).await?;
             findings.extend(harms.predicted(version));
         }
         if policy.refuses(&findings, live.name()) {

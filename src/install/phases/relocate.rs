@@ -54,6 +54,7 @@ impl<'a> Job<'a> {
         }
         // Whatever was written after the drain is in the storage version.
         let drained_at = checkpoint.drained_at.clone();
+        mover.rewriter.saved_at = drained_at.clone().filter(|_| update.saves_all(self.planned, self.operation.policy));
         let is_unmoved = |object: &Object| {
             drained_at.as_ref().and_then(|at| object.is_written_after(at)) != Some(true)
                 || mover.rewriter.rewriting.must_carry(object)

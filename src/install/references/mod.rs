@@ -64,8 +64,10 @@ impl Operation<'_> {
                 Ok(())
             });
         }
+        // No backup has these objects.
+        let at_once = self.cluster.concurrency_after(0);
         // Each is finished, since a mend takes two writes.
-        let results: Vec<_> = stream::iter(mends).buffer_unordered(self.options.concurrency).collect().await;
+        let results: Vec<_> = stream::iter(mends).buffer_unordered(at_once).collect().await;
         results.into_iter().collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 
 use super::{Ledgers, Restore, editor::Editor, owners::Owners};
 use crate::{
@@ -36,7 +36,7 @@ impl<'a> Restore<'a> {
         let collections = self.cluster.collectable().await?;
         self.installer.progress.begin("finding dependents", collections.len());
         let lists: Vec<_> = collections.into_iter().map(|it| self.dependents_in(it, owners)).collect();
-        let mut lists = stream::iter(lists).buffer_unordered(self.installer.options.concurrency);
+        let mut lists = self.cluster.side_by_side(lists);
         let (mut found, mut denied) = (Vec::new(), BTreeSet::new());
         while let Some((resource, list)) = lists.next().await {
             self.installer.progress.advance(1);

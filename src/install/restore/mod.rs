@@ -10,17 +10,18 @@ mod sources;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
+    sync::OnceLock,
 };
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 
 use self::{editor::Editor, object::Restorer, order::Order, owners::Owners, sources::Source};
 use super::{Error, Installer, error::Failure, relaxed::Relaxed};
 use crate::{
-    backup::{self, Backup, Location},
+    backup::{self, Backup, BackupError, Location},
     change::{probe::Relaxation, write},
     cluster::{Cluster, ClusterError, Collection, WriteMode},
-    model::{Allowance, BundleId, Policy, Rule, Selection, Spec},
+    model::{Allowance, BundleId, Object, Policy, Rule, Selection, Spec},
     render::Report,
     run::{
         Permit,
@@ -49,6 +50,9 @@ pub struct RestoreOptions {
     /// Globs that leave CRDs out.
     pub exclude: Vec<String>,
 }
+
+/// Of the saved objects that are held in memory at once.
+const BATCH_BYTES: usize = 4 << 20;
 
 type Ledgers<'a> = BTreeMap<&'a str, Ledger<'a>>;
 
@@ -268,17 +272,47 @@ impl<'a> Restore<'a> {
     ) -> Result<(), Error> {
         let source = restorer.source;
         let objects = source.backup.objects(source.part)?.enumerate();
-        let due = objects
+        let mut due = objects
             .filter(|(line, object)| object.as_ref().map_or(true, |it| self.order.is_due(index, *line, it, depth)));
-        let visits =
-            stream::iter(due).map(|(line, object)| restorer.visit(object, self.order.is_superseded(index, line)));
-        let mut visits = visits.buffer_unordered(self.installer.options.concurrency);
+        loop {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while bytes < BATCH_BYTES
+                && let Some((line, object)) = due.next()
+            {
+                bytes += object.as_ref().map_or(BATCH_BYTES, |it| it.text().len());
+                batch.push((object, self.order.is_superseded(index, line)));
+            }
+            if batch.is_empty() {
+                return Ok(());
+            }
+            self.restore_batch(restorer, batch, ledger).await?;
+        }
+    }
+
+    /// After an error no more objects are begun. Those under way are finished, since each takes several writes.
+    async fn restore_batch(
+        &self,
+        restorer: &Restorer<'_>,
+        batch: Vec<(Result<Object, BackupError>, bool)>,
+        ledger: &mut Ledger<'_>,
+    ) -> Result<(), Error> {
+        let (failure, mut batch) = (OnceLock::new(), batch.into_iter());
+        let next = || {
+            batch
+                .next()
+                .filter(|_| failure.get().is_none())
+                .map(|(it, is_superseded)| restorer.visit(it, is_superseded))
+        };
+        let mut visits = self.cluster.side_by_side(std::iter::from_fn(next));
         while let Some(visit) = visits.next().await {
-            let (name, events) = visit?;
-            ledger.add(&name, events);
+            match visit {
+                Ok((name, events)) => ledger.add(&name, events),
+                Err(error) => drop(failure.set(error)),
+            }
             self.installer.progress.advance(1);
         }
-        Ok(())
+        drop(visits);
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
     async fn await_served(&self, spec: &Spec) -> Result<(), ClusterError> {
