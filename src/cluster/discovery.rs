@@ -89,14 +89,14 @@ impl Cluster {
 
     /// Each resource that the garbage collector can collect, at one version. Like it, this skips a group that is down.
     pub async fn collectable(&self) -> Result<Vec<Collection>, ClusterError> {
-        let index: Index = self.fetch(&Request::get("/apis")).await?;
+        let (index, core): (Index, List) =
+            try_join(self.fetch(&Request::get("/apis")), self.fetch(&Request::get("/api/v1"))).await?;
         let versions: Vec<(&str, &str)> = index
             .groups
             .iter()
             .flat_map(|it| it.versions.iter().map(|version| (&*it.name, &*version.version)))
             .collect();
-        let (core, cluster) = (self.fetch::<List>(&Request::get("/api/v1")).await?, self.quiet());
-        let cluster = &cluster.retrying_for(GROUP_LIMIT);
+        let cluster = &self.quiet().with_request_timeout(GROUP_LIMIT);
         let of_groups = versions.into_iter().map(|(group, version)| async move {
             (group, version, cluster.resources(&format!("{group}/{version}")).await.unwrap_or_default())
         });
@@ -136,7 +136,11 @@ impl Cluster {
     }
 
     pub(super) async fn serves(&self, group_version: &str, resource: &str) -> Result<bool, ClusterError> {
-        Ok(self.resources(group_version).await?.iter().any(|it| it.name == resource))
+        Ok(self.served_in(group_version).await?.contains(resource))
+    }
+
+    pub(super) async fn served_in(&self, group_version: &str) -> Result<BTreeSet<String>, ClusterError> {
+        Ok(self.resources(group_version).await?.into_iter().map(|it| it.name).collect())
     }
 
     async fn lists(&self, wanted: &BTreeSet<String>, aggregates: bool) -> Result<Lists, ClusterError> {

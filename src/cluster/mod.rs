@@ -71,6 +71,7 @@ pub(crate) struct Cluster {
     logged: Arc<Mutex<HashSet<String>>>,
     is_quiet: bool,
     quotes: Arc<hearsay::Quotes>,
+    admission: Arc<admission::Served>,
     /// The latest `Date` header, and when it came.
     date: Arc<Mutex<Option<(http::HeaderValue, Instant)>>>,
 }
@@ -90,6 +91,7 @@ impl Cluster {
             logged: Arc::default(),
             is_quiet: false,
             quotes: Arc::default(),
+            admission: Arc::default(),
             date: Arc::default(),
         }
     }
@@ -99,9 +101,9 @@ impl Cluster {
         Self { queue: Arc::new(self.new_queue(Some(requests))), ..self.clone() }
     }
 
-    /// A handle for one command or round, with a queue of its own.
+    /// A handle for one command or round, with a queue of its own. It asks discovery afresh.
     pub fn for_a_call(&self, concurrency: Option<usize>) -> Self {
-        Self { queue: Arc::new(self.new_queue(concurrency)), ..self.clone() }
+        Self { queue: Arc::new(self.new_queue(concurrency)), admission: Arc::default(), ..self.clone() }
     }
 
     /// For the Lease: a handle with a queue of its own, and a connection on which no large upload or list is ahead.

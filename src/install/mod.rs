@@ -8,6 +8,7 @@ mod driver;
 mod error;
 mod follower;
 mod inventory;
+mod kinds;
 mod lookout;
 mod marks;
 mod migrate_all;

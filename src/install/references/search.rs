@@ -1,24 +1,17 @@
 //! Lists the metadata of every kind, and the admission configurations. Of Helm's records, only the current ones are read.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::Duration,
-};
+use std::collections::{BTreeMap, HashMap};
 
-use futures::{StreamExt, stream};
+use futures::future::{join_all, try_join3};
 use serde_json::Value;
 
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind, Collection},
+    install::kinds,
     model::{Depth, Object, ObjectName, Retirement, handover, permissions::ADMISSION_RESOURCES},
     rules::references::{Holder, Mending, Survey},
     source::helm_record::HelmRecord,
 };
-
-/// For a kind whose webhook or server is down. The garbage collector cannot list that either.
-const LIST_LIMIT: Duration = Duration::from_secs(10);
-/// A broken kind must not hold up those behind it. Requests are bounded all the same.
-const LISTS_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub(in crate::install) struct Found {
@@ -49,14 +42,16 @@ pub(in crate::install) async fn search(
     may_hold: impl Fn(&str) -> bool,
 ) -> Result<Found, ClusterError> {
     let by_kind = retirements.iter().map(|it| ((&*it.group, &*it.kind), it)).collect();
-    let search = Search { cluster: cluster.quiet().with_request_timeout(LIST_LIMIT), by_kind };
-    let (mut found, mut collections) = (Found::default(), cluster.collectable().await?);
-    collections.retain(|it| may_hold(&it.resource()));
-    let lists: Vec<_> = collections.into_iter().map(|it| search.list(it)).collect();
-    let mut lists = stream::iter(lists).buffer_unordered(LISTS_AT_ONCE);
-    while let Some((resource, result)) = lists.next().await {
-        if let Some(Listed { collection, holders, undecoded }) =
-            search.unless_unsearched(&resource, result, &mut found.survey)?
+    let (search, mut found) = (Search { cluster: kinds::impatient(cluster), by_kind }, Found::default());
+    let lists = async {
+        let mut collections = cluster.collectable().await?;
+        collections.retain(|it| may_hold(&it.resource()));
+        kinds::list_each(cluster, collections, |it| search.holders_in(it)).await
+    };
+    let admission = async { Ok(join_all(ADMISSION_RESOURCES.map(|it| search.cluster.admission(it))).await) };
+    let (lists, admission, served) = try_join3(lists, admission, cluster.group_versions()).await?;
+    for (resource, result) in lists {
+        if let Some(Listed { collection, holders, undecoded }) = unless_unsearched(&resource, result, &mut found.survey)
         {
             found.collections.insert(resource, collection);
             found.survey.holders.extend(holders);
@@ -64,21 +59,17 @@ pub(in crate::install) async fn search(
         }
     }
     found.survey.holders.sort_by(|one, other| one.resource.cmp(&other.resource));
-    for resource in ADMISSION_RESOURCES {
-        let result = search.cluster.admission(resource).await;
-        let name = format!("{resource}.admissionregistration.k8s.io");
-        let configurations = search.unless_unsearched(&name, result, &mut found.survey)?.into_iter().flatten();
+    for (resource, result) in ADMISSION_RESOURCES.into_iter().zip(admission) {
+        let (name, result) =
+            (format!("{resource}.admissionregistration.k8s.io"), kinds::unless_ended(cluster, result)?);
+        let configurations = unless_unsearched(&name, result, &mut found.survey).into_iter().flatten();
         found.survey.admission.extend(configurations.map(|it| (resource, it)));
     }
-    found.survey.served = cluster.group_versions().await?;
+    found.survey.served = served;
     Ok(found)
 }
 
 impl Search<'_> {
-    async fn list(&self, collection: Collection) -> (String, Result<Listed, ClusterError>) {
-        (collection.resource(), self.holders_in(collection).await)
-    }
-
     async fn holders_in(&self, collection: Collection) -> Result<Listed, ClusterError> {
         let (resource, mut holders, mut revisions) = (collection.resource(), Vec::new(), Revisions::new());
         let holder = |name, release, named| Holder {
@@ -136,22 +127,16 @@ impl Search<'_> {
     fn retirement(&self, api_version: &str, kind: &str) -> Option<&Retirement> {
         self.by_kind.get(&(api_version.split_once('/')?.0, kind)).copied()
     }
+}
 
-    fn unless_unsearched<T>(
-        &self,
-        resource: &str,
-        result: Result<T, ClusterError>,
-        survey: &mut Survey,
-    ) -> Result<Option<T>, ClusterError> {
-        let unsearched = match result {
-            Ok(found) => return Ok(Some(found)),
-            Err(error) if self.cluster.is_stopped() || !self.cluster.can_wait(Duration::ZERO) => return Err(error),
-            Err(error) if error.kind() == ClusterErrorKind::Forbidden => &mut survey.unsearched.denied,
-            Err(_) => &mut survey.unsearched.failed,
-        };
-        unsearched.insert(resource.to_owned());
-        Ok(None)
-    }
+fn unless_unsearched<T>(resource: &str, result: Result<T, ClusterError>, survey: &mut Survey) -> Option<T> {
+    let unsearched = match result {
+        Ok(found) => return Some(found),
+        Err(error) if error.kind() == ClusterErrorKind::Forbidden => &mut survey.unsearched.denied,
+        Err(_) => &mut survey.unsearched.failed,
+    };
+    unsearched.insert(resource.to_owned());
+    None
 }
 
 fn note_revision(record: &Object, revisions: &mut Revisions) {

@@ -1,20 +1,15 @@
 //! Finds the objects of any kind that have outlived a saved owner, and gives them its new uid.
 
-use std::{collections::BTreeSet, time::Duration};
-
-use futures::StreamExt;
+use std::collections::BTreeSet;
 
 use super::{Ledgers, Restore, editor::Editor, owners::Owners};
 use crate::{
     cluster::{ClusterError, ClusterErrorKind, Collection, WriteMode},
-    install::rewriter::MAX_ATTEMPTS,
+    install::{kinds, rewriter::MAX_ATTEMPTS},
     model::{Depth, Object, ObjectName},
     rules::NotRestored,
     run::restore::{Edit, Event, owner_uids, park, unpark},
 };
-
-/// For a kind whose webhook or server is down. The garbage collector cannot list that either.
-const LIST_LIMIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Dependent {
     collection: Collection,
@@ -35,15 +30,12 @@ impl<'a> Restore<'a> {
         }
         let collections = self.cluster.collectable().await?;
         self.installer.progress.begin("finding dependents", collections.len());
-        let lists: Vec<_> = collections.into_iter().map(|it| self.dependents_in(it, owners)).collect();
-        let mut lists = self.cluster.side_by_side(lists);
+        let lists = kinds::list_each(&self.cluster, collections, |it| self.dependents_in(it, owners)).await?;
         let (mut found, mut denied) = (Vec::new(), BTreeSet::new());
-        while let Some((resource, list)) = lists.next().await {
-            self.installer.progress.advance(1);
+        for (resource, list) in lists {
             match list {
                 Ok(dependents) => found.extend(dependents),
                 Err(error) if error.kind() == ClusterErrorKind::Forbidden => drop(denied.insert(resource)),
-                Err(error) if self.cluster.is_stopped() || !self.cluster.can_wait(Duration::ZERO) => return Err(error),
                 Err(error) => tracing::warn!("{resource} cannot be searched for dependents: {error}"),
             }
         }
@@ -53,12 +45,8 @@ impl<'a> Restore<'a> {
         Ok(found)
     }
 
-    async fn dependents_in(
-        &self,
-        collection: Collection,
-        owners: &Owners,
-    ) -> (String, Result<Vec<Dependent>, ClusterError>) {
-        let (cluster, mut found) = (self.cluster.quiet().retrying_for(LIST_LIMIT), Vec::new());
+    async fn dependents_in(&self, collection: Collection, owners: &Owners) -> Result<Vec<Dependent>, ClusterError> {
+        let (cluster, mut found) = (kinds::impatient(&self.cluster), Vec::new());
         let look = |object: &Object| {
             let owner =
                 owner_uids(object).iter().find_map(|uid| owners.renewed(uid)).filter(|_| !object.is_being_deleted());
@@ -69,7 +57,8 @@ impl<'a> Restore<'a> {
             }));
         };
         let listed = cluster.for_each_object(&collection, Depth::Metadata, look).await;
-        (collection.resource(), listed.map(|_| found))
+        self.installer.progress.advance(1);
+        listed.map(|_| found)
     }
 
     /// Before the owners' CRD is back.
