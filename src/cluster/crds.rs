@@ -7,17 +7,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, ClusterError, Page, WriteMode,
-    request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, METADATA_LIST, Request, escape},
+    Cluster, ClusterError, Collection, WriteMode,
+    request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, Request, escape},
 };
 use crate::{
-    model::{ApiVersion, BUNDLE_LABEL, Live, to_json},
+    model::{ApiVersion, BUNDLE_LABEL, Depth, Live, to_json},
     run::Permit,
 };
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-/// Some installers copy the whole CRD into an annotation, so even metadata can be large.
-pub(super) const METADATA_PAGE: u32 = 25;
 
 #[derive(Deserialize)]
 struct Table {
@@ -42,19 +40,15 @@ impl Cluster {
 
     /// The latest resourceVersion of every CRD, by name. `None` if the cluster has more than `at_most`.
     pub async fn crd_resource_versions(&self, at_most: usize) -> Result<Option<HashMap<String, String>>, ClusterError> {
-        let (mut found, mut token) = (HashMap::new(), String::new());
-        loop {
-            let request = Request::get(CRDS).query("limit", &METADATA_PAGE.to_string()).query("continue", &token);
-            let page: Page = self.fetch(&request.accept(METADATA_LIST)).await?;
+        let crds = Collection::named("apiextensions.k8s.io", "v1", "customresourcedefinitions");
+        let (mut found, mut pages) = (HashMap::new(), self.objects(&crds, Depth::Metadata));
+        while let Some(page) = pages.next().await? {
             found.extend(page.items.iter().map(|crd| (crd.name().name, crd.resource_version().to_owned())));
             if found.len().saturating_add(page.remaining()) > at_most {
                 return Ok(None);
             }
-            token = page.metadata.continue_.unwrap_or_default();
-            if token.is_empty() {
-                return Ok(Some(found));
-            }
         }
+        Ok(Some(found))
     }
 
     /// The names of all CRDs. A table is the smallest form that the server offers.

@@ -39,6 +39,7 @@ struct LastPage {
     objects: usize,
     bytes: usize,
     asked_at: Instant,
+    fetch_time: Duration,
 }
 
 #[derive(Deserialize)]
@@ -98,8 +99,12 @@ impl Pages {
     pub async fn next(&mut self) -> Result<Option<Page>, ClusterError> {
         // The token stays until a page has come, so that a call after an error does not look like the end of the list.
         let Some(mut token) = self.token.clone() else { return Ok(None) };
-        if let Some(LastPage { objects, bytes, asked_at, .. }) = self.last.take() {
-            self.limit = next_limit(self.limit, objects, bytes, asked_at.elapsed(), self.cluster.concurrency_after(0));
+        if let Some(LastPage { objects, bytes, asked_at, fetch_time, .. }) = self.last.take() {
+            let distance = self.cluster.queue.pace().distance();
+            // Caution is not worth a round trip while the server spends less than that on a page.
+            let most = if fetch_time < 2 * distance { LARGEST_PAGE } else { 2 * self.limit };
+            let time = asked_at.elapsed().saturating_sub(distance);
+            self.limit = next_limit(most, objects, bytes, time, self.cluster.concurrency_after(0));
         }
         let (cluster, mut asked_at) = (self.cluster.clone(), Instant::now());
         let mut poll = cluster.poll();
@@ -120,7 +125,8 @@ impl Pages {
         let has_enough = self.depth == Depth::Existence && !page.items.is_empty();
         self.token = page.metadata.continue_.clone().filter(|token| !token.is_empty() && !has_enough);
         let bytes = page.items.iter().map(|it| it.text().len()).sum();
-        self.last = Some(LastPage { token, objects: page.items.len(), bytes, asked_at });
+        self.last =
+            Some(LastPage { token, objects: page.items.len(), bytes, asked_at, fetch_time: asked_at.elapsed() });
         Ok(Some(page))
     }
 
@@ -161,11 +167,11 @@ impl Page {
     }
 }
 
-fn next_limit(limit: usize, objects: usize, bytes: usize, time: Duration, concurrency: usize) -> usize {
+fn next_limit(most: usize, objects: usize, bytes: usize, time: Duration, concurrency: usize) -> usize {
     let by_size = PAGE_BYTES * objects / bytes.max(1);
     // A smaller page would take as long, and leave requests unused.
     let by_time = concurrency.max((objects as f64 * PAGE_TIME.div_duration_f64(time)) as usize);
-    by_size.min(by_time).min(2 * limit).clamp(1, LARGEST_PAGE)
+    by_size.min(by_time).min(most).clamp(1, LARGEST_PAGE)
 }
 
 fn or_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Object>, D::Error> {
@@ -177,13 +183,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn page_at_most_doubles_and_shrinks_with_large_objects_or_slow_conversion() {
+    fn page_grows_as_far_as_it_may_and_shrinks_with_large_objects_or_slow_conversion() {
         let quick = Duration::from_millis(5);
-        assert_eq!(next_limit(20, 20, 20_000, quick, 4), 40);
-        assert_eq!(next_limit(400, 400, 400_000, quick, 4), LARGEST_PAGE);
-        assert_eq!(next_limit(20, 4, 4 << 20, quick, 4), 2);
-        assert_eq!(next_limit(20, 20, 20_000, 20 * Duration::from_millis(150), 4), 6);
-        assert_eq!(next_limit(2, 2, 2_000, Duration::from_secs(3), 4), 4);
-        assert_eq!(next_limit(1, 1, 3 << 20, Duration::from_secs(9), 4), 1);
+        assert_eq!(next_limit(40, 20, 20_000, quick, 4), 40);
+        assert_eq!(next_limit(800, 400, 400_000, quick, 4), LARGEST_PAGE);
+        assert_eq!(next_limit(40, 4, 4 << 20, quick, 4), 2);
+        assert_eq!(next_limit(40, 20, 20_000, 20 * Duration::from_millis(150), 4), 6);
+        assert_eq!(next_limit(4, 2, 2_000, Duration::from_secs(3), 4), 4);
+        assert_eq!(next_limit(2, 1, 3 << 20, Duration::from_secs(9), 4), 1);
     }
 }

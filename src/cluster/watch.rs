@@ -11,9 +11,11 @@ use kube::{
 };
 use tokio::time::timeout;
 
-use super::{Cluster, ClusterError, ClusterErrorKind, crds::METADATA_PAGE};
+use super::{Cluster, ClusterError, ClusterErrorKind};
 use crate::model::{BUNDLE_LABEL, Revision, to_json};
 
+/// Some installers copy the whole CRD into an annotation, so even metadata can be large.
+const METADATA_PAGE: u32 = 25;
 const LIST_DEADLINE: Duration = Duration::from_secs(20);
 
 pub(crate) enum CrdEvent {
