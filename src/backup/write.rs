@@ -1,6 +1,7 @@
 //! Writes a backup. It is complete only once its index is there.
 
 use std::{
+    collections::BTreeSet,
     io::{self, Write},
     path::{Path, PathBuf},
 };
@@ -189,12 +190,11 @@ impl Writer {
 impl Part {
     /// Returns whether any was new.
     pub fn add_lost_paths(&mut self, paths: &[LostPath]) -> bool {
-        let known = self.lost_paths.len();
-        for path in paths {
-            if !self.lost_paths.contains(path) {
-                self.lost_paths.push(path.clone());
-            }
+        let (known, mut news) = (self.lost_paths.len(), paths.iter().collect::<BTreeSet<_>>());
+        for path in &self.lost_paths {
+            news.remove(path);
         }
+        self.lost_paths.extend(paths.iter().filter(|path| news.remove(path)).cloned());
         self.lost_paths.len() > known
     }
 }

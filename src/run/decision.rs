@@ -1,5 +1,7 @@
 //! What one CRD needs, as far as its definition shows.
 
+use std::collections::HashMap;
+
 use crate::{
     change::{Change, Update},
     model::{Action, ApiVersion, Policy, Rule},
@@ -83,10 +85,18 @@ impl Decision {
     /// Records findings about the change, each as severe as `policy` makes it.
     pub fn raise(&mut self, findings: impl IntoIterator<Item = Finding>, crd: &str, policy: &Policy) {
         let is_urgent = self.update().is_some_and(Update::puts_back_fields);
+        // A release can drop tens of thousands of fields, so only findings about the same path are compared.
+        let mut by_path = HashMap::<_, Vec<usize>>::new();
+        self.findings
+            .iter()
+            .enumerate()
+            .for_each(|(index, it)| by_path.entry(it.path.clone()).or_default().push(index));
         for finding in findings {
             let finding = if is_urgent { policy.judge_urgent_repair(finding, crd) } else { policy.judge(finding, crd) };
+            let alike = by_path.entry(finding.path.clone()).or_default();
             // A typo in each of thousands of manifests must not take quadratic time, and those findings all differ.
-            if finding.rule == Rule::ManifestRejected || !self.findings.contains(&finding) {
+            if finding.rule == Rule::ManifestRejected || alike.iter().all(|&it| self.findings[it] != finding) {
+                alike.push(self.findings.len());
                 self.findings.push(finding);
             }
         }

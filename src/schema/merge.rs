@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Node, Path, Segment, defaulted, schemas::pruned};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct LostPath {
     /// The path as reports print it.
@@ -120,8 +120,9 @@ impl Merged {
         node: Option<Node<'_>>,
         cursors: &[Cursor<'_>],
     ) {
+        let into_field = into_fields(cursors);
         for (name, saved) in saved {
-            let below = into_field(cursors, name);
+            let below = into_field(name);
             match live.get_mut(name) {
                 _ if below.is_empty() => {}
                 Some(live) => self.value(saved, live, node.and_then(|it| it.field(name)), &below),
@@ -199,8 +200,19 @@ fn advance<'a>(cursors: &[Cursor<'a>], is_taken: impl Fn(&Segment) -> bool) -> V
     cursors.iter().filter_map(step).collect()
 }
 
-fn into_field<'a>(cursors: &[Cursor<'a>], name: &str) -> Vec<Cursor<'a>> {
-    advance(cursors, |segment| segment.covers(name))
+/// Gives the cursors that lead into a field, in their order. A map can have thousands of fields, each with a cursor.
+fn into_fields<'a>(cursors: &[Cursor<'a>]) -> impl Fn(&str) -> Vec<Cursor<'a>> {
+    let (mut named, mut others) = (HashMap::<&str, Vec<usize>>::new(), Vec::new());
+    for (index, cursor) in cursors.iter().enumerate() {
+        match cursor.rest.first() {
+            Some(Segment::Field(name)) => named.entry(name).or_default().push(index),
+            _ => others.push(index),
+        }
+    }
+    move |name| {
+        let indices: BTreeSet<usize> = named.get(name).into_iter().flatten().chain(&others).copied().collect();
+        advance(&indices.into_iter().map(|index| cursors[index]).collect::<Vec<_>>(), |segment| segment.covers(name))
+    }
 }
 
 fn into_items<'a>(cursors: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
@@ -213,7 +225,8 @@ fn without(value: &Value, cursors: &[Cursor<'_>]) -> Option<Value> {
         _ if cursors.iter().any(|it| it.rest.is_empty()) => return None,
         _ if cursors.is_empty() => value.clone(),
         Value::Object(fields) => {
-            fields.iter().filter_map(|(name, it)| Some((name, without(it, &into_field(cursors, name))?))).collect()
+            let into_field = into_fields(cursors);
+            fields.iter().filter_map(|(name, it)| Some((name, without(it, &into_field(name))?))).collect()
         }
         Value::Array(items) => items.iter().filter_map(|item| without(item, &into_items(cursors))).collect(),
         scalar => scalar.clone(),
@@ -225,7 +238,10 @@ fn at(value: &Value, cursors: &[Cursor<'_>]) -> Vec<Value> {
     match (value, cursors.iter().find(|it| it.rest.is_empty())) {
         (_, Some(cursor)) => vec![json!([cursor.lost.path, value])],
         _ if cursors.is_empty() => Vec::new(),
-        (Value::Object(fields), _) => fields.iter().flat_map(|(name, it)| at(it, &into_field(cursors, name))).collect(),
+        (Value::Object(fields), _) => {
+            let into_field = into_fields(cursors);
+            fields.iter().flat_map(|(name, it)| at(it, &into_field(name))).collect()
+        }
         (Value::Array(items), _) => items.iter().flat_map(|item| at(item, &into_items(cursors))).collect(),
         _ => Vec::new(),
     }
@@ -233,7 +249,18 @@ fn at(value: &Value, cursors: &[Cursor<'_>]) -> Vec<Value> {
 
 /// The paths at which `value` has something.
 fn held(value: &Value, cursors: &[Cursor<'_>]) -> Vec<String> {
-    cursors.iter().filter(|cursor| !at(value, &[**cursor]).is_empty()).map(|it| it.lost.path.clone()).collect()
+    let mut paths: Vec<String> =
+        cursors.iter().filter(|it| it.rest.is_empty()).map(|it| it.lost.path.clone()).collect();
+    match value {
+        _ if paths.len() == cursors.len() => {}
+        Value::Object(fields) => {
+            let into_field = into_fields(cursors);
+            paths.extend(fields.iter().flat_map(|(name, it)| held(it, &into_field(name))));
+        }
+        Value::Array(items) => paths.extend(items.iter().flat_map(|item| held(item, &into_items(cursors)))),
+        _ => {}
+    }
+    paths
 }
 
 pub(super) fn is_hollow(value: &Value) -> bool {

@@ -118,6 +118,9 @@ impl Path {
         fn walk(segments: &[Segment], fields: &Value, within_atomic: bool) -> bool {
             let Some((segment, rest)) = segments.split_first() else { return true };
             let Some(children) = fields.as_object().filter(|it| !it.is_empty()) else { return within_atomic };
+            if let Segment::Field(name) = segment {
+                return children.get(&format!("f:{name}")).is_some_and(|child| walk(rest, child, within_atomic));
+            }
             children.iter().any(|(key, child)| {
                 let is_item = *segment == Segment::Items && key != ".";
                 let is_on_path = key.strip_prefix("f:").map_or(is_item, |name| segment.covers(name));

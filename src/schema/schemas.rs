@@ -1,8 +1,10 @@
 //! The two whole schemas of a comparison, for questions that a single change cannot answer.
 
+use std::sync::OnceLock;
+
 use serde_json::{Map, Value};
 
-use super::{Node, Path, Segment, Side, defaulted, types::Type};
+use super::{Node, Path, Segment, Side, defaulted, successor::Leads, types::Type};
 use crate::model::Version;
 
 pub(crate) struct Schemas {
@@ -13,6 +15,7 @@ pub(crate) struct Schemas {
     pub(super) api_version: String,
     /// Every version of both definitions.
     pub(super) versions: Vec<Version>,
+    pub(super) leads: OnceLock<Leads>,
 }
 
 impl Schemas {
@@ -20,7 +23,7 @@ impl Schemas {
         let prunes = [old, new].map(|side| !side.0.preserves_unknown_fields());
         let api_version = format!("{}/{}", new.0.group(), new.1);
         let versions = old.0.versions.iter().chain(&new.0.versions).cloned().collect();
-        Self { old: old.schema(), new: new.schema(), prunes, api_version, versions }
+        Self { old: old.schema(), new: new.schema(), prunes, api_version, versions, leads: OnceLock::new() }
     }
 
     pub(super) fn roots(&self) -> [Node<'_>; 2] {

@@ -8,7 +8,14 @@ use super::{Candidate, Detector, Effect, Impact, Node, Path, SchemaChange, Schem
 
 fn schemas(old: &Value, new: &Value) -> Schemas {
     let [old, new] = [old, new].map(|field| json!({"type": "object", "properties": {"f": field}}));
-    Schemas { old, new, prunes: [true; 2], api_version: "example.com/v1".into(), versions: Vec::new() }
+    Schemas {
+        old,
+        new,
+        prunes: [true; 2],
+        api_version: "example.com/v1".into(),
+        versions: Vec::new(),
+        leads: <_>::default(),
+    }
 }
 
 fn changes(old: &Value, new: &Value) -> Vec<SchemaChange> {
@@ -222,6 +229,9 @@ fn successor_of_a_dropped_field_is_a_new_one_of_its_type_with_a_like_name() {
         ("secret", json!({"secretRef": text}), Some(".f.secretRef")),
         ("colour", json!({"color": text}), Some(".f.color")),
         ("host", json!({"server": object(json!({"host": text}))}), Some(".f.server.host")),
+        ("secretName", json!({"secret": text}), Some(".f.secret")),
+        ("user", json!({"user_ref": text}), Some(".f.user_ref")),
+        ("adress", json!({"address": text}), Some(".f.address")),
         ("host", json!({"port": text}), None),
         ("host", json!({"others": {"type": "array", "items": object(json!({"host": text}))}}), None),
         ("size", json!({"Size": int}), None),

@@ -2,7 +2,7 @@
 
 use std::{
     cell::LazyCell,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -95,6 +95,13 @@ impl Risk {
     }
 }
 
+/// A release can have tens of thousands of changes, so equal ones are found by their summary.
+#[derive(Default)]
+struct Risks {
+    all: Vec<Risk>,
+    by_summary: HashMap<String, Vec<usize>>,
+}
+
 /// How objects meet the changes of one comparison.
 #[derive(Clone, Copy)]
 struct Route<'a> {
@@ -115,7 +122,7 @@ impl<'a> Route<'a> {
 
 pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<Risk> {
     let (old, new) = (live.spec(), update.next_spec());
-    let mut risks = Vec::new();
+    let mut risks = Risks::default();
     for version in old.versions.iter().map(|version| &version.name) {
         let (from, to, itself) = (Side(old, version), Side(new, version), std::slice::from_ref(version));
         let route = Route { has_clients: old.serves(version), ..Route::new(from, to, itself) };
@@ -139,7 +146,7 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
         }
     }
     if new.has_webhook() {
-        return risks;
+        return risks.all;
     }
     // With no webhook, a write prunes by the schema of the version that it goes through, then by the storage version's.
     let rewritten_through = new.access_version().filter(|_| update.migrates());
@@ -148,8 +155,8 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
         let existing = existing_differences(old, source, update.migrates());
         for destination in destinations.iter().filter(|to| **to != source) {
             let (from, to) = (Side(old, source), Side(new, destination));
-            let mut changes = compare(from, to);
-            changes.retain(|it| !existing.contains(it) && matches!(it.effect, Effect::Loses(_) | Effect::Rejects(_)));
+            let mut changes = except(compare(from, to), &existing);
+            changes.retain(|it| matches!(it.effect, Effect::Loses(_) | Effect::Rejects(_)));
             if is_moving_to(destination, live, update, stored) {
                 changes.extend(cel_rules(to));
             }
@@ -166,17 +173,17 @@ pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<R
             );
         }
     }
-    risks
+    risks.all
 }
 
 /// With no webhook, a write through any version prunes by its schema. Most writes go through the preferred one.
-fn add_served_losses(risks: &mut Vec<Risk>, old: &Spec, to: Side<'_>, source: &ApiVersion, is_preferred: bool) {
+fn add_served_losses(risks: &mut Risks, old: &Spec, to: Side<'_>, source: &ApiVersion, is_preferred: bool) {
     let (from, version) = (Side(old, source), to.1);
     let was_so =
         !old.has_webhook() && if is_preferred { old.preferred() == Some(version) } else { old.serves(version) };
     let existing = if was_so { compare(from, Side(old, version)) } else { Vec::new() };
-    let mut losses = compare(from, to);
-    losses.retain(|it| it.is_loss() && !existing.contains(it));
+    let mut losses = except(compare(from, to), &existing);
+    losses.retain(SchemaChange::is_loss);
     let stored = std::slice::from_ref(source);
     // `conversion-removed` speaks for the clients that a webhook has served.
     let has_clients = is_preferred || was_so;
@@ -185,7 +192,7 @@ fn add_served_losses(risks: &mut Vec<Risk>, old: &Spec, to: Side<'_>, source: &A
 }
 
 /// Validation that stays as it is, over values that `changes` alter.
-fn add_retrials(risks: &mut Vec<Risk>, changes: &[SchemaChange], route: Route<'_>) {
+fn add_retrials(risks: &mut Risks, changes: &[SchemaChange], route: Route<'_>) {
     let schemas = |to| LazyCell::new(move || Arc::new(Schemas::of(route.from, to)));
     let (before, after) = (schemas(route.from), schemas(route.to));
     for change in retrials(changes, || &after) {
@@ -207,16 +214,25 @@ fn existing_differences(old: &Spec, from: &ApiVersion, migrates: bool) -> Vec<Sc
     changes
 }
 
-fn add(risks: &mut Vec<Risk>, changes: Vec<SchemaChange>, route: Route<'_>) {
+fn except(mut changes: Vec<SchemaChange>, known: &[SchemaChange]) -> Vec<SchemaChange> {
+    let mut by_summary = HashMap::<_, Vec<_>>::new();
+    known.iter().for_each(|change| by_summary.entry(&change.summary).or_default().push(change));
+    changes.retain(|change| by_summary.get(&change.summary).is_none_or(|alike| !alike.contains(&change)));
+    changes
+}
+
+fn add(risks: &mut Risks, changes: Vec<SchemaChange>, route: Route<'_>) {
     let schemas = LazyCell::new(|| Arc::new(Schemas::of(route.from, route.to)));
     for change in changes {
         add_detector(risks, Detector::new(change, Arc::clone(&schemas)), route);
     }
 }
 
-fn add_detector(risks: &mut Vec<Risk>, detector: Detector, route: Route<'_>) {
+fn add_detector(risks: &mut Risks, detector: Detector, route: Route<'_>) {
     let (detector, Side(new, version)) = (Arc::new(detector), route.to);
-    let index = risks.iter().position(|risk| risk.detector.change == detector.change).unwrap_or_else(|| {
+    let (alike, risks) = (risks.by_summary.entry(detector.change.summary.clone()).or_default(), &mut risks.all);
+    let index = alike.iter().copied().find(|&it| risks[it].detector.change == detector.change).unwrap_or_else(|| {
+        alike.push(risks.len());
         risks.push(Risk {
             detector: detector.clone(),
             versions: BTreeSet::new(),

@@ -21,8 +21,8 @@ pub(super) enum Claim {
     Certain,
 }
 
-pub(super) fn claim(path: &LostPath, saved: &Object, live: &Object) -> Claim {
-    let before = saved.managed_fields();
+/// `before` are the managedFields of the saved object, and `entries` those of the live one.
+pub(super) fn claim(path: &LostPath, before: &[Value], entries: &[Value]) -> Claim {
     let claim_of = |entry: &Value| {
         let is_same_manager = |it: &&Value| is_twin(it, entry) || it["manager"] == entry["manager"];
         let earlier: Vec<&Value> =
@@ -36,19 +36,19 @@ pub(super) fn claim(path: &LostPath, saved: &Object, live: &Object) -> Claim {
             false => Claim::Possible,
         }
     };
-    let entries = live.managed_fields();
     let owners = entries.iter().filter(|it| it["manager"] != FIELD_MANAGER && path.may_be_owned(&it["fieldsV1"]));
     owners.map(claim_of).max().unwrap_or(Claim::None)
 }
 
 /// Removing a field ends its ownership. Pruning it does not.
-pub(super) fn is_still_owned(path: &LostPath, live: &Object) -> bool {
-    live.managed_fields().iter().any(|entry| entry["manager"] != FIELD_MANAGER && path.is_owned(&entry["fieldsV1"]))
+pub(super) fn is_still_owned(path: &LostPath, entries: &[Value]) -> bool {
+    entries.iter().any(|entry| entry["manager"] != FIELD_MANAGER && path.is_owned(&entry["fieldsV1"]))
 }
 
 /// The values that have gone from `then` and still have an owner.
 pub(crate) fn pruned_since(then: &Object, now: &Object) -> Vec<Harm> {
-    lost(absent(&then.to_value(), &now.to_value()).into_iter().filter(|path| is_still_owned(path, now)))
+    let entries = now.managed_fields();
+    lost(absent(&then.to_value(), &now.to_value()).into_iter().filter(|path| is_still_owned(path, &entries)))
 }
 
 /// For want of an earlier copy: the fields that were written through `version`, fit its schema, and are absent.

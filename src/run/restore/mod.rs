@@ -5,7 +5,7 @@ pub(crate) mod evidence;
 mod ledger;
 pub(crate) mod receipt;
 
-use std::slice;
+use std::{collections::HashSet, slice};
 
 use serde_json::{Value, json};
 
@@ -111,12 +111,13 @@ impl Destination {
     pub fn repair(&self, saved: &Object, live: &Object) -> Repair {
         let (was, before, mut wanted) = (saved.to_value(), live.to_value(), live.to_value());
         let stuck = self.take_back_moves(saved, live, &mut wanted);
-        let (mut lost, mut chosen) = (self.lost.clone(), Vec::new());
+        let (mut lost, mut chosen) = (self.lost.clone(), HashSet::new());
+        let (owners_then, owners, has_managers) = (saved.managed_fields(), live.managed_fields(), live.has_managers());
         for path in &mut lost {
-            let claim = evidence::claim(path, saved, live);
+            let claim = evidence::claim(path, &owners_then, &owners);
             path.keeps_default = claim == Claim::Certain || claim == Claim::Possible && !self.replaces_defaults;
             chosen.extend((claim == Claim::Certain).then(|| path.path.clone()));
-            if claim <= Claim::Old && live.has_managers() {
+            if claim <= Claim::Old && has_managers {
                 path.undo_replacement(&was, &mut wanted);
             }
         }
@@ -156,7 +157,8 @@ impl Destination {
             let holds = |schema| holds(schema, slice::from_ref(path));
             holds(&self.schema) || !self.has_lost_paths && holds(&self.saved_schema)
         });
-        absent.into_iter().partition(|path| evidence::is_still_owned(path, live))
+        let owners = live.managed_fields();
+        absent.into_iter().partition(|path| evidence::is_still_owned(path, &owners))
     }
 
     /// The fields of `repair` that one write sets: to the object, or to its status.
