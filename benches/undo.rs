@@ -7,6 +7,8 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use std::time::Instant;
+
 use measure::{Usage, create_many};
 use serde_json::json;
 use support::{ControlPlane, Scene, wait_until};
@@ -20,6 +22,7 @@ fn main() {
     let show = |what: &str, cli| {
         let Usage { seconds, megabytes } = Usage::of(&scene, cli);
         println!("{what:<40} {seconds:>6.1} s {megabytes:>6.1} MB");
+        seconds
     };
     scene.apply("1.0.0", &[&wide]).exits(0);
     create_many(count, |number| {
@@ -34,12 +37,16 @@ fn main() {
         scene.release("apply --allow data-loss", "2.0.0", &[&narrow]).arg("--backup").arg(&losses),
     );
 
+    let started = Instant::now();
     create_many(count, |number| {
         drop(scene.api.merge(&format!("{path}/w{number}"), "client", &json!({"spec": {"size": 1}})))
     });
+    let bare = started.elapsed().as_secs_f64();
+    println!("{:<40} {bare:>6.1} s", "one bare patch of each");
     scene.apply("3.0.0", &[&wide]).exits(0);
     let probe = scene.widget("v1", "probe", &json!({"note": "x"}));
     wait_until("the field", || scene.api.create(&format!("{path}?dryRun=All"), &probe)["spec"]["note"] == "x");
-    show("restore", cluster.cli("restore").arg(&losses));
+    let restore = show("restore", cluster.cli("restore").arg(&losses));
+    println!("restore takes {:.2} times the bare patches", restore / bare);
     assert!(scene.stored().iter().all(|widget| widget["spec"]["note"].is_string() && widget["spec"]["size"] == 1));
 }
