@@ -25,6 +25,7 @@ fn every_object_passes_strict_validation_whatever_the_bundle_is_called() {
     // Admission wants one for a pod that is no mirror, and no controller manager runs here to make it.
     let metadata = json!({"name": "default", "namespace": "kube-system"});
     api.apply("test", &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
+    api.apply("test", &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "crd-bootstrap-backups"}}));
     wait_until("the priority classes", || {
         api.find("/apis/scheduling.k8s.io/v1/priorityclasses/system-node-critical").is_some()
     });
