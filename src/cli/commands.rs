@@ -42,7 +42,7 @@ pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
 
 /// The bundles, and the options that the flags give all of them.
 fn load(args: &args::Apply, context: &Context) -> Result<(Bundles, Options)> {
-    check_one_stdin(args.objects.iter().chain(&args.change.bundle.from))?;
+    check_one_stdin(&args.objects, &[&args.change.bundle.from])?;
     let bundles = args.change.bundle.load_all(context)?;
     let mut shared = args.change.options(bundles.all_crd_names(), context)?;
     shared.policy.names_all_objects = args.detail.all_objects;

@@ -62,7 +62,7 @@ pub(super) fn convert(args: &Convert, context: &Context) -> Result<Exit> {
 }
 
 fn check_pipes(args: &Convert) -> Result<()> {
-    super::sources::check_one_stdin(args.paths.iter().chain(&args.against).chain(&args.bundle.from))?;
+    super::sources::check_one_stdin(&args.paths, &[&args.against, &args.bundle.from])?;
     let is_pipe = |path: &PathBuf| path.as_os_str() == "-" || path.exists() && !path.is_file() && !path.is_dir();
     if args.in_place && args.paths.iter().any(is_pipe) {
         bail!(BadArguments("a pipe cannot be replaced; give files or folders, or leave out --in-place".into()));

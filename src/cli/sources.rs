@@ -125,8 +125,11 @@ pub(super) fn parse_digest(text: &str) -> Result<String, String> {
         .ok_or_else(|| "expected sha256: and 64 hexadecimal digits".into())
 }
 
-pub(super) fn check_one_stdin<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<(), BadArguments> {
-    match paths.filter(|path| path.as_os_str() == "-").count() {
+/// One bundle may name it twice, since a CRD that is given twice counts once.
+pub(super) fn check_one_stdin(manifests: &[PathBuf], bundles: &[&[PathBuf]]) -> Result<(), BadArguments> {
+    let is_stdin = |path: &PathBuf| path.as_os_str() == "-";
+    let readers = bundles.iter().filter(|paths| paths.iter().any(is_stdin)).count();
+    match readers + manifests.iter().filter(|it| is_stdin(it)).count() {
         0 | 1 => Ok(()),
         _ => Err(BadArguments("standard input can be read only once; give a file or a folder to the others".into())),
     }

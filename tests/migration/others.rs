@@ -60,7 +60,7 @@ fn writes_that_a_second_server_with_the_same_host_name_holds_are_waited_for() {
     assert!(leases.len() <= 1, "the servers do not share a Lease");
     let hold = |scene: &Scene, spec: &Value| {
         let (bundle, group, name) = (scene.bundle.clone(), scene.group.clone(), scene.name.clone());
-        let there = Scene { cluster: &cluster, api: &second.api, bundle, group, name };
+        let there = Scene { cluster: &cluster, api: &second.api, bundle, group, name, leftovers: None };
         let held = HeldCreate::prepare(&there, HOLD);
         held.begin(&there, spec);
         held

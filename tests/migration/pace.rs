@@ -22,7 +22,8 @@ fn pages_shrink_when_conversion_becomes_slow() {
     // The limits of one slow page, and of the page after it.
     let (proxy, limits) = (scene.proxy(), Arc::new(Mutex::new(Vec::new())));
     let noted = limits.clone();
-    let is_next_page = |it: &Request| is_list(it) && it.path.contains("/v1/") && parameter(it, "continue").is_some();
+    let own = format!("/{}/v1/", scene.group);
+    let is_next_page = move |it: &Request| is_list(it) && it.path.contains(&own) && parameter(it, "continue").is_some();
     proxy.before_each(is_next_page, move |request| {
         let (limit, mut noted) =
             (parameter(request, "limit").unwrap().parse::<usize>().unwrap(), noted.lock().unwrap());

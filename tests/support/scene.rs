@@ -17,12 +17,26 @@ pub struct Scene<'a> {
     pub group: String,
     /// `widgets.<group>`.
     pub name: String,
+    pub leftovers: Option<Leftovers>,
+}
+
+/// Erases a group's objects from a shared server. Any that cannot be listed would hold up each later search for
+/// references.
+pub struct Leftovers(&'static ControlPlane, String);
+
+impl Drop for Leftovers {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.0.erase(&format!("{}/", self.1));
+        }
+    }
 }
 
 impl Scene<'static> {
     #[track_caller]
     pub fn new() -> Self {
-        Self::on(ControlPlane::shared())
+        let scene = Self::on(ControlPlane::shared());
+        Self { leftovers: Some(Leftovers(scene.cluster, scene.group.clone())), ..scene }
     }
 }
 
@@ -31,7 +45,7 @@ impl<'a> Scene<'a> {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let bundle = format!("scene-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let group = format!("{bundle}.example.com");
-        Self { cluster, api: &cluster.api, name: format!("widgets.{group}"), bundle, group }
+        Self { cluster, api: &cluster.api, name: format!("widgets.{group}"), bundle, group, leftovers: None }
     }
 
     pub fn widgets(&self, versions: &str) -> Crd {
