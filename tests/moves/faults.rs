@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Rename, apply_unforced, managers, text};
+use super::{Rename, apply_unforced, managers, new_spec, old_spec, text};
 use crate::{migration::webhooks::*, support::*};
 
 const SEAL: &str = "is being moved";
@@ -196,6 +196,34 @@ fn a_late_patch_by_the_manager_that_has_been_given_the_new_field_is_carried() {
 
     let stored = scene.stored().remove(0);
     assert_eq!((&stored["spec"], managers(&stored)), (&json!({"colour": "3", "size": 1}), vec!["kubectl-patch"]));
+}
+
+#[test]
+fn an_object_that_nobody_applies_is_written_twice_and_keeps_its_manager_though_its_owner_moves_too() {
+    let scene = Scene::new();
+    let rename = Rename::installed(&scene, ["v1beta1*", "v1*"]);
+    let create = |name: &str, owners: Value| {
+        let mut widget = scene.widget("v1beta1", name, &old_spec("blue"));
+        widget["metadata"]["ownerReferences"] = owners;
+        scene.api.create(&(scene.widgets_path("v1beta1") + "?fieldManager=kubectl-create"), &widget)
+    };
+    let (owner, proxy) = (create("a", json!([])), scene.proxy());
+    create(
+        "b",
+        json!([{"apiVersion": owner["apiVersion"], "kind": "Widget", "name": "a", "uid": owner["metadata"]["uid"]}]),
+    );
+
+    rename.cli("apply --migrate").kubeconfig(&proxy.kubeconfig).run().exits(0);
+
+    for stored in scene.stored() {
+        assert_eq!((&stored["spec"], managers(&stored)), (&new_spec("blue"), vec!["kubectl-create"]));
+        let fields = &stored["metadata"]["managedFields"][0]["fieldsV1"];
+        assert!(fields["f:spec"]["f:look"]["f:colour"].is_object() && !fields.to_string().contains("crd-bootstrap"));
+    }
+    assert!(
+        scene.stored()[1]["metadata"]["managedFields"][0]["fieldsV1"]["f:metadata"]["f:ownerReferences"].is_object()
+    );
+    assert_eq!(proxy.count(|it| it.is_write() && it.path.contains("/widgets/a")), 2);
 }
 
 #[test]

@@ -69,7 +69,7 @@ impl Rewriting {
         let is_large = object.text().len() > LARGE_BYTES;
         if self.has_entries_to_mend(object, is_large) {
             let mut entries = object.managed_fields();
-            if self.relabel != Relabel::Undefined {
+            if self.relabel != Relabel::Undefined && !self.defers_handover(object) {
                 let settled = if handover::is_pending(object) { handover::settled(entries, &[]) } else { entries };
                 entries = managed_fields::without_ours(settled, self.relabel != Relabel::All);
             }
@@ -102,7 +102,7 @@ impl Rewriting {
 
     /// Whether it has a value to move, or fields to give back after that.
     pub fn must_carry(&self, object: &Object) -> bool {
-        self.moves.as_ref().is_some_and(|(it, _)| handover::is_pending(object) || it.is_due(&object.to_value()))
+        self.moves.as_ref().is_some_and(|(it, _)| self.hands_over(object) || it.is_due(&object.to_value()))
     }
 
     /// For an object that gains a default. A merge patch would make us the owner of that, and of any atomic list around
@@ -161,9 +161,21 @@ impl Rewriting {
             Relabel::Harmless => !self.spec.has_webhook() && !is_large && object.has_fields_of_ours(),
             Relabel::All => object.is_managed_by_us(),
         };
-        drops_ours
-            || self.relabel != Relabel::Undefined && handover::is_pending(object)
+        drops_ours && !self.defers_handover(object)
+            || self.relabel != Relabel::Undefined && self.hands_over(object)
             || object.managed_versions().any(|it| self.is_stale(&it, is_large))
+    }
+
+    fn hands_over(&self, object: &Object) -> bool {
+        handover::is_pending(object) && !self.defers_handover(object)
+    }
+
+    /// The last pass must write anyway, to remove the trace.
+    fn defers_handover(&self, object: &Object) -> bool {
+        self.relabel != Relabel::All
+            && object.has_trace()
+            && handover::is_pending(object)
+            && !handover::is_urgent(object)
     }
 
     fn schema(&self) -> &Value {

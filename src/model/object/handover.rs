@@ -24,7 +24,17 @@ pub(crate) fn with_claims(mut entries: Vec<Value>, due: impl Fn(&Value) -> Optio
 }
 
 pub(crate) fn is_pending(object: &Object) -> bool {
-    object.text().contains(CLAIM) && object.managed_fields().iter().any(|entry| entry["fieldsV1"].get(CLAIM).is_some())
+    has_claim(object, |_| true)
+}
+
+/// Only a server-side apply minds who owns a field, and only it replaces its manager's entry, claim and all.
+pub(crate) fn is_urgent(object: &Object) -> bool {
+    has_claim(object, |entry| entry["operation"] == "Apply")
+}
+
+fn has_claim(object: &Object, is_meant: impl Fn(&Value) -> bool) -> bool {
+    let claims = |entry: &Value| entry["fieldsV1"].get(CLAIM).is_some() && is_meant(entry);
+    object.text().contains(CLAIM) && object.managed_fields().iter().any(claims)
 }
 
 /// `entries`, with what we own under the keys of `scope` given to those who claim it, or else to nobody.
@@ -34,7 +44,7 @@ pub(crate) fn settled(mut entries: Vec<Value>, scope: &[&str]) -> Vec<Value> {
         take(&mut entry["fieldsV1"], scope).into_iter().for_each(|fields| unite(&mut ours, fields));
     }
     for entry in &mut entries {
-        let claim = take(&mut entry["fieldsV1"], &[CLAIM]);
+        let claim = take(&mut entry["fieldsV1"], &[&[CLAIM], scope].concat());
         if let Some(fields) = claim.and_then(|claim| share(&claim[CLAIM], &ours)) {
             unite(&mut entry["fieldsV1"], fields);
         }
