@@ -17,6 +17,13 @@ use support::{Cli, ControlPlane, Crd, Scene, crd_path, wait_until};
 const SMALL: usize = 1_000;
 const LARGE: usize = 1_000_000;
 
+/// How the objects were written. A field that someone applies is handed back sooner, at the cost of one more write.
+#[derive(Clone, Copy, Debug)]
+enum Written {
+    Created,
+    Applied,
+}
+
 fn main() {
     let counts = std::env::var("MIGRATION_COUNTS").unwrap_or("2000,20000,600,150".into());
     let counts: Vec<usize> = counts.split(',').map(|count| count.parse().unwrap()).collect();
@@ -26,7 +33,8 @@ fn main() {
         scaling(few, many);
         mixed(small, large);
     }
-    moving(many);
+    moving(many, Written::Created);
+    moving(many, Written::Applied);
 }
 
 fn scaling(few: usize, many: usize) {
@@ -34,7 +42,7 @@ fn scaling(few: usize, many: usize) {
     for count in [few, many] {
         let bare = bare_pass(count);
         let cluster = ControlPlane::start();
-        let scene = seed(&cluster, count, 0);
+        let scene = seed(&cluster, count, 0, Written::Created);
         let check = upgrade(&scene, "plan");
         let saving = (count == many).then(|| saving(&scene));
         let earlier = Requests::so_far(&scene);
@@ -58,7 +66,7 @@ fn scaling(few: usize, many: usize) {
 
 fn mixed(small: usize, large: usize) {
     let cluster = ControlPlane::start();
-    let scene = seed(&cluster, small, large);
+    let scene = seed(&cluster, small, large, Written::Created);
     let (check, migration) = (upgrade(&scene, "plan"), upgrade(&scene, "apply"));
     assert_eq!(scene.live()["status"]["storedVersions"], json!(["v1"]));
     println!(
@@ -68,14 +76,14 @@ fn mixed(small: usize, large: usize) {
 }
 
 /// The same migration twice, each on a server of its own. The second also renames a field of every object.
-fn moving(count: usize) {
+fn moving(count: usize, written: Written) {
     println!(
-        "{count:>7} objects      time   ratio   peak memory   per object: dry runs   writes   reads   list pages in all"
+        "{count:>7} {written:?}      time   ratio   peak memory   per object: dry runs   writes   reads   list pages in all"
     );
     let mut plain = None;
     for (label, field) in [("plain migration", "note"), ("with a move", "remark")] {
         let cluster = ControlPlane::start();
-        let scene = seed(&cluster, count, 0);
+        let scene = seed(&cluster, count, 0, written);
         let (folder, earlier) = (cluster.scratch_file("release"), Requests::so_far(&scene));
         fs::create_dir(&folder).unwrap();
         fs::write(folder.join("crd.json"), scene.widgets("v1*").field(field).0.to_string()).unwrap();
@@ -114,7 +122,7 @@ fn name(number: usize) -> String {
 }
 
 /// Stores widgets in v1alpha1. They are written through v1, so their managedFields need no repair.
-fn seed(cluster: &ControlPlane, small: usize, large: usize) -> Scene<'_> {
+fn seed(cluster: &ControlPlane, small: usize, large: usize, written: Written) -> Scene<'_> {
     let scene = Scene::on(cluster);
     // Dropping `unused` makes the check read every object in full.
     scene.apply("1.0.0", &[&widgets(&scene, "v1alpha1* v1").field("unused")]).exits(0);
@@ -122,7 +130,15 @@ fn seed(cluster: &ControlPlane, small: usize, large: usize) -> Scene<'_> {
         // Text that hardly compresses.
         let note: String = (0..if number < small { SMALL } else { LARGE }).map(|_| fastrand::alphanumeric()).collect();
         let widget = scene.widget("v1", &name(number), &json!({"size": number, "note": note}));
-        scene.api.create(&scene.widgets_path("v1"), &widget);
+        let path = scene.widgets_path("v1");
+        match written {
+            Written::Created => drop(scene.api.create(&path, &widget)),
+            // `Api::apply` would ask discovery each time.
+            Written::Applied => {
+                let path = format!("{path}/{}?fieldManager=bench", name(number));
+                assert_eq!(scene.api.call("PATCH", &path, "application/apply-patch+yaml", Some(&widget)).0, 201);
+            }
+        }
     });
     scene
 }
@@ -138,7 +154,7 @@ fn saving(scene: &Scene) -> [(&'static str, Usage); 2] {
 /// The seconds that it takes to move `count` objects with one empty patch each, at the binary's default concurrency.
 fn bare_pass(count: usize) -> f64 {
     let cluster = ControlPlane::start();
-    let scene = seed(&cluster, count, 0);
+    let scene = seed(&cluster, count, 0, Written::Created);
     let versions = widgets(&scene, "v1alpha1 v1*").field("unused").0["spec"]["versions"].take();
     scene.api.merge(&crd_path(&scene.name), "bench", &json!({"spec": {"versions": versions}}));
     let path = scene.widgets_path("v1");
