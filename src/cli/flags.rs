@@ -88,6 +88,20 @@ impl ClusterFlags {
     }
 }
 
+/// The flags that describe one bundle. With `--bundles`, an entry of the file does.
+pub(super) const OF_ONE_BUNDLE: [&str; 10] = [
+    "from",
+    "with_embedded",
+    "bundle_version",
+    "include",
+    "exclude",
+    "verify_only",
+    "digest",
+    "values",
+    "helm_release",
+    "webhook_namespace",
+];
+
 #[derive(Args)]
 #[command(next_help_heading = "Bundle")]
 pub(super) struct BundleFlags {
@@ -95,7 +109,7 @@ pub(super) struct BundleFlags {
     #[arg(short, long, value_name = "PATH")]
     pub from: Vec<PathBuf>,
     /// Use the bundles that this file lists, or only those of --bundle-name
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["from", "with_embedded", "bundle_version", "include", "exclude", "verify_only", "digest", "values", "helm_release", "webhook_namespace"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = OF_ONE_BUNDLE)]
     pub bundles: Option<PathBuf>,
     /// Add --from to the embedded CRDs, under their name and version
     #[arg(long)]

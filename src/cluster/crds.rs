@@ -40,7 +40,7 @@ impl Cluster {
 
     /// The latest resourceVersion of every CRD, by name. `None` if the cluster has more than `at_most`.
     pub async fn crd_resource_versions(&self, at_most: usize) -> Result<Option<HashMap<String, String>>, ClusterError> {
-        let crds = Collection::named("apiextensions.k8s.io", "v1", "customresourcedefinitions");
+        let crds = Collection::crds();
         let (mut found, mut pages) = (HashMap::new(), self.objects(&crds, Depth::Metadata));
         while let Some(page) = pages.next().await? {
             found.extend(page.items.iter().map(|crd| (crd.name().name, crd.resource_version().to_owned())));

@@ -14,8 +14,7 @@ const CURRENT_RECORDS: &str = "owner=helm,status notin (superseded,uninstalled)"
 
 impl Cluster {
     pub async fn footprints(&self) -> Result<Vec<Footprint>, ClusterError> {
-        let (crds, mut found) =
-            (Collection::named("apiextensions.k8s.io", "v1", "customresourcedefinitions"), Vec::new());
+        let (crds, mut found) = (Collection::crds(), Vec::new());
         self.for_each_object(&crds, Depth::Metadata, |crd| found.push(Footprint::of_metadata(crd))).await?;
         Ok(found)
     }

@@ -30,6 +30,10 @@ impl Collection {
         Self { version: version.into(), group: group.to_owned(), plural: plural.to_owned() }
     }
 
+    pub(super) fn crds() -> Self {
+        Self::named("apiextensions.k8s.io", "v1", "customresourcedefinitions")
+    }
+
     /// `widgets.example.com`, or `pods`.
     pub fn resource(&self) -> String {
         format!("{}.{}", self.plural, self.group).trim_end_matches('.').to_owned()

@@ -17,7 +17,7 @@ use super::{
     bundles::{self, Entry, file::Blanks},
     context::Context,
     convert::replace,
-    flags::{BundleFlags, OutputFlag, PaceFlags, PolicyFlags},
+    flags::{BundleFlags, OF_ONE_BUNDLE, OutputFlag, PaceFlags, PolicyFlags},
     progress::Bar,
     sources::SourceFlags,
     views::print_releases,
@@ -29,22 +29,8 @@ use crate::{
     text::{list, printable},
 };
 
-/// The flags that describe one bundle, which an entry of the file does here.
-const HIDDEN: [&str; 10] = [
-    "from",
-    "with_embedded",
-    "bundle_version",
-    "include",
-    "exclude",
-    "verify_only",
-    "digest",
-    "values",
-    "helm_release",
-    "webhook_namespace",
-];
-
 #[derive(clap::Args)]
-#[command(mut_args(|it| if HIDDEN.contains(&it.get_id().as_str()) { it.hide(true) } else { it }))]
+#[command(mut_args(|it| if OF_ONE_BUNDLE.contains(&it.get_id().as_str()) { it.hide(true) } else { it }))]
 pub(super) struct SurveyFlags {
     /// Go by version numbers alone, even if a cluster is configured
     #[arg(long)]
