@@ -78,7 +78,7 @@ fn converters<'a>(bundles: &'a Bundles, earlier: Option<&'a Bundles>) -> Vec<(&'
     };
     let all = bundles.iter().flat_map(Bundle::manifests).filter_map(|it| keeper(bundles, it.name()));
     let old = |crd: &Manifest| Some(keeper(earlier?, crd.name())?.spec());
-    all.map(|crd| (crd, Converter::new(&crd.moves, old(crd), crd.spec()))).collect()
+    all.map(|crd| (crd, Converter::new(&crd.moves, old(crd), crd.spec(), None))).collect()
 }
 
 /// For `git apply` or `patch -p1`, in the working directory. Neither follows a link, so this names its target.

@@ -47,10 +47,10 @@ pub(super) fn doctor(args: &Doctor, context: &Context) -> Result<Exit> {
         return Err(BadArguments(printable(&why)).into());
     }
     let mut options = args.pace.options(context);
-    options.kubernetes_minor = args.kubernetes_version;
     options.policy = Policy {
         allowances: args.allow.concat(),
         strict: args.strict,
+        kubernetes_minor: args.kubernetes_version,
         max_crd_bytes: args.max_crd_bytes,
         names_all_objects: args.detail.all_objects,
         ..options.policy

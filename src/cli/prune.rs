@@ -20,7 +20,7 @@ pub(super) struct Prune {
     /// Delete every CRD with the bundle's label, and its guards and Lease. --bundle-name is enough to name it
     #[arg(long, conflicts_with = "crds")]
     all: bool,
-    /// With --all, data-loss accepts that the objects go too, of every CRD or of one; repeatable
+    /// With --all: data-loss lets the objects go too, and dependents-deleted what they own; repeatable
     #[arg(long, value_name = "RULE[=CRD]", conflicts_with = "crds", value_parser = allow::parse_entries)]
     allow: Vec<allow::Entries>,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use futures::future::{join_all, try_join, try_join_all};
+use futures::future::{join_all, try_join, try_join_all, try_join3};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList as Index, ObjectMeta};
 use serde::Deserialize;
 use serde_json::Value;
@@ -89,17 +89,23 @@ impl Cluster {
 
     /// Each resource that the garbage collector can collect, at one version. Like it, this skips a group that is down.
     pub async fn collectable(&self) -> Result<Vec<Collection>, ClusterError> {
-        let (index, core): (Index, List) =
-            try_join(self.fetch(&Request::get("/apis")), self.fetch(&Request::get("/api/v1"))).await?;
-        let versions: Vec<(&str, &str)> = index
-            .groups
-            .iter()
-            .flat_map(|it| it.versions.iter().map(|version| (&*it.name, &*version.version)))
-            .collect();
-        let cluster = &self.quiet().with_request_timeout(GROUP_LIMIT);
-        let of_groups = versions.into_iter().map(|(group, version)| async move {
-            (group, version, cluster.resources(&format!("{group}/{version}")).await.unwrap_or_default())
-        });
+        let (index, core) = (Request::get("/apis"), Request::get("/api/v1"));
+        let (index, core, known): (Index, List, _) =
+            try_join3(self.fetch(&index), self.fetch(&core), self.aggregated_lists()).await?;
+        let (cluster, mut known) = (&self.quiet().with_request_timeout(GROUP_LIMIT), known.unwrap_or_default());
+        let mut of_groups = Vec::new();
+        for (group, version) in index.groups.iter().flat_map(|it| it.versions.iter().map(move |version| (it, version)))
+        {
+            // The aggregated form remembers the resources of a server that is down, and lacks those of a new one.
+            let known = known.remove(&version.group_version).filter(|it| !it.is_empty());
+            of_groups.push(async move {
+                let resources = match known {
+                    Some(known) => known,
+                    None => cluster.own_resources(&version.group_version).await.unwrap_or_default(),
+                };
+                (&*group.name, &*version.version, resources)
+            });
+        }
         let lists = join_all(of_groups).await.into_iter().chain([("", "v1", core.resources.unwrap_or_default())]);
         let mut found = BTreeMap::new();
         for (group, version, resources) in lists {

@@ -23,11 +23,15 @@ impl Installer {
     /// all.
     pub(crate) async fn upgrade(&self, mode: Mode, bundles: &[(&Bundle, &Options)]) -> Result<Vec<Report>, Error> {
         let (cluster, progress) = (self.cluster_for_a_call(), Summed::new(&*self.progress));
+        // Manifests are judged before any check that could ask.
+        let has_manifests = bundles.iter().any(|(_, options)| options.policy.manifests.is_some());
+        let minor = if has_manifests { cluster.minor_version().await } else { None };
+        let policies: Vec<_> = bundles.iter().map(|(_, options)| options.policy.on_release(minor)).collect();
         let (mut operations, mut needed) = (Vec::new(), Vec::new());
-        for &(bundle, options) in bundles {
+        for (&(bundle, options), policy) in bundles.iter().zip(&policies) {
             let mut operation = Operation::new(self, bundle);
             (operation.cluster, operation.progress) = (cluster.clone(), &progress);
-            (operation.options, operation.policy) = (options, &options.policy);
+            (operation.options, operation.policy) = (options, policy);
             let own = permissions::to_upgrade(bundle, &options.policy, &operation.lease());
             needed.extend(own.into_iter().filter(|it| !needed.contains(it)).collect::<Vec<_>>());
             operations.push((operation, all(bundle)));

@@ -4,7 +4,12 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
-use crate::cluster::{Cluster, ClusterError, Collection};
+use super::Progress;
+use crate::{
+    cluster::{Cluster, ClusterError, ClusterErrorKind, Collection},
+    model::{Depth, Object},
+    rules::references::Unsearched,
+};
 
 /// For a kind whose webhook or server is down. The garbage collector cannot list that either.
 const LIST_LIMIT: Duration = Duration::from_secs(10);
@@ -32,6 +37,42 @@ pub(super) async fn list_each<T, F: Future<Output = Result<T, ClusterError>>>(
         results.push((resource, unless_ended(cluster, result)?));
     }
     Ok(results)
+}
+
+/// What `pick` takes from the metadata of all objects in `collections`, and what could not be listed.
+pub(super) async fn search<T>(
+    cluster: &Cluster,
+    collections: Vec<Collection>,
+    progress: &dyn Progress,
+    pick: impl Fn(&Collection, &Object) -> Option<T>,
+) -> Result<(Vec<T>, Unsearched), ClusterError> {
+    progress.begin("finding dependents", collections.len());
+    let (impatient, pick) = (&impatient(cluster), &pick);
+    let list = |collection: Collection| async move {
+        let mut found = Vec::new();
+        let look = |object: &Object| found.extend(pick(&collection, object));
+        let listed = impatient.for_each_object(&collection, Depth::Metadata, look).await;
+        progress.advance(1);
+        listed.map(|_| found)
+    };
+    let (lists, mut unsearched) = (list_each(cluster, collections, list).await?, Unsearched::default());
+    let found = lists.into_iter().filter_map(|(resource, list)| unless_unsearched(&resource, list, &mut unsearched));
+    Ok((found.flatten().collect(), unsearched))
+}
+
+pub(super) fn unless_unsearched<T>(
+    resource: &str,
+    result: Result<T, ClusterError>,
+    unsearched: &mut Unsearched,
+) -> Option<T> {
+    match result {
+        Ok(found) => return Some(found),
+        Err(error) if error.kind() == ClusterErrorKind::Forbidden => unsearched.denied.insert(resource.to_owned()),
+        // The kind has gone since discovery listed it.
+        Err(error) if error.is_unknown_route() => false,
+        Err(_) => unsearched.failed.insert(resource.to_owned()),
+    };
+    None
 }
 
 /// The outer error is the end of the run, and the inner one that of a single list.

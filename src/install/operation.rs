@@ -32,7 +32,7 @@ pub(super) struct Operation<'a> {
     pub scans: Semaphore,
     pub has_one_server: OnceCell<bool>,
     pub open_watches: OnceCell<OpenWatches>,
-    pub minor_version: OnceCell<Option<u32>>,
+    minor_version: OnceCell<Option<u32>>,
     pub backup: Arc<LazyBackup>,
     /// An error that would stop the work on any CRD.
     fatal: Mutex<Option<Error>>,
@@ -138,6 +138,10 @@ impl<'a> Operation<'a> {
 
     pub fn describe(&self, crd: &str, failure: &Failure) -> String {
         failure.describe(crd, self.options)
+    }
+
+    pub async fn minor_version(&self) -> Option<u32> {
+        *self.minor_version.get_or_init(|| self.cluster.minor_version()).await
     }
 
     pub fn lease(&self) -> LeaseName {

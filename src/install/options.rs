@@ -26,8 +26,6 @@ pub(crate) struct Options {
     pub lease: Option<LeaseName>,
     /// A folder or `secrets://NAMESPACE`. `None` for the state folder.
     pub backup: Option<PathBuf>,
-    /// The release of Kubernetes by which `doctor` judges, if not the server's own.
-    pub kubernetes_minor: Option<u32>,
 }
 
 impl Default for Options {
@@ -41,7 +39,6 @@ impl Default for Options {
             drain_time: DEFAULT_DRAIN_TIME,
             lease: None,
             backup: None,
-            kubernetes_minor: None,
         }
     }
 }

@@ -91,7 +91,7 @@ impl Operation<'_> {
             && (self.policy.is_read_only || !mode.checks_repairs())
             && live.lacks_selectable_fields_of(manifest)
         {
-            let minor = self.minor_version.get_or_init(|| self.cluster.minor_version()).await;
+            let minor = self.minor_version().await;
             live.has_lost_selectable_fields = minor.is_some_and(|minor| minor < FIRST_WITH_SELECTABLE_FIELDS);
         }
         self.progress.advance(1);

@@ -5,7 +5,7 @@ use crate::{
     change::Deletion,
     cluster::ClusterError,
     model::{Action, Bundle, permissions},
-    render::Report,
+    render::{CrdReport, Report},
     rules::guard_name,
     run::Mode,
 };
@@ -15,7 +15,7 @@ impl Installer {
     /// [`Rule::DataLoss`](crate::Rule::DataLoss) is allowed, and are backed up first.
     ///
     /// # Errors
-    /// [`Error::Refused`] if a CRD has objects, is from a newer release, or would be put back by a running controller.
+    /// [`Error::Refused`] if a CRD has objects or those own others, is from a newer release, or would be put back by a running controller.
     /// No CRD is deleted after a refusal.
     pub async fn prune_all(&self, bundle: &Bundle) -> Result<Report, Error> {
         let (operation, selection) = (Operation::new(self, bundle), bundle.selection());
@@ -34,15 +34,19 @@ impl Installer {
         {
             return Err(operation.with_missing_permissions(error.into(), needed).await);
         }
-        Ok(report)
+        Error::unless_complete(report)
     }
 }
 
 impl Operation<'_> {
     async fn remove_the_rest(&self, report: &mut Report) -> Result<(), ClusterError> {
         // With no CRD to delete, the run has not asked.
-        if report.crds.iter().all(|it| it.action != Action::Pruned) && self.check_lease(true).await?.is_some() {
-            tracing::warn!("a controller holds the Lease {}, so that and the guards stay", self.lease());
+        if report.crds.iter().all(|it| it.action != Action::Pruned)
+            && let Some(refusal) = self.check_lease(true).await?
+        {
+            let name = format!("leases/{}", self.lease().name);
+            let findings = self.options.voice.findings(&[refusal], &name, self.policy);
+            report.crds.push(CrdReport { findings, ..CrdReport::new(&name, Action::Refused, false) });
             return Ok(());
         }
         let own: Vec<String> = report.crds.iter().map(|crd| guard_name(&crd.name)).collect();

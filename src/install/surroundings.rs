@@ -51,8 +51,7 @@ impl Operation<'_> {
         if faults.is_empty() {
             return Vec::new();
         }
-        let minor = self.minor_version.get_or_init(|| self.cluster.minor_version()).await;
-        range::findings(faults, live.filter(|it| !it.terminating).map(Live::spec), *minor)
+        range::findings(faults, live.filter(|it| !it.terminating).map(Live::spec), self.minor_version().await)
     }
 
     /// The cluster's and the bundle's, if a CRD asks for a new short name.

@@ -76,13 +76,13 @@ pub(crate) struct ConversionCount {
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(moves: &[Move], old: Option<&'a Spec>, new: &'a Spec) -> Self {
+    pub fn new(moves: &[Move], old: Option<&'a Spec>, new: &'a Spec, minor: Option<u32>) -> Self {
         // Files may be from any earlier release, and show no defaults, so every move applies to what they say.
         let carrier = Carrier::new(moves, None, new).filter(|_| !old.is_some_and(Spec::has_webhook));
         let flaws = if carrier.is_some() { flaws(moves, None, new) } else { Vec::new() };
         let versions = [new].into_iter().chain(old).flat_map(|spec| &spec.versions);
         let earlier = versions.map(|it| (&it.name, (it, OnceLock::new()))).collect();
-        Self { old, new, carrier, flaws, judge: Judge::new(new), earlier, stored_schema: OnceLock::new() }
+        Self { old, new, carrier, flaws, judge: Judge::new(new, minor), earlier, stored_schema: OnceLock::new() }
     }
 
     pub fn convert(&self, manifest: &Value) -> Result<Conversion, Vec<Hindered>> {

@@ -50,12 +50,13 @@ pub(crate) struct ManifestCount {
 /// Judges manifests under one definition.
 pub(crate) struct Judge<'a> {
     spec: &'a Spec,
+    minor: Option<u32>,
     versions: BTreeMap<&'a ApiVersion, OnceLock<Strict>>,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(spec: &'a Spec) -> Self {
-        Self { spec, versions: spec.served().map(|version| (version, OnceLock::new())).collect() }
+    pub fn new(spec: &'a Spec, minor: Option<u32>) -> Self {
+        Self { spec, minor, versions: spec.served().map(|version| (version, OnceLock::new())).collect() }
     }
 
     /// Each with the keys that lead to its value.
@@ -64,7 +65,7 @@ impl<'a> Judge<'a> {
         let Some(strict) = self.versions.get(&version) else {
             return vec![(Fault::Unserved(self.spec.preferred().cloned()), vec!["apiVersion".into()])];
         };
-        let objections = strict.get_or_init(|| Strict::new(Side(self.spec, &version))).objections(manifest);
+        let objections = strict.get_or_init(|| Strict::new(Side(self.spec, &version), self.minor)).objections(manifest);
         objections.into_iter().map(|(objection, keys)| (Fault::Schema(objection), keys)).collect()
     }
 }
@@ -109,8 +110,8 @@ pub(crate) fn check(
     moves: &[Move],
     policy: &Policy,
 ) -> (Vec<Finding>, ManifestCount) {
-    let converter = Converter::new(moves, old, new);
-    let old = old.map(Judge::new);
+    let converter = Converter::new(moves, old, new, policy.kubernetes_minor);
+    let old = old.map(|old| Judge::new(old, policy.kubernetes_minor));
     let mut count = ManifestCount { skipped: files.skipped.clone(), ..ManifestCount::default() };
     let mut causes: BTreeMap<_, (Tally, Vec<FileLine>, bool)> = BTreeMap::new();
     for Verdict { fate, is_convertible, name, version, mut faults } in

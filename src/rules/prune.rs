@@ -1,9 +1,9 @@
 //! Whether a CRD may be deleted.
 
-use super::Finding;
+use super::{Finding, references::Unsearched};
 use crate::{
     change::Deletion,
-    model::{Bundle, BundleId, BundleVersion, Live, Rule, Stamps, Tally, group},
+    model::{Bundle, BundleId, BundleVersion, Live, Object, Rule, Spec, Stamps, Tally, group},
 };
 
 /// Annotating a CRD with this key, and its own name as the value, lets it past the guard policy.
@@ -28,8 +28,12 @@ pub(crate) enum NotPrunable {
     },
     Unversioned,
     HasObjects,
-    /// These four are for the deletion of a whole bundle.
+    Uncounted(String),
+    /// The rest are for the deletion of a whole bundle.
     TakesObjects,
+    TakesDependents,
+    /// These could not be searched for dependents.
+    Unsearched(Unsearched),
     NotOurs(String),
     Newer {
         theirs: BundleVersion,
@@ -39,7 +43,6 @@ pub(crate) enum NotPrunable {
         lease: String,
         holder: String,
     },
-    Uncounted(String),
 }
 
 pub(crate) fn objection(bundle: &Bundle, name: &str, live: Option<&Live>, what: Deletion) -> Option<Finding> {
@@ -57,6 +60,23 @@ pub(crate) fn loss(objects: &Tally, what: Deletion) -> Option<Finding> {
         Deletion::Bundle => Finding::new(Rule::DataLoss, NotPrunable::TakesObjects),
     };
     (!objects.is_empty()).then(|| finding.about(objects))
+}
+
+/// The index of each of `doomed` that owns `object`, if the garbage collector would take it. Another owner keeps it.
+pub(crate) fn last_owners(object: &Object, doomed: &[&Spec]) -> Option<Vec<usize>> {
+    let owner = |reference: &serde_json::Value| {
+        let (group, _) = reference["apiVersion"].as_str()?.split_once('/')?;
+        doomed.iter().position(|it| it.group() == group && reference["kind"] == it.kind())
+    };
+    let owners: Vec<usize> = object.owner_references().iter().map(owner).collect::<Option<_>>()?;
+    (!owners.is_empty() && !object.is_being_deleted()).then_some(owners)
+}
+
+/// For a CRD whose objects are the last owners of `dependents`.
+pub(crate) fn cascade(dependents: &Tally, unsearched: &Unsearched) -> Vec<Finding> {
+    let taken = Finding::new(Rule::DependentsDeleted, NotPrunable::TakesDependents).about(dependents);
+    let unknown = Finding::new(Rule::DependentsDeleted, NotPrunable::Unsearched(unsearched.clone()));
+    (!dependents.is_empty()).then_some(taken).into_iter().chain((!unsearched.is_empty()).then_some(unknown)).collect()
 }
 
 fn unless_own(id: &BundleId, stamps: Stamps<'_>) -> Option<NotPrunable> {

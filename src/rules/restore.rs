@@ -1,6 +1,6 @@
 //! Why something in a backup does not come back.
 
-use super::Finding;
+use super::{Finding, references::Unsearched};
 use crate::{
     change::migration::Harm,
     model::{ApiVersion, Rule},
@@ -36,8 +36,8 @@ pub(crate) enum NotRestored {
     Terminating,
     /// The objects were saved in this version, and only a webhook could convert them.
     Unserved(ApiVersion),
-    /// These resources may not be searched for dependents.
-    Unsearched(Vec<String>),
+    /// These resources could not be searched for dependents.
+    Unsearched(Unsearched),
 }
 
 impl NotRestored {

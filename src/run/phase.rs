@@ -28,6 +28,8 @@ ordered! {
         /// Whether the webhook's Service exists, and whether we may make the dry runs that the change needs.
         Prerequisites,
         Names,
+        /// What the garbage collector would take along with the objects that are deleted.
+        Cascade,
         /// Whether a newer replica would undo a rollback, or any replica a deletion.
         Lease,
         /// For a terminating CRD to go, or for Kubernetes' own migrator to finish.
@@ -119,6 +121,7 @@ impl Check {
                 let is_checked = traits.checks != Checks::None && (traits.checks != Checks::Upgrades || has_upgrades);
                 is_checked && !mode.only_migrates() && step.claimant().has_claims()
             }
+            Self::Cascade => matches!(change, Change::Delete(Deletion::Bundle)) && step.has_finding(Rule::DataLoss),
             Self::Lease if matches!(change, Change::Delete(Deletion::Bundle)) => true,
             Self::Lease => {
                 matches!(mode, Mode::Plan | Mode::Apply)

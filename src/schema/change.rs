@@ -52,7 +52,7 @@ pub(crate) enum Constraint {
     /// List items must differ in these keys. With no keys, whole items must differ.
     UniqueBy(Vec<String>),
     NotNull,
-    /// Whether it counts depends on the server, so a value outside it is not evaluated here.
+    /// Whether it counts depends on the release of Kubernetes.
     Range(NumberFormat),
     EmbeddedResource,
     /// For a `scale` subresource.

@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Constraint, Effect, Loss, Path, SchemaChange, Schemas,
+    Constraint, Effect, Loss, NumberFormat, Path, SchemaChange, Schemas,
     ratchet::{self, Found, Place},
     scale, validation,
 };
@@ -127,7 +127,10 @@ impl Detector {
                 let metadata = has_keys(&value["metadata"]).then_some(Impact::NotEvaluated);
                 return (lacks("apiVersion") || lacks("kind")).then_some(Impact::TakesNoWrite).or(metadata);
             }
-            Constraint::Range(format) => return format.excludes(value).then_some(Impact::NotEvaluated),
+            Constraint::Range(format) => match self.schemas.minor {
+                Some(minor) => minor >= NumberFormat::ENFORCED_FROM && format.excludes(value),
+                None => return format.excludes(value).then_some(Impact::NotEvaluated),
+            },
             Constraint::Replicas => return (!scale::is_replica_count(value)).then_some(Impact::TakesNoWrite),
             Constraint::Selector => return (!value.is_string()).then_some(Impact::TakesNoWrite),
             Constraint::Required(name) => lacks(name),

@@ -28,7 +28,7 @@ struct Places(Vec<(Path, HashMap<String, u32>)>);
 impl Readings {
     pub fn new(old: Side<'_>, new: Side<'_>) -> Self {
         let (forward, backward) = (Schemas::of(old, new), Schemas::of(new, old));
-        Self { forward, backward, validator: Validator::new(new), places: Places(vec![<_>::default()]) }
+        Self { forward, backward, validator: Validator::new(new, None), places: Places(vec![<_>::default()]) }
     }
 
     /// The scalars outside metadata and status that the new schema has a place for, in order.

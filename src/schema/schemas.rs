@@ -16,6 +16,8 @@ pub(crate) struct Schemas {
     /// Every version of both definitions.
     pub(super) versions: Vec<Version>,
     pub(super) leads: OnceLock<Leads>,
+    /// The release of Kubernetes that judges values, if that is known.
+    pub(super) minor: Option<u32>,
 }
 
 impl Schemas {
@@ -23,7 +25,19 @@ impl Schemas {
         let prunes = [old, new].map(|side| !side.0.preserves_unknown_fields());
         let api_version = format!("{}/{}", new.0.group(), new.1);
         let versions = old.0.versions.iter().chain(&new.0.versions).cloned().collect();
-        Self { old: old.schema(), new: new.schema(), prunes, api_version, versions, leads: OnceLock::new() }
+        Self {
+            old: old.schema(),
+            new: new.schema(),
+            prunes,
+            api_version,
+            versions,
+            leads: OnceLock::new(),
+            minor: None,
+        }
+    }
+
+    pub fn on_release(self, minor: Option<u32>) -> Self {
+        Self { minor, ..self }
     }
 
     pub(super) fn roots(&self) -> [Node<'_>; 2] {

@@ -30,9 +30,9 @@ pub(crate) enum Objection {
 type Keys = Vec<String>;
 
 impl Strict {
-    pub fn new(side: Side<'_>) -> Self {
+    pub fn new(side: Side<'_>, minor: Option<u32>) -> Self {
         let drops_status = side.0.version(side.1).is_some_and(|it| it.has_subresource("status"));
-        Self { validator: Validator::new(side), drops_status }
+        Self { validator: Validator::new(side, minor), drops_status }
     }
 
     pub fn objections(&self, manifest: &Value) -> Vec<(Objection, Keys)> {

@@ -15,6 +15,7 @@ fn schemas(old: &Value, new: &Value) -> Schemas {
         api_version: "example.com/v1".into(),
         versions: Vec::new(),
         leads: <_>::default(),
+        minor: None,
     }
 }
 

@@ -32,8 +32,6 @@ pub(crate) struct Violation {
     pub path: String,
     /// "the maximum of .spec.size".
     pub what: String,
-    /// Whether it is of a `NumberFormat`.
-    pub is_range: bool,
 }
 
 struct Search<'a> {
@@ -52,8 +50,8 @@ pub(super) enum Key<'a> {
 }
 
 impl Search<'_> {
-    fn add(&mut self, impact: Impact, path: &Path, what: String, is_range: bool) {
-        self.violations.push((Violation { impact, path: path.text(), what, is_range }, self.trail.clone()));
+    fn add(&mut self, impact: Impact, path: &Path, what: String) {
+        self.violations.push((Violation { impact, path: path.text(), what }, self.trail.clone()));
     }
 }
 
@@ -71,9 +69,10 @@ struct Rules {
 }
 
 impl Validator {
-    pub fn new(side: Side<'_>) -> Self {
+    /// `minor` is the release of Kubernetes, if that is known.
+    pub fn new(side: Side<'_>, minor: Option<u32>) -> Self {
         // No version has an empty name, so no old schema is parsed.
-        let schemas = Arc::new(Schemas::of(Side(side.0, &"".into()), side));
+        let schemas = Arc::new(Schemas::of(Side(side.0, &"".into()), side).on_release(minor));
         let demands = side.0.version(side.1).map(scale::demands).unwrap_or_default();
         let scale = demands.into_iter().map(|demand| Detector::new(demand, schemas.clone())).collect();
         Self { schemas, root: Site::at(Path::default()), scale }
@@ -104,7 +103,7 @@ impl Validator {
             let Effect::Rejects(constraint) = effect else { continue };
             for found in ratchet::find(path, &self.schemas.new, root.place.value) {
                 if let Some(impact) = detector.judge(constraint, &found, &mut search.budget) {
-                    search.add(impact, path, describe(constraint, path), false);
+                    search.add(impact, path, describe(constraint, path));
                 }
             }
         }
@@ -115,7 +114,7 @@ impl Validator {
         let Some(rules) = site.rules.get_or_init(|| self.rules_at(&site.path)) else { return };
         let (path, value) = (&site.path, found.place.value);
         if !rules.wanted.accepts(value) {
-            return search.add(Impact::BreaksApply, path, format!("the type of {path} ({})", rules.wanted), false);
+            return search.add(Impact::BreaksApply, path, format!("the type of {path} ({})", rules.wanted));
         }
         for detector in &rules.detectors {
             if let Effect::Rejects(constraint) = &detector.change.effect
@@ -127,7 +126,7 @@ impl Validator {
                 let is_changed = search.undefaulted.is_some_and(|stored| !path.any(stored, |it| it == value));
                 let impact = if impact == Impact::Hit && is_changed { Impact::TakesNoWrite } else { impact };
                 let field = detector.change.field();
-                search.add(impact, &field, describe(constraint, &field), matches!(constraint, Constraint::Range(_)));
+                search.add(impact, &field, describe(constraint, &field));
             }
         }
         let mut visit = |key, site, found| {

@@ -52,3 +52,32 @@ fn doctor_judges_bounds_and_values_as_the_release_that_it_is_given() {
     assert_eq!(invalid.map(|it| it["path"].clone()).collect::<Vec<_>>(), [".spec.count", ".spec.ratio"]);
     doctor("latest").exits(2).says("such as 1.36");
 }
+
+/// The real server is the oracle, so this tries whichever side of 1.36 it is on.
+#[test]
+fn plan_judges_stored_values_and_manifests_as_the_server_does() {
+    let scene = Scene::new();
+    let with = |format| scene.widgets("v1*").property(None, "count", &json!({"type": "integer", "format": format}));
+    let (narrow, widget) = (with("int32"), scene.widget("v1", "a", &json!({"count": 1_u64 << 31})));
+    scene.apply("1.0.0", &[&with("int64")]).exits(0);
+    scene.api.apply("owner", &widget);
+    let manifest = scene.cluster.scratch_file("widget.json");
+    std::fs::write(&manifest, widget.to_string()).unwrap();
+    let plan = |kubeconfig| {
+        let plan = scene.release("plan", "2.0.0", &[&narrow]).arg("--objects").arg(&manifest);
+        let findings = plan.kubeconfig(kubeconfig).report().never_says("notEvaluated\": true").findings();
+        ["invalid-objects", "manifest-rejected"].map(|rule| findings.iter().any(|it| it["rule"] == rule))
+    };
+    let (before, from, real) = (as_minor(&scene, "35"), as_minor(&scene, "36"), scene.proxy());
+    assert_eq!([plan(&before.kubeconfig), plan(&from.kubeconfig)], [[false; 2], [true; 2]]);
+    let verdicts = plan(&real.kubeconfig);
+
+    scene.apply("2.0.0", &[&narrow.clone().field("marker")]).exits(0);
+    let (path, marked) = (scene.widgets_path("v1") + "?dryRun=All", scene.widget("v1", "b", &json!({"marker": "x"})));
+    wait_until("the new schema", || scene.api.create(&path, &marked)["spec"]["marker"] == "x");
+    let mut copy = widget.clone();
+    copy["metadata"]["name"] = "b".into();
+    assert_eq!(verdicts, [scene.api.call("POST", &path, "application/json", Some(&copy)).0 == 422; 2]);
+    // Ratcheting excuses the stored value.
+    scene.api.merge(&(scene.widgets_path("v1") + "/a"), "other", &json!({"spec": {"size": 1}}));
+}

@@ -316,18 +316,21 @@ fn dependent_that_has_survived_never_names_a_missing_owner_of_a_served_kind_and_
 }
 
 #[test]
-fn group_or_kind_that_hangs_does_not_use_up_the_timeout_in_the_search_for_dependents() {
+fn kind_that_hangs_refuses_the_search_for_dependents_and_does_not_use_up_the_timeout() {
     let scene = Scene::new();
     let crd = scene.widgets("v1*");
     scene.apply("1.0.0", &[&crd]).exits(0);
     scene.put("v1", "a", &json!({"size": 1}));
     let (folder, proxy) = (back_up(&scene, &[&crd]), scene.proxy());
     scene.api.delete(&(scene.widgets_path("v1") + "/a"));
-    proxy.intercept(|it| (it.path == "/apis/batch/v1" || it.path.starts_with("/api/v1/pods")).then_some(Fault::Hang));
+    proxy.intercept(|it| it.path.starts_with("/apis/batch/v1").then_some(Fault::Hang));
+    let restore = || recreate(&scene, &folder).flags("--timeout 100s").kubeconfig(&proxy.kubeconfig);
 
-    let restore = recreate(&scene, &folder).flags("--timeout 100s");
+    restore().report().refuses("unverified").says("could not read cronjobs.batch").says("--partial");
+    assert!(scene.stored().is_empty());
 
-    restore.kubeconfig(&proxy.kubeconfig).run().exits(0).says("pods cannot be searched");
+    proxy.stop_intercepting();
+    restore().run().exits(0);
     assert_eq!(scene.stored().len(), 1);
 }
 

@@ -1,6 +1,6 @@
 //! `prune --all`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -22,7 +22,7 @@ fn lease(scene: &Scene) -> String {
 fn guard(scene: &Scene) -> impl Fn() -> usize {
     let both = scene.release("manifests guard --writes", "2.0.0", &[&scene.widgets("v1*")]);
     for printed in [both, Cli::new("manifests guard --crd").arg(&scene.name)] {
-        let objects: Vec<serde_json::Value> = serde_saphyr::from_multiple(&printed.run().exits(0).stdout).unwrap();
+        let objects: Vec<Value> = serde_saphyr::from_multiple(&printed.run().exits(0).stdout).unwrap();
         objects.iter().for_each(|it| drop(scene.api.apply("test", it)));
     }
     wait_until("the guard", || scene.api.call("DELETE", &(crd_path(&scene.name) + "?dryRun=All"), "", None).0 != 200);
@@ -109,4 +109,62 @@ fn a_newer_or_unstamped_crd_refuses_and_one_that_is_left_out_keeps_its_guards() 
     scene.cli("prune --all --exclude widgets.*", "").report().exits(0).does("pruned");
 
     assert_eq!((guards(), scene.api.has_crd(&scene.name), scene.api.has_crd(&things.name())), (6, true, true));
+}
+
+#[test]
+fn what_the_garbage_collector_would_take_along_is_named_and_must_be_allowed() {
+    let scene = installed();
+    let owner = |it: Value| json!({"apiVersion": it["apiVersion"], "kind": it["kind"], "name": it["metadata"]["name"], "uid": it["metadata"]["uid"]});
+    let (widget, namespace) =
+        (owner(scene.put("v1", "a", &json!({}))), owner(scene.api.get("/api/v1/namespaces/default")));
+    let put = |api_version: &str, kind, name: &str, owners: &[&Value]| {
+        let metadata = json!({"name": format!("{name}-{}", scene.bundle), "ownerReferences": owners});
+        scene.api.apply("operator", &json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}))
+    };
+    put("v1", "ConfigMap", "shared", &[&widget, &namespace]);
+    put(&format!("{}/v1", scene.group), "Gadget", "saved", &[&widget]);
+    put("v1", "Secret", "taken", &[&widget]);
+
+    let refused = scene.cli("prune --all --allow data-loss", "").report().refuses("dependents-deleted");
+
+    let finding = refused.findings().into_iter().find(|it| it["rule"] == "dependents-deleted").unwrap();
+    assert_eq!(finding["objects"], json!([format!("default/secrets/taken-{}", scene.bundle)]));
+    assert_eq!(scene.stored().len(), 1);
+    scene.cli("prune --all --allow data-loss,dependents-deleted", "").report().exits(0).does("pruned pruned");
+}
+
+#[test]
+fn user_who_cannot_look_for_dependents_is_refused_unless_there_are_no_objects() {
+    let (scene, admission) = (installed(), "admissionregistration.k8s.io");
+    let groups = ["apiextensions.k8s.io", "coordination.k8s.io", admission, &scene.group];
+    scene.api.grant(&scene.bundle, &json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]));
+    let prune =
+        |flags| scene.cli("prune --all", "").flags(flags).kubeconfig(&scene.cluster.kubeconfig_as(&scene.bundle));
+    scene.put("v1", "a", &json!({}));
+
+    prune("--allow data-loss").report().refuses("dependents-deleted").says("as an administrator");
+    assert_eq!(scene.stored().len(), 1);
+
+    prune("--exclude widgets.*").report().exits(0).does("pruned");
+    prune("--allow data-loss --allow dependents-deleted").report().exits(0).does("pruned");
+}
+
+#[test]
+fn a_controller_whose_crds_have_all_gone_still_refuses() {
+    let scene = Scene::new();
+    let run = scene.release("run", "2.0.0", &[&scene.widgets("v1*")]).flags(Replica::BRISK);
+    let replica = Replica::start(run, &scene.cluster.scratch_file("log"));
+    replica.wait_until_leading();
+    let proxy = scene.proxy();
+    let no_crds = || Fault::Answer(200, json!({"metadata": {}, "rows": []}).to_string());
+    proxy.intercept(move |it| it.path.contains("labelSelector").then(no_crds));
+
+    scene
+        .cli("prune --all", "")
+        .kubeconfig(&proxy.kubeconfig)
+        .report()
+        .refuses("not-prunable")
+        .says("Stop the controller");
+
+    assert!(scene.api.find(&lease(&scene)).is_some());
 }

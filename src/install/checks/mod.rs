@@ -1,5 +1,6 @@
 //! One file for each `Check`. None of them can write.
 
+mod cascade;
 mod definition;
 mod lease;
 mod names;
@@ -28,6 +29,7 @@ impl Operation<'_> {
                 self.check_each(PACED, all.map(|it| (it, self.check_prerequisites(it))).collect()).await
             }
             Check::Names => self.counted(self.check_names(proposals, runs).await),
+            Check::Cascade => self.check_cascade(proposals).await.unwrap_or_else(|error| self.no_facts(error)),
             Check::Lease => match self.check_lease(matches!(runs[0].mode(), Mode::Prune(_))).await {
                 Ok(refusal) => self.counted(
                     all.map(|it| Fact::new(it.crd, Outcome::Vetoed(Vec::from_iter(refusal.clone())))).collect(),

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::join, stream};
 use k8s_openapi::jiff::Timestamp;
 use tokio::{
     sync::{OnceCell, Semaphore},
@@ -40,6 +40,7 @@ const MAX_ATTEMPTS: usize = 3;
 
 struct Doctor<'a> {
     installer: &'a Installer,
+    policy: Policy,
     cluster: Cluster,
     all_crds: &'a [String],
     turns: Queue,
@@ -54,15 +55,21 @@ struct Doctor<'a> {
     api_services: OnceCell<Vec<ApiService>>,
     admission: OnceCell<Vec<WebhookConfiguration>>,
     resources: OnceCell<Vec<ResourceNames>>,
-    minor: OnceCell<Option<u32>>,
     charts: OnceCell<Result<Vec<DeployedChart>, ClusterError>>,
     /// Each with its error, unless the right was missing.
     unseen: Mutex<BTreeMap<Unseen, Option<String>>>,
 }
 
 pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnosis, Error> {
-    let cluster = installer.cluster_for_a_call();
-    let all_crds = cluster.cached_crd_names("").await.map_err(|error| match error.kind() {
+    let (cluster, policy) = (installer.cluster_for_a_call(), &installer.options.policy);
+    let minor = async {
+        match policy.kubernetes_minor {
+            None => cluster.minor_version().await,
+            given => given,
+        }
+    };
+    let (all_crds, minor) = join(cluster.cached_crd_names(""), minor).await;
+    let all_crds = all_crds.map_err(|error| match error.kind() {
         ClusterErrorKind::Forbidden => Error::forbidden(&permissions::to_read()),
         _ => error.into(),
     })?;
@@ -72,6 +79,7 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
     }
     let doctor = Doctor {
         installer,
+        policy: policy.on_release(minor),
         cluster: cluster.quiet(),
         all_crds: &all_crds,
         turns: cluster.new_queue(installer.options.concurrency),
@@ -83,7 +91,6 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
         api_services: OnceCell::new(),
         admission: OnceCell::new(),
         resources: OnceCell::new(),
-        minor: OnceCell::new_with(installer.options.kubernetes_minor.map(Some)),
         charts: OnceCell::new(),
         unseen: Mutex::default(),
     };
@@ -157,7 +164,7 @@ impl Doctor<'_> {
     }
 
     async fn examine(&self, cluster: &Cluster, live: &Live) -> Result<Examination<'_>, ClusterError> {
-        let mut examination = Examination::new(live, &self.installer.options.policy, Timestamp::now());
+        let mut examination = Examination::new(live, &self.policy, Timestamp::now());
         self.find_api_services(&mut examination).await;
         if examination.obstacle.is_none() {
             self.examine_objects(cluster, &mut examination).await?;

@@ -45,9 +45,6 @@ impl Doctor<'_> {
             };
             examination.resources = self.resources.get_or_init(|| read).await;
         }
-        if examination.depends_on_version() {
-            examination.minor = *self.minor.get_or_init(|| self.cluster.minor_version()).await;
-        }
         let footprint = Footprint::of(&examination.live);
         if footprint.is_from_helm() || footprint.bundle.is_some() {
             let (cluster, crds) = (self.cluster.within(TIME_LIMIT), self.all_crds.iter().map(String::as_str));

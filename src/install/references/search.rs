@@ -6,7 +6,7 @@ use futures::future::{join_all, try_join3};
 use serde_json::Value;
 
 use crate::{
-    cluster::{Cluster, ClusterError, ClusterErrorKind, Collection},
+    cluster::{Cluster, ClusterError, Collection},
     install::kinds,
     model::{Depth, Object, ObjectName, Retirement, handover, permissions::ADMISSION_RESOURCES},
     rules::references::{Holder, Mending, Survey},
@@ -51,7 +51,8 @@ pub(in crate::install) async fn search(
     let admission = async { Ok(join_all(ADMISSION_RESOURCES.map(|it| search.cluster.admission(it))).await) };
     let (lists, admission, served) = try_join3(lists, admission, cluster.group_versions()).await?;
     for (resource, result) in lists {
-        if let Some(Listed { collection, holders, undecoded }) = unless_unsearched(&resource, result, &mut found.survey)
+        if let Some(Listed { collection, holders, undecoded }) =
+            kinds::unless_unsearched(&resource, result, &mut found.survey.unsearched)
         {
             found.collections.insert(resource, collection);
             found.survey.holders.extend(holders);
@@ -62,7 +63,8 @@ pub(in crate::install) async fn search(
     for (resource, result) in ADMISSION_RESOURCES.into_iter().zip(admission) {
         let (name, result) =
             (format!("{resource}.admissionregistration.k8s.io"), kinds::unless_ended(cluster, result)?);
-        let configurations = unless_unsearched(&name, result, &mut found.survey).into_iter().flatten();
+        let configurations =
+            kinds::unless_unsearched(&name, result, &mut found.survey.unsearched).into_iter().flatten();
         found.survey.admission.extend(configurations.map(|it| (resource, it)));
     }
     found.survey.served = served;
@@ -127,16 +129,6 @@ impl Search<'_> {
     fn retirement(&self, api_version: &str, kind: &str) -> Option<&Retirement> {
         self.by_kind.get(&(api_version.split_once('/')?.0, kind)).copied()
     }
-}
-
-fn unless_unsearched<T>(resource: &str, result: Result<T, ClusterError>, survey: &mut Survey) -> Option<T> {
-    let unsearched = match result {
-        Ok(found) => return Some(found),
-        Err(error) if error.kind() == ClusterErrorKind::Forbidden => &mut survey.unsearched.denied,
-        Err(_) => &mut survey.unsearched.failed,
-    };
-    unsearched.insert(resource.to_owned());
-    None
 }
 
 fn note_revision(record: &Object, revisions: &mut Revisions) {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Ledgers, Restore, editor::Editor, owners::Owners};
 use crate::{
-    cluster::{ClusterError, ClusterErrorKind, Collection, WriteMode},
+    cluster::{ClusterError, Collection, WriteMode},
     install::{kinds, rewriter::MAX_ATTEMPTS},
-    model::{Depth, Object, ObjectName},
+    model::{Object, ObjectName},
     rules::NotRestored,
     run::restore::{Edit, Event, owner_uids, park, unpark},
 };
@@ -28,37 +28,17 @@ impl<'a> Restore<'a> {
         if crds.is_empty() {
             return Ok(Vec::new());
         }
+        let pick = |collection: &Collection, object: &Object| {
+            let owner = owner_uids(object).iter().find_map(|uid| owners.renewed(uid))?;
+            let dependent = Dependent { collection: collection.clone(), name: object.name(), crd: owner.crd };
+            (!object.is_being_deleted()).then_some(dependent)
+        };
         let collections = self.cluster.collectable().await?;
-        self.installer.progress.begin("finding dependents", collections.len());
-        let lists = kinds::list_each(&self.cluster, collections, |it| self.dependents_in(it, owners)).await?;
-        let (mut found, mut denied) = (Vec::new(), BTreeSet::new());
-        for (resource, list) in lists {
-            match list {
-                Ok(dependents) => found.extend(dependents),
-                Err(error) if error.kind() == ClusterErrorKind::Forbidden => drop(denied.insert(resource)),
-                Err(error) => tracing::warn!("{resource} cannot be searched for dependents: {error}"),
-            }
-        }
-        for (_, ledger) in ledgers.iter_mut().filter(|(crd, _)| !denied.is_empty() && crds.contains(**crd)) {
-            ledger.notes.push(NotRestored::Unsearched(denied.iter().cloned().collect()).finding());
+        let (found, unsearched) = kinds::search(&self.cluster, collections, &*self.installer.progress, pick).await?;
+        for (_, ledger) in ledgers.iter_mut().filter(|(crd, _)| !unsearched.is_empty() && crds.contains(**crd)) {
+            ledger.notes.push(NotRestored::Unsearched(unsearched.clone()).finding());
         }
         Ok(found)
-    }
-
-    async fn dependents_in(&self, collection: Collection, owners: &Owners) -> Result<Vec<Dependent>, ClusterError> {
-        let (cluster, mut found) = (kinds::impatient(&self.cluster), Vec::new());
-        let look = |object: &Object| {
-            let owner =
-                owner_uids(object).iter().find_map(|uid| owners.renewed(uid)).filter(|_| !object.is_being_deleted());
-            found.extend(owner.map(|it| Dependent {
-                collection: collection.clone(),
-                name: object.name(),
-                crd: it.crd,
-            }));
-        };
-        let listed = cluster.for_each_object(&collection, Depth::Metadata, look).await;
-        self.installer.progress.advance(1);
-        listed.map(|_| found)
     }
 
     /// Before the owners' CRD is back.
@@ -90,7 +70,7 @@ impl<'a> Restore<'a> {
                     None => error.to_string(),
                 }))),
             };
-            let name = ObjectName { name: format!("{}/{}", collection.resource(), name.name), ..name.clone() };
+            let name = collection.qualified(name);
             ledgers.get_mut(crd.as_str()).into_iter().for_each(|it| it.add(&name, event.iter().cloned().collect()));
         }
     }

@@ -30,6 +30,8 @@ pub(crate) struct Policy {
     pub backs_up: bool,
     /// Those that must still apply afterwards, if any were asked about.
     pub manifests: Option<Arc<ObjectManifests>>,
+    /// The release of Kubernetes by which values are judged, once that is known.
+    pub kubernetes_minor: Option<u32>,
 }
 
 impl Default for Policy {
@@ -45,6 +47,7 @@ impl Default for Policy {
             is_read_only: false,
             backs_up: true,
             manifests: None,
+            kubernetes_minor: None,
         }
     }
 }
@@ -52,6 +55,10 @@ impl Default for Policy {
 impl Policy {
     pub fn for_bundle(self, bundle: &Bundle) -> Self {
         Self { release: Some(Release::of(bundle)), ..self }
+    }
+
+    pub fn on_release(&self, kubernetes_minor: Option<u32>) -> Self {
+        Self { kubernetes_minor, ..self.clone() }
     }
 
     /// For every field of `crd`.

@@ -143,6 +143,8 @@ rules! {
     ReleaseSkew = "release-skew", Warning;
     /// A field has a bound outside its `int32` or `float` format, so that from Kubernetes 1.36 it takes no value.
     OutOfRange = "out-of-range", Allowable;
+    /// The garbage collector would delete objects that no backup holds, along with their owners.
+    DependentsDeleted = "dependents-deleted", Allowable;
 }
 
 impl Rule {

@@ -93,15 +93,28 @@ impl Voice {
     }
 }
 
-pub(in crate::render) fn unsearched(Unsearched { denied, failed }: &Unsearched) -> Option<String> {
-    let all = || denied.iter().chain(failed);
+pub(in crate::render) fn unsearched(kinds: &Unsearched) -> Option<String> {
+    let all = || kinds.denied.iter().chain(&kinds.failed);
     let places = [
         all().any(|it| it == "secrets" || it.starts_with("the Helm release")).then(|| "Helm releases".to_owned()),
         all().any(|it| it.ends_with(ADMISSION_GROUP)).then(|| "admission configurations".to_owned()),
         Some("the ownerReferences of some kinds".to_owned()),
     ];
+    let places = list(places.into_iter().flatten());
+    (!kinds.is_empty()).then(|| printable(&format!("the versions named by {places} ({})", unlisted(kinds))))
+}
+
+/// "we may not list pods; we could not read secrets".
+pub(super) fn unlisted(Unsearched { denied, failed }: &Unsearched) -> String {
     let causes = [(denied, "we may not list"), (failed, "we could not read")].into_iter().filter(|it| !it.0.is_empty());
-    let causes = causes.map(|(kinds, cause)| format!("{cause} {}", first_few(kinds, kinds.len())));
-    let causes = causes.reduce(|denied, failed| format!("{denied}; {failed}"))?;
-    Some(printable(&format!("the versions named by {} ({causes})", list(places.into_iter().flatten()))))
+    causes.map(|(kinds, cause)| format!("{cause} {}", first_few(kinds, kinds.len()))).collect::<Vec<_>>().join("; ")
+}
+
+/// What would let them be searched.
+pub(super) fn way_to_list(Unsearched { denied, failed }: &Unsearched) -> &'static str {
+    match (denied.is_empty(), failed.is_empty()) {
+        (true, _) => "Start the webhook or the server that those lists need",
+        (_, true) => "Run this as an administrator",
+        _ => "Run this as an administrator, once those lists work",
+    }
 }

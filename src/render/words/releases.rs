@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use super::Scope;
+use super::{
+    Scope,
+    references::{unlisted, way_to_list},
+};
 use crate::{
     model::helm::{RELEASE_NAME, RESOURCE_POLICY},
     rules::{ForeignOwner, Need, NotPrunable, ReleaseOrder, Sign, Unmet, doctor::Skew},
@@ -162,16 +165,27 @@ impl Scope<'_> {
                 self.voice.setting("exclude")
             ),
             NotPrunable::Led { lease, holder } => format!(
-                "{holder} holds the Lease {lease}, and would create the CRD again at once. Stop the controller first, \
+                "{holder} holds the Lease {lease}, and would create its CRDs again at once. Stop the controller first, \
                  then run this again."
             ),
-            NotPrunable::TakesObjects if self.finding.is_allowed => {
-                format!("deleting it deletes {}, and all that depends on them through ownerReferences.", self.objects())
+            NotPrunable::TakesObjects if self.finding.is_allowed => format!("deleting it deletes {}.", self.objects()),
+            NotPrunable::TakesObjects => {
+                format!("deleting it would delete {}. Accept that with {}", self.objects(), self.allow())
             }
-            NotPrunable::TakesObjects => format!(
-                "deleting it would delete {}, and all that depends on them through ownerReferences, such as pods and \
-                 volume claims. Only the objects themselves are backed up first. Accept that with {}",
+            NotPrunable::TakesDependents if self.finding.is_allowed => {
+                format!("the garbage collector then deletes {}, and no backup has those.", self.objects())
+            }
+            NotPrunable::TakesDependents => format!(
+                "its objects own {}. The garbage collector would delete those and all that they own, and no backup has \
+                 them. To keep them, remove their ownerReferences. Or accept that with {}",
                 self.objects(),
+                self.allow()
+            ),
+            NotPrunable::Unsearched(kinds) => format!(
+                "the garbage collector would delete what its objects own, which no backup has, and {}. {}, or go ahead \
+                 unchecked with {}",
+                unlisted(kinds),
+                way_to_list(kinds),
                 self.allow()
             ),
             NotPrunable::Uncounted(error) => format!("its objects cannot be counted: {error}"),

@@ -1,7 +1,10 @@
 //! Why something in a backup does not come back.
 
-use super::Scope;
-use crate::{change::migration::Harm, rules::NotRestored, text::first_few};
+use super::{
+    Scope,
+    references::{unlisted, way_to_list},
+};
+use crate::{change::migration::Harm, rules::NotRestored};
 
 impl Scope<'_> {
     pub(super) fn not_restored(&self, cause: &NotRestored) -> String {
@@ -66,10 +69,11 @@ impl Scope<'_> {
                 "the objects were saved as {version}, which is not served, and only a webhook could convert them. \
                  Apply a release that serves {version} first."
             ),
-            NotRestored::Unsearched(resources) => format!(
-                "the garbage collector would delete any dependent that still has an owner's old uid, and we may not \
-                 list {}. Restore as an administrator, or go ahead unchecked with {partial}",
-                first_few(resources, resources.len())
+            NotRestored::Unsearched(kinds) => format!(
+                "the garbage collector would delete any dependent that still has an owner's old uid, and {}. {}, or go \
+                 ahead unchecked with {partial}",
+                unlisted(kinds),
+                way_to_list(kinds)
             ),
         }
     }

@@ -64,8 +64,6 @@ pub(crate) struct Examination<'a> {
     pub guards: BTreeSet<String>,
     /// Namespaces that are gone, and have left objects behind.
     pub lost_namespaces: Vec<String>,
-    /// The minor version of Kubernetes to judge by, if that matters and is known.
-    pub minor: Option<u32>,
     policy: &'a Policy,
     now: Timestamp,
 }
@@ -107,7 +105,6 @@ impl<'a> Examination<'a> {
             neighbours: Vec::new(),
             guards: BTreeSet::new(),
             lost_namespaces: Vec::new(),
-            minor: None,
             live,
             policy,
             now,

@@ -51,6 +51,7 @@ pub(super) struct Misfits {
 pub(crate) struct Lens {
     spec: Spec,
     version: ApiVersion,
+    minor: Option<u32>,
     validator: OnceLock<Validator>,
     losses: OnceLock<Vec<(ApiVersion, Detector)>>,
     schemas: BTreeMap<ApiVersion, OnceLock<Value>>,
@@ -90,7 +91,14 @@ impl Examination<'_> {
     pub fn lens(&self, version: &ApiVersion) -> Arc<Lens> {
         let (spec, version) = (self.live.spec().clone(), version.clone());
         let schemas = spec.versions.iter().map(|it| (it.name.clone(), OnceLock::new())).collect();
-        Arc::new(Lens { spec, version, schemas, validator: OnceLock::new(), losses: OnceLock::new() })
+        Arc::new(Lens {
+            spec,
+            version,
+            minor: self.policy.kubernetes_minor,
+            schemas,
+            validator: OnceLock::new(),
+            losses: OnceLock::new(),
+        })
     }
 
     pub fn record(&mut self, object: &Object, sighting: Sighting) {
@@ -127,7 +135,7 @@ impl Lens {
         let Some(content) = object.try_content() else { return Sighting { is_unparsed: true, ..Sighting::default() } };
         let mut sighting = Sighting::default();
         if self.spec.access_version() == Some(&self.version) {
-            let validator = self.validator.get_or_init(|| Validator::new(Side(&self.spec, &self.version)));
+            let validator = self.validator.get_or_init(|| Validator::new(Side(&self.spec, &self.version), self.minor));
             sighting.violations = validator.violations(&content);
             sighting.misfits = self.find_misfits(object, &content);
         }

@@ -4,7 +4,7 @@ use super::{Ailment, Examination, Remedy, Unchecked, unchecked};
 use crate::{
     model::{Rule, Tally},
     rules::{Finding, range},
-    schema::{Impact, NumberFormat, Violation},
+    schema::{Impact, Violation},
 };
 
 impl Examination<'_> {
@@ -14,14 +14,10 @@ impl Examination<'_> {
         self.symptoms
             .violations
             .iter()
-            .filter_map(|(violation, objects)| Some(self.violation(&self.by_version(violation)?, objects)))
+            .map(|(violation, objects)| self.violation(violation, objects))
             .chain(unparsed)
-            .chain(range::findings(range::faults(self.live.spec()), None, self.minor))
+            .chain(range::findings(range::faults(self.live.spec()), None, self.policy.kubernetes_minor))
             .collect()
-    }
-
-    pub fn depends_on_version(&self) -> bool {
-        self.symptoms.violations.keys().any(|it| it.is_range) || !range::faults(self.live.spec()).is_empty()
     }
 
     pub(super) fn homeless(&self) -> impl Iterator<Item = Finding> {
@@ -30,15 +26,6 @@ impl Examination<'_> {
             let finding = Finding::new(Rule::UnwritableObjects, Ailment::Homeless(namespace.clone()));
             Some(finding.about(objects).fixed_by(Remedy::CreateNamespace(namespace.clone())))
         })
-    }
-
-    /// `None` if this server does not mind.
-    fn by_version(&self, violation: &Violation) -> Option<Violation> {
-        match self.minor.filter(|_| violation.is_range) {
-            Some(minor) if minor < NumberFormat::ENFORCED_FROM => None,
-            Some(_) => Some(Violation { impact: Impact::Hit, ..violation.clone() }),
-            None => Some(violation.clone()),
-        }
     }
 
     fn violation(&self, violation: &Violation, objects: &Tally) -> Finding {

@@ -73,9 +73,10 @@ impl Mover {
 }
 
 impl Carriage {
-    pub fn new(live: &Live, update: &Update) -> Option<Self> {
+    pub fn new(live: &Live, update: &Update, minor: Option<u32>) -> Option<Self> {
         let (carrier, spec) = (update.carrier.clone()?, &update.target.spec);
-        let mover = Mover { carrier, history: update.history(live), target: Strict::new(Side(spec, spec.storage()?)) };
+        let mover =
+            Mover { carrier, history: update.history(live), target: Strict::new(Side(spec, spec.storage()?), minor) };
         Some(Self { mover: Arc::new(mover), fates: BTreeMap::new(), controllers: BTreeSet::new() })
     }
 

@@ -94,7 +94,7 @@ pub(crate) struct Matcher(Vec<(usize, Arc<Detector>)>, Option<Arc<Mover>>);
 impl Matcher {
     /// For every risk of the update.
     pub fn new(live: &Live, update: &Update) -> Self {
-        let risks = risks::find(live, update, &live.possibly_stored());
+        let risks = risks::find(live, update, &live.possibly_stored(), None);
         Self(risks.into_iter().map(|risk| risk.detector).enumerate().collect(), None)
     }
 
@@ -122,7 +122,7 @@ impl Inspection {
         let outgrown = OutgrownVersion::find_all(live, update, policy);
         let mut inspection = Self { outgrown, is_whole: true, ..Self::with_risks(live, update, policy, |_| true) };
         inspection.census.usage = unserved.map(|version| Usage::new(version, policy)).collect();
-        inspection.carriage = Carriage::new(live, update);
+        inspection.carriage = Carriage::new(live, update, policy.kubernetes_minor);
         for version in Hidden::versions_to_read(live).into_iter().filter(|_| inspection.carriage.is_some()) {
             inspection.risks_by_version.entry(version).or_default();
         }
@@ -145,8 +145,11 @@ impl Inspection {
         let distrusts = update.migrates() || live.trimmed_by().is_some_and(|manager| is_by_hand(&manager));
         let stored = if distrusts { live.possibly_stored() } else { live.stored_versions.clone() };
         // That run made these checks while the outgoing versions could still be read.
-        let mut risks =
-            if update.resume() == Resume::Format1 { Vec::new() } else { risks::find(live, update, &stored) };
+        let mut risks = if update.resume() == Resume::Format1 {
+            Vec::new()
+        } else {
+            risks::find(live, update, &stored, policy.kubernetes_minor)
+        };
         risks.retain(is_wanted);
         let (mut risks_by_version, mut hidden) = (BTreeMap::<_, BTreeSet<_>>::new(), Vec::new());
         let mut unread = Vec::new();
@@ -184,7 +187,7 @@ impl Inspection {
     /// For comparing two releases: whatever could be stored, in any version, is taken to be.
     pub fn without_objects(live: &Live, update: &Update, policy: &Policy) -> Self {
         let versions: Vec<ApiVersion> = live.spec().versions.iter().map(|version| version.name.clone()).collect();
-        let mut risks = risks::find(live, update, &versions);
+        let mut risks = risks::find(live, update, &versions, policy.kubernetes_minor);
         risks.retain(|risk| !update.carrier.as_ref().is_some_and(|moves| risk.is_met_by(moves, live.spec())));
         Self { risks, evidence: Evidence::Supposed, ..Self::new(live, update, policy) }
     }

@@ -100,6 +100,7 @@ impl Risk {
 struct Risks {
     all: Vec<Risk>,
     by_summary: HashMap<String, Vec<usize>>,
+    minor: Option<u32>,
 }
 
 /// How objects meet the changes of one comparison.
@@ -120,9 +121,9 @@ impl<'a> Route<'a> {
     }
 }
 
-pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion]) -> Vec<Risk> {
+pub(super) fn find(live: &Live, update: &Update, stored: &[ApiVersion], minor: Option<u32>) -> Vec<Risk> {
     let (old, new) = (live.spec(), update.next_spec());
-    let mut risks = Risks::default();
+    let mut risks = Risks { minor, ..Risks::default() };
     for version in old.versions.iter().map(|version| &version.name) {
         let (from, to, itself) = (Side(old, version), Side(new, version), std::slice::from_ref(version));
         let route = Route { has_clients: old.serves(version), ..Route::new(from, to, itself) };
@@ -193,7 +194,8 @@ fn add_served_losses(risks: &mut Risks, old: &Spec, to: Side<'_>, source: &ApiVe
 
 /// Validation that stays as it is, over values that `changes` alter.
 fn add_retrials(risks: &mut Risks, changes: &[SchemaChange], route: Route<'_>) {
-    let schemas = |to| LazyCell::new(move || Arc::new(Schemas::of(route.from, to)));
+    let minor = risks.minor;
+    let schemas = |to| LazyCell::new(move || Arc::new(Schemas::of(route.from, to).on_release(minor)));
     let (before, after) = (schemas(route.from), schemas(route.to));
     for change in retrials(changes, || &after) {
         let detector = Detector::new(change, Arc::clone(&after)).unless_so_under(Arc::clone(&before));
@@ -222,7 +224,8 @@ fn except(mut changes: Vec<SchemaChange>, known: &[SchemaChange]) -> Vec<SchemaC
 }
 
 fn add(risks: &mut Risks, changes: Vec<SchemaChange>, route: Route<'_>) {
-    let schemas = LazyCell::new(|| Arc::new(Schemas::of(route.from, route.to)));
+    let minor = risks.minor;
+    let schemas = LazyCell::new(|| Arc::new(Schemas::of(route.from, route.to).on_release(minor)));
     for change in changes {
         add_detector(risks, Detector::new(change, Arc::clone(&schemas)), route);
     }

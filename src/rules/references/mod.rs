@@ -63,13 +63,17 @@ pub(crate) struct Holder {
 }
 
 /// The resources that could not be listed.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Unsearched {
     pub denied: BTreeSet<String>,
     pub failed: BTreeSet<String>,
 }
 
 impl Unsearched {
+    pub fn is_empty(&self) -> bool {
+        self.denied.is_empty() && self.failed.is_empty()
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.denied.extend(other.denied.iter().cloned());
         self.failed.extend(other.failed.iter().cloned());
