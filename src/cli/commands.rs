@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
-use tokio::runtime::Builder;
 
 use super::{
     BadArguments, Exit, args,
     bundles::Bundles,
+    connection::Connection,
     context::Context,
     diff,
     flags::{DetailFlags, Format, LeaseFlags},
-    runtime,
     sources::{SourceFlags, check_one_stdin},
     views::{Occasion, View, print_all},
 };
@@ -25,17 +24,20 @@ use crate::{
 };
 
 pub(super) fn apply(args: &args::Apply, context: &Context) -> Result<Exit> {
-    let (bundles, shared) = load(args, context)?;
-    let reports = upgrade(Mode::Apply, &bundles, &shared, &args.lease, context)?;
+    let (connection, (bundles, shared)) = Connection::during(context, || load(args, context))?;
+    let reports = upgrade(Mode::Apply, &bundles, &shared, &args.lease, connection)?;
     conclude_all(args, &bundles, reports, Occasion::Done, false, context)
 }
 
 pub(super) fn plan(args: &args::Plan, context: &Context) -> Result<Exit> {
-    let (bundles, mut shared) = load(&args.apply, context)?;
+    let (connection, (bundles, mut shared)) = match args.against.is_empty() {
+        true => Connection::during(context, || load(&args.apply, context)).map(|(it, loaded)| (Some(it), loaded))?,
+        false => (None, load(&args.apply, context)?),
+    };
     shared.policy.is_read_only = args.read_only;
-    let reports = match args.against.is_empty() {
-        true => upgrade(Mode::Plan, &bundles, &shared, &args.apply.lease, context)?,
-        false => against(args, &bundles, shared, context)?,
+    let reports = match connection {
+        Some(connection) => upgrade(Mode::Plan, &bundles, &shared, &args.apply.lease, connection)?,
+        None => against(args, &bundles, shared, context)?,
     };
     conclude_all(&args.apply, &bundles, reports, Occasion::Planned, args.diff, context)
 }
@@ -53,10 +55,16 @@ fn load(args: &args::Apply, context: &Context) -> Result<(Bundles, Options)> {
     Ok((bundles, shared))
 }
 
-fn upgrade(mode: Mode, all: &Bundles, shared: &Options, lease: &LeaseFlags, context: &Context) -> Result<Vec<Report>> {
+fn upgrade(
+    mode: Mode,
+    all: &Bundles,
+    shared: &Options,
+    lease: &LeaseFlags,
+    connection: Connection<'_>,
+) -> Result<Vec<Report>> {
     let members = all.with_options(shared, lease)?;
     let members: Vec<_> = members.iter().map(|(bundle, options)| (bundle, options)).collect();
-    let result = install(context, shared.clone(), async |it| it.upgrade(mode, &members).await)?;
+    let result = connection.install(shared.clone(), async |it| it.upgrade(mode, &members).await)?;
     result.map_err(|error| advise(&error, shared))
 }
 
@@ -107,12 +115,13 @@ pub(super) fn earlier(
 }
 
 pub(super) fn status(args: &args::Status, context: &Context) -> Result<Exit> {
-    let bundles = args.bundle.load_all(context)?;
+    let (connection, bundles) = Connection::during(context, || args.bundle.load_all(context))?;
     let all: Vec<&Bundle> = bundles.iter().collect();
     let look = async |it: Installer| {
         if args.wait { it.await_statuses(&all, args.current).await } else { it.statuses(&all).await }
     };
-    let reports = install(context, args.pace.options(context), look)?.map_err(|it| advise(&it, &context.options()))?;
+    let reports =
+        connection.install(args.pace.options(context), look)?.map_err(|it| advise(&it, &context.options()))?;
     let views: Vec<_> = reports.iter().map(|report| View::new(report, Occasion::Status)).collect();
     print_all(&views, bundles.is_listed(), args.output.format)?;
     unless_ready(&reports.iter().flat_map(|report| &report.crds).collect::<Vec<_>>(), args.current, context)
@@ -157,17 +166,7 @@ pub(super) fn borrowed(names: &[String]) -> Vec<&str> {
 
 /// Connects, and does `work` until it ends or a signal stops it.
 pub(super) fn install<T>(context: &Context, options: Options, work: impl AsyncFnOnce(Installer) -> T) -> Result<T> {
-    let if_aborted = "stopped at once by a second signal; run this again to finish";
-    // Handing each small request from thread to thread would cost more than a second thread gains.
-    let result = runtime::block_on(Builder::new_current_thread(), if_aborted, async |mut stop| {
-        let cluster = tokio::select! {
-            cluster = async { context.target.load()?.connect().await } => cluster?,
-            _ = stop.wait_for(|is_set| *is_set) => bail!("interrupted before any request"),
-        };
-        Ok(work(Installer::with_options(cluster, options).progress(context.bar.clone()).stopping_on(stop)).await)
-    });
-    context.bar.clear();
-    result
+    Connection::new(context)?.install(options, work)
 }
 
 /// Prints the report, whenever there is one.

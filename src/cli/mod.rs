@@ -6,6 +6,7 @@ mod backup;
 mod bundle;
 mod bundles;
 mod commands;
+mod connection;
 mod context;
 mod convert;
 mod diff;

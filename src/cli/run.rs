@@ -36,8 +36,12 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     // about 4 MB, and slow work on objects has threads of its own.
     let mut threads = Builder::new_multi_thread();
     threads.worker_threads(bundles.len().min(2) + 1);
-    runtime::block_on(threads, "stopped at once by a second signal; the Lease will expire", async |mut stop| {
-        controller::run(bundles, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
-        Ok(Exit::Done)
-    })
+    runtime::block_on(
+        threads.enable_all().build()?,
+        "stopped at once by a second signal; the Lease will expire",
+        async |mut stop| {
+            controller::run(bundles, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
+            Ok(Exit::Done)
+        },
+    )
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use tokio::{
-    runtime::Builder,
+    runtime::Runtime,
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
@@ -10,12 +10,7 @@ use tokio::{
 use crate::cluster::Stop;
 
 /// Runs `work`. The first SIGTERM or SIGINT asks it to stop, and the second ends it with the error `if_aborted`.
-pub(super) fn block_on<T>(
-    mut runtime: Builder,
-    if_aborted: &str,
-    work: impl AsyncFnOnce(Stop) -> Result<T>,
-) -> Result<T> {
-    let runtime = runtime.enable_all().build()?;
+pub(super) fn block_on<T>(runtime: Runtime, if_aborted: &str, work: impl AsyncFnOnce(Stop) -> Result<T>) -> Result<T> {
     let result = runtime.block_on(async {
         // As a container's first process, it would otherwise ignore SIGTERM.
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

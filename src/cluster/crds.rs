@@ -7,11 +7,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, ClusterError, Collection, WriteMode,
+    Cluster, ClusterError, Collection, Page, WriteMode,
     request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, Request, escape},
 };
 use crate::{
-    model::{ApiVersion, BUNDLE_LABEL, Depth, Live, to_json},
+    model::{ApiVersion, BUNDLE_LABEL, Depth, Live, Object, to_json},
     run::Permit,
 };
 
@@ -36,6 +36,12 @@ impl Cluster {
     /// From the server's cache, which spares it decoding the schemas. It may be a moment behind.
     pub async fn cached_crd(&self, name: &str) -> Result<Option<Live>, ClusterError> {
         self.find_crd(name, Request::get(path(name)).query("resourceVersion", "0")).await
+    }
+
+    /// A bundle's CRDs in one answer from the server's cache. It fails if that is larger than `max_bytes`.
+    pub async fn cached_crds_in_bundle(&self, bundle: &str, max_bytes: usize) -> Result<Vec<Object>, ClusterError> {
+        let request = Request::get(CRDS).query("labelSelector", &format!("{BUNDLE_LABEL}={bundle}"));
+        Ok(self.fetch::<Page>(&request.query("resourceVersion", "0").answer_at_most(max_bytes)).await?.items)
     }
 
     /// The latest resourceVersion of every CRD, by name. `None` if the cluster has more than `at_most`.

@@ -72,6 +72,7 @@ pub(crate) struct Cluster {
     is_quiet: bool,
     quotes: Arc<hearsay::Quotes>,
     admission: Arc<admission::Served>,
+    page_sizes: Arc<pages::PageSizes>,
     /// The latest `Date` header, and when it came.
     date: Arc<Mutex<Option<(http::HeaderValue, Instant)>>>,
 }
@@ -92,6 +93,7 @@ impl Cluster {
             is_quiet: false,
             quotes: Arc::default(),
             admission: Arc::default(),
+            page_sizes: Arc::default(),
             date: Arc::default(),
         }
     }
@@ -103,7 +105,12 @@ impl Cluster {
 
     /// A handle for one command or round, with a queue of its own. It asks discovery afresh.
     pub fn for_a_call(&self, concurrency: Option<usize>) -> Self {
-        Self { queue: Arc::new(self.new_queue(concurrency)), admission: Arc::default(), ..self.clone() }
+        Self {
+            queue: Arc::new(self.new_queue(concurrency)),
+            admission: Arc::default(),
+            page_sizes: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// For the Lease: a handle with a queue of its own, and a connection on which no large upload or list is ahead.

@@ -18,16 +18,18 @@ pub(crate) struct Collection {
     pub version: ApiVersion,
     group: String,
     plural: String,
+    /// Whether it is known to have no conversion webhook.
+    pub(super) is_unconverted: bool,
 }
 
 impl Collection {
     pub fn new(spec: &Spec, version: &ApiVersion) -> Self {
-        Self { version: version.clone(), group: spec.group().to_owned(), plural: spec.plural().to_owned() }
+        Self { is_unconverted: !spec.has_webhook(), ..Self::named(spec.group(), version.as_str(), spec.plural()) }
     }
 
     /// Any resource. The core group's name is empty.
     pub(super) fn named(group: &str, version: &str, plural: &str) -> Self {
-        Self { version: version.into(), group: group.to_owned(), plural: plural.to_owned() }
+        Self { version: version.into(), group: group.to_owned(), plural: plural.to_owned(), is_unconverted: false }
     }
 
     pub(super) fn crds() -> Self {

@@ -1,6 +1,6 @@
 //! Lists a CRD's objects in pages whose size follows the objects' size and the server's pace.
 
-use std::time::Duration;
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
@@ -19,12 +19,20 @@ const PAGE_TIME: Duration = Duration::from_secs(1);
 const MAX_FETCH_TIME: Duration = Duration::from_secs(10);
 const FIRST_PAGE: usize = 20;
 const LARGEST_PAGE: usize = 500;
+const LARGEST_PAGE_AT_A_DISTANCE: usize = 2000;
+/// Between two pages nothing is in flight for about three round trips, so a page should last for many.
+const ROUND_TRIPS_A_PAGE: u32 = 40;
+
+/// At a distance: the size of page that a resource has borne in this call. Its next list begins with that.
+pub(super) type PageSizes = Mutex<HashMap<(String, Depth), usize>>;
 
 pub(crate) struct Pages {
     cluster: Cluster,
     collection: Collection,
     depth: Depth,
     limit: usize,
+    /// Whether its page sizes hold for the next list too.
+    is_typical: bool,
     /// `None` after the last page.
     token: Option<String>,
     last: Option<LastPage>,
@@ -51,12 +59,16 @@ pub(crate) struct Page {
 
 impl Cluster {
     pub fn objects(&self, collection: &Collection, depth: Depth) -> Pages {
-        let limit = if depth == Depth::Existence { 1 } else { FIRST_PAGE };
+        // What a webhook takes depends on the versions in which objects are stored, and a migration changes those.
+        let is_typical = collection.is_unconverted && depth != Depth::Existence;
+        let known = self.page_sizes.lock().ok().and_then(|it| it.get(&(collection.resource(), depth)).copied());
+        let limit = if depth == Depth::Existence { 1 } else { known.filter(|_| is_typical).unwrap_or(FIRST_PAGE) };
         Pages {
             cluster: self.clone(),
             collection: collection.clone(),
             depth,
             limit,
+            is_typical,
             token: Some(String::new()),
             last: None,
             revision: None,
@@ -82,7 +94,7 @@ impl Cluster {
 impl Pages {
     /// Goes on from where an earlier list had come, with a first page of `limit` objects.
     pub fn starting_at(self, token: String, limit: usize) -> Self {
-        Self { token: Some(token), limit, ..self }
+        Self { token: Some(token), limit, is_typical: false, ..self }
     }
 
     /// Lists at `revision`, unless that has been compacted.
@@ -99,12 +111,8 @@ impl Pages {
     pub async fn next(&mut self) -> Result<Option<Page>, ClusterError> {
         // The token stays until a page has come, so that a call after an error does not look like the end of the list.
         let Some(mut token) = self.token.clone() else { return Ok(None) };
-        if let Some(LastPage { objects, bytes, asked_at, fetch_time, .. }) = self.last.take() {
-            let distance = self.cluster.queue.pace().distance();
-            // Caution is not worth a round trip while the server spends less than that on a page.
-            let most = if fetch_time < 2 * distance { LARGEST_PAGE } else { 2 * self.limit };
-            let time = asked_at.elapsed().saturating_sub(distance);
-            self.limit = next_limit(most, objects, bytes, time, self.cluster.concurrency_after(0));
+        if let Some(last) = self.last.take() {
+            self.resize_after(&last);
         }
         let (cluster, mut asked_at) = (self.cluster.clone(), Instant::now());
         let mut poll = cluster.poll();
@@ -128,6 +136,24 @@ impl Pages {
         self.last =
             Some(LastPage { token, objects: page.items.len(), bytes, asked_at, fetch_time: asked_at.elapsed() });
         Ok(Some(page))
+    }
+
+    fn resize_after(&mut self, LastPage { objects, bytes, asked_at, fetch_time, .. }: &LastPage) {
+        let distance = self.cluster.queue.pace().distance();
+        // Caution is not worth a round trip while the server spends less than that on a page.
+        let is_far = *fetch_time < 2 * distance;
+        let most = if is_far { LARGEST_PAGE_AT_A_DISTANCE } else { (2 * self.limit).min(LARGEST_PAGE.max(self.limit)) };
+        let work_time = asked_at.elapsed().saturating_sub(*fetch_time);
+        let time = fetch_time.saturating_sub(distance) + work_time.saturating_sub(distance);
+        let share = time.div_duration_f64((distance * ROUND_TRIPS_A_PAGE).clamp(PAGE_TIME, MAX_FETCH_TIME / 3));
+        self.limit = next_limit(most, *objects, *bytes, share, self.cluster.concurrency_after(0));
+        if let (true, Ok(mut sizes)) = (self.is_typical, self.cluster.page_sizes.lock()) {
+            let size = sizes.entry((self.collection.resource(), self.depth));
+            let size = size.and_modify(|size| *size = self.limit.min(*size));
+            if is_far {
+                size.or_insert(self.limit);
+            }
+        }
     }
 
     /// The objects of the last page as another version shows them, if they are not too large.
@@ -167,11 +193,12 @@ impl Page {
     }
 }
 
-fn next_limit(most: usize, objects: usize, bytes: usize, time: Duration, concurrency: usize) -> usize {
+/// The last page has taken `share` of the time that one may take.
+fn next_limit(most: usize, objects: usize, bytes: usize, share: f64, concurrency: usize) -> usize {
     let by_size = PAGE_BYTES * objects / bytes.max(1);
     // A smaller page would take as long, and leave requests unused.
-    let by_time = concurrency.max((objects as f64 * PAGE_TIME.div_duration_f64(time)) as usize);
-    by_size.min(by_time).min(most).clamp(1, LARGEST_PAGE)
+    let by_time = concurrency.max((objects as f64 / share) as usize);
+    by_size.min(by_time).min(most).max(1)
 }
 
 fn or_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Object>, D::Error> {
@@ -184,12 +211,12 @@ mod tests {
 
     #[test]
     fn page_grows_as_far_as_it_may_and_shrinks_with_large_objects_or_slow_conversion() {
-        let quick = Duration::from_millis(5);
+        let quick = 0.005;
         assert_eq!(next_limit(40, 20, 20_000, quick, 4), 40);
-        assert_eq!(next_limit(800, 400, 400_000, quick, 4), LARGEST_PAGE);
+        assert_eq!(next_limit(2000, 400, 800_000, quick, 4), 1048);
         assert_eq!(next_limit(40, 4, 4 << 20, quick, 4), 2);
-        assert_eq!(next_limit(40, 20, 20_000, 20 * Duration::from_millis(150), 4), 6);
-        assert_eq!(next_limit(4, 2, 2_000, Duration::from_secs(3), 4), 4);
-        assert_eq!(next_limit(2, 1, 3 << 20, Duration::from_secs(9), 4), 1);
+        assert_eq!(next_limit(40, 20, 20_000, 3.0, 4), 6);
+        assert_eq!(next_limit(4, 2, 2_000, 3.0, 4), 4);
+        assert_eq!(next_limit(2, 1, 3 << 20, 9.0, 4), 1);
     }
 }

@@ -75,6 +75,13 @@ impl Crd {
         }
     }
 
+    /// `refresh` and `save` in one request, since a write proves that nothing has changed before it.
+    pub async fn save_unless_stale(&mut self, checkpoint: &Checkpoint) -> Result<(), Failure> {
+        let before = self.live.resource_version.clone();
+        self.save(Some(checkpoint)).await?;
+        if self.live.resource_version == before { self.refresh().await } else { Ok(()) }
+    }
+
     pub async fn set_stored_versions(&mut self, versions: &[ApiVersion]) -> Result<(), Failure> {
         self.refresh().await?;
         self.live = self.cluster.set_stored_versions(&self.live, versions, self.permit).await?;

@@ -14,7 +14,7 @@ use crate::{
 /// For a kind whose webhook or server is down. The garbage collector cannot list that either.
 const LIST_LIMIT: Duration = Duration::from_secs(10);
 /// A broken kind must not hold up those behind it. Requests are bounded all the same.
-const LISTS_AT_ONCE: usize = 32;
+const LISTS_AT_ONCE: usize = 64;
 
 /// The handle with which to list. A request that hangs does not use up `--timeout`.
 pub(super) fn impatient(cluster: &Cluster) -> Cluster {

@@ -33,6 +33,7 @@ pub(super) struct Operation<'a> {
     pub has_one_server: OnceCell<bool>,
     pub open_watches: OnceCell<OpenWatches>,
     minor_version: OnceCell<Option<u32>>,
+    cluster_id: OnceCell<Option<String>>,
     pub backup: Arc<LazyBackup>,
     /// An error that would stop the work on any CRD.
     fatal: Mutex<Option<Error>>,
@@ -52,6 +53,7 @@ impl<'a> Operation<'a> {
             has_one_server: OnceCell::new(),
             open_watches: OnceCell::new(),
             minor_version: OnceCell::new(),
+            cluster_id: OnceCell::new(),
             backup: Arc::default(),
             fatal: Mutex::default(),
         }
@@ -142,6 +144,10 @@ impl<'a> Operation<'a> {
 
     pub async fn minor_version(&self) -> Option<u32> {
         *self.minor_version.get_or_init(|| self.cluster.minor_version()).await
+    }
+
+    pub async fn cluster_id(&self) -> Option<String> {
+        self.cluster_id.get_or_init(|| self.cluster.id()).await.clone()
     }
 
     pub fn lease(&self) -> LeaseName {

@@ -2,12 +2,12 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use futures::future::join;
+use futures::future::{OptionFuture, join};
 
 use super::{Operation, operation::PACED, scan::count_objects};
 use crate::{
     cluster::ClusterError,
-    model::Live,
+    model::{Live, Object},
     run::{Fact, Mode, Outcome},
 };
 
@@ -16,9 +16,15 @@ const MAX_PAUSE: Duration = Duration::from_millis(500);
 const FIRST_WITH_SELECTABLE_FIELDS: u32 = 31;
 const MIN_FOR_AN_INDEX: usize = 50;
 const INDEX_LIMIT: Duration = Duration::from_secs(10);
+/// Of the bundle's schemas. A list from the cache cannot be had in pages, so a larger bundle is read CRD by CRD.
+const MAX_BYTES_IN_A_LIST: usize = 4 << 20;
 
-/// The resourceVersion of each CRD in the cluster.
-type Index = HashMap<String, String>;
+struct Index {
+    /// Of each CRD in the cluster.
+    resource_versions: HashMap<String, String>,
+    /// Copies of some, which may be behind.
+    cached: HashMap<String, Object>,
+}
 
 impl Operation<'_> {
     pub async fn read(&self, crds: &[&str], with_orphans: bool, attempt: u32, mode: &Mode) -> Vec<Fact> {
@@ -67,14 +73,25 @@ impl Operation<'_> {
             return None;
         }
         // It only saves work, and whatever keeps it from being read will show in the reads.
-        self.cluster.within(INDEX_LIMIT).crd_resource_versions(2 * crds.len()).await.ok()?
+        let cluster = self.cluster.within(INDEX_LIMIT);
+        let versions = self.bundle.manifests().iter().flat_map(|it| &it.spec().versions);
+        let bytes: usize = versions.filter_map(|it| Some(it.schema.as_ref()?.text().len())).sum();
+        let copies = cluster.cached_crds_in_bundle(&self.bundle.id().name, 2 * MAX_BYTES_IN_A_LIST);
+        let copies = OptionFuture::from((bytes <= MAX_BYTES_IN_A_LIST).then_some(copies));
+        let (resource_versions, copies) = join(cluster.crd_resource_versions(2 * crds.len()), copies).await;
+        let cached = copies.into_iter().flatten().flatten().map(|crd| (crd.name().name, crd)).collect();
+        Some(Index { resource_versions: resource_versions.ok()??, cached })
     }
 
     /// The server's cache may be behind, so its copy counts only if it is the one that the index names.
     async fn latest(&self, crd: &str, index: Option<&Index>) -> Result<Option<Live>, ClusterError> {
         if let Some(index) = index {
-            let Some(listed) = index.get(crd) else { return Ok(None) };
-            if let Some(cached) = self.cluster.cached_crd(crd).await?.filter(|it| it.resource_version == *listed) {
+            let Some(listed) = index.resource_versions.get(crd) else { return Ok(None) };
+            let cached = match index.cached.get(crd) {
+                Some(copy) => Live::parse(copy.text().as_bytes()).ok(),
+                None => self.cluster.cached_crd(crd).await?,
+            };
+            if let Some(cached) = cached.filter(|it| it.resource_version == *listed) {
                 return Ok(Some(cached));
             }
         }

@@ -120,3 +120,15 @@ fn plugin_runs_only_if_the_kuberc_allows_it() {
         row().env("KUBERC", kuberc(&policy)).env("PATH", "/bin").ours().exits(0);
     }
 }
+
+#[test]
+fn plugin_runs_while_the_bundle_loads() {
+    let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
+    let (source, pipe) = (scene.file(&[&scene.widgets("v1*")]), folder.path().join("pipe"));
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    // The bundle comes only once the plugin has run.
+    let user = plugin(&format!("cat {} >{}; {}", source.display(), pipe.display(), admin()));
+    let kubeconfig = scene.cluster.kubeconfig_for(&user);
+
+    scene.cli("apply", "1.0.0").from(&pipe).kubeconfig(&kubeconfig).report().exits(0).does("create");
+}

@@ -77,18 +77,19 @@ fn large_bundle_is_installed_and_checked_with_few_requests_and_never_from_a_stal
 
     proxy.forget();
     through(&proxy, &scene, "apply", &crds).exits(0).never_says("\"update\"");
-    assert_eq!(proxy.count(|request| reads_a_crd(request) && request.path.ends_with("resourceVersion=0")), MANY);
+    assert_eq!(proxy.count(reads_a_crd), 0);
     assert_eq!(proxy.count(|request| request.path.starts_with("/apis/g")), 0);
 
     // The cache still has one CRD as it was before an edit, and has not yet heard of another.
     let (edited, unheard_of) = (crds[0].name(), crds[1].name());
-    let stale = scene.api.crd(&edited).to_string();
+    let stale = json!({"metadata": {}, "items": [scene.api.crd(&edited)]}).to_string();
     scene.api.apply("rival", &crds[0].clone().field("tint").0);
-    let cached = |name: &str| format!("{}?resourceVersion=0", crd_path(name));
     let absent = json!({"kind": "Status", "code": 404, "reason": "NotFound", "details": {"name": unheard_of}});
-    let answers =
-        [(cached(&edited), Fault::Answer(200, stale)), (cached(&unheard_of), Fault::Answer(404, absent.to_string()))];
-    proxy.intercept(move |request| answers.iter().find(|(path, _)| *path == request.path).map(|(_, it)| it.clone()));
+    let cached = format!("{}?resourceVersion=0", crd_path(&unheard_of));
+    proxy.intercept(move |request| match &request.path {
+        path if path.contains("definitions?labelSelector") => Some(Fault::Answer(200, stale.clone())),
+        path => (*path == cached).then(|| Fault::Answer(404, absent.to_string())),
+    });
 
     let actions = through(&proxy, &scene, "apply", &crds).exits(0).actions();
 

@@ -3,6 +3,7 @@
 mod backup;
 mod hidden;
 mod kills;
+mod listing;
 mod property;
 mod recreate;
 mod restore;

@@ -1,7 +1,12 @@
 //! The HTTP stack under the client: sockets, a proxy, TLS and kube's layers.
 
-use std::{env, time::Duration};
+use std::{
+    env,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
 
+use futures::FutureExt;
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::{
@@ -27,10 +32,13 @@ use super::{
 
 /// HTTP/1.1 has no pings. With the kernel's probes at this pace, a watch whose peer has vanished ends in about a minute.
 const KEEPALIVE: Duration = Duration::from_secs(15);
+/// The API server hangs up on a connection that has sent nothing for ten seconds.
+const MAX_UNUSED: Duration = Duration::from_secs(5);
 
 /// Opens a stream to the API server, on which TLS can begin.
-type Route = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
-pub(super) type Connector = HttpsConnector<Route>;
+type Route = BoxCloneSyncService<Uri, Stream, BoxError>;
+type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
+pub(super) type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<Stream>, BoxError>;
 
 pub(super) async fn client(settings: Settings) -> Result<Client, String> {
     let mut config = Config::new(settings.server.clone());
@@ -63,10 +71,24 @@ pub(super) fn connector(settings: &Settings, identity: Option<&Identity>) -> Res
         connector = connector.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
     // client-go's own variable.
-    Ok(match env::var_os("DISABLE_HTTP2").is_some_and(|it| !it.is_empty()) {
+    let connector = match env::var_os("DISABLE_HTTP2").is_some_and(|it| !it.is_empty()) {
         true => connector.enable_http1().wrap_connector(route),
         false => connector.enable_all_versions().wrap_connector(route),
-    })
+    };
+    Ok(dialling_ahead(connector, settings.server.clone()))
+}
+
+/// Begins the first connection now, so that its handshakes are over by the first request.
+fn dialling_ahead(connector: HttpsConnector<Route>, server: Uri) -> Connector {
+    let connector = Connector::new(connector);
+    let (begun, first) = (Instant::now(), tokio::spawn(connector.clone().oneshot(server).boxed()));
+    let first = Arc::new(Mutex::new(Some(first)));
+    Connector::new(service_fn(move |server: Uri| {
+        match first.lock().ok().and_then(|mut it| it.take()).filter(|_| begun.elapsed() < MAX_UNUSED) {
+            Some(first) => first.map(|dialled| dialled?).boxed(),
+            None => connector.clone().oneshot(server).boxed(),
+        }
+    }))
 }
 
 /// As in Go, a proxy that speaks TLS is verified with the cluster's authority.

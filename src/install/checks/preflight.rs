@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures::{FutureExt, future::join3};
+
 use crate::{
     change::{
         Update,
@@ -22,7 +24,9 @@ impl Operation<'_> {
         let needed =
             permissions::to_retire(&proposals.iter().map(|it| it.crd).collect::<Vec<_>>(), self.policy.migrate);
         // A cluster that will not say may still let us.
-        let missing = self.cluster.missing_permissions(&needed).await.unwrap_or_default();
+        let missing = self.cluster.missing_permissions(&needed).map(Result::unwrap_or_default);
+        // The phases need the other two, and asking now takes no round trip of its own.
+        let (missing, ..) = join3(missing, self.has_one_server(), self.cluster_id()).await;
         if missing.is_empty() || self.is_round { Ok(missing) } else { Err(Error::forbidden(&missing)) }
     }
 

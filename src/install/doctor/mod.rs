@@ -4,19 +4,20 @@ mod objects;
 mod surroundings;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
     pin::pin,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use futures::{StreamExt, future::join, stream};
+use futures::{FutureExt, StreamExt, future::try_join, stream};
 use k8s_openapi::jiff::Timestamp;
 use tokio::{
     sync::{OnceCell, Semaphore},
     time::timeout,
 };
 
+use self::surroundings::{Everywhere, Gaps};
 use super::{Error, Installer, references, scan::record_watches};
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches, Queue},
@@ -26,7 +27,7 @@ use crate::{
     },
     render::Diagnosis,
     rules::{
-        doctor::{Conclusion, Examination, Health, Unseen, WebhookConfiguration, find_left_behind},
+        doctor::{Conclusion, Examination, Health, WebhookConfiguration, find_left_behind},
         references::Unsearched,
     },
 };
@@ -52,27 +53,21 @@ struct Doctor<'a> {
     guards: OnceCell<BTreeSet<String>>,
     /// `None` if they cannot be listed.
     namespaces: OnceCell<Option<BTreeSet<String>>>,
-    api_services: OnceCell<Vec<ApiService>>,
-    admission: OnceCell<Vec<WebhookConfiguration>>,
+    api_services: Vec<ApiService>,
+    admission: Vec<WebhookConfiguration>,
     resources: OnceCell<Vec<ResourceNames>>,
     charts: OnceCell<Result<Vec<DeployedChart>, ClusterError>>,
-    /// Each with its error, unless the right was missing.
-    unseen: Mutex<BTreeMap<Unseen, Option<String>>>,
+    unseen: Gaps,
 }
 
 pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnosis, Error> {
     let (cluster, policy) = (installer.cluster_for_a_call(), &installer.options.policy);
-    let minor = async {
-        match policy.kubernetes_minor {
-            None => cluster.minor_version().await,
-            given => given,
-        }
-    };
-    let (all_crds, minor) = join(cluster.cached_crd_names(""), minor).await;
-    let all_crds = all_crds.map_err(|error| match error.kind() {
-        ClusterErrorKind::Forbidden => Error::forbidden(&permissions::to_read()),
-        _ => error.into(),
-    })?;
+    let (names, everywhere) = (cluster.cached_crd_names(""), Everywhere::read(cluster.quiet(), policy).map(Ok));
+    let (all_crds, Everywhere { minor, api_services, admission, unseen }) =
+        try_join(names, everywhere).await.map_err(|error| match error.kind() {
+            ClusterErrorKind::Forbidden => Error::forbidden(&permissions::to_read()),
+            _ => error.into(),
+        })?;
     let selection = Selection { include: globs.iter().map(|&glob| glob.to_owned()).collect(), ..Selection::default() };
     if !globs.is_empty() {
         selection.check(&all_crds.iter().map(String::as_str).collect::<Vec<_>>()).map_err(Error::Globs)?;
@@ -88,11 +83,11 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
         open_watches: OnceCell::new(),
         guards: OnceCell::new(),
         namespaces: OnceCell::new(),
-        api_services: OnceCell::new(),
-        admission: OnceCell::new(),
+        api_services,
+        admission,
         resources: OnceCell::new(),
         charts: OnceCell::new(),
-        unseen: Mutex::default(),
+        unseen,
     };
     let visits: Vec<_> = all_crds.iter().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();
     installer.progress.begin("examining", visits.len());
@@ -105,7 +100,7 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
     find_left_behind(&mut crds);
     let (unsearched, options) =
         (find_references(&cluster, &mut crds, &installer.options.policy).await?, &installer.options);
-    let unseen = doctor.unseen.lock().unwrap_or_else(PoisonError::into_inner);
+    let unseen = doctor.unseen.all();
     Ok(options.voice.diagnosis(crds, &options.policy).without(&unseen, &unsearched))
 }
 
@@ -165,7 +160,7 @@ impl Doctor<'_> {
 
     async fn examine(&self, cluster: &Cluster, live: &Live) -> Result<Examination<'_>, ClusterError> {
         let mut examination = Examination::new(live, &self.policy, Timestamp::now());
-        self.find_api_services(&mut examination).await;
+        examination.meet_api_services(&self.api_services);
         if examination.obstacle.is_none() {
             self.examine_objects(cluster, &mut examination).await?;
         }

@@ -1,12 +1,18 @@
 //! Reads what lies around a CRD for its examination. What the whole cluster shares is read once.
 
-use std::{sync::PoisonError, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::future::{join_all, join3};
 
 use super::Doctor;
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind},
     install::inventory::deployed_charts,
-    model::{Footprint, Live, Service, ServiceName, Stamps},
+    model::{ApiService, Footprint, Live, Policy, Service, ServiceName, Stamps},
     rules::{
         doctor::{Examination, Unseen, WebhookConfiguration},
         renamed,
@@ -16,22 +22,56 @@ use crate::{
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
-impl Doctor<'_> {
-    pub(super) async fn find_api_services(&self, examination: &mut Examination<'_>) {
-        let read = async {
-            let (found, error) = self.cluster.api_services().await;
-            error.inspect(|error| self.miss(Unseen::ApiServices, error));
-            found
-        };
-        examination.meet_api_services(self.api_services.get_or_init(|| read).await);
+/// What every examination needs.
+pub(super) struct Everywhere {
+    /// The release of Kubernetes to judge by.
+    pub minor: Option<u32>,
+    pub api_services: Vec<ApiService>,
+    pub admission: Vec<WebhookConfiguration>,
+    pub unseen: Gaps,
+}
+
+/// What could not be looked at. Each has its error, unless the right was missing.
+#[derive(Default)]
+pub(super) struct Gaps(Mutex<BTreeMap<Unseen, Option<String>>>);
+
+impl Everywhere {
+    pub async fn read(cluster: Cluster, policy: &Policy) -> Self {
+        let (cluster, unseen, mut admission) = (&cluster.within(TIME_LIMIT), Gaps::default(), Vec::new());
+        let minor = async { if policy.kubernetes_minor.is_some() { None } else { cluster.minor_version().await } };
+        let lists =
+            CONFIGURATIONS.map(async |kind| cluster.admission(&format!("{}s", kind.to_ascii_lowercase())).await);
+        let (minor, (api_services, error), lists) = join3(minor, cluster.api_services(), join_all(lists)).await;
+        error.inspect(|error| unseen.miss(Unseen::ApiServices, error));
+        for (kind, list) in CONFIGURATIONS.into_iter().zip(lists) {
+            match list {
+                Ok(objects) => {
+                    admission.extend(objects.into_iter().map(|object| WebhookConfiguration { kind, object }))
+                }
+                Err(error) => unseen.miss(Unseen::AdmissionWebhooks, &error),
+            }
+        }
+        Self { minor: policy.kubernetes_minor.or(minor), api_services, admission, unseen }
+    }
+}
+
+impl Gaps {
+    pub fn all(&self) -> MutexGuard<'_, BTreeMap<Unseen, Option<String>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn miss(&self, what: Unseen, error: &ClusterError) {
+        self.all().insert(what, (error.kind() != ClusterErrorKind::Forbidden).then(|| error.to_string()));
+    }
+}
+
+impl Doctor<'_> {
     pub(super) async fn look_around<'a>(&'a self, cluster: &Cluster, examination: &mut Examination<'a>) {
-        examination.admission = self.admission.get_or_init(|| self.webhook_configurations()).await;
+        examination.admission = &self.admission;
         for name in examination.admission_services() {
             let service = self.service(cluster, name.clone()).await;
             if matches!(service, Service::Unread(_)) {
-                self.note(Unseen::AdmissionServices, None);
+                self.unseen.all().insert(Unseen::AdmissionServices, None);
             }
             examination.services.insert(name, service);
         }
@@ -41,7 +81,7 @@ impl Doctor<'_> {
         if examination.has_short_names() {
             let read = async {
                 let names = self.cluster.within(TIME_LIMIT).resource_names().await;
-                names.inspect_err(|error| self.miss(Unseen::ShortNames, error)).unwrap_or_default()
+                names.inspect_err(|error| self.unseen.miss(Unseen::ShortNames, error)).unwrap_or_default()
             };
             examination.resources = self.resources.get_or_init(|| read).await;
         }
@@ -50,24 +90,13 @@ impl Doctor<'_> {
             let (cluster, crds) = (self.cluster.within(TIME_LIMIT), self.all_crds.iter().map(String::as_str));
             match self.charts.get_or_init(|| deployed_charts(&cluster, crds)).await {
                 Ok(charts) => examination.charts = charts,
-                Err(error) if footprint.is_from_helm() => self.miss(Unseen::HelmReleases, error),
+                Err(error) if footprint.is_from_helm() => self.unseen.miss(Unseen::HelmReleases, error),
                 Err(_) => {}
             }
         }
         if !examination.census.objects.is_empty() {
             examination.namesakes = self.namesakes(cluster, &examination.live).await;
         }
-    }
-
-    async fn webhook_configurations(&self) -> Vec<WebhookConfiguration> {
-        let (cluster, mut all) = (self.cluster.within(TIME_LIMIT), Vec::new());
-        for kind in CONFIGURATIONS {
-            match cluster.admission(&format!("{}s", kind.to_ascii_lowercase())).await {
-                Ok(objects) => all.extend(objects.into_iter().map(|object| WebhookConfiguration { kind, object })),
-                Err(error) => self.miss(Unseen::AdmissionWebhooks, &error),
-            }
-        }
-        all
     }
 
     /// The CRDs that could have replaced `live`.
@@ -91,13 +120,5 @@ impl Doctor<'_> {
             self.services.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
         let read = async { cluster.service(&name).await.unwrap_or_else(|error| Service::Unread(error.to_string())) };
         cell.get_or_init(|| read).await.clone()
-    }
-
-    fn miss(&self, what: Unseen, error: &ClusterError) {
-        self.note(what, (error.kind() != ClusterErrorKind::Forbidden).then(|| error.to_string()));
-    }
-
-    fn note(&self, what: Unseen, error: Option<String>) {
-        self.unseen.lock().unwrap_or_else(PoisonError::into_inner).insert(what, error);
     }
 }

@@ -50,9 +50,9 @@ impl Job<'_> {
             }
         }
         // Had someone ended the probe, the verdicts would be those of the old rules.
-        self.crd.refresh().await?;
-        if pass.is_saved() && is_clean(&harms, &dropped) {
-            self.crd.save(Some(&self.checkpoint(update).at(Milestone::Rehearsed))).await?;
+        match pass.is_saved() && is_clean(&harms, &dropped) {
+            true => self.crd.save_unless_stale(&self.checkpoint(update).at(Milestone::Rehearsed)).await?,
+            false => self.crd.refresh().await?,
         }
         suspects.truncate(MAX_SUSPECTS);
         let mut findings = harms.predicted(through);

@@ -73,8 +73,7 @@ impl<'a> Job<'a> {
             return Err(Failure::Failed(rejections(&harms)));
         }
         // Had the spec changed during the pass, objects could have been stored in another version behind us.
-        self.crd.refresh().await?;
-        self.crd.save(Some(&self.checkpoint(update).at(Milestone::Moved))).await.map(|()| Outcome::passed())
+        self.crd.save_unless_stale(&self.checkpoint(update).at(Milestone::Moved)).await.map(|()| Outcome::passed())
     }
 
     /// It saves no position, because an object that is done shows that itself.

@@ -2,6 +2,7 @@
 
 mod dependents;
 pub(super) mod editor;
+mod listing;
 mod object;
 mod order;
 mod owners;
@@ -15,7 +16,14 @@ use std::{
 
 use futures::StreamExt;
 
-use self::{editor::Editor, object::Restorer, order::Order, owners::Owners, sources::Source};
+use self::{
+    editor::Editor,
+    listing::{Found, Listing},
+    object::Restorer,
+    order::Order,
+    owners::Owners,
+    sources::Source,
+};
 use super::{Error, Installer, error::Failure, relaxed::Relaxed};
 use crate::{
     backup::{self, Backup, BackupError, Location},
@@ -274,6 +282,7 @@ impl<'a> Restore<'a> {
         let objects = source.backup.objects(source.part)?.enumerate();
         let mut due = objects
             .filter(|(line, object)| object.as_ref().map_or(true, |it| self.order.is_due(index, *line, it, depth)));
+        let mut listing = Listing::new(&self.cluster, &restorer.editor.collection, source.part.object_count);
         loop {
             let (mut batch, mut bytes) = (Vec::new(), 0);
             while bytes < BATCH_BYTES
@@ -285,7 +294,9 @@ impl<'a> Restore<'a> {
             if batch.is_empty() {
                 return Ok(());
             }
-            self.restore_batch(restorer, batch, ledger).await?;
+            let names = batch.iter().filter_map(|(saved, _)| restorer.name_to_read(saved.as_ref().ok()?));
+            let listed = listing.find(names.collect()).await;
+            self.restore_batch(restorer, batch, listed, ledger).await?;
         }
     }
 
@@ -294,14 +305,14 @@ impl<'a> Restore<'a> {
         &self,
         restorer: &Restorer<'_>,
         batch: Vec<(Result<Object, BackupError>, bool)>,
+        mut listed: Found,
         ledger: &mut Ledger<'_>,
     ) -> Result<(), Error> {
         let (failure, mut batch) = (OnceLock::new(), batch.into_iter());
         let next = || {
-            batch
-                .next()
-                .filter(|_| failure.get().is_none())
-                .map(|(it, is_superseded)| restorer.visit(it, is_superseded))
+            let (saved, is_superseded) = batch.next().filter(|_| failure.get().is_none())?;
+            let live = saved.as_ref().ok().and_then(|saved| listed.remove(&restorer.name_to_read(saved)?));
+            Some(restorer.visit(saved, live, is_superseded))
         };
         let mut visits = self.cluster.side_by_side(std::iter::from_fn(next));
         while let Some(visit) = visits.next().await {

@@ -31,10 +31,16 @@ pub(super) struct Restorer<'a> {
 }
 
 impl Restorer<'_> {
-    /// If it `is_superseded`, another copy is the one to recreate it from.
+    pub fn name_to_read(&self, saved: &Object) -> Option<ObjectName> {
+        self.destination.name_of(saved).filter(|_| !self.is_imagined)
+    }
+
+    /// `listed` is what a list has shown under its name. If it `is_superseded`, another copy is the one to recreate it
+    /// from.
     pub async fn visit(
         &self,
         saved: Result<Object, BackupError>,
+        mut listed: Option<Option<Object>>,
         is_superseded: bool,
     ) -> Result<(ObjectName, Vec<Event>), Error> {
         let (saved, mut events) = (saved?, Vec::new());
@@ -42,7 +48,8 @@ impl Restorer<'_> {
             return Ok((saved.name(), vec![Event::Missed(NotRestored::TooDeep)]));
         }
         for _ in 0..MAX_ATTEMPTS {
-            let harm = match self.attempt(&saved, self.source.recreates && !is_superseded, &mut events).await {
+            let (is_listed, recreates) = (listed.is_some(), self.source.recreates && !is_superseded);
+            let harm = match self.attempt(&saved, listed.take(), recreates, &mut events).await {
                 Ok(()) => {
                     events.retain(|event| {
                         !is_superseded || !matches!(event, Event::Missed(NotRestored::Gone | NotRestored::Replaced))
@@ -50,6 +57,8 @@ impl Restorer<'_> {
                     return Ok((saved.name(), events));
                 }
                 Err(error) if error.is_conflict() => continue,
+                // It has been deleted or created since the list.
+                Err(error) if is_listed && matches!(error.status_code(), Some(404 | 409)) => continue,
                 Err(error) => error.harm(&[]).ok_or(error)?,
             };
             if matches!(harm, Harm::Invalid(_)) && self.can_excuse() {
@@ -69,7 +78,13 @@ impl Restorer<'_> {
         self.destination.is_as_saved && !self.is_relaxed
     }
 
-    async fn attempt(&self, saved: &Object, recreates: bool, events: &mut Vec<Event>) -> Result<(), ClusterError> {
+    async fn attempt(
+        &self,
+        saved: &Object,
+        listed: Option<Option<Object>>,
+        recreates: bool,
+        events: &mut Vec<Event>,
+    ) -> Result<(), ClusterError> {
         let (editor, destination) = (&self.editor, self.destination);
         let Some(name) = destination.name_of(saved).filter(|_| !self.order.collides(saved)) else {
             let why = if self.order.collides(saved) {
@@ -80,9 +95,10 @@ impl Restorer<'_> {
             events.push(if recreates { why } else { Event::Missed(NotRestored::Gone) });
             return Ok(());
         };
-        let live = match self.is_imagined {
-            true => None,
-            false => editor.cluster.get_object(&editor.collection, &name).await?,
+        let live = match listed {
+            _ if self.is_imagined => None,
+            Some(listed) => listed,
+            None => editor.cluster.get_object(&editor.collection, &name).await?,
         };
         let is_back = |live: &Object| {
             live.uid() == saved.uid()

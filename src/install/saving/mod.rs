@@ -137,7 +137,7 @@ impl Operation<'_> {
     }
 
     async fn begin_backup(&self) -> Result<Writer, Failure> {
-        let (id, cluster) = (self.backup.id.as_ref().unwrap_or(self.bundle.id()), self.cluster.id().await);
+        let (id, cluster) = (self.backup.id.as_ref().unwrap_or(self.bundle.id()), self.cluster_id().await);
         let writer = match &self.options.backup {
             Some(path) => Writer::create(&Location::parse_destination(path)?, id, cluster)?,
             None => {

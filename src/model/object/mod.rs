@@ -33,7 +33,7 @@ pub(crate) struct ObjectName {
 }
 
 /// How much of the objects is needed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Depth {
     /// Only whether there is one.
     Existence,
