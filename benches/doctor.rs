@@ -1,7 +1,7 @@
 //! `doctor` beside the bare reads of the same CRDs and objects: `cargo bench --bench doctor`.
 //!
 //! - `DOCTOR_CRDS`: a file or folder of CRDs, in place of 200 generated ones
-//! - `DOCTOR_EXAMPLE`: a file whose first document is the object to store copies of
+//! - `DOCTOR_EXAMPLE`: a file whose first document is the object to store copies of. In each, `NUMBER` becomes its own
 //! - `DOCTOR_OBJECTS`: how many copies; 20,000 by default
 #![allow(clippy::unwrap_used)]
 
@@ -32,7 +32,8 @@ fn main() {
     let example = env::var_os("DOCTOR_EXAMPLE").map(|path| documents(path).remove(0));
     let example = example.unwrap_or_else(|| scene.widget("v1", "", &json!({"note": "x".repeat(1000)})));
     create_many(count, |number| {
-        let mut object = example.clone();
+        let mut object: Value =
+            serde_json::from_str(&example.to_string().replace("NUMBER", &number.to_string())).unwrap();
         object["metadata"] = json!({"name": format!("copy-{number}")});
         scene.api.apply("owner", &object);
     });

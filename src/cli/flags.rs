@@ -12,7 +12,7 @@ use crate::{
     backup::Location,
     cluster::Target,
     install::{DEFAULT_DRAIN_TIME, DEFAULT_SETTLE_TIME, Options},
-    model::{Bundle, DEFAULT_MAX_CRD_BYTES, LeaseName, Policy, is_dns_label, is_dns_subdomain},
+    model::{Bundle, DEFAULT_MAX_CRD_BYTES, LeaseName, Policy, check_namespace, is_dns_subdomain},
 };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -321,8 +321,8 @@ pub(super) fn object_name(text: &str) -> Result<String, String> {
 }
 
 pub(super) fn namespace(text: &str) -> Result<String, String> {
-    let is_valid = is_dns_label(text) && text.len() <= 63;
-    is_valid.then(|| text.to_owned()).ok_or_else(|| "expected at most 63 lower-case letters, digits and '-'".into())
+    check_namespace(text)?;
+    Ok(text.to_owned())
 }
 
 pub(super) fn loopback_address(text: &str) -> Result<SocketAddr, String> {

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Definition, Manifest, is_dns_label, is_dns_subdomain};
+use super::{Definition, Manifest, check_namespace, is_dns_subdomain};
 
 pub(crate) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub(crate) const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
@@ -51,9 +51,7 @@ pub(crate) fn is_helm(manager: &str) -> bool {
 
 impl HelmRelease {
     pub fn new(namespace: &str, name: &str) -> Result<Self, String> {
-        if namespace.len() > 63 || !is_dns_label(namespace) {
-            return Err(format!("{namespace:?} is no namespace; use at most 63 lower-case letters, digits and '-'"));
-        }
+        check_namespace(namespace).map_err(|advice| format!("{namespace:?} is no namespace; {advice}"))?;
         if name.len() > MAX_NAME || !is_dns_subdomain(name) {
             return Err(format!(
                 "{name:?} is no release; use at most {MAX_NAME} lower-case letters, digits, '-' and '.'"

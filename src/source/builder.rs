@@ -22,7 +22,9 @@ use super::{
     version, webhook,
 };
 use crate::{
-    model::{Bundle, BundleError, BundleId, BundleVersion, Manifest, Move, Selection, check_bundle_name, is_dns_label},
+    model::{
+        Bundle, BundleError, BundleId, BundleVersion, Manifest, Move, Selection, check_bundle_name, check_namespace,
+    },
     text::{first_few, list},
 };
 
@@ -133,8 +135,9 @@ impl BundleBuilder {
     pub fn build(mut self) -> Result<Bundle, BundleError> {
         let name = self.name.as_deref().map(check_bundle_name).transpose()?;
         let version = self.version.as_deref().map(str::parse).transpose()?;
-        if let Some(namespace) = self.webhook_namespace.as_ref().filter(|it| it.len() > 63 || !is_dns_label(it)) {
-            let advice = "use at most 63 lower-case letters, digits and '-'";
+        if let Some(namespace) = self.webhook_namespace.as_ref()
+            && let Err(advice) = check_namespace(namespace)
+        {
             return Err(BundleError::new(format!("the webhook namespace {namespace:?} is not valid; {advice}")));
         }
         let (mut gathered, source_digest) = self.gather()?;

@@ -123,7 +123,7 @@ fn mistake_in_a_source_exits_2_with_its_line_and_no_password() {
         ("chart: {release: a}\n  from: crds", ":4: release: and namespace: go together"),
         ("chart: {release: --debug, namespace: a}\n  from: crds", ":4: \"--debug\" is no release"),
         ("from: crds\n  tags: .", ":5: tags: lists the values of {version}"),
-        ("from: crds\n  webhookNamespace: A", ":5: expected at most 63"),
+        ("from: crds\n  webhookNamespace: A", ":5: use at most 63"),
         ("git: {url: 'ext::hunter2', ref: main}", ":4: expected an https:// or ssh://"),
         ("git: {url: ., ref: --depth=2}", ":4: expected the name of a tag"),
         ("git: {url: ., ref: main, path: ../crds}", ":4: expected a path from the repository's top"),

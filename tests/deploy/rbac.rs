@@ -1,5 +1,7 @@
 //! The printed roles are enough and no more, and a 403 says what they would have granted.
 
+use std::{path::Path, time::Duration};
+
 use std::collections::BTreeSet;
 
 use serde_json::json;
@@ -21,6 +23,14 @@ pub fn grants(printed: &Printed) -> BTreeSet<String> {
         }
     }
     grants
+}
+
+/// Runs a printed Job's command, with `crds` in place of the image's folder.
+fn run_as_its_account(scene: &Scene, job: &Printed, crds: &Path) -> Outcome {
+    let user = format!("system:serviceaccount:kube-system:{}", job.pod()["serviceAccountName"].as_str().unwrap());
+    job.grant(scene.api, &user);
+    let arguments = job.arguments().into_iter().map(|it| it.replace("/crds", crds.to_str().unwrap()));
+    arguments.fold(Cli::new(""), Cli::arg).kubeconfig(&scene.cluster.kubeconfig_as(&user)).report()
 }
 
 #[test]
@@ -76,11 +86,7 @@ fn job_retires_a_version_with_its_own_arguments_and_account() {
     let run_job = |version: &str, flags: &str, versions: &str| {
         let file = scene.file(&[&scene.widgets(versions)]);
         let printed = Printed::by(scene.cli(&format!("manifests job {flags}"), version).from(&file));
-        let user =
-            format!("system:serviceaccount:kube-system:{}", printed.pod()["serviceAccountName"].as_str().unwrap());
-        printed.grant(scene.api, &user);
-        let arguments = printed.arguments().into_iter().map(|it| it.replace("/crds", file.to_str().unwrap()));
-        arguments.fold(Cli::new(""), Cli::arg).kubeconfig(&scene.cluster.kubeconfig_as(&user)).report()
+        run_as_its_account(&scene, &printed, &file)
     };
     run_job("1.0.0", "", "v1beta1*").exits(0).does("create");
     scene.put("v1beta1", "blue", &json!({"size": 1}));
@@ -90,6 +96,32 @@ fn job_retires_a_version_with_its_own_arguments_and_account() {
 
     assert_eq!(scene.versions_in_etcd(), "v1");
     run_job("1.5.0", "--allow downgrade", "v1*").exits(0).does("update");
+}
+
+#[test]
+fn helm_hook_stops_by_itself_in_mid_migration_and_the_next_goes_on() {
+    use crate::migration::{webhooks::*, widgets::*};
+
+    // Each run searches every kind for references, and other tests' webhooks would slow that down.
+    let cluster = ControlPlane::start();
+    let (scene, is_slow) = (Scene::on(&cluster), Flag::raised());
+    seed(&scene, 24);
+    let (file, _webhook) = (scene.file(&[&coloured(&scene, "v1*")]), slowing(&scene, Duration::from_secs(2), &is_slow));
+    let run_hook = |timeout: &str| {
+        let print = scene.cli("manifests job --hook helm --migrate", "2.0.0").flags(timeout).from(&file);
+        run_as_its_account(&scene, &Printed::by(print), &file)
+    };
+
+    run_hook("--timeout 10s").exits(1);
+
+    assert!(moved(&scene).len() < 24);
+    assert_eq!(scene.api.items(&scene.widgets_path("v1alpha1")).len(), 24);
+    assert_eq!(scene.live()["metadata"]["annotations"]["crd-bootstrap/probe"], json!(null));
+
+    is_slow.set(false);
+    run_hook("").exits(0);
+    assert_migrated(&scene);
+    assert_intact(&scene, 24);
 }
 
 #[test]

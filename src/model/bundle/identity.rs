@@ -153,6 +153,15 @@ pub(crate) fn is_dns_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_dns_label)
 }
 
+/// The error is advice.
+pub(crate) fn check_namespace(name: &str) -> Result<(), &'static str> {
+    if name.len() <= 63 && is_dns_label(name) {
+        Ok(())
+    } else {
+        Err("use at most 63 lower-case letters, digits and '-'")
+    }
+}
+
 pub(crate) fn is_dns_label(label: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     !label.is_empty() && label.bytes().all(allowed) && !label.starts_with('-') && !label.ends_with('-')
