@@ -154,8 +154,11 @@ impl Detector {
 #[cfg_attr(not(feature = "cel"), expect(unused_variables, reason = "only CEL is typed by the schema"))]
 fn compile(constraint: &Constraint, schema: &Value) -> Check {
     let check: Option<Check> = match constraint {
-        Constraint::Schema(keywords) => validation::compile(keywords)
-            .map(|is_valid| -> Check { Box::new(move |place, _| (!is_valid(place.value)).then_some(Impact::Hit)) }),
+        Constraint::Schema(keywords) => validation::compile(keywords).map(|is_valid| -> Check {
+            Box::new(move |place, _| {
+                is_valid(place.value).map_or(Some(Impact::NotEvaluated), |it| (!it).then_some(Impact::Hit))
+            })
+        }),
         #[cfg(feature = "cel")]
         Constraint::Cel { rule, is_old_self_optional } => {
             super::cel::Program::compile(rule, *is_old_self_optional, schema)

@@ -165,9 +165,15 @@ fn list_that_becomes_a_set_or_a_map_must_have_no_duplicates() {
 #[test]
 fn what_cannot_be_evaluated_is_said_to_be_and_never_guessed() {
     let text = typed("string", json!({}));
-    let rule = json!({"x-kubernetes-validations": [{"rule": "isURL(self)"}]});
-    for keywords in [rule, json!({"format": "email"}), json!({"pattern": "("})] {
-        assert_eq!(impact(&text, &typed("string", keywords), json!("x")), Some(Impact::NotEvaluated));
+    let rule = json!({"x-kubernetes-validations": [{"rule": "noSuchFunction(self)"}]});
+    let name = json!({"format": "k8s-short-name"});
+    for keywords in [rule, json!({"pattern": "("}), json!({"not": name}), json!({"oneOf": [name, {}]}), name] {
+        assert_eq!(impact(&text, &typed("string", keywords), json!("X")), Some(Impact::NotEvaluated));
+    }
+    for (format, value) in [("email", "a@[::1]"), ("hostname", "é"), ("mac", "001122334455"), ("uri", "http://a:1:2")]
+    {
+        let formatted = typed("string", json!({"format": format}));
+        assert_eq!(impact(&text, &formatted, json!(value)), Some(Impact::NotEvaluated));
     }
     let free = typed("object", json!({"x-kubernetes-preserve-unknown-fields": true}));
     let embedded = with(free.clone(), json!({"x-kubernetes-embedded-resource": true}));

@@ -102,6 +102,52 @@ fn formats_are_as_lax_and_as_strict_as_the_servers() {
     assert_all_agree(&cases.collect::<Vec<_>>());
 }
 
+pub fn urls() -> Value {
+    let urls = r#"https://example.com/a?b#c http://a#b /a //a a a/b * *?a a:b 1a:b :a a+.-1: é:a http: http:// http:///a
+        http://a:80 http://a:b http://a:-1 http://a:1:b http://[::1]:80 http://[::1 http://[::1]a http://é http://a_b<">
+        http://a|b http://a%zz http://u:p%20@a http://u%@a http://é@a http://a@b@c /%2 /%2f /?% a:% /é\{"#;
+    urls.split_whitespace().chain(["", " /a", "/a b", "http://a b", "/a\n", "a:\u{7f}"]).collect()
+}
+
+#[test]
+fn addresses_and_numbers_with_a_check_digit_are_the_servers() {
+    let words = |text: &str| text.split('|').collect::<Value>();
+    let label = "a".repeat(63);
+    let hosts = format!(
+        "|a|a-|a-b|ab-c|-a|1|a_b|a+$|a.b|a.bc|a.b1|a.bc.|a-b--c.de|a-.bc|a..bc|1.2.3.4|{label}|{label}a|{label}.{label}|\
+         {label}.{label}.{label}.{label}|a.{label}.{label}.{label}.{}",
+        &label[1..]
+    );
+    let mails = "|a|a@b|a.b+c@d.e|a@|@b|a@b@c|a..b@c|.a@b|a@b.|é@é|a b@c|a @b|a@ b| a@b |a@b,c@d|a@b\t|a\\@b|a@b>|<a@b>|\
+        A B. <a@b>|\"A, B\" <a@b>|A <a>|a:;";
+    let macs = "|00:11:22:aa:BB:cc|00-11-22-33-44-55-66-77|0011.2233.4455|00:11:22:33:44|00:11-22:33:44:55|\
+        0:11:22:33:44:555|00:11:22:33:44:gg|0011.2233.4455.6677.8899|00112233445";
+    let books = "|0321751043|0-321 75104-3|0321751044|080442957X|080442957x|978-0321751041|9780321751042|X000000001";
+    let cards = "|4111 1111 1111 1111|card 4222222222222|4111111111111112|378282246310005|30569309025904|\
+        6011111111111117|3530111333300000|5555555555554444|2223003122003222";
+    let formats = [
+        ("uri", urls()),
+        ("hostname", words(&hosts)),
+        ("email", words(mails)),
+        ("mac", words(macs)),
+        ("isbn isbn10 isbn13", words(books)),
+        ("creditcard", words(cards)),
+        ("ssn", words("123-45-6789|123 45-6789|123456789|123-456789")),
+        ("rgbcolor", words("rgb(0,99,255)|rgb( 1 ,\t2,199 )|rgb(256,0,0)|rgb(01,0,0)|RGB(0,0,0)|rgb(0,0)")),
+        ("k8s-short-name", json!(["a-1", label])),
+        ("k8s-long-name", json!(["a.b", format!("{label}a.b")])),
+    ];
+    let cases = formats.iter().flat_map(|(names, values)| {
+        names.split(' ').map(|name| case("string", json!({"format": name}), values.clone()))
+    });
+    // `é.com` is not evaluated as a host name, and the other keyword decides.
+    let beside = [
+        case("string", json!({"anyOf": [{"format": "hostname"}, {"pattern": "com$"}]}), json!(["é.com", "_"])),
+        case("string", json!({"allOf": [{"format": "hostname"}, {"pattern": "org$"}]}), json!(["é.com"])),
+    ];
+    assert_all_agree(&cases.chain(beside).collect::<Vec<_>>());
+}
+
 #[test]
 fn patterns_are_read_as_go_reads_them() {
     let patterns = [

@@ -4,22 +4,21 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use k8s_openapi::jiff::civil::Date;
 
-use super::pattern;
-use crate::model::units;
+use super::{addresses, checksums, pattern, url};
+use crate::model::{is_dns_label, is_dns_subdomain, units};
 
-pub(super) type Test = Box<dyn Fn(&str) -> bool + Send + Sync>;
+/// Whether a string has a format. `None` if that is not known here, or depends on the server's release.
+pub(in crate::schema) type Test = Box<dyn Fn(&str) -> Option<bool> + Send + Sync>;
 
-/// The server checks these too, with parsers of Go's or only from some release on.
-const NOT_EVALUATED: &str =
-    "creditcard email hostname isbn isbn10 isbn13 k8slongname k8sshortname mac rgbcolor ssn uri";
-
-/// Whether any string could fail `format`. The server ignores a name that it does not know.
+/// Whether any string could fail `format`.
 pub(in crate::schema) fn is_checked(format: &str) -> bool {
-    test(format).is_some() || NOT_EVALUATED.split(' ').any(|name| name == format.replace('-', ""))
+    test(format).is_some()
 }
 
-pub(super) fn test(format: &str) -> Option<Test> {
-    let plain = |test: fn(&str) -> bool| Some(Box::new(test) as Test);
+/// `None` for a name that the server does not know, and so ignores.
+pub(in crate::schema) fn test(format: &str) -> Option<Test> {
+    let plain = |test: fn(&str) -> bool| Some(Box::new(move |text: &str| Some(test(text))) as Test);
+    let partial = |test: fn(&str) -> Option<bool>| Some(Box::new(test) as Test);
     let uuid = |version: &str, variant: &str| {
         matching(&format!("^H{{8}}-?H{{4}}-?{version}H{{3}}-?{variant}H{{3}}-?H{{12}}$").replace('H', "[[:xdigit:]]"))
     };
@@ -27,12 +26,25 @@ pub(super) fn test(format: &str) -> Option<Test> {
         "bsonobjectid" => matching("^[[:xdigit:]]{24}$"),
         "byte" => plain(is_base64),
         "cidr" => plain(is_cidr),
+        "creditcard" => plain(checksums::is_credit_card),
         "date" => plain(is_date),
         "datetime" => date_time(),
         "duration" => duration(),
+        "email" => partial(addresses::is_email),
         "hexcolor" => matching("^#?([[:xdigit:]]{3}){1,2}$"),
+        "hostname" => partial(addresses::is_hostname),
         "ipv4" => plain(|text| text.contains('.') && lax_address(text).is_some()),
         "ipv6" => plain(|text| text.parse::<Ipv6Addr>().is_ok()),
+        "isbn" => plain(|text| checksums::is_isbn10(text) || checksums::is_isbn13(text)),
+        "isbn10" => plain(checksums::is_isbn10),
+        "isbn13" => plain(checksums::is_isbn13),
+        // By default, servers ignore these two before 1.35. Only a pass holds for every release.
+        "k8slongname" => partial(|text| is_dns_subdomain(text).then_some(true)),
+        "k8sshortname" => partial(|text| (text.len() <= 63 && is_dns_label(text)).then_some(true)),
+        "mac" => partial(addresses::is_mac),
+        "rgbcolor" => matching(&r"^rgb\(N,N,N\)$".replace('N', r"\s*([1-9]?\d|1\d\d|2[0-4]\d|25[0-5])\s*")),
+        "ssn" => matching(r"^\d{3}[- ]\d\d[- ]\d{4}$"),
+        "uri" => partial(url::is_valid),
         "uuid" => uuid("H", "H"),
         "uuid3" => uuid("3", "H"),
         "uuid4" => uuid("4", "[89abAB]"),
@@ -43,7 +55,7 @@ pub(super) fn test(format: &str) -> Option<Test> {
 
 fn matching(pattern: &str) -> Option<Test> {
     let pattern = pattern::compile(pattern)?;
-    Some(Box::new(move |text| pattern.is_match(text)))
+    Some(Box::new(move |text| Some(pattern.is_match(text))))
 }
 
 /// Padded, and not empty.
@@ -62,7 +74,7 @@ fn date_time() -> Option<Test> {
     let time = pattern::compile(r"^([01]\d|2[0-3])(:[0-5]\d){2}(.\d+)?([zZ]|[+-]\d\d:\d\d)$")?;
     Some(Box::new(move |text| {
         let mut parts = text.split(['t', 'T']);
-        parts.next().is_some_and(is_date) && parts.next().is_some_and(|it| time.is_match(it))
+        Some(parts.next().is_some_and(is_date) && parts.next().is_some_and(|it| time.is_match(it)))
     }))
 }
 
@@ -75,9 +87,11 @@ fn duration() -> Option<Test> {
     };
     Some(Box::new(move |text| {
         let terms = || term.captures_iter(text).map(|term| term.extract().1);
-        units::duration(text).is_some()
-            || terms().all(|[number, _]| number.parse::<i64>().is_ok())
+        let has_term = || {
+            terms().all(|[number, _]| number.parse::<i64>().is_ok())
                 && terms().any(|[_, unit]| is_unit(unit.to_lowercase()))
+        };
+        Some(units::duration(text).is_some() || has_term())
     }))
 }
 

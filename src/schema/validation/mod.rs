@@ -2,23 +2,26 @@
 //!
 //! A general JSON Schema crate would read patterns as JavaScript does, and formats as their RFCs do.
 
+mod addresses;
+mod checksums;
 pub(super) mod formats;
 pub(super) mod pattern;
+pub(super) mod url;
 
 use serde_json::Value;
 
 use super::types::Type;
 
-/// Whether a value is valid.
-pub(super) type Check = Box<dyn Fn(&Value) -> bool + Send + Sync>;
+/// Whether a value is valid. `None` if that depends on a format that cannot tell.
+pub(super) type Check = Box<dyn Fn(&Value) -> Option<bool> + Send + Sync>;
 
-/// `None` if `schema` has a keyword, pattern or format that cannot be evaluated here.
+/// `None` if `schema` has a keyword or pattern that cannot be evaluated here.
 pub(super) fn compile(schema: &Value) -> Option<Check> {
     let checks = schema.as_object()?.iter().map(|(keyword, argument)| keyword_check(keyword, argument, schema));
     let checks: Vec<Check> = checks.collect::<Option<_>>()?;
     // Only `nullable` decides about null, except that null fails every enum.
     let takes_null = schema["enum"].is_null();
-    check(move |value| if value.is_null() { takes_null } else { checks.iter().all(|check| check(value)) })
+    partial(move |value| if value.is_null() { Some(takes_null) } else { all(checks.iter().map(|check| check(value))) })
 }
 
 /// A keyword ignores values of other types: `minLength` passes every number.
@@ -56,23 +59,22 @@ fn keyword_check(keyword: &str, argument: &Value, schema: &Value) -> Option<Chec
             let pattern = pattern::compile(argument.as_str()?)?;
             check(move |value| value.as_str().is_none_or(|text| pattern.is_match(text)))
         }
-        "format" if !formats::is_checked(argument.as_str()?) => check(|_| true),
-        "format" => {
-            let is_valid = formats::test(argument.as_str()?)?;
-            check(move |value| value.as_str().is_none_or(&is_valid))
-        }
+        "format" => match formats::test(argument.as_str()?) {
+            Some(is_valid) => partial(move |value| value.as_str().map_or(Some(true), &is_valid)),
+            None => check(|_| true),
+        },
         "properties" => {
             let fields = argument.as_object()?.iter().map(|(name, schema)| Some((name.clone(), compile(schema)?)));
             let fields: Vec<(String, Check)> = fields.collect::<Option<_>>()?;
-            check(move |value| fields.iter().all(|(name, check)| value.get(name).is_none_or(check)))
+            partial(move |value| all(fields.iter().filter_map(|(name, check)| value.get(name).map(check))))
         }
         "items" => {
             let item = compile(argument)?;
-            check(move |value| value.as_array().into_iter().flatten().all(&item))
+            partial(move |value| all(value.as_array().into_iter().flatten().map(&item)))
         }
         "not" => {
             let excluded = compile(argument)?;
-            check(move |value| !excluded(value))
+            partial(move |value| excluded(value).map(|it| !it))
         }
         "allOf" => branches(argument, |passed, all| passed == all),
         "anyOf" => branches(argument, |passed, _| passed > 0),
@@ -82,7 +84,23 @@ fn keyword_check(keyword: &str, argument: &Value, schema: &Value) -> Option<Chec
 }
 
 fn check(is_valid: impl Fn(&Value) -> bool + Send + Sync + 'static) -> Option<Check> {
+    partial(move |value| Some(is_valid(value)))
+}
+
+fn partial(is_valid: impl Fn(&Value) -> Option<bool> + Send + Sync + 'static) -> Option<Check> {
     Some(Box::new(is_valid))
+}
+
+/// One failure decides, whatever else is unknown.
+fn all(verdicts: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let mut is_known = true;
+    for verdict in verdicts {
+        if verdict == Some(false) {
+            return verdict;
+        }
+        is_known &= verdict.is_some();
+    }
+    is_known.then_some(true)
 }
 
 fn bound(measure: fn(&Value) -> Option<f64>, limit: &Value, holds: fn(&f64, &f64) -> bool) -> Option<Check> {
@@ -104,5 +122,12 @@ fn properties(value: &Value) -> Option<f64> {
 
 fn branches(schemas: &Value, is_enough: fn(usize, usize) -> bool) -> Option<Check> {
     let branches: Vec<Check> = schemas.as_array()?.iter().map(compile).collect::<Option<_>>()?;
-    check(move |value| is_enough(branches.iter().filter(|branch| branch(value)).count(), branches.len()))
+    partial(move |value| {
+        let verdicts: Vec<Option<bool>> = branches.iter().map(|branch| branch(value)).collect();
+        let count = |wanted| verdicts.iter().filter(|it| **it == wanted).count();
+        let (passed, unknown) = (count(Some(true)), count(None));
+        // The verdict stands if it is the same however many of the unknown branches pass.
+        let verdict = is_enough(passed, branches.len());
+        (passed..=passed + unknown).all(|it| is_enough(it, branches.len()) == verdict).then_some(verdict)
+    })
 }

@@ -29,6 +29,20 @@ pub(in crate::schema) fn compile(pattern: &str) -> Option<Regex> {
     Regex::new(&translated).ok()
 }
 
+/// For a pattern that comes from an object. The server has not checked it, so only forms that Go surely takes are read.
+#[cfg(feature = "cel")]
+pub(in crate::schema) fn compile_unchecked(pattern: &str) -> Option<Regex> {
+    static DOUBTFUL: std::sync::LazyLock<Option<Regex>> = std::sync::LazyLock::new(|| {
+        let escapes = r"\\[^[:punct:]dDsSwW]|-\\[[:alpha:]]";
+        let flags_and_named_classes = r"\(\?[^:]|\[:";
+        // Go repeats no repetition, and nothing more than 1,000 times.
+        let repetitions = r"[*+?}][*+{]|[*+?}]\?\?|\)\{|[{,][0-9]{4}";
+        Regex::new(&[escapes, flags_and_named_classes, repetitions].join("|")).ok()
+    });
+    let is_doubtful = DOUBTFUL.as_ref()?.is_match(pattern.strip_prefix("(?i)").unwrap_or(pattern));
+    if is_doubtful || pattern.len() > 1000 { None } else { compile(pattern) }
+}
+
 enum Item {
     Character(char),
     /// A class or an assertion, already translated.
