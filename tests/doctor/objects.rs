@@ -48,7 +48,7 @@ fn objects_that_fail_their_schema_are_named_with_the_field_and_never_their_value
 #[test]
 fn rule_that_cannot_be_evaluated_is_no_alarm_and_is_not_hidden() {
     let scene = Scene::new();
-    let rule = json!({"type": "string", "x-kubernetes-validations": [{"rule": "url(self).getScheme() == 'https'"}]});
+    let rule = json!({"type": "string", "x-kubernetes-validations": [{"rule": for_the_server("self != ''")}]});
     install(&scene, &scene.widgets("v1*").property(None, "link", &rule));
     scene.put("v1", "blue", &json!({"link": "https://example.com"}));
 

@@ -8,16 +8,16 @@ use super::{
     with,
 };
 
-fn text() -> Value {
+pub fn text() -> Value {
     json!({"type": "string", "maxLength": 64})
 }
 
-fn list(items: Value, kind: &str) -> Value {
+pub fn list(items: Value, kind: &str) -> Value {
     json!({"type": "array", "maxItems": 8, "items": items, "x-kubernetes-list-type": kind})
 }
 
 /// Each of `rules`, on each of `values`.
-fn cases(schema: &Value, rules: &[&str], values: &Value) -> Vec<Case> {
+pub fn cases(schema: &Value, rules: &[&str], values: &Value) -> Vec<Case> {
     let case = |rule| Case {
         loose: schema.clone(),
         strict: with(schema.clone(), json!({"x-kubernetes-validations": [{"rule": rule}]})),
@@ -83,7 +83,7 @@ fn fields_are_named_tested_and_missed_as_in_the_server() {
 }
 
 #[test]
-fn text_is_counted_cut_and_matched_as_in_the_server() {
+pub fn text_is_counted_cut_and_matched_as_in_the_server() {
     let rules = [
         "size(self) == 2",
         "self.size() <= 2",

@@ -5,6 +5,7 @@ mod cel;
 mod clients;
 mod corpus;
 mod formats;
+mod libraries;
 mod oracle;
 mod output;
 mod ranges;
@@ -26,6 +27,10 @@ fn begin(case: &str) -> Scene<'static> {
 /// It cannot compile the newest rules, and judges a few values otherwise than 1.34, which we follow.
 pub fn is_old_server() -> bool {
     std::env::var("KUBERNETES_VERSION").is_ok_and(|version| version.starts_with("1.30"))
+}
+
+fn server_minor() -> u32 {
+    Scene::new().api.get("/version")["minor"].as_str().unwrap().trim_end_matches('+').parse().unwrap()
 }
 
 /// The widgets with `spec` as the schema of their spec.

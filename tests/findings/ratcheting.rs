@@ -202,7 +202,7 @@ fn rule_that_cannot_be_evaluated_names_the_objects_and_guesses_nothing() {
     scene.apply("1.0.0", &[&scene.widgets("v1*").field("link")]).exits(0);
     scene.put("v1", "a", &json!({"link": "no link"}));
     scene.put("v1", "b", &json!({}));
-    let link = with(json!({"type": "string", "maxLength": 99}), rule("isURL(self)"));
+    let link = with(json!({"type": "string", "maxLength": 99}), rule(&for_the_server("isURL(self)")));
 
     let outcome = scene.apply("2.0.0", &[&scene.widgets("v1*").property(None, "link", &link)]).exits(0);
 

@@ -82,7 +82,7 @@ fn a_move_that_the_schemas_rule_out_is_refused_with_no_cluster() {
         ("bundle lint", json!([[".spec.look", ".spec.config.x"]]), "requires or has a default"),
         ("bundle lint", json!([[".spec.rows[*].id", ".spec.rows[*].name"]]), "a key of a list"),
         ("bundle lint", json!([[".spec.wait", null, "string(self"]]), "is no CEL"),
-        ("bundle lint", json!([[".spec.wait", null, "url(self).getHost()"]]), "not evaluated here"),
+        ("bundle lint", json!([[".spec.wait", null, "noSuchFunction(self)"]]), "not evaluated here"),
         ("plan", json!([[".spec.tnit", ".spec.groupId"]]), "the earlier release has no .spec.tnit"),
         ("plan", json!([[".spec.size", ".spec.groupId"]]), "changes .spec.groupId from integer to string"),
     ];

@@ -40,9 +40,10 @@ impl Round<'_> {
                 conversion["webhook"]["clientConfig"]["url"] = format!("https://127.0.0.1:{}/", free_port()).into();
                 installed.clone().set("spec/conversion", conversion)
             }
-            Harm::Rule | Harm::DeadWebhook => {
-                in_each(&format!("{SPEC}/x-kubernetes-validations"), json!([{"rule": "isURL(self.colour)"}]))
-            }
+            Harm::Rule | Harm::DeadWebhook => in_each(
+                &format!("{SPEC}/x-kubernetes-validations"),
+                json!([{"rule": for_the_server("isURL(self.colour)")}]),
+            ),
             Harm::Scale => {
                 let scale = json!({"specReplicasPath": ".spec.colour", "statusReplicasPath": ".status.replicas"});
                 in_each("subresources/scale", scale)

@@ -69,6 +69,11 @@ pub fn corpus() -> PathBuf {
     folder.expect("this test needs CRD_CORPUS: set it to a folder of real CRD releases").into()
 }
 
+/// `rule`, in a form that only the API server can evaluate.
+pub fn for_the_server(rule: &str) -> String {
+    format!("'%.1f'.format([0.5]) == '0.5' && {rule}")
+}
+
 /// The documents of a YAML file.
 pub fn documents(path: impl AsRef<std::path::Path>) -> Vec<serde_json::Value> {
     serde_saphyr::from_multiple(&std::fs::read_to_string(path).unwrap()).unwrap()

@@ -12,7 +12,7 @@ fn with_url_rule(scene: &Scene) -> Crd {
     let crd = scene.widgets("v1*").property(None, "url", &json!({"type": "string", "maxLength": 100}));
     scene.apply("1.0.0", &[&crd]).exits(0);
     scene.put("v1", "linked", &json!({"url": "https://example.com/"}));
-    crd.set(&format!("{SPEC}/x-kubernetes-validations"), json!([{"rule": "isURL(self.url)"}]))
+    crd.set(&format!("{SPEC}/x-kubernetes-validations"), json!([{"rule": for_the_server("isURL(self.url)")}]))
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::{
     any::Any,
+    borrow::Cow,
     collections::HashMap,
     sync::{
         Arc,
@@ -18,12 +19,14 @@ use cel::{
 };
 use regex::Regex;
 
+use crate::schema::validation::pattern;
+
 /// No rule can spell this name.
 pub(super) const VARIABLE: &str = "@meter";
 
 static TYPE: Type = Type::simple_type(Kind::Opaque, "meter");
 
-/// A rule's regular expressions, compiled once.
+/// A rule's literal regular expressions, compiled once.
 pub(super) type Patterns = HashMap<String, Regex>;
 
 /// The crate's functions have no context, so this reaches ours as an argument.
@@ -63,8 +66,13 @@ impl Meter {
         self.0.spent.load(Relaxed).min(self.0.limit)
     }
 
-    pub fn pattern(&self, text: &str) -> Result<&Regex, ExecutionError> {
-        self.0.patterns.get(text).ok_or_else(|| self.give_up())
+    pub fn pattern(&self, text: &str) -> Option<Cow<'_, Regex>> {
+        if let Some(literal) = self.0.patterns.get(text) {
+            return Some(Cow::Borrowed(literal));
+        }
+        // The server charges nothing to compile. This keeps a loop from doing it for long.
+        self.charge(100 * (text.len() + 10)).ok()?;
+        pattern::compile_unchecked(text).map(Cow::Owned)
     }
 }
 

@@ -5,8 +5,13 @@
 
 mod expression;
 mod functions;
+mod macros;
 mod meter;
+mod quantity;
 mod rewrite;
+mod syntax;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::{
@@ -30,6 +35,8 @@ const PARSER_STACK_BYTES: usize = 256 << 20;
 
 static ENV: LazyLock<Option<Arc<Env>>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
+    // In the server, the last one wins.
+    env.set_error_on_duplicate_map_keys(false);
     env.add_extension(cel::extensions::strings).and_then(|()| functions::declare(&mut env)).ok()?;
     Some(Arc::new(env))
 });
@@ -38,6 +45,8 @@ pub(super) struct Program {
     rule: String,
     expression: IdedExpr,
     patterns: Arc<Patterns>,
+    /// What the steps outside any loop cost at most.
+    base_cost: usize,
     uses_old_self: bool,
     is_old_self_optional: bool,
 }
@@ -53,8 +62,9 @@ impl Program {
     pub fn compile(rule: &str, is_old_self_optional: bool, schema: &Value) -> Option<Self> {
         let mut rewriter = rewrite::Rewriter::new(schema, &["self"]);
         let expression = parse(rule, &mut rewriter)?;
-        let (patterns, uses_old_self) = (Arc::new(rewriter.patterns), rewriter.uses_old_self);
-        Some(Self { rule: rule.to_owned(), expression, patterns, uses_old_self, is_old_self_optional })
+        let (patterns, base_cost, uses_old_self) =
+            (Arc::new(rewriter.patterns), rewriter.nodes, rewriter.uses_old_self);
+        Some(Self { rule: rule.to_owned(), expression, patterns, base_cost, uses_old_self, is_old_self_optional })
     }
 
     /// `None` if the value passes. Takes its cost from `budget`.
@@ -89,6 +99,7 @@ impl Program {
         meter: &Meter,
         reading: Reading,
     ) -> Option<Context<'static, 'static>> {
+        meter.charge(self.base_cost).ok()?;
         let mut context = Context::with_env(ENV.clone()?);
         context.add_variable_as_val(meter::VARIABLE, Box::new(meter.clone()));
         context.add_variable_as_val("self", values::typed(place.value, place.schema, &self.rule, reading)?);

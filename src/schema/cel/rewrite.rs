@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use super::{
     functions::{self, CALL},
+    macros,
     meter::{self, Patterns},
+    syntax::{ACCUMULATOR, function, literal, node, variable},
 };
 use crate::schema::validation::pattern;
 
@@ -16,7 +18,6 @@ use crate::schema::validation::pattern;
 const MAX_DEPTH: usize = 40;
 const MAX_NODES: usize = 10_000;
 
-const ACCUMULATOR: &str = "@result";
 const TYPE_NAMES: [&str; 4] = ["bool", "int", "string", "uint"];
 
 pub(super) struct Rewriter<'a> {
@@ -24,7 +25,7 @@ pub(super) struct Rewriter<'a> {
     variables: Vec<String>,
     depth: usize,
     /// How many nodes have been visited, which is also what they cost.
-    nodes: usize,
+    pub nodes: usize,
     pub patterns: Patterns,
     pub uses_old_self: bool,
 }
@@ -57,9 +58,17 @@ impl<'a> Rewriter<'a> {
                 self.nodes += 30;
                 for entry in &mut map.entries {
                     let EntryExpr::MapEntry(entry) = &mut entry.expr else { return None };
-                    self.edit(&mut entry.key, Some("@copy"))?;
+                    self.edit(&mut entry.key, Some("@plain"))?;
                     self.edit(&mut entry.value, Some("@copy"))?;
                 }
+            }
+            Expr::Comprehension(binding) if binding.accu_var != ACCUMULATOR => {
+                // The server counts an empty list for it.
+                self.nodes += 10;
+                self.edit(&mut binding.accu_init, Some("@copy"))?;
+                self.variables.push(binding.accu_var.clone());
+                self.edit(&mut binding.result, None)?;
+                self.variables.pop();
             }
             Expr::Comprehension(each) => {
                 self.edit(&mut each.iter_range, None)?;
@@ -70,6 +79,8 @@ impl<'a> Rewriter<'a> {
                 // The 4 is for the loop's condition, which the macro adds.
                 let cost = literal(LiteralValue::Int(((self.nodes - before + 4) as i64).into()));
                 each.iter_range = ours("@loop", vec![std::mem::take(&mut each.iter_range), cost]);
+                // For the list or map that it starts from.
+                self.nodes += if matches!(each.accu_init.expr, Expr::List(_)) { 30 } else { 0 };
             }
             Expr::Call(call) => node = self.call(std::mem::take(call))?,
             _ => return None,
@@ -89,14 +100,19 @@ impl<'a> Rewriter<'a> {
     }
 
     fn call(&mut self, mut call: CallExpr) -> Option<IdedExpr> {
-        let is_namespace = |it: &mut Box<IdedExpr>| matches!(&it.expr, Expr::Ident(name) if ["optional", "sets"].contains(&name.as_str()) && !self.variables.contains(name));
-        if let Some(Expr::Ident(namespace)) = call.target.take_if(is_namespace).map(|it| it.expr) {
-            call.func_name = format!("{namespace}.{}", call.func_name);
+        // A function such as `ip.isCanonical` wins over a variable named `ip`.
+        if let Some(Expr::Ident(namespace)) = call.target.as_ref().map(|it| &it.expr)
+            && let name = format!("{namespace}.{}", call.func_name)
+            && (functions::is_ours(&name) || ["optional.of", "optional.none"].contains(&name.as_str()))
+        {
+            (call.func_name, call.target) = (name, None);
+        }
+        if macros::is_macro(&call) {
+            return self.rewrite(macros::expand(call)?);
         }
         let accumulates =
             matches!(call.args.first(), Some(IdedExpr { expr: Expr::Ident(name), .. }) if name == ACCUMULATOR);
         let guard = match (call.func_name.as_str(), call.args.len()) {
-            ("or" | "orValue", 1) => return self.rewrite(lazily(call)?),
             (op::ADD, _) if accumulates => None,
             (name, _) if functions::is_ours(name) => return self.our_call(call),
             (op::CONDITIONAL | op::LOGICAL_AND | op::LOGICAL_OR | op::LOGICAL_NOT, _) => None,
@@ -106,9 +122,12 @@ impl<'a> Rewriter<'a> {
             ) => None,
             (op::LESS | op::LESS_EQUALS | op::GREATER | op::GREATER_EQUALS, _) => Some("@copy"),
             (op::OPT_INDEX | op::OPT_SELECT | "optional.of", _) => Some("@copy"),
-            (op::NEGATE | "int" | "uint", _) => Some("@scalar"),
-            ("string" | "type" | "startsWith" | "endsWith" | "lowerAscii" | "upperAscii" | "trim", _) => Some("@plain"),
-            ("split" | "substring" | "charAt", _) | ("indexOf" | "lastIndexOf", 1) => Some("@plain"),
+            (op::NEGATE | "uint", _) => Some("@scalar"),
+            ("int", _) => Some("@int"),
+            ("string", _) => Some("@string"),
+            ("type" | "startsWith" | "endsWith" | "lowerAscii" | "upperAscii" | "trim", _) => Some("@plain"),
+            ("substring" | "charAt", _) => Some("@plain"),
+            ("split", _) => Some("@split"),
             _ => return None,
         };
         if let (op::OPT_SELECT, [_, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }]) =
@@ -122,8 +141,9 @@ impl<'a> Rewriter<'a> {
 
     fn our_call(&mut self, call: CallExpr) -> Option<IdedExpr> {
         let arguments: Vec<IdedExpr> = call.target.map(|it| *it).into_iter().chain(call.args).collect();
-        if ["matches", "find", "findAll"].contains(&call.func_name.as_str()) {
-            let Expr::Literal(LiteralValue::String(text)) = &arguments.get(1)?.expr else { return None };
+        if ["matches", "find", "findAll"].contains(&call.func_name.as_str())
+            && let Expr::Literal(LiteralValue::String(text)) = &arguments.get(1)?.expr
+        {
             self.patterns.insert(text.inner().to_owned(), pattern::compile(text)?);
         }
         let arguments: Vec<_> = arguments.into_iter().map(|it| self.rewrite(it)).collect::<Option<_>>()?;
@@ -146,27 +166,7 @@ fn declares(schema: &Value, field: &str) -> bool {
     schema["properties"].get(field).is_some() || children.any(|child| declares(child, field))
 }
 
-/// The server evaluates the argument of `or` and `orValue` only if it is needed, and the crate always does.
-fn lazily(mut call: CallExpr) -> Option<IdedExpr> {
-    let optional = call.target?;
-    let method = |name: &str| call_node(name, Some(optional.clone()), Vec::new());
-    let present = if call.func_name == "or" { (*optional).clone() } else { method("value") };
-    Some(call_node(op::CONDITIONAL, None, vec![method("hasValue"), present, call.args.pop()?]))
-}
-
 fn ours(name: &str, arguments: Vec<IdedExpr>) -> IdedExpr {
-    let first = [node(Expr::Ident(meter::VARIABLE.into())), literal(LiteralValue::String(name.to_owned().into()))];
-    call_node(CALL, None, first.into_iter().chain(arguments).collect())
-}
-
-fn call_node(name: &str, target: Option<Box<IdedExpr>>, args: Vec<IdedExpr>) -> IdedExpr {
-    node(Expr::Call(CallExpr { func_name: name.into(), target, args }))
-}
-
-fn literal(value: LiteralValue) -> IdedExpr {
-    node(Expr::Literal(value))
-}
-
-fn node(expr: Expr) -> IdedExpr {
-    IdedExpr { id: 0, expr }
+    let first = [variable(meter::VARIABLE), literal(LiteralValue::String(name.to_owned().into()))];
+    function(CALL, first.into_iter().chain(arguments))
 }

@@ -17,20 +17,29 @@ use cel::{
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{model::units, schema::types};
+use super::{meter::Meter, quantity::Quantity};
+use crate::{
+    model::units,
+    schema::{types, validation::url::Url},
+};
 
 static SCALAR_TYPE: Type = Type::simple_type(Kind::Opaque, "scalar");
 
 /// The types of Kubernetes' own, and those that the crate parses otherwise than Go does.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Scalar {
     /// In nanoseconds, like the next.
     Duration(i128),
     Timestamp(i128),
-    /// In billionths.
-    Quantity(i128),
+    Quantity(Quantity),
     Ip(IpAddr),
     Cidr(IpAddr, u8),
+    /// With the text that it was read from.
+    Url(Box<Url>, String),
+    /// With no build metadata, which does not count.
+    Version(semver::Version),
+    /// A format of CEL's, by its name.
+    Format(&'static str),
     /// In place of a field that the rule does not name. Only a comparison of the whole can reach it.
     Unread,
 }
@@ -46,6 +55,10 @@ pub(super) enum Reading {
 /// A set or a map list, which equals any list with the same items.
 #[derive(Clone, Debug)]
 pub(super) struct Unordered(CelList<'static>);
+
+/// The list of complaints that `validate` gives. Their words and number vary by release, so a look inside gives up.
+#[derive(Clone, Debug)]
+pub(super) struct Complaints(pub Meter);
 
 /// `None` if something in `value` that `rule` may read does not fit its schema, or has a form that is not read here.
 pub(super) fn typed(value: &Value, schema: &Value, rule: &str, reading: Reading) -> Option<Box<dyn Val>> {
@@ -118,16 +131,28 @@ pub(super) fn weight(value: &dyn Val) -> usize {
         map.inner().iter().map(|(key, value)| weight(key.inner()) + weight(&**value)).sum()
     } else if let Some(optional) = value.downcast_ref::<CelOptional<'_>>() {
         optional.inner().map_or(0, weight)
+    } else if let Some(Scalar::Url(_, text)) = value.downcast_ref() {
+        text.len() / 10
     } else {
         items(value).map_or(0, |items| items.iter().map(|item| weight(&**item)).sum())
     }
 }
 
 /// As in the server, the left side decides whether order counts. `None` once `budget` comparisons are spent,
-/// or if it depends on a value that was not read.
+/// or if it depends on what is not known here.
 pub(super) fn equal(one: &dyn Val, other: &dyn Val, budget: &mut usize) -> Option<bool> {
-    let is_read = [one, other].iter().all(|it| it.downcast_ref::<Scalar>() != Some(&Scalar::Unread));
-    *budget = budget.checked_sub(1).filter(|_| is_read)?;
+    *budget = budget.checked_sub(1).filter(|_| is_known(one) && is_known(other))?;
+    if let (Some(one), Some(other)) = (one.downcast_ref::<Scalar>(), other.downcast_ref::<Scalar>()) {
+        return match (one, other) {
+            (Scalar::Quantity(one), Scalar::Quantity(other)) => one.equals(*other),
+            // They may differ in a part that is not kept here, or only in spelling.
+            (Scalar::Url(ours, _), Scalar::Url(theirs, _)) if one != other => {
+                (ours.scheme != theirs.scheme || ours.host != theirs.host || ours.query != theirs.query)
+                    .then_some(false)
+            }
+            _ => Some(one == other),
+        };
+    }
     if let (Some(ours), Some(theirs)) = (items(one), items(other)) {
         let is_ordered = one.downcast_ref::<Unordered>().is_none();
         for (index, theirs) in theirs.iter().enumerate().filter(|_| ours.len() == theirs.len()) {
@@ -136,6 +161,11 @@ pub(super) fn equal(one: &dyn Val, other: &dyn Val, budget: &mut usize) -> Optio
             if !contains(ours[index..=index].iter().chain(others), &**theirs, budget)? {
                 return Some(false);
             }
+        }
+        // The set `[1, 2]` equals `[1, 1]` before 1.37, and not from then on.
+        for (index, ours) in ours.iter().enumerate().filter(|_| !is_ordered && ours.len() == theirs.len()) {
+            let mut matches = theirs[index..=index].iter().chain(theirs).map(|it| equal(&**ours, &**it, budget));
+            matches.find(|it| *it != Some(false))??;
         }
         return Some(ours.len() == theirs.len());
     }
@@ -151,6 +181,10 @@ pub(super) fn equal(one: &dyn Val, other: &dyn Val, budget: &mut usize) -> Optio
         [Some(one), Some(other)] => equal(one, other, budget),
         _ => Some(one.equals(other)),
     }
+}
+
+pub(super) fn is_known(value: &dyn Val) -> bool {
+    value.downcast_ref::<Scalar>() != Some(&Scalar::Unread) && value.downcast_ref::<Complaints>().is_none()
 }
 
 pub(super) fn contains<'a, 'v: 'a>(
@@ -181,7 +215,7 @@ impl Val for Scalar {
     }
 
     fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
-        Box::new(*self)
+        Box::new(self.clone())
     }
 
     fn as_any(&self) -> Option<&dyn Any> {
@@ -220,6 +254,41 @@ impl Val for Unordered {
 
     fn as_sizer(&self) -> Option<&dyn Sizer> {
         self.0.as_sizer()
+    }
+
+    fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
+        Box::new(self.clone())
+    }
+
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
+    }
+}
+
+impl Complaints {
+    fn give_up<T>(&self) -> Option<T> {
+        self.0.give_up();
+        None
+    }
+}
+
+impl StaticVal for Complaints {}
+
+impl Val for Complaints {
+    fn get_type(&self) -> &Type {
+        Self::cel_type()
+    }
+
+    fn cel_type() -> &'static Type {
+        &LIST_TYPE
+    }
+
+    fn as_indexer<'b, 'v>(&'b self) -> Option<&'b (dyn Indexer + 'v)> {
+        self.give_up()
+    }
+
+    fn as_iterable<'b, 'v>(&'b self) -> Option<&'b (dyn Iterable + 'v)> {
+        self.give_up()
     }
 
     fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {

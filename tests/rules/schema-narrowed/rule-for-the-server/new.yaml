@@ -16,7 +16,7 @@ spec:
           properties:
             spec:
               type: object
-              x-kubernetes-validations: [{rule: "!has(self.tint) || isURL(self.tint)"}]
+              x-kubernetes-validations: [{rule: "'%.1f'.format([double(self.size)]) != '0.0'"}]
               properties:
                 size: {type: integer}
                 tint: {type: string}
