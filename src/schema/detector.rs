@@ -136,7 +136,10 @@ impl Detector {
             Constraint::Required(name) => lacks(name),
             Constraint::NotNull => value.is_null(),
             Constraint::Schema(_) | Constraint::Cel { .. } => {
-                match self.check.get_or_init(|| compile(constraint, found.place.schema))(found.place, budget) {
+                match self.check.get_or_init(|| compile(constraint, found.place.schema, self.schemas.minor))(
+                    found.place,
+                    budget,
+                ) {
                     Some(Impact::Hit) => true,
                     other => return other,
                 }
@@ -152,9 +155,9 @@ impl Detector {
 }
 
 #[cfg_attr(not(feature = "cel"), expect(unused_variables, reason = "only CEL is typed by the schema"))]
-fn compile(constraint: &Constraint, schema: &Value) -> Check {
+fn compile(constraint: &Constraint, schema: &Value, minor: Option<u32>) -> Check {
     let check: Option<Check> = match constraint {
-        Constraint::Schema(keywords) => validation::compile(keywords).map(|is_valid| -> Check {
+        Constraint::Schema(keywords) => validation::compile(keywords, minor).map(|is_valid| -> Check {
             Box::new(move |place, _| {
                 is_valid(place.value).map_or(Some(Impact::NotEvaluated), |it| (!it).then_some(Impact::Hit))
             })

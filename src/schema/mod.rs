@@ -88,3 +88,9 @@ pub(crate) fn cel_rules(side: Side<'_>) -> Vec<SchemaChange> {
     changes.retain(SchemaChange::is_cel);
     changes
 }
+
+/// Whether `spec` may have a format that only some releases of Kubernetes check.
+pub(crate) fn depends_on_release(spec: &Spec) -> bool {
+    let mut schemas = spec.versions.iter().filter_map(|it| it.schema.as_ref());
+    schemas.any(|it| [r#""int32""#, r#""float""#, r#""k8s"#].iter().any(|name| it.text().contains(name)))
+}

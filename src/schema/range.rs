@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Node, Path, Segment};
-use crate::model::{Spec, Version};
+use crate::model::Version;
 
 /// Few schemas have such a bound, and this spares parsing the others.
 static LARGE_BOUND: LazyLock<Option<Regex>> =
@@ -29,12 +29,6 @@ pub(crate) struct UnfitBound {
 impl NumberFormat {
     /// The minor version.
     pub const ENFORCED_FROM: u32 = 36;
-
-    /// It may say so of a spec that only mentions one.
-    pub fn is_used_by(spec: &Spec) -> bool {
-        let mut schemas = spec.versions.iter().filter_map(|it| it.schema.as_ref());
-        schemas.any(|it| [r#""int32""#, r#""float""#].iter().any(|name| it.text().contains(name)))
-    }
 
     /// With any other type, the server ignores the format.
     pub(super) fn of(node: Node<'_>) -> Option<Self> {

@@ -134,8 +134,8 @@ fn addresses_and_numbers_with_a_check_digit_are_the_servers() {
         ("creditcard", words(cards)),
         ("ssn", words("123-45-6789|123 45-6789|123456789|123-456789")),
         ("rgbcolor", words("rgb(0,99,255)|rgb( 1 ,\t2,199 )|rgb(256,0,0)|rgb(01,0,0)|RGB(0,0,0)|rgb(0,0)")),
-        ("k8s-short-name", json!(["a-1", label])),
-        ("k8s-long-name", json!(["a.b", format!("{label}a.b")])),
+        ("k8s-short-name", json!(["a-1", label, "a.b", "A", format!("{label}a")])),
+        ("k8s-long-name", json!(["a.b", format!("{label}a.b"), "a..b", ""])),
     ];
     let cases = formats.iter().flat_map(|(names, values)| {
         names.split(' ').map(|name| case("string", json!({"format": name}), values.clone()))
@@ -177,6 +177,7 @@ fn bounds_and_enums_are_the_servers() {
         case("string", json!({"enum": ["a"]}), json!(["a", "b", null])),
         case("number", json!({"multipleOf": 0.1}), json!([0.3, 0.35])),
         case("number", json!({"minimum": 1, "exclusiveMinimum": true}), json!([1, 1.5])),
-        case("integer", json!({"format": "int32"}), json!([1, i32::MIN])),
+        case("integer", json!({"format": "int32"}), json!([1, i32::MIN, 1_u64 << 31])),
+        case("number", json!({"format": "float"}), json!([3.4e38, 3.5e38])),
     ]);
 }

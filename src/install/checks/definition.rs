@@ -11,7 +11,7 @@ use crate::{
     model::{Definition, Live, Rule},
     rules::{Finding, Inspection, NotPrunable, Unreadable, immutable, lint, prune, server},
     run::{Outcome, Proposal},
-    schema::NumberFormat,
+    schema::depends_on_release,
 };
 
 const STORED_VERSIONS: &str = "status.storedVersions";
@@ -97,7 +97,7 @@ impl Operation<'_> {
 
     /// Reads the objects only if the update could hurt any. For `migrate`, one that is stranded is an error.
     async fn inspect(&self, live: &Live, update: &Update) -> Result<Inspection, ClusterError> {
-        let minor = if NumberFormat::is_used_by(&update.target.spec) { self.minor_version().await } else { None };
+        let minor = if depends_on_release(&update.target.spec) { self.minor_version().await } else { None };
         let mut inspection = Inspection::new(live, update, &self.policy.on_release(minor));
         for (version, depth) in inspection.reads() {
             let Err(error) =

@@ -6,6 +6,7 @@
 mod expression;
 mod functions;
 mod macros;
+mod memo;
 mod meter;
 mod quantity;
 mod rewrite;
@@ -24,6 +25,7 @@ use serde_json::Value;
 
 pub(super) use self::expression::Expression;
 use super::{Impact, ratchet::Place};
+use memo::{Key, Memo, Verdict};
 use meter::{Meter, Patterns};
 use values::Reading;
 
@@ -49,6 +51,7 @@ pub(super) struct Program {
     base_cost: usize,
     uses_old_self: bool,
     is_old_self_optional: bool,
+    memo: Memo,
 }
 
 fn parse(text: &str, rewriter: &mut rewrite::Rewriter<'_>) -> Option<IdedExpr> {
@@ -64,7 +67,15 @@ impl Program {
         let expression = parse(rule, &mut rewriter)?;
         let (patterns, base_cost, uses_old_self) =
             (Arc::new(rewriter.patterns), rewriter.nodes, rewriter.uses_old_self);
-        Some(Self { rule: rule.to_owned(), expression, patterns, base_cost, uses_old_self, is_old_self_optional })
+        Some(Self {
+            rule: rule.to_owned(),
+            expression,
+            patterns,
+            base_cost,
+            uses_old_self,
+            is_old_self_optional,
+            memo: Memo::default(),
+        })
     }
 
     /// `None` if the value passes. Takes its cost from `budget`.
@@ -73,23 +84,30 @@ impl Program {
         if place.value.is_null() || self.uses_old_self && old.is_none() && !self.is_old_self_optional {
             return None;
         }
-        let attempt = |reading| {
-            let meter = Meter::new(MAX_COST_OF_A_VALUE.min(*budget), self.patterns.clone());
-            let result = self.context(place, old, &meter, reading).map(|context| context.resolve(&self.expression));
-            (result.filter(|_| !meter.has_given_up()), meter.spent())
-        };
-        let (result, cost) = match attempt(Reading::Named) {
-            (None, _) => attempt(Reading::All),
-            evaluated => evaluated,
-        };
+        let (limit, key) = (MAX_COST_OF_A_VALUE.min(*budget), Key::of(place.value, old, place.schema, &self.rule));
+        let known = key.as_ref().and_then(|key| self.memo.get(key)).filter(|(_, cost)| *cost <= limit);
+        let (impact, cost) = known.unwrap_or_else(|| match self.run(place, old, limit, Reading::Named) {
+            (Some(Impact::NotEvaluated), _) => self.run(place, old, limit, Reading::All),
+            verdict => {
+                key.into_iter().for_each(|key| self.memo.insert(key, verdict));
+                verdict
+            }
+        });
         *budget -= cost;
-        match result {
+        impact
+    }
+
+    fn run(&self, place: Place<'_>, old: Option<&Value>, limit: u64, reading: Reading) -> Verdict {
+        let meter = Meter::new(limit, self.patterns.clone());
+        let result = self.context(place, old, &meter, reading).map(|context| context.resolve(&self.expression));
+        let impact = match result.filter(|_| !meter.has_given_up()) {
             None => Some(Impact::NotEvaluated),
             Some(Ok(cel::Value::Bool(true))) => None,
             Some(Ok(_)) if !self.uses_old_self => Some(Impact::Hit),
             // Neither an error nor a rule about a transition is ratcheted.
             Some(_) => Some(Impact::TakesNoWrite),
-        }
+        };
+        (impact, meter.spent())
     }
 
     fn context(

@@ -87,3 +87,38 @@ fn no_call_costs_less_than_the_server_charges() {
         assert!(impact.is_none() && cost >= servers, "{rule}: {impact:?} for {cost}");
     }
 }
+
+#[test]
+fn a_verdict_is_reused_only_for_values_that_the_rule_cannot_tell_apart() {
+    let item = json!({"properties": {"a": {}, "other": {}, "list": {}, "map": {"additionalProperties": {}}}});
+    let schema = &json!({"items": item});
+    let items = json!([
+        {}, {"a": 1}, {"a": 1.0}, {"a": "1"}, {"a": null}, {"a": 1, "other": 1}, {"a": 1, "other": 2},
+        {"a": 1, "other": null}, {"list": [1, 2]}, {"list": [12]}, {"list": [[1], 2]}, {"list": [[1, 2]]},
+        {"map": {"x": 1}}, {"map": {"x": 2}},
+    ]);
+    let items = items.as_array().unwrap();
+    let values: Vec<Value> = items.iter().flat_map(|one| items.iter().map(move |other| json!([one, other]))).collect();
+    let rules = [
+        "type(self[0].a) == int",
+        "self[0].size() == 1",
+        "self[0] == self[1]",
+        "self[0].list.size() == 2",
+        "self[0].map.all(k, self[0].map[k] == 1)",
+        "oldSelf[0].a == 1",
+    ];
+    for rule in rules {
+        let compile = || Program::compile(rule, false, schema).unwrap();
+        let (used, mut fresh) = (compile(), compile());
+        for (value, old) in values.iter().zip(values.iter().rev()).flat_map(|(it, old)| [(it, it), (it, old)]) {
+            for budget in [u64::MAX, 3] {
+                fresh.memo = <_>::default();
+                let [one, other] = [&used, &fresh].map(|program| {
+                    let mut left = budget;
+                    (program.evaluate(Place { value, schema, old: Some(old) }, &mut left), left)
+                });
+                assert_eq!(one, other, "{rule} on {value}");
+            }
+        }
+    }
+}

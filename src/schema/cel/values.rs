@@ -92,7 +92,7 @@ pub(super) fn typed(value: &Value, schema: &Value, rule: &str, reading: Reading)
             // A field that is null counts as absent. A map's value does not.
             for (key, field) in fields.iter().filter(|(_, it)| !it.is_null() || schema["properties"].is_null()) {
                 let declared = schema["properties"].get(key);
-                let is_unnamed = declared.is_some() && key.chars().all(char::is_alphanumeric) && !rule.contains(key);
+                let is_unnamed = declared.is_some() && is_unnamed(key, rule);
                 let field = match reading {
                     Reading::Named if is_unnamed => None,
                     _ => typed(field, declared.unwrap_or(&schema["additionalProperties"]), rule, reading),
@@ -103,6 +103,11 @@ pub(super) fn typed(value: &Value, schema: &Value, rule: &str, reading: Reading)
             Box::new(CelMap::from(map))
         }
     })
+}
+
+/// Whether `rule` surely does not name the declared field `name`. One with other characters is spelt otherwise in it.
+pub(super) fn is_unnamed(name: &str, rule: &str) -> bool {
+    name.chars().all(char::is_alphanumeric) && !rule.contains(name)
 }
 
 /// Only the plain form of RFC 3339, on which all parsers agree.

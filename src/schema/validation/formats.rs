@@ -10,15 +10,22 @@ use crate::model::{is_dns_label, is_dns_subdomain, units};
 /// Whether a string has a format. `None` if that is not known here, or depends on the server's release.
 pub(in crate::schema) type Test = Box<dyn Fn(&str) -> Option<bool> + Send + Sync>;
 
+/// The minor version of Kubernetes that knows `k8s-short-name` and `k8s-long-name` by default.
+const NAMES_CHECKED_FROM: u32 = 35;
+
 /// Whether any string could fail `format`.
 pub(in crate::schema) fn is_checked(format: &str) -> bool {
-    test(format).is_some()
+    test(format, None).is_some()
 }
 
 /// `None` for a name that the server does not know, and so ignores.
-pub(in crate::schema) fn test(format: &str) -> Option<Test> {
+pub(in crate::schema) fn test(format: &str, minor: Option<u32>) -> Option<Test> {
     let plain = |test: fn(&str) -> bool| Some(Box::new(move |text: &str| Some(test(text))) as Test);
     let partial = |test: fn(&str) -> Option<bool>| Some(Box::new(test) as Test);
+    let is_ignored = minor.map(|minor| minor < NAMES_CHECKED_FROM);
+    let name = |test: fn(&str) -> bool| {
+        Some(Box::new(move |text: &str| if test(text) { Some(true) } else { is_ignored }) as Test)
+    };
     let uuid = |version: &str, variant: &str| {
         matching(&format!("^H{{8}}-?H{{4}}-?{version}H{{3}}-?{variant}H{{3}}-?H{{12}}$").replace('H', "[[:xdigit:]]"))
     };
@@ -38,9 +45,8 @@ pub(in crate::schema) fn test(format: &str) -> Option<Test> {
         "isbn" => plain(|text| checksums::is_isbn10(text) || checksums::is_isbn13(text)),
         "isbn10" => plain(checksums::is_isbn10),
         "isbn13" => plain(checksums::is_isbn13),
-        // By default, servers ignore these two before 1.35. Only a pass holds for every release.
-        "k8slongname" => partial(|text| is_dns_subdomain(text).then_some(true)),
-        "k8sshortname" => partial(|text| (text.len() <= 63 && is_dns_label(text)).then_some(true)),
+        "k8slongname" => name(is_dns_subdomain),
+        "k8sshortname" => name(|text| text.len() <= 63 && is_dns_label(text)),
         "mac" => partial(addresses::is_mac),
         "rgbcolor" => matching(&r"^rgb\(N,N,N\)$".replace('N', r"\s*([1-9]?\d|1\d\d|2[0-4]\d|25[0-5])\s*")),
         "ssn" => matching(r"^\d{3}[- ]\d\d[- ]\d{4}$"),

@@ -15,9 +15,9 @@ use super::types::Type;
 /// Whether a value is valid. `None` if that depends on a format that cannot tell.
 pub(super) type Check = Box<dyn Fn(&Value) -> Option<bool> + Send + Sync>;
 
-/// `None` if `schema` has a keyword or pattern that cannot be evaluated here.
-pub(super) fn compile(schema: &Value) -> Option<Check> {
-    let checks = schema.as_object()?.iter().map(|(keyword, argument)| keyword_check(keyword, argument, schema));
+/// `None` if `schema` has a keyword or pattern that cannot be evaluated here. `minor` is the release of Kubernetes.
+pub(super) fn compile(schema: &Value, minor: Option<u32>) -> Option<Check> {
+    let checks = schema.as_object()?.iter().map(|(keyword, argument)| keyword_check(keyword, argument, schema, minor));
     let checks: Vec<Check> = checks.collect::<Option<_>>()?;
     // Only `nullable` decides about null, except that null fails every enum.
     let takes_null = schema["enum"].is_null();
@@ -25,7 +25,7 @@ pub(super) fn compile(schema: &Value) -> Option<Check> {
 }
 
 /// A keyword ignores values of other types: `minLength` passes every number.
-fn keyword_check(keyword: &str, argument: &Value, schema: &Value) -> Option<Check> {
+fn keyword_check(keyword: &str, argument: &Value, schema: &Value, minor: Option<u32>) -> Option<Check> {
     match keyword {
         "exclusiveMinimum" | "exclusiveMaximum" => check(|_| true),
         "minimum" if schema["exclusiveMinimum"] == true => bound(Value::as_f64, argument, f64::gt),
@@ -59,26 +59,27 @@ fn keyword_check(keyword: &str, argument: &Value, schema: &Value) -> Option<Chec
             let pattern = pattern::compile(argument.as_str()?)?;
             check(move |value| value.as_str().is_none_or(|text| pattern.is_match(text)))
         }
-        "format" => match formats::test(argument.as_str()?) {
+        "format" => match formats::test(argument.as_str()?, minor) {
             Some(is_valid) => partial(move |value| value.as_str().map_or(Some(true), &is_valid)),
             None => check(|_| true),
         },
         "properties" => {
-            let fields = argument.as_object()?.iter().map(|(name, schema)| Some((name.clone(), compile(schema)?)));
+            let fields =
+                argument.as_object()?.iter().map(|(name, schema)| Some((name.clone(), compile(schema, minor)?)));
             let fields: Vec<(String, Check)> = fields.collect::<Option<_>>()?;
             partial(move |value| all(fields.iter().filter_map(|(name, check)| value.get(name).map(check))))
         }
         "items" => {
-            let item = compile(argument)?;
+            let item = compile(argument, minor)?;
             partial(move |value| all(value.as_array().into_iter().flatten().map(&item)))
         }
         "not" => {
-            let excluded = compile(argument)?;
+            let excluded = compile(argument, minor)?;
             partial(move |value| excluded(value).map(|it| !it))
         }
-        "allOf" => branches(argument, |passed, all| passed == all),
-        "anyOf" => branches(argument, |passed, _| passed > 0),
-        "oneOf" => branches(argument, |passed, _| passed == 1),
+        "allOf" => branches(argument, minor, |passed, all| passed == all),
+        "anyOf" => branches(argument, minor, |passed, _| passed > 0),
+        "oneOf" => branches(argument, minor, |passed, _| passed == 1),
         _ => None,
     }
 }
@@ -120,8 +121,8 @@ fn properties(value: &Value) -> Option<f64> {
     Some(value.as_object()?.len() as f64)
 }
 
-fn branches(schemas: &Value, is_enough: fn(usize, usize) -> bool) -> Option<Check> {
-    let branches: Vec<Check> = schemas.as_array()?.iter().map(compile).collect::<Option<_>>()?;
+fn branches(schemas: &Value, minor: Option<u32>, is_enough: fn(usize, usize) -> bool) -> Option<Check> {
+    let branches: Vec<Check> = schemas.as_array()?.iter().map(|it| compile(it, minor)).collect::<Option<_>>()?;
     partial(move |value| {
         let verdicts: Vec<Option<bool>> = branches.iter().map(|branch| branch(value)).collect();
         let count = |wanted| verdicts.iter().filter(|it| **it == wanted).count();

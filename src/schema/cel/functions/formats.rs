@@ -17,7 +17,10 @@ pub(super) const NAMES: &str = "validate format.named format.dns1123Label format
 
 /// Those that a schema can name too.
 static SCHEMA_FORMATS: LazyLock<HashMap<&str, formats::Test>> = LazyLock::new(|| {
-    ["uri", "uuid", "byte", "date", "datetime"].into_iter().filter_map(|it| Some((it, formats::test(it)?))).collect()
+    ["uri", "uuid", "byte", "date", "datetime"]
+        .into_iter()
+        .filter_map(|it| Some((it, formats::test(it, None)?)))
+        .collect()
 });
 
 pub(super) fn call<'v>(call: &Call<'_, 'v>) -> Option<Answer<'v>> {
