@@ -48,12 +48,22 @@ pub(super) async fn search<T>(
 ) -> Result<(Vec<T>, Unsearched), ClusterError> {
     progress.begin("finding dependents", collections.len());
     let (impatient, pick) = (&impatient(cluster), &pick);
-    let list = |collection: Collection| async move {
+    let look_in = move |collection: Collection| async move {
         let mut found = Vec::new();
         let look = |object: &Object| found.extend(pick(&collection, object));
-        let listed = impatient.for_each_object(&collection, Depth::Metadata, look).await;
+        impatient.for_each_object(&collection, Depth::Metadata, look).await.map(|_| found)
+    };
+    let list = move |collection: Collection| async move {
+        let mut found = look_in(collection.clone()).await;
+        // Operators are stopped for this, and their webhooks with them. Most objects need none in the storage version.
+        if found.as_ref().is_err_and(|error| error.kind() != ClusterErrorKind::Forbidden)
+            && let Ok(Some(crd)) = impatient.crd(&collection.resource()).await
+            && let Some(stored) = Collection::of(crd.actual_spec()).filter(|it| it.version != collection.version)
+        {
+            found = look_in(stored).await;
+        }
         progress.advance(1);
-        listed.map(|_| found)
+        found
     };
     let (lists, mut unsearched) = (list_each(cluster, collections, list).await?, Unsearched::default());
     let found = lists.into_iter().filter_map(|(resource, list)| unless_unsearched(&resource, list, &mut unsearched));

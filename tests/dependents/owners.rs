@@ -212,7 +212,7 @@ fn nothing_is_searched_unless_a_version_goes_and_then_only_metadata() {
         it.path.contains("limit=") && it.headers.iter().any(|(_, it)| it.contains("PartialObjectMetadataList"))
     };
     assert!(proxy.count(configmaps) > 0 && proxy.count(|it| configmaps(it) && !is_paged_metadata(it)) == 0);
-    assert_eq!(proxy.count(|it| it.path == "/apis/admissionregistration.k8s.io/v1alpha1"), 1);
+    assert_eq!(proxy.count(|it| it.path == "/apis/admissionregistration.k8s.io/v1"), 1);
 }
 
 #[test]

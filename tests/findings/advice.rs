@@ -144,7 +144,7 @@ fn cel_freezes_objects_until_they_are_corrected() {
 
 #[test]
 fn scope_change_counts_the_objects_and_goes_through_a_backup() {
-    let scene = begin("scope-change");
+    let scene = super::begin_in(Scene::apart(), "scope-change");
     let upgrade = || scene.run_case("apply", "2.0.0", "scope-change/after.yaml");
     let refusal =
         upgrade().refuses("server-rejected").says("1 object (default/one)").says("back them up").says("restore");

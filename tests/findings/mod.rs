@@ -18,7 +18,10 @@ use serde_json::{Value, json};
 
 /// Installs a case's `before.yaml` as release 1.0.0, with its objects.
 fn begin(case: &str) -> Scene<'static> {
-    let scene = Scene::new();
+    begin_in(Scene::new(), case)
+}
+
+fn begin_in(scene: Scene<'static>, case: &str) -> Scene<'static> {
     scene.run_case("apply", "1.0.0", &format!("{case}/before.yaml")).exits(0);
     scene.api.apply_file("owner", &scene.case(&format!("{case}/objects.yaml")));
     scene

@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[tokio::test]
 async fn library_saves_unless_told_not_to_and_restores_on_another_task() {
-    let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
+    let (scene, folder) = (Scene::apart(), tempfile::tempdir().unwrap());
     let installer = installer(&scene).await.allow_field(Rule::DataLoss, &scene.name, ".spec.tint");
     let (wide, narrow) = (scene.widgets("v1*").field("tint"), scene.widgets("v1*"));
     installer.apply(&release(&scene, "1.0.0", &wide)).await.unwrap();

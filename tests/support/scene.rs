@@ -35,7 +35,17 @@ impl Drop for Leftovers {
 impl Scene<'static> {
     #[track_caller]
     pub fn new() -> Self {
-        let scene = Self::on(ControlPlane::shared());
+        Self::sharing(ControlPlane::shared())
+    }
+
+    /// On a server of the caller's file. It keeps tests that must list every kind from those that break one.
+    #[track_caller]
+    pub fn apart() -> Self {
+        Self::sharing(ControlPlane::shared_by(std::panic::Location::caller().file().as_ref()))
+    }
+
+    fn sharing(cluster: &'static ControlPlane) -> Self {
+        let scene = Self::on(cluster);
         Self { leftovers: Some(Leftovers(scene.cluster, scene.group.clone())), ..scene }
     }
 }

@@ -23,7 +23,10 @@ impl ControlPlane {
     /// That of the caller's folder. Suites run in turn, so it stops those of others that no test uses any more.
     #[track_caller]
     pub fn shared() -> &'static Self {
-        let suite = Path::new(Location::caller().file()).parent().unwrap();
+        Self::shared_by(Path::new(Location::caller().file()).parent().unwrap())
+    }
+
+    pub fn shared_by(suite: &'static Path) -> &'static Self {
         let mut slots = BY_SUITE.lock().unwrap();
         let slot = slots.entry(suite).or_default().clone();
         let idle: Vec<_> = slots.extract_if(.., |_, slot| Arc::strong_count(slot) == 1).collect();

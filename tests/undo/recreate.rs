@@ -335,6 +335,30 @@ fn kind_that_hangs_refuses_the_search_for_dependents_and_does_not_use_up_the_tim
 }
 
 #[test]
+fn kind_whose_conversion_webhook_is_stopped_is_searched_and_refuses_only_if_it_has_a_dependent() {
+    let (cluster, webhook) = (ControlPlane::start(), Webhook::renaming_size());
+    let scene = Scene::on(&cluster);
+    let (crd, gadgets) = (scene.widgets("v1*"), scene.gadgets("v1alpha1* v1"));
+    scene.apply("1.0.0", &[&crd, &gadgets.set("spec/conversion", webhook.conversion())]).exits(0);
+    let metadata = json!({"name": "part", "ownerReferences": [reference(&scene.put("v1", "a", &json!({})))]});
+    let api_version = format!("{}/v1alpha1", scene.group);
+    let gadget =
+        scene.api.apply("operator", &json!({"apiVersion": api_version, "kind": "Gadget", "metadata": metadata}));
+    let (folder, path) = (back_up(&scene, &[&crd]), scene.api.path_of(&gadget));
+    scene.api.delete(&(scene.widgets_path("v1") + "/a"));
+    webhook.set_up(false);
+
+    recreate(&scene, &folder).report().refuses("unwritable-objects").says("/part");
+    assert!(scene.stored().is_empty());
+
+    webhook.set_up(true);
+    scene.api.merge(&path, "operator", &json!({"metadata": {"ownerReferences": null}}));
+    webhook.set_up(false);
+    recreate(&scene, &folder).run().exits(0);
+    assert_eq!(scene.stored().len(), 1);
+}
+
+#[test]
 fn user_who_cannot_look_for_dependents_is_refused() {
     let scene = Scene::new();
     let crd = scene.widgets("v1*");

@@ -132,7 +132,7 @@ fn edit_between_the_read_and_the_write_is_kept() {
 
 #[test]
 fn value_that_a_conversion_webhook_dropped_comes_back_after_the_migration_is_rolled_back() {
-    let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
+    let (scene, folder) = (Scene::apart(), tempfile::tempdir().unwrap());
     let webhook = Webhook::start(|request| {
         let mut objects = request["objects"].as_array().unwrap().clone();
         for object in &mut objects {

@@ -127,7 +127,7 @@ fn repair_saves_the_rivals_values_that_it_hides() {
 
 #[test]
 fn controller_that_retries_saves_nothing_again_unless_its_backup_was_cleared() {
-    let (scene, webhook) = (Scene::new(), Webhook::renaming_size());
+    let (scene, webhook) = (Scene::apart(), Webhook::renaming_size());
     scene.apply("1.0.0", &[&scene.widgets("v1alpha1* v1")]).exits(0);
     scene.put("v1alpha1", "a", &json!({"size": 1}));
     webhook.set_up(false);

@@ -29,7 +29,7 @@ impl Lossy {
             }
             json!({"result": {"status": "Success"}, "convertedObjects": objects})
         });
-        let lossy = Self { scene: Scene::new(), webhook, folder: tempfile::tempdir().unwrap() };
+        let lossy = Self { scene: Scene::apart(), webhook, folder: tempfile::tempdir().unwrap() };
         lossy.release("apply", "1.0.0", "v1beta1* v1").run().exits(0);
         let mut widget = lossy.scene.widget("v1beta1", "a", spec);
         widget["status"] = json!({"id": "42", "phase": "Ready"});
@@ -177,7 +177,7 @@ fn more_than_ten_dropped_fields_come_back() {
 
 #[test]
 fn value_that_a_mutating_webhook_replaces_in_real_writes_only_comes_back() {
-    let (scene, folder) = (Scene::new(), tempfile::tempdir().unwrap());
+    let (scene, folder) = (Scene::apart(), tempfile::tempdir().unwrap());
     scene.apply("1.0.0", &[&scene.widgets("v1beta1*").field("tint")]).exits(0);
     scene.put("v1beta1", "a", &json!({"tint": "red"}));
     let webhook = Webhook::start(|request| {

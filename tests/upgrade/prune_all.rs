@@ -8,7 +8,7 @@ const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissio
 
 /// Release 2.0.0 has only widgets, so the gadgets are an orphan.
 fn installed() -> Scene<'static> {
-    let scene = Scene::new();
+    let scene = Scene::apart();
     scene.apply("1.0.0", &[&scene.widgets("v1*"), &scene.gadgets("v1*")]).exits(0);
     scene.apply("2.0.0", &[&scene.widgets("v1*")]).exits(0);
     scene
@@ -151,7 +151,7 @@ fn user_who_cannot_look_for_dependents_is_refused_unless_there_are_no_objects() 
 
 #[test]
 fn a_controller_whose_crds_have_all_gone_still_refuses() {
-    let scene = Scene::new();
+    let scene = Scene::apart();
     let run = scene.release("run", "2.0.0", &[&scene.widgets("v1*")]).flags(Replica::BRISK);
     let replica = Replica::start(run, &scene.cluster.scratch_file("log"));
     replica.wait_until_leading();
