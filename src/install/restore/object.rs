@@ -57,8 +57,8 @@ impl Restorer<'_> {
                     return Ok((saved.name(), events));
                 }
                 Err(error) if error.is_conflict() => continue,
-                // It has been deleted or created since the list.
-                Err(error) if is_listed && matches!(error.status_code(), Some(404 | 409)) => continue,
+                // It has been deleted since the list.
+                Err(error) if is_listed && error.status_code() == Some(404) => continue,
                 Err(error) => error.harm(&[]).ok_or(error)?,
             };
             if matches!(harm, Harm::Invalid(_)) && self.can_excuse() {
