@@ -16,8 +16,9 @@ const FEWEST: f64 = 2.0;
 const LEAST_SERVICE: Duration = Duration::from_millis(3);
 /// This much more than the quickest round trip still counts as the wire's.
 const JITTER: f64 = 1.05;
-/// The share of the latest answer in the average.
-const GAIN: f64 = 0.125;
+/// For about this many round trips an answer counts in the average. One pause of the server makes a whole round of
+/// answers late, and must not outweigh the rounds before it. After a silence, the first slow answer decides alone.
+const MEMORY: u32 = 4;
 
 #[derive(Debug)]
 pub(super) struct Pace {
@@ -27,13 +28,22 @@ pub(super) struct Pace {
     quickest: Option<Duration>,
     /// The average time of an answer beyond the distance.
     service: Duration,
+    /// How many answers that stands for, and when the last came.
+    weight: Option<(f64, Instant)>,
     /// When the next request would leave if all had been evenly spaced.
     schedule: Option<Instant>,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { limit: AT_THE_SERVER as f64, ceiling: MOST, quickest: None, service: LEAST_SERVICE, schedule: None }
+        Self {
+            limit: AT_THE_SERVER as f64,
+            ceiling: MOST,
+            quickest: None,
+            service: LEAST_SERVICE,
+            weight: None,
+            schedule: None,
+        }
     }
 }
 
@@ -56,11 +66,14 @@ impl Pace {
     }
 
     /// The limit rises by one at most, and falls as far as it must.
-    pub fn answered(&mut self, latency: Duration) {
+    pub fn answered(&mut self, latency: Duration, now: Instant) {
         self.quickest = Some(latency.min(self.quickest.unwrap_or(latency)));
         let distance = self.distance();
-        self.service =
-            self.service.mul_f64(1.0 - GAIN) + latency.saturating_sub(distance).max(LEAST_SERVICE).mul_f64(GAIN);
+        let fading = |since| (-now.duration_since(since).div_duration_f64(MEMORY * distance.max(LEAST_SERVICE))).exp();
+        let weight = 1.0 + self.weight.map_or(0.0, |(weight, since)| weight * fading(since));
+        let service = latency.saturating_sub(distance).max(LEAST_SERVICE);
+        self.service = self.service.mul_f64(1.0 - 1.0 / weight) + service.div_f64(weight);
+        self.weight = Some((weight, now));
         self.ceiling = MOST.min(self.ceiling + 1.0 / self.ceiling);
         let wanted = AT_THE_SERVER as f64 * (1.0 + distance.div_duration_f64(self.service));
         self.limit = wanted.min(self.limit + 1.0).min(self.ceiling);
@@ -78,9 +91,15 @@ mod tests {
     use super::*;
 
     impl Pace {
+        /// They come evenly spaced, with the limit in flight.
         fn after(&mut self, answers: usize, milliseconds: u64) -> usize {
-            (0..answers).for_each(|_| self.answered(Duration::from_millis(milliseconds)));
+            let latency = Duration::from_millis(milliseconds);
+            (0..answers).for_each(|_| self.answered(latency, self.in_a_while(latency.div_f64(self.limit))));
             self.limit()
+        }
+
+        fn in_a_while(&self, silence: Duration) -> Instant {
+            self.weight.map_or_else(Instant::now, |(_, last)| last + silence)
         }
     }
 
@@ -100,7 +119,25 @@ mod tests {
     fn first_slow_answers_bring_it_down_and_it_settles_at_four() {
         let mut pace = Pace::default();
         pace.after(100, 60);
-        assert_eq!([1, 3, 100].map(|answers| pace.after(answers, 560)), [7, 5, 4]);
+        assert!(pace.after(20, 560) < 8);
+        assert_eq!(pace.after(100, 560), 4);
+    }
+
+    #[test]
+    fn slow_answer_after_a_silence_brings_it_down_at_once() {
+        let mut pace = Pace::default();
+        pace.after(1000, 60);
+        pace.answered(Duration::from_millis(300), pace.in_a_while(Duration::from_secs(2)));
+        assert_eq!(pace.limit(), 5);
+    }
+
+    #[test]
+    fn one_pause_of_the_server_does_not_bring_it_down_far() {
+        let mut pace = Pace::default();
+        pace.after(1000, 60);
+        let end = pace.in_a_while(Duration::from_millis(40));
+        (60..100).for_each(|latency| pace.answered(Duration::from_millis(latency), end));
+        assert!(pace.limit() > 40, "{}", pace.limit());
     }
 
     #[test]

@@ -110,7 +110,7 @@ mod tests {
     async fn slots_follow_the_pace_unless_their_number_is_fixed() {
         let pace = Arc::<Mutex<Pace>>::default();
         let (paced, fixed) = (Queue::new(None, pace.clone()), Queue::new(Some(3), pace));
-        (0..12).for_each(|_| paced.pace().answered(Duration::from_millis(60)));
+        (0..12).for_each(|_| paced.pace().answered(Duration::from_millis(60), Instant::now()));
         for (queue, expected) in [(&paced, 4), (&paced, 16), (&fixed, 3), (&fixed, 3)] {
             assert_eq!(take_all(queue).await.len(), expected);
         }

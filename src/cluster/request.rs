@@ -224,7 +224,7 @@ impl Cluster {
             Some(error) if error.is_throttling() => self.queue.pace().throttled(),
             // It may have come from a proxy, or from no one.
             Some(error) if error.kind() == ClusterErrorKind::Unavailable || error.status_code().is_none() => {}
-            _ => self.queue.pace().answered(sent.elapsed()),
+            _ => self.queue.pace().answered(sent.elapsed(), Instant::now()),
         }
         Some(result)
     }

@@ -35,8 +35,8 @@ impl Doctor<'_> {
         examination: &mut Examination<'_>,
     ) -> Result<(), ClusterError> {
         // A CRD that has never been served has no objects, and no path at which to ask.
-        let Some(main) = examination.live.spec().access_version().filter(|_| examination.live.is_established).cloned()
-        else {
+        let can_list = examination.live.is_established && examination.obstacle.is_none();
+        let Some(main) = examination.live.spec().access_version().filter(|_| can_list).cloned() else {
             return Ok(());
         };
         let mut result = self.list(cluster, examination, &main).await;

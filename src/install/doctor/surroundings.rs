@@ -12,7 +12,7 @@ use super::Doctor;
 use crate::{
     cluster::{Cluster, ClusterError, ClusterErrorKind},
     install::inventory::deployed_charts,
-    model::{ApiService, Footprint, Live, Policy, Service, ServiceName, Stamps},
+    model::{ApiService, DeployedChart, Footprint, Live, Policy, Service, ServiceName, Stamps},
     rules::{
         doctor::{Examination, Unseen, WebhookConfiguration},
         renamed,
@@ -85,18 +85,23 @@ impl Doctor<'_> {
             };
             examination.resources = self.resources.get_or_init(|| read).await;
         }
-        let footprint = Footprint::of(&examination.live);
+        if !examination.census.objects.is_empty() {
+            examination.namesakes = self.namesakes(cluster, &examination.live).await;
+        }
+    }
+
+    /// Those of Helm's releases, if `live` may have to do with Helm.
+    pub(super) async fn charts(&self, live: &Live) -> &[DeployedChart] {
+        let footprint = Footprint::of(live);
         if footprint.is_from_helm() || footprint.bundle.is_some() {
             let (cluster, crds) = (self.cluster.within(TIME_LIMIT), self.all_crds.iter().map(String::as_str));
             match self.charts.get_or_init(|| deployed_charts(&cluster, crds)).await {
-                Ok(charts) => examination.charts = charts,
+                Ok(charts) => return charts,
                 Err(error) if footprint.is_from_helm() => self.unseen.miss(Unseen::HelmReleases, error),
                 Err(_) => {}
             }
         }
-        if !examination.census.objects.is_empty() {
-            examination.namesakes = self.namesakes(cluster, &examination.live).await;
-        }
+        &[]
     }
 
     /// The CRDs that could have replaced `live`.
