@@ -36,12 +36,9 @@ pub(super) fn run(args: &args::Run, context: &Context) -> Result<Exit> {
     // about 4 MB, and slow work on objects has threads of its own.
     let mut threads = Builder::new_multi_thread();
     threads.worker_threads(bundles.len().min(2) + 1);
-    runtime::block_on(
-        threads.enable_all().build()?,
-        "stopped at once by a second signal; the Lease will expire",
-        async |mut stop| {
-            controller::run(bundles, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
-            Ok(Exit::Done)
-        },
-    )
+    let if_aborted = "stopped at once by a second signal; the Lease will expire";
+    runtime::block_on(threads.enable_all().build()?, if_aborted, async |mut stop| {
+        controller::run(bundles, settings, async { drop(stop.wait_for(|is_set| *is_set).await) }).await?;
+        Ok(Exit::Done)
+    })
 }

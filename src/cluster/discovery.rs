@@ -87,7 +87,8 @@ impl Cluster {
         Ok(index.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version).collect())
     }
 
-    /// Each resource that the garbage collector can collect, at one version. Like it, this skips a group that is down.
+    /// Each resource that the garbage collector can collect, at one version. Like it, this skips a group whose server
+    /// has never answered.
     pub async fn collectable(&self) -> Result<Vec<Collection>, ClusterError> {
         let (index, core) = (Request::get("/apis"), Request::get("/api/v1"));
         let (index, core, known): (Index, List, _) =
