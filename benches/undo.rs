@@ -37,16 +37,36 @@ fn main() {
         scene.release("apply --allow data-loss", "2.0.0", &[&narrow]).arg("--backup").arg(&losses),
     );
 
-    let started = Instant::now();
-    create_many(count, |number| {
-        drop(scene.api.merge(&format!("{path}/w{number}"), "client", &json!({"spec": {"size": 1}})))
-    });
-    let bare = started.elapsed().as_secs_f64();
-    println!("{:<40} {bare:>6.1} s", "one bare patch of each");
+    let bare = |what: &str, send: &(dyn Fn(&str) + Sync)| {
+        let started = Instant::now();
+        create_many(count, |number| send(&format!("{path}/w{number}")));
+        let seconds = started.elapsed().as_secs_f64();
+        println!("{what:<40} {seconds:>6.1} s");
+        seconds
+    };
+    let resize = |object: &str, size: u32| scene.api.merge(object, "client", &json!({"spec": {"size": size}}));
+    let before = bare("one bare patch of each", &|object| drop(resize(object, 1)));
     scene.apply("3.0.0", &[&wide]).exits(0);
     let probe = scene.widget("v1", "probe", &json!({"note": "x"}));
     wait_until("the field", || scene.api.create(&format!("{path}?dryRun=All"), &probe)["spec"]["note"] == "x");
     let restore = show("restore", cluster.cli("restore").arg(&losses));
-    println!("restore takes {:.2} times the bare patches", restore / bare);
     assert!(scene.stored().iter().all(|widget| widget["spec"]["note"].is_string() && widget["spec"]["size"] == 1));
+
+    // The host's speed drifts, so this is timed on both sides of the restore.
+    let patches = (before + bare("one bare patch of each, again", &|object| drop(resize(object, 2)))) / 2.0;
+    let floor = bare("a restore's three requests, bare", &|object| {
+        let patch = json!({"spec": {"size": 3}});
+        assert_eq!(
+            scene.api.call("PATCH", &format!("{object}?dryRun=All"), "application/merge-patch+json", Some(&patch)).0,
+            200
+        );
+        let mut entries = scene.api.merge(object, "restorer", &patch)["metadata"]["managedFields"].take();
+        entries.as_array_mut().unwrap().retain(|it| it["manager"] != "restorer");
+        scene.api.merge(object, "restorer", &json!({"metadata": {"managedFields": entries}}));
+    });
+    println!(
+        "restore takes {:.2} times the bare patches, and its bare requests {:.2}",
+        restore / patches,
+        floor / patches
+    );
 }
