@@ -161,7 +161,8 @@ impl Doctor<'_> {
     async fn examine(&self, cluster: &Cluster, live: &Live) -> Result<Examination<'_>, ClusterError> {
         let mut examination = Examination::new(live, &self.policy, Timestamp::now());
         examination.meet_api_services(&self.api_services);
-        let ((), charts) = try_join(self.examine_objects(cluster, &mut examination), self.charts(live).map(Ok)).await?;
+        let charts = async { Ok(self.charts(live).await) };
+        let ((), charts) = try_join(self.examine_objects(cluster, &mut examination), charts).await?;
         examination.charts = charts;
         for namespace in examination.namespaces() {
             let known = self.namespaces.get_or_init(|| cluster.namespaces()).await;
