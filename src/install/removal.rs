@@ -15,7 +15,8 @@ impl Installer {
     /// [`Rule::DataLoss`](crate::Rule::DataLoss) is allowed, and are backed up first.
     ///
     /// # Errors
-    /// [`Error::Refused`] if a CRD has objects or those own others, is from a newer release, or would be put back by a running controller.
+    /// [`Error::Refused`] if a CRD has objects or those own others, is from a newer release, or would be put back
+    /// by a running controller.
     /// No CRD is deleted after a refusal.
     pub async fn prune_all(&self, bundle: &Bundle) -> Result<Report, Error> {
         let (operation, selection) = (Operation::new(self, bundle), bundle.selection());

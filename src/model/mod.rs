@@ -20,7 +20,10 @@ pub use self::{
     policy::{Rule, UnknownRule},
 };
 pub(crate) use self::{
-    bundle::{Manifest, Release, Selection, check_bundle_name, check_namespace, is_dns_label, is_dns_subdomain},
+    bundle::{
+        Manifest, Release, Selection, check_bundle_name, check_namespace, is_dns_label, is_dns_subdomain,
+        is_short_dns_label,
+    },
     crd::{
         ApiVersion, BUNDLE_LABEL, CHECKPOINT_ANNOTATION, CLIENT_CONFIG, Checkpoint, DIGEST_ANNOTATION, Definition,
         FIELD_MANAGER, FieldPath, Footprint, KEY_PREFIX, LAST_APPLIED, Live, Milestone, Owners, Ownership,

@@ -155,11 +155,12 @@ pub(crate) fn is_dns_subdomain(name: &str) -> bool {
 
 /// The error is advice.
 pub(crate) fn check_namespace(name: &str) -> Result<(), &'static str> {
-    if name.len() <= 63 && is_dns_label(name) {
-        Ok(())
-    } else {
-        Err("use at most 63 lower-case letters, digits and '-'")
-    }
+    if is_short_dns_label(name) { Ok(()) } else { Err("use at most 63 lower-case letters, digits and '-'") }
+}
+
+/// With the limit that holds for a label by itself, and not inside a subdomain.
+pub(crate) fn is_short_dns_label(label: &str) -> bool {
+    label.len() <= 63 && is_dns_label(label)
 }
 
 pub(crate) fn is_dns_label(label: &str) -> bool {

@@ -14,7 +14,7 @@ pub use self::{
     moves::Move,
 };
 pub(crate) use self::{
-    identity::{check_bundle_name, check_namespace, is_dns_label, is_dns_subdomain},
+    identity::{check_bundle_name, check_namespace, is_dns_label, is_dns_subdomain, is_short_dns_label},
     release::Release,
     selection::Selection,
 };

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use k8s_openapi::jiff::civil::Date;
 
 use super::{addresses, checksums, pattern, url};
-use crate::model::{is_dns_label, is_dns_subdomain, units};
+use crate::model::{is_dns_subdomain, is_short_dns_label, units};
 
 /// Whether a string has a format. `None` if that is not known here, or depends on the server's release.
 pub(in crate::schema) type Test = Box<dyn Fn(&str) -> Option<bool> + Send + Sync>;
@@ -46,7 +46,7 @@ pub(in crate::schema) fn test(format: &str, minor: Option<u32>) -> Option<Test> 
         "isbn10" => plain(checksums::is_isbn10),
         "isbn13" => plain(checksums::is_isbn13),
         "k8slongname" => name(is_dns_subdomain),
-        "k8sshortname" => name(|text| text.len() <= 63 && is_dns_label(text)),
+        "k8sshortname" => name(is_short_dns_label),
         "mac" => partial(addresses::is_mac),
         "rgbcolor" => matching(&r"^rgb\(N,N,N\)$".replace('N', r"\s*([1-9]?\d|1\d\d|2[0-4]\d|25[0-5])\s*")),
         "ssn" => matching(r"^\d{3}[- ]\d\d[- ]\d{4}$"),

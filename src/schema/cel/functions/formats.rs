@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use super::{Answer, Argument, Call, Scalar, boxed, optional};
 use crate::{
-    model::{is_dns_label, is_dns_subdomain},
+    model::{is_dns_subdomain, is_short_dns_label},
     schema::{
         cel::values::Complaints,
         validation::{formats, url::consists_of},
@@ -49,10 +49,9 @@ fn is_valid(format: &str, text: &str) -> Option<bool> {
             None => is_valid(format, text),
         };
     }
-    let is_label = || text.len() <= 63 && is_dns_label(text);
     Some(match format {
-        "dns1123Label" => is_label(),
-        "dns1035Label" => is_label() && text.starts_with(|it: char| it.is_ascii_lowercase()),
+        "dns1123Label" => is_short_dns_label(text),
+        "dns1035Label" => is_short_dns_label(text) && text.starts_with(|it: char| it.is_ascii_lowercase()),
         "dns1123Subdomain" => is_dns_subdomain(text),
         "labelValue" => text.is_empty() || is_label_name(text),
         "qualifiedName" => match text.split_once('/') {
