@@ -1,17 +1,15 @@
 //! Requests about CustomResourceDefinitions.
 
-use std::collections::HashMap;
-
 use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, ClusterError, Collection, Page, WriteMode,
+    Cluster, ClusterError, Page, WriteMode,
     request::{APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, Request, escape},
 };
 use crate::{
-    model::{ApiVersion, BUNDLE_LABEL, Depth, Live, Object, to_json},
+    model::{ApiVersion, BUNDLE_LABEL, Live, Object, to_json},
     run::Permit,
 };
 
@@ -34,7 +32,7 @@ impl Cluster {
     }
 
     /// From the server's cache, which spares it decoding the schemas. It may be a moment behind.
-    pub async fn cached_crd(&self, name: &str) -> Result<Option<Live>, ClusterError> {
+    pub(super) async fn cached_crd(&self, name: &str) -> Result<Option<Live>, ClusterError> {
         self.find_crd(name, Request::get(path(name)).query("resourceVersion", "0")).await
     }
 
@@ -44,34 +42,26 @@ impl Cluster {
         Ok(self.fetch::<Page>(&request.query("resourceVersion", "0").answer_at_most(max_bytes)).await?.items)
     }
 
-    /// The latest resourceVersion of every CRD, by name. `None` if the cluster has more than `at_most`.
-    pub async fn crd_resource_versions(&self, at_most: usize) -> Result<Option<HashMap<String, String>>, ClusterError> {
-        let crds = Collection::crds();
-        let (mut found, mut pages) = (HashMap::new(), self.objects(&crds, Depth::Metadata));
-        while let Some(page) = pages.next().await? {
-            found.extend(page.items.iter().map(|crd| (crd.name().name, crd.resource_version().to_owned())));
-            if found.len().saturating_add(page.remaining()) > at_most {
-                return Ok(None);
-            }
-        }
-        Ok(Some(found))
-    }
-
     /// The names of all CRDs. A table is the smallest form that the server offers.
     pub async fn crd_names(&self) -> Result<Vec<String>, ClusterError> {
         self.names(|request| request.query("limit", "500")).await
     }
 
     pub async fn crd_names_in_bundle(&self, bundle: &str) -> Result<Vec<String>, ClusterError> {
+        let selector = format!("{BUNDLE_LABEL}={bundle}");
+        self.names(|request| request.query("labelSelector", &selector).query("limit", "500")).await
+    }
+
+    pub async fn cached_crd_names_in_bundle(&self, bundle: &str) -> Result<Vec<String>, ClusterError> {
         self.cached_crd_names(&format!("{BUNDLE_LABEL}={bundle}")).await
     }
 
-    pub async fn crd_names_in_no_bundle(&self) -> Result<Vec<String>, ClusterError> {
+    pub async fn cached_crd_names_in_no_bundle(&self) -> Result<Vec<String>, ClusterError> {
         self.cached_crd_names(&format!("!{BUNDLE_LABEL}")).await
     }
 
-    /// From the server's cache, which spares it decoding every schema in etcd. Good enough for a report.
-    pub async fn cached_crd_names(&self, selector: &str) -> Result<Vec<String>, ClusterError> {
+    /// From the server's cache, which spares an older one decoding every schema in etcd. Good enough for a hint.
+    async fn cached_crd_names(&self, selector: &str) -> Result<Vec<String>, ClusterError> {
         self.names(|request| request.query("labelSelector", selector).query("resourceVersion", "0")).await
     }
 

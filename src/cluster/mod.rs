@@ -10,6 +10,7 @@ mod discovery;
 mod error;
 mod events;
 mod hearsay;
+mod index;
 mod inventory;
 mod lease;
 mod metrics;
@@ -38,6 +39,7 @@ use std::{
 pub(crate) use connect::{ConnectError, Target};
 pub use error::{ClusterError, ClusterErrorKind};
 pub(crate) use events::Event;
+pub(crate) use index::CrdIndex;
 pub(crate) use lease::{Lease, lease_duration};
 pub(crate) use metrics::OpenWatches;
 pub(crate) use objects::Collection;

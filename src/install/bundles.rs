@@ -97,7 +97,7 @@ impl Installer {
             return;
         }
         let cluster = self.cluster_for_a_call().within(Duration::from_secs(5));
-        let unstamped = cluster.crd_names_in_no_bundle().await.unwrap_or_default();
+        let unstamped = cluster.cached_crd_names_in_no_bundle().await.unwrap_or_default();
         // Bundles can share a group, and a CRD that one of them has was not left behind by another.
         let claimed: HashSet<&str> = bundles.iter().flat_map(|bundle| bundle.all_crd_names()).collect();
         for (report, bundle) in reports.iter_mut().zip(bundles).filter(|(report, _)| is_due(report)) {

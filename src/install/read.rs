@@ -1,13 +1,13 @@
 //! Reads the CRDs of a run, and the bundle's orphans.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use futures::future::{OptionFuture, join};
 
 use super::{Operation, operation::PACED, scan::count_objects};
 use crate::{
-    cluster::ClusterError,
-    model::{Live, Object},
+    cluster::{ClusterError, CrdIndex},
+    model::Live,
     run::{Fact, Mode, Outcome},
 };
 
@@ -18,13 +18,6 @@ const MIN_FOR_AN_INDEX: usize = 50;
 const INDEX_LIMIT: Duration = Duration::from_secs(10);
 /// Of the bundle's schemas. A list from the cache cannot be had in pages, so a larger bundle is read CRD by CRD.
 const MAX_BYTES_IN_A_LIST: usize = 4 << 20;
-
-struct Index {
-    /// Of each CRD in the cluster.
-    resource_versions: HashMap<String, String>,
-    /// Copies of some, which may be behind.
-    cached: HashMap<String, Object>,
-}
 
 impl Operation<'_> {
     pub async fn read(&self, crds: &[&str], with_orphans: bool, attempt: u32, mode: &Mode) -> Vec<Fact> {
@@ -68,7 +61,7 @@ impl Operation<'_> {
     }
 
     /// Only where `crds` are many, and most of the cluster's: an older server decodes every CRD to list their metadata.
-    async fn index_for(&self, crds: &[&str]) -> Option<Index> {
+    async fn index_for(&self, crds: &[&str]) -> Option<CrdIndex> {
         if crds.len() < MIN_FOR_AN_INDEX {
             return None;
         }
@@ -78,28 +71,16 @@ impl Operation<'_> {
         let bytes: usize = versions.filter_map(|it| Some(it.schema.as_ref()?.text().len())).sum();
         let copies = cluster.cached_crds_in_bundle(&self.bundle.id().name, 2 * MAX_BYTES_IN_A_LIST);
         let copies = OptionFuture::from((bytes <= MAX_BYTES_IN_A_LIST).then_some(copies));
-        let (resource_versions, copies) = join(cluster.crd_resource_versions(2 * crds.len()), copies).await;
-        let cached = copies.into_iter().flatten().flatten().map(|crd| (crd.name().name, crd)).collect();
-        Some(Index { resource_versions: resource_versions.ok()??, cached })
+        let (index, copies) = join(cluster.crd_index(2 * crds.len()), copies).await;
+        Some(index.ok()??.with_copies(copies.and_then(Result::ok).unwrap_or_default()))
     }
 
-    /// The server's cache may be behind, so its copy counts only if it is the one that the index names.
-    async fn latest(&self, crd: &str, index: Option<&Index>) -> Result<Option<Live>, ClusterError> {
-        if let Some(index) = index {
-            let Some(listed) = index.resource_versions.get(crd) else { return Ok(None) };
-            let cached = match index.cached.get(crd) {
-                Some(copy) => Live::parse(copy.text().as_bytes()).ok(),
-                None => self.cluster.cached_crd(crd).await?,
-            };
-            if let Some(cached) = cached.filter(|it| it.resource_version == *listed) {
-                return Ok(Some(cached));
-            }
-        }
-        self.cluster.crd(crd).await
-    }
-
-    async fn read_one(&self, crd: &str, index: Option<&Index>, mode: &Mode) -> Result<Fact, ClusterError> {
-        let mut live = match self.latest(crd, index).await? {
+    async fn read_one(&self, crd: &str, index: Option<&CrdIndex>, mode: &Mode) -> Result<Fact, ClusterError> {
+        let found = match index {
+            Some(index) => self.cluster.indexed_crd(crd, index).await?,
+            None => self.cluster.crd(crd).await?,
+        };
+        let mut live = match found {
             Some(live) => Some(self.without_deleted_migration(self.shrink(live)).await),
             None => None,
         };
@@ -116,7 +97,8 @@ impl Operation<'_> {
     }
 
     async fn orphans(&self, counts_objects: bool) -> Vec<Option<Fact>> {
-        let mut names = self.or_abort(vec![self.cluster.crd_names_in_bundle(&self.bundle.id().name)]).await.concat();
+        let bundle = &self.bundle.id().name;
+        let mut names = self.or_abort(vec![self.cluster.cached_crd_names_in_bundle(bundle)]).await.concat();
         names.retain(|name| self.bundle.has_dropped(name));
         self.or_abort(names.iter().map(|name| self.orphan(name, counts_objects)).collect()).await
     }

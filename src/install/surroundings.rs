@@ -76,7 +76,7 @@ impl Operation<'_> {
         let orphans = read.iter().filter(|fact| matches!(fact.outcome, Outcome::Orphan { .. }));
         let mut left: Vec<(&str, Live)> = orphans.filter_map(|it| Some((&*it.crd, it.live.clone()?))).collect();
         let created: Vec<&str> = own.iter().filter(|(_, live)| live.is_none()).map(|(it, _)| it.name()).collect();
-        let unstamped = if created.is_empty() { Ok(Vec::new()) } else { cluster.crd_names_in_no_bundle().await };
+        let unstamped = if created.is_empty() { Ok(Vec::new()) } else { cluster.cached_crd_names_in_no_bundle().await };
         for old in unstamped.iter().flatten().filter(|old| self.bundle.manifest(old).is_none()) {
             if let Some(new) = created.iter().find(|new| renamed::is_move_to_own_domain(old, new)) {
                 left.extend(cluster.crd(old).await.ok().flatten().map(|live| (*new, live)));

@@ -5,6 +5,22 @@ use serde_json::{Value, json};
 use super::*;
 
 #[test]
+fn crd_that_the_servers_cache_lacks_or_has_as_it_was_is_examined_as_it_is() {
+    let scene = Scene::new();
+    install(&scene, &scene.widgets("v1*"));
+    let (proxy, before) = (scene.proxy(), scene.api.crd(&scene.name));
+    for crd in [scene.widgets("v1*"), scene.gadgets("v1*")] {
+        scene.api.apply("installer", &crd.set("spec/versions/0/served", false.into()).0);
+    }
+    proxy.cache_only(vec![before]);
+
+    let crds = doctor(&scene, "").kubeconfig(&proxy.kubeconfig).report().crds();
+
+    assert_eq!(crds.len(), 2);
+    assert!(crds.iter().all(|crd| crd["health"] != "healthy"), "{crds:?}");
+}
+
+#[test]
 fn it_sends_only_gets_and_a_crd_that_it_may_not_read_is_unchecked() {
     let scene = Scene::new();
     [scene.widgets("v1*"), scene.gadgets("v1*")].iter().for_each(|crd| install(&scene, crd));

@@ -80,16 +80,10 @@ fn large_bundle_is_installed_and_checked_with_few_requests_and_never_from_a_stal
     assert_eq!(proxy.count(reads_a_crd), 0);
     assert_eq!(proxy.count(|request| request.path.starts_with("/apis/g")), 0);
 
-    // The cache still has one CRD as it was before an edit, and has not yet heard of another.
-    let (edited, unheard_of) = (crds[0].name(), crds[1].name());
-    let stale = json!({"metadata": {}, "items": [scene.api.crd(&edited)]}).to_string();
+    // The cache still has one CRD as it was before an edit, and has not yet heard of the others.
+    let edited = crds[0].name();
+    proxy.cache_only(vec![scene.api.crd(&edited)]);
     scene.api.apply("rival", &crds[0].clone().field("tint").0);
-    let absent = json!({"kind": "Status", "code": 404, "reason": "NotFound", "details": {"name": unheard_of}});
-    let cached = format!("{}?resourceVersion=0", crd_path(&unheard_of));
-    proxy.intercept(move |request| match &request.path {
-        path if path.contains("definitions?labelSelector") => Some(Fault::Answer(200, stale.clone())),
-        path => (*path == cached).then(|| Fault::Answer(404, absent.to_string())),
-    });
 
     let actions = through(&proxy, &scene, "apply", &crds).exits(0).actions();
 

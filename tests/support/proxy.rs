@@ -12,7 +12,7 @@ use std::{
     thread,
 };
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Api, ApiServer, Request,
@@ -121,6 +121,23 @@ impl Proxy {
                 act(request);
             }
             None
+        });
+    }
+
+    /// Imitates a server whose cache is behind, and has no CRDs but these.
+    #[track_caller]
+    pub fn cache_only(&self, crds: Vec<Value>) {
+        self.set_rule(move |request, has_fired| {
+            let (_, rest) = request.path.split_once("/customresourcedefinitions")?;
+            has_fired.store(true, Ordering::SeqCst);
+            let (path, _) = rest.split_once('?').filter(|(_, query)| query.contains("resourceVersion=0"))?;
+            let Some(name) = path.strip_prefix('/') else {
+                let rows: Vec<Value> = crds.iter().map(|crd| json!({"cells": [crd["metadata"]["name"]]})).collect();
+                return Some(Fault::Answer(200, json!({"metadata": {}, "items": crds, "rows": rows}).to_string()));
+            };
+            let absent = json!({"kind": "Status", "code": 404, "reason": "NotFound", "details": {"name": name}});
+            let copy = crds.iter().find(|crd| crd["metadata"]["name"] == name);
+            Some(copy.map_or(Fault::Answer(404, absent.to_string()), |crd| Fault::Answer(200, crd.to_string())))
         });
     }
 

@@ -56,6 +56,15 @@ fn the_crds_guards_and_lease_go_once_the_controller_has_stopped_and_another_bund
 }
 
 #[test]
+fn crd_that_the_servers_cache_lacks_goes_too() {
+    let scene = installed();
+    let proxy = scene.proxy();
+    proxy.cache_only(vec![scene.api.crd(&scene.name)]);
+
+    scene.cli("prune --all", "").kubeconfig(&proxy.kubeconfig).report().exits(0).does("pruned pruned");
+}
+
+#[test]
 fn objects_go_only_if_that_is_allowed_and_the_backup_brings_them_back() {
     let scene = installed();
     scene.put("v1", "a", &json!({"size": 1}));

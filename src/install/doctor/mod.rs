@@ -20,7 +20,7 @@ use tokio::{
 use self::surroundings::{Everywhere, Gaps};
 use super::{Error, Installer, references, scan::record_watches};
 use crate::{
-    cluster::{Cluster, ClusterError, ClusterErrorKind, OpenWatches, Queue},
+    cluster::{Cluster, ClusterError, ClusterErrorKind, CrdIndex, OpenWatches, Queue},
     model::{
         ApiService, DeployedChart, Live, Policy, ResourceNames, Retirement, Selection, Service, ServiceName, group,
         permissions,
@@ -43,7 +43,7 @@ struct Doctor<'a> {
     installer: &'a Installer,
     policy: Policy,
     cluster: Cluster,
-    all_crds: &'a [String],
+    index: &'a CrdIndex,
     turns: Queue,
     /// For the CRDs whose objects fill more than a first page, since each then holds large ones in memory.
     long_lists: Semaphore,
@@ -62,21 +62,22 @@ struct Doctor<'a> {
 
 pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnosis, Error> {
     let (cluster, policy) = (installer.cluster_for_a_call(), &installer.options.policy);
-    let (names, everywhere) = (cluster.cached_crd_names(""), Everywhere::read(cluster.quiet(), policy).map(Ok));
-    let (all_crds, Everywhere { minor, api_services, admission, unseen }) =
-        try_join(names, everywhere).await.map_err(|error| match error.kind() {
+    let (index, everywhere) = (cluster.crd_index(usize::MAX), Everywhere::read(cluster.quiet(), policy).map(Ok));
+    let (index, Everywhere { minor, api_services, admission, unseen }) =
+        try_join(index, everywhere).await.map_err(|error| match error.kind() {
             ClusterErrorKind::Forbidden => Error::forbidden(&permissions::to_read()),
             _ => error.into(),
         })?;
+    let index = index.unwrap_or_default();
     let selection = Selection { include: globs.iter().map(|&glob| glob.to_owned()).collect(), ..Selection::default() };
     if !globs.is_empty() {
-        selection.check(&all_crds.iter().map(String::as_str).collect::<Vec<_>>()).map_err(Error::Globs)?;
+        selection.check(&index.names().collect::<Vec<_>>()).map_err(Error::Globs)?;
     }
     let doctor = Doctor {
         installer,
         policy: policy.on_release(minor),
         cluster: cluster.quiet(),
-        all_crds: &all_crds,
+        index: &index,
         turns: cluster.new_queue(installer.options.concurrency),
         long_lists: Semaphore::new(cluster.concurrency_after(0)),
         services: Mutex::default(),
@@ -89,7 +90,7 @@ pub(super) async fn run(installer: &Installer, globs: &[&str]) -> Result<Diagnos
         charts: OnceCell::new(),
         unseen,
     };
-    let visits: Vec<_> = all_crds.iter().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();
+    let visits: Vec<_> = index.names().filter(|name| selection.chooses(name)).map(|it| doctor.visit(it)).collect();
     installer.progress.begin("examining", visits.len());
     let at_once = MAX_UNDER_WAY.max(cluster.concurrency());
     let (mut visits, mut crds) = (stream::iter(visits).buffer_unordered(at_once), Vec::new());
@@ -135,7 +136,7 @@ impl Doctor<'_> {
         let mut turn = Some(self.turns.enter().await);
         // With a queue of its own, its requests wait behind no other CRD's webhook.
         let cluster = self.cluster.with_concurrency(1);
-        let (mut now, mut attempts) = (cluster.cached_crd(name).await?, 1);
+        let (mut now, mut attempts) = (cluster.indexed_crd(name, self.index).await?, 1);
         while let Some(live) = now {
             let mut work = pin!(self.examine(&cluster, &live));
             let examination = match timeout(TURN, &mut work).await {
@@ -149,7 +150,7 @@ impl Doctor<'_> {
             if health.health == Health::Healthy || attempts == MAX_ATTEMPTS {
                 return Ok(Some(health));
             }
-            // The cache may have been behind, or a request may have failed only because the CRD was changing.
+            // A request may have failed only because the CRD was changing.
             (now, attempts) = (cluster.crd(name).await?, attempts + 1);
             if now.as_ref().is_some_and(|now| now.resource_version == live.resource_version) {
                 return Ok(Some(health));
@@ -186,7 +187,7 @@ impl Doctor<'_> {
         Ok(examination)
     }
 
-    fn others_in_group(&self, crd: &str) -> Vec<&String> {
-        self.all_crds.iter().filter(|other| *other != crd && group(other) == group(crd)).collect()
+    fn others_in_group(&self, crd: &str) -> Vec<&str> {
+        self.index.names().filter(|other| *other != crd && group(other) == group(crd)).collect()
     }
 }

@@ -94,7 +94,7 @@ impl Doctor<'_> {
     pub(super) async fn charts(&self, live: &Live) -> &[DeployedChart] {
         let footprint = Footprint::of(live);
         if footprint.is_from_helm() || footprint.bundle.is_some() {
-            let (cluster, crds) = (self.cluster.within(TIME_LIMIT), self.all_crds.iter().map(String::as_str));
+            let (cluster, crds) = (self.cluster.within(TIME_LIMIT), self.index.names());
             match self.charts.get_or_init(|| deployed_charts(&cluster, crds)).await {
                 Ok(charts) => return charts,
                 Err(error) if footprint.is_from_helm() => self.unseen.miss(Unseen::HelmReleases, error),
@@ -106,16 +106,16 @@ impl Doctor<'_> {
 
     /// The CRDs that could have replaced `live`.
     async fn namesakes(&self, cluster: &Cluster, live: &Live) -> Vec<Live> {
-        let mut names: Vec<&String> =
-            self.all_crds.iter().filter(|it| renamed::are_namesakes(live.name(), it)).collect();
+        let mut names: Vec<&str> =
+            self.index.names().filter(|it| renamed::are_namesakes(live.name(), it)).collect();
         let in_bundle = match Stamps::of(&live.definition).bundle.filter(|_| !names.is_empty()) {
             Some(bundle) => cluster.crd_names_in_bundle(bundle).await.unwrap_or_default(),
             None => Vec::new(),
         };
-        names.retain(|it| in_bundle.contains(it) || renamed::is_move_to_own_domain(live.name(), it));
+        names.retain(|it| in_bundle.iter().any(|name| name == it) || renamed::is_move_to_own_domain(live.name(), it));
         let mut found = Vec::new();
         for name in names {
-            found.extend(cluster.cached_crd(name).await.ok().flatten().map(Live::without_schemas));
+            found.extend(cluster.indexed_crd(name, self.index).await.ok().flatten().map(Live::without_schemas));
         }
         found
     }
