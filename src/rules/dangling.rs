@@ -42,7 +42,7 @@ pub(crate) fn findings(spec: &Spec) -> Vec<Finding> {
 }
 
 pub(super) fn is_about(finding: &Finding, pointer: &Pointer) -> bool {
-    matches!(&finding.cause, super::Cause::Dangling(it) if it.pointer == *pointer)
+    matches!(&*finding.cause, super::Cause::Dangling(it) if it.pointer == *pointer)
 }
 
 fn pointers(version: &Version) -> Vec<(Pointer, &str)> {

@@ -1,5 +1,7 @@
 //! One thing that a rule found, and how severe the user's policy makes it.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::{Cause, doctor::Remedy};
@@ -23,12 +25,13 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Finding {
     pub rule: Rule,
-    pub cause: Cause,
+    /// Shared, since a release can have tens of thousands of findings, and each is copied on its way to a report.
+    pub cause: Arc<Cause>,
     pub severity: Severity,
     pub path: Option<String>,
     pub objects: Objects,
     /// From `doctor`: what mends it.
-    pub remedy: Option<Remedy>,
+    pub remedy: Option<Box<Remedy>>,
     pub is_allowed: bool,
     /// Whether no object or client is known to be hit, so that people need not read it.
     pub is_minor: bool,
@@ -41,7 +44,7 @@ impl Finding {
         let warns = matches!(rule.kind(), RuleKind::Warning | RuleKind::Notice);
         Self {
             rule,
-            cause: cause.into(),
+            cause: Arc::new(cause.into()),
             severity: if warns { Severity::Warning } else { Severity::Error },
             path: None,
             objects: Objects::default(),
@@ -70,7 +73,7 @@ impl Finding {
     }
 
     pub fn fixed_by(self, remedy: impl Into<Option<Remedy>>) -> Self {
-        Self { remedy: remedy.into(), ..self }
+        Self { remedy: remedy.into().map(Box::new), ..self }
     }
 
     pub fn notice(self) -> Self {

@@ -47,7 +47,9 @@ pub(crate) use widen::{
     without_defaults_at, without_validation,
 };
 
-use crate::model::{ApiVersion, Spec};
+use std::sync::Arc;
+
+use crate::model::{ApiVersion, Spec, Version};
 use node::Node;
 use path::Segment;
 
@@ -57,8 +59,8 @@ pub(crate) struct Side<'a>(pub &'a Spec, pub &'a ApiVersion);
 
 impl Side<'_> {
     /// Null if there is no such version.
-    fn schema(self) -> serde_json::Value {
-        self.0.version(self.1).map(|version| version.open_api_schema()).unwrap_or_default()
+    fn schema(self) -> Arc<serde_json::Value> {
+        self.0.version(self.1).map(Version::shared_schema).unwrap_or_default()
     }
 }
 

@@ -60,7 +60,7 @@ impl fmt::Display for NumberFormat {
 pub(crate) fn unfit_bounds(version: &Version) -> Vec<UnfitBound> {
     let mut found = Vec::new();
     if version.schema.as_ref().is_some_and(|it| LARGE_BOUND.as_ref().is_none_or(|large| large.is_match(it.text()))) {
-        search(Path::default(), Node::root(&version.open_api_schema(), true), &mut found);
+        search(Path::default(), Node::root(&version.shared_schema(), true), &mut found);
     }
     found
 }

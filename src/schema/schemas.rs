@@ -1,6 +1,6 @@
 //! The two whole schemas of a comparison, for questions that a single change cannot answer.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
@@ -8,8 +8,8 @@ use super::{Node, Path, Segment, Side, defaulted, successor::Leads, types::Type}
 use crate::model::Version;
 
 pub(crate) struct Schemas {
-    pub(super) old: Value,
-    pub(super) new: Value,
+    pub(super) old: Arc<Value>,
+    pub(super) new: Arc<Value>,
     pub(super) prunes: [bool; 2],
     /// The `apiVersion` of the new schema.
     pub(super) api_version: String,

@@ -1,7 +1,10 @@
 //! Guesses which new field a dropped one has become. A wrong guess sends values to a field that means something else,
 //! so it takes good evidence.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use serde_json::{Map, Value};
 
@@ -18,7 +21,7 @@ pub(super) struct Leads {
     /// The new fields, by the `outline` of their names.
     added: HashMap<String, Vec<Path>>,
     /// Of every version.
-    schemas: Vec<Value>,
+    schemas: Vec<Arc<Value>>,
 }
 
 impl Leads {
@@ -28,7 +31,7 @@ impl Leads {
         for path in paths {
             added.entry(path.split_field().map(|(_, name)| outline(name)).unwrap_or_default()).or_default().push(path);
         }
-        Self { added, schemas: schemas.versions.iter().map(|version| version.open_api_schema()).collect() }
+        Self { added, schemas: schemas.versions.iter().map(|version| version.shared_schema()).collect() }
     }
 
     /// At least all those whose name `is_respelt` from `name`.

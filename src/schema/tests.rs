@@ -9,8 +9,8 @@ use super::{Candidate, Detector, Effect, Impact, Node, Path, SchemaChange, Schem
 fn schemas(old: &Value, new: &Value) -> Schemas {
     let [old, new] = [old, new].map(|field| json!({"type": "object", "properties": {"f": field}}));
     Schemas {
-        old,
-        new,
+        old: old.into(),
+        new: new.into(),
         prunes: [true; 2],
         api_version: "example.com/v1".into(),
         versions: Vec::new(),

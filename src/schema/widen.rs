@@ -1,6 +1,6 @@
 //! Makes a schema keep every value that other schemas keep.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jsonptr::Token;
 use serde_json::{Value, json};
@@ -137,7 +137,7 @@ pub fn validation_rules(side: Side<'_>) -> Vec<(String, Option<String>)> {
         children(schema).for_each(|child| collect(child, found));
     }
     let mut found = Vec::new();
-    collect(&mut side.schema(), &mut found);
+    collect(Arc::make_mut(&mut side.schema()), &mut found);
     found
 }
 

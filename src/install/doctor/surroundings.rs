@@ -106,8 +106,7 @@ impl Doctor<'_> {
 
     /// The CRDs that could have replaced `live`.
     async fn namesakes(&self, cluster: &Cluster, live: &Live) -> Vec<Live> {
-        let mut names: Vec<&str> =
-            self.index.names().filter(|it| renamed::are_namesakes(live.name(), it)).collect();
+        let mut names: Vec<&str> = self.index.names().filter(|it| renamed::are_namesakes(live.name(), it)).collect();
         let in_bundle = match Stamps::of(&live.definition).bundle.filter(|_| !names.is_empty()) {
             Some(bundle) => cluster.crd_names_in_bundle(bundle).await.unwrap_or_default(),
             None => Vec::new(),

@@ -11,6 +11,7 @@ mod normalise;
 mod overtaken;
 mod ownership;
 mod probe_record;
+mod schema;
 mod spec;
 mod stamps;
 mod webhook;

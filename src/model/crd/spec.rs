@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Map, Value, json};
 
-use super::{ApiVersion, normalise};
+use super::{ApiVersion, normalise, schema::Schema};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Spec {
@@ -25,10 +25,6 @@ pub(crate) struct Version {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<Schema>,
 }
-
-/// A version's `schema` field, as compact JSON with sorted keys.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Schema(Arc<RawValue>);
 
 impl Spec {
     /// Normalises `spec`. The error says which field has the wrong shape.
@@ -149,41 +145,17 @@ impl Version {
     }
 
     pub fn with_schema(self, open_api_schema: Value) -> Self {
-        Self { schema: Schema::new(json!({"openAPIV3Schema": open_api_schema})).ok(), ..self }
+        Self { schema: Schema::of(open_api_schema).ok(), ..self }
     }
 
     /// The OpenAPI schema, parsed afresh; null if there is none.
     pub fn open_api_schema(&self) -> Value {
-        let mut schema = self.schema.as_ref().map(Schema::parse).unwrap_or_default();
-        schema.get_mut("openAPIV3Schema").map(Value::take).unwrap_or_default()
-    }
-}
-
-impl Schema {
-    fn new(mut schema: Value) -> serde_json::Result<Self> {
-        schema.sort_all_objects();
-        serde_json::value::to_raw_value(&schema).map(|text| Self(text.into()))
+        self.schema.as_ref().map(Schema::open_api).unwrap_or_default()
     }
 
-    pub fn text(&self) -> &str {
-        self.0.get()
-    }
-
-    fn parse(&self) -> Value {
-        // The text was written from a value, no deeper than a parser has already accepted.
-        serde_json::from_str(self.text()).unwrap_or_default()
-    }
-
-    fn as_stored(&self) -> Value {
-        let mut schema = self.parse();
-        normalise::round_bounds(&mut schema);
-        schema
-    }
-}
-
-impl PartialEq for Schema {
-    fn eq(&self, other: &Self) -> bool {
-        self.text() == other.text() || self.as_stored() == other.as_stored()
+    /// The same, for reading. All who hold it at one time have one copy.
+    pub fn shared_schema(&self) -> Arc<Value> {
+        self.schema.as_ref().map(Schema::shared).unwrap_or_default()
     }
 }
 

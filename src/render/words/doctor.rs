@@ -36,7 +36,7 @@ impl Voice {
 
 impl Scope<'_> {
     pub(super) fn ailment(&self, cause: &Ailment) -> String {
-        let (objects, remedy, caveat) = (self.objects(), self.finding.remedy.as_ref(), self.caveat());
+        let (objects, remedy, caveat) = (self.objects(), self.finding.remedy.as_deref(), self.caveat());
         match cause {
             Ailment::Unchecked(why) => self.unchecked(why),
             Ailment::Unlisted(error) => {
@@ -269,7 +269,7 @@ impl Scope<'_> {
             Reliance::Possible => "Requests that need a conversion would fail",
             Reliance::None => "No request needs a conversion today",
         };
-        let advice = match &self.finding.remedy {
+        let advice = match self.finding.remedy.as_deref() {
             _ if !redefined.is_empty() => &format!("Run a release of it that knows {}.", list(redefined)),
             Some(Remedy::Scale { .. }) => "Its Deployment has no replicas.",
             Some(Remedy::Restart { .. }) => "Find out what ails its pods, and restart them.",

@@ -56,7 +56,7 @@ impl Scope<'_> {
             path,
             objects: objects.names,
             object_count: objects.count,
-            files: if let Cause::Rejection(it) = &self.finding.cause { it.lines.clone() } else { Vec::new() },
+            files: if let Cause::Rejection(it) = &*self.finding.cause { it.lines.clone() } else { Vec::new() },
             not_evaluated: self.is_not_evaluated(),
             allowed: self.finding.is_allowed,
             fix: self.fix().as_deref().map(printable),
@@ -66,7 +66,7 @@ impl Scope<'_> {
     }
 
     fn message(&self) -> String {
-        match &self.finding.cause {
+        match &*self.finding.cause {
             Cause::Ailment(it) => self.ailment(it),
             Cause::ApiService(it) => self.api_service(it),
             Cause::Break(it) => self.broken(it),
@@ -99,7 +99,7 @@ impl Scope<'_> {
     }
 
     fn fix(&self) -> Option<String> {
-        match (&self.finding.remedy, &self.finding.cause) {
+        match (self.finding.remedy.as_deref(), &*self.finding.cause) {
             (Some(remedy), _) => self.command(remedy),
             (None, Cause::Reference(it)) => self.admission_edit(it),
             (None, _) => None,
@@ -108,10 +108,10 @@ impl Scope<'_> {
 
     fn is_not_evaluated(&self) -> bool {
         matches!(
-            self.finding.cause,
+            *self.finding.cause,
             Cause::SchemaRisk(SchemaRisk::Change(_, Cost::TriedByServer | Cost::NotEvaluated { .. }))
                 | Cause::Ailment(Ailment::Violation(Violation { impact: Impact::NotEvaluated, .. }))
-        ) || matches!(&self.finding.cause, Cause::Rejection(it) if !it.fault.is_evaluated())
+        ) || matches!(&*self.finding.cause, Cause::Rejection(it) if !it.fault.is_evaluated())
     }
 
     /// In a file, the allowance of a loss names its release.

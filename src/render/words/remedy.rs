@@ -79,7 +79,7 @@ impl Scope<'_> {
     /// For a remedy that migrates or applies. It starts with a space, or is empty.
     pub(super) fn caveat(&self) -> String {
         let served = |hidden: &[ApiVersion]| format!(" {} must be served while they move.", list(hidden));
-        match &self.finding.remedy {
+        match self.finding.remedy.as_deref() {
             Some(Remedy::Migrate { hidden, how: Migration::OfRelease(_) }) => format!("{} {MANIFESTS}", served(hidden)),
             Some(Remedy::Migrate { hidden, how: Migration::Between(..) }) => served(hidden),
             Some(Remedy::ApplyAgain(_)) => format!(" {MANIFESTS}"),
@@ -89,7 +89,7 @@ impl Scope<'_> {
 
     /// For a remedy that changes the versions.
     pub(super) fn where_to_edit(&self) -> &'static str {
-        match self.finding.remedy {
+        match self.finding.remedy.as_deref() {
             Some(Remedy::EditBundle) => "Make that change in the bundle, and apply it.",
             _ => "Make the same change in its manifest.",
         }

@@ -69,7 +69,7 @@ impl Scope<'_> {
     fn for_all(&self, own: &worded::Finding, crds: &[&str]) -> (String, Option<String>) {
         let (names, finding) = (crds.join(" "), Finding { objects: Objects::default(), ..self.finding.clone() });
         let all = Scope { crd: &names, finding: &finding, ..*self };
-        let message = match &finding.cause {
+        let message = match &*finding.cause {
             Cause::ForeignOwner(_)
             | Cause::Ailment(Ailment::OwnedByHelm(_) | Ailment::Owned(_) | Ailment::Unchecked(Unchecked::Forbidden)) => {
                 printable(&all.message())
@@ -81,7 +81,7 @@ impl Scope<'_> {
                 own.message.replace(&allow(self.crd), &each.join(" "))
             }
         };
-        let fix = match &finding.remedy {
+        let fix = match finding.remedy.as_deref() {
             Some(
                 remedy @ (Remedy::Guard
                 | Remedy::Patch(_)

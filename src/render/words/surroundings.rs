@@ -28,7 +28,7 @@ impl Scope<'_> {
     pub(super) fn dead_admission(&self, cause: &DeadAdmission) -> String {
         let DeadAdmission { kind, name, outage: why, operations, is_selective } = cause;
         let which = if *is_selective { " that it selects" } else { "" };
-        let advice = match (&self.finding.remedy, why) {
+        let advice = match (self.finding.remedy.as_deref(), why) {
             (Some(Remedy::RemoveWebhooks { .. }), _) => {
                 "Install its operator again. If that is gone for good, remove the webhook, and with it its checks"
             }
@@ -84,7 +84,7 @@ impl Scope<'_> {
             Pointer::Column(name) => (format!("the printer column {name:?}"), "The column is always empty"),
             Pointer::SelectableField => ("a selectable field".into(), "The server rejects that"),
         };
-        let place = match self.finding.remedy {
+        let place = match self.finding.remedy.as_deref() {
             Some(Remedy::EditBundle) => " in the bundle",
             Some(_) => " in its manifest",
             None => "",

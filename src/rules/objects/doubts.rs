@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Cost, Evidence, Inspection, risks::Risk};
 use crate::{
-    change::{Doubts, OldDefaults, Resume, probe::trial},
+    change::{Doubts, OldDefaults, Resume},
     model::{ApiVersion, Rule},
     rules::{Finding, WebhookFault},
     schema::{Effect, Impact},
@@ -48,12 +48,7 @@ impl Inspection {
     /// Whether objects are compared before and after the write. A migration has rehearsed all but its doubts.
     pub(super) fn needs_comparison(&self, doubts: &Doubts) -> bool {
         let is_open = self.has_moves() || doubts.conversion || !doubts.versions.is_empty();
-        self.can_ask_server() && (is_open || !self.update.migrates() && self.could_surprise())
-    }
-
-    /// A repair puts back what the objects have lived under, and must not wait.
-    pub(super) fn could_surprise(&self) -> bool {
-        !self.update.is_repair && trial::could_matter(self.live.spec(), &self.update.target.spec)
+        self.can_ask_server() && (is_open || !self.update.migrates() && self.could_surprise)
     }
 
     pub(super) fn changes_webhook(&self) -> bool {

@@ -36,7 +36,7 @@ pub(crate) use self::{
 };
 use super::Unreadable;
 use crate::{
-    change::{Resume, Update},
+    change::{Resume, Update, probe::trial},
     model::{ApiVersion, Definition, Depth, Live, Object, Policy, Tally, hash, is_by_hand, managed_fields},
     schema::{Candidate, Detector, Effect, Impact},
 };
@@ -49,6 +49,8 @@ pub(crate) struct Inspection {
     policy: Policy,
     /// Whether it looks for all that the update does, and not only for losses.
     is_whole: bool,
+    /// Whether a request about an object could fare otherwise in a way that no risk foresees.
+    could_surprise: bool,
     /// The versions in which objects are taken to be stored.
     stored: Vec<ApiVersion>,
     risks: Vec<Risk>,
@@ -120,7 +122,10 @@ impl Inspection {
         let had_clients = update.resume() == Resume::No && !update.is_rescue();
         let unserved = live.spec().served().filter(|it| had_clients && !update.target.spec.serves(it));
         let outgrown = OutgrownVersion::find_all(live, update, policy);
-        let mut inspection = Self { outgrown, is_whole: true, ..Self::with_risks(live, update, policy, |_| true) };
+        // A repair puts back what the objects have lived under, and must not wait.
+        let could_surprise = !update.is_repair && trial::could_matter(live.spec(), &update.target.spec);
+        let mut inspection =
+            Self { outgrown, is_whole: true, could_surprise, ..Self::with_risks(live, update, policy, |_| true) };
         inspection.census.usage = unserved.map(|version| Usage::new(version, policy)).collect();
         inspection.carriage = Carriage::new(live, update, policy.kubernetes_minor);
         for version in Hidden::versions_to_read(live).into_iter().filter(|_| inspection.carriage.is_some()) {
@@ -169,6 +174,7 @@ impl Inspection {
             update: update.clone(),
             policy: policy.clone(),
             is_whole: false,
+            could_surprise: false,
             stored,
             risks,
             risks_by_version,

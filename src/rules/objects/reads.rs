@@ -32,7 +32,7 @@ impl Inspection {
         } else if !self.hidden.is_empty()
             || self.update.migrates()
             || self.moves_storage_behind_webhook()
-            || self.is_whole && self.could_surprise()
+            || self.could_surprise
         {
             Depth::Existence
         } else {

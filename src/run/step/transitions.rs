@@ -181,7 +181,7 @@ impl Step {
 
     fn surveyed(&mut self, findings: Vec<Finding>, mode: &Mode, policy: &Policy) {
         if let Work::Change(Change::Update(update)) = &mut self.decision.work
-            && findings.iter().any(|it| matches!(&it.cause, Cause::Reference(it) if it.is_mended()))
+            && findings.iter().any(|it| matches!(&*it.cause, Cause::Reference(it) if it.is_mended()))
         {
             update.mends_references = true;
             if !update.migrates() {
@@ -190,7 +190,7 @@ impl Step {
         }
         // `migrate` takes no version away, so what it cannot mend is no reason to mend nothing.
         let is_past = mode.only_migrates();
-        let is_admission = |it: &Finding| matches!(&it.cause, Cause::Reference(it) if it.is_admission());
+        let is_admission = |it: &Finding| matches!(&*it.cause, Cause::Reference(it) if it.is_admission());
         let findings =
             findings.into_iter().map(|it| if is_past && is_admission(&it) { it.with_severity(false) } else { it });
         self.decision.raise(findings, &self.name, policy);
