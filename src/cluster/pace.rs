@@ -17,8 +17,10 @@ const LEAST_SERVICE: Duration = Duration::from_millis(3);
 /// This much more than the quickest round trip still counts as the wire's.
 const JITTER: f64 = 1.05;
 /// For about this many round trips an answer counts in the average. One pause of the server makes a whole round of
-/// answers late, and must not outweigh the rounds before it. After a silence, the first slow answer decides alone.
-const MEMORY: u32 = 4;
+/// answers late, and must not outweigh the rounds before it.
+const MEMORY: u32 = 12;
+/// After a silence of a round trip and this much more, the next answer decides alone. It may be the first of other work.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(super) struct Pace {
@@ -70,7 +72,8 @@ impl Pace {
         self.quickest = Some(latency.min(self.quickest.unwrap_or(latency)));
         let distance = self.distance();
         let fading = |since| (-now.duration_since(since).div_duration_f64(MEMORY * distance.max(LEAST_SERVICE))).exp();
-        let weight = 1.0 + self.weight.map_or(0.0, |(weight, since)| weight * fading(since));
+        let recent = self.weight.filter(|(_, since)| now.duration_since(*since) <= distance + LONGEST_PAUSE);
+        let weight = 1.0 + recent.map_or(0.0, |(weight, since)| weight * fading(since));
         let service = latency.saturating_sub(distance).max(LEAST_SERVICE);
         self.service = self.service.mul_f64(1.0 - 1.0 / weight) + service.div_f64(weight);
         self.weight = Some((weight, now));
@@ -127,8 +130,8 @@ mod tests {
     fn slow_answer_after_a_silence_brings_it_down_at_once() {
         let mut pace = Pace::default();
         pace.after(1000, 60);
-        pace.answered(Duration::from_millis(300), pace.in_a_while(Duration::from_secs(2)));
-        assert_eq!(pace.limit(), 5);
+        pace.answered(Duration::from_millis(300), pace.in_a_while(Duration::from_millis(300)));
+        assert_eq!(pace.limit(), 4);
     }
 
     #[test]

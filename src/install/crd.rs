@@ -83,8 +83,13 @@ impl Crd {
     }
 
     pub async fn set_stored_versions(&mut self, versions: &[ApiVersion]) -> Result<(), Failure> {
-        self.refresh().await?;
-        self.live = self.cluster.set_stored_versions(&self.live, versions, self.permit).await?;
+        self.live = match self.cluster.set_stored_versions(&self.live, versions, self.permit).await {
+            Err(error) if error.is_conflict() => {
+                self.refresh().await?;
+                self.cluster.set_stored_versions(&self.live, versions, self.permit).await?
+            }
+            written => written?,
+        };
         Ok(())
     }
 

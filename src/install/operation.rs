@@ -143,6 +143,9 @@ impl<'a> Operation<'a> {
     }
 
     pub async fn minor_version(&self) -> Option<u32> {
+        if self.policy.kubernetes_minor.is_some() {
+            return self.policy.kubernetes_minor;
+        }
         *self.minor_version.get_or_init(|| self.cluster.minor_version()).await
     }
 

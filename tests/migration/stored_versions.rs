@@ -74,3 +74,34 @@ fn migration_waits_while_kubernetes_own_migrator_is_at_work() {
     assert_migrated(&scene);
     assert_intact(&scene, 3);
 }
+
+#[test]
+fn trim_goes_through_a_late_label_and_never_through_a_late_change_of_storage() {
+    for moves_storage_back in [false, true] {
+        let scene = Scene::new();
+        seed(&scene, 3);
+        let (proxy, api, path) = (scene.proxy(), scene.api.clone(), crd_path(&scene.name));
+        let is_trim = |request: &Request| request.is_crd_write() && request.path.contains("/status");
+        proxy.before(is_trim, move || {
+            let mut patch = json!({"metadata": {"labels": {"team": "a"}}});
+            if moves_storage_back {
+                let mut versions = api.get(&path)["spec"]["versions"].take();
+                versions.as_array_mut().unwrap().iter_mut().for_each(|it| it["storage"] = (it["name"] != "v1").into());
+                patch["spec"] = json!({"versions": versions});
+            }
+            api.merge(&path, "rival", &patch)
+        });
+
+        let outcome = migrate(&scene).kubeconfig(&proxy.kubeconfig).report();
+
+        if moves_storage_back {
+            assert_eq!(scene.live()["status"]["storedVersions"], json!(["v1alpha1", "v1"]));
+            assert_eq!(proxy.answers(is_trim), [409]);
+            outcome.refuses("unverified");
+        } else {
+            assert_migrated(&scene);
+            assert_eq!(proxy.answers(is_trim), [409, 200]);
+            outcome.exits(0);
+        }
+    }
+}

@@ -23,8 +23,8 @@ use crate::cluster::request::Urgent;
 
 /// An API server takes 100 on a connection. hyper would make the next wait, even behind watches that wait for it.
 const MAX_STREAMS: usize = 90;
-/// What an answer that is not being read can hold in memory. It also allows 17 MB/s at a distance of 60 ms.
-const STREAM_WINDOW: u32 = 1 << 20;
+/// What an answer that is not being read can hold in memory. As in client-go, and the largest page takes one round trip.
+const STREAM_WINDOW: u32 = 4 << 20;
 /// As in client-go, so large that watches which are not being read can never stall the other requests.
 const CONNECTION_WINDOW: u32 = 1 << 30;
 /// Each warning is a header, and hyper's 16 KiB would turn many of them into an error.
