@@ -41,11 +41,6 @@ impl Collection {
         format!("{}.{}", self.plural, self.group).trim_end_matches('.').to_owned()
     }
 
-    /// For a message that names objects of several kinds: `default/pods/a`.
-    pub fn qualified(&self, name: &ObjectName) -> ObjectName {
-        ObjectName { name: format!("{}/{}", self.resource(), name.name), ..name.clone() }
-    }
-
     /// Through the storage version if that is served. `None` if no version is.
     pub fn of(spec: &Spec) -> Option<Self> {
         Some(Self::new(spec, spec.access_version()?))

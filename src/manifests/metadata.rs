@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::model::{BUNDLE_LABEL, BundleId, hex, is_dns_label, to_json};
+use crate::model::{BUNDLE_LABEL, BundleId, hex, is_short_dns_label, to_json};
 
 /// Workloads' names end up in host names and label values.
 const MAX_NAME: usize = 63;
@@ -70,7 +70,7 @@ impl Component<'_> {
 
 /// `text` if it is a valid label. Otherwise it is changed or cut, and a fingerprint keeps it distinct.
 pub(super) fn dns_label(text: &str) -> String {
-    if is_dns_label(text) && text.len() <= MAX_NAME { text.to_owned() } else { with_suffix(text, &fingerprint(&text)) }
+    if is_short_dns_label(text) { text.to_owned() } else { with_suffix(text, &fingerprint(&text)) }
 }
 
 fn with_suffix(text: &str, suffix: &str) -> String {

@@ -88,7 +88,7 @@ fn mistake_exits_2_with_its_line_before_any_cluster_is_asked() {
         (edited(" widgets.*", ""), ":12: a key has no value"),
         (edited("widgets.*", "gizmos.*"), ":8: the bundle gadgets: the verify-only glob \"gizmos.*\" matches no CRD"),
         (edited("name: gadgets", "name: widgets"), ":8: the bundle widgets is also at"),
-        (edited("name: gadgets", "name: Gadgets"), ":8: the name \"Gadgets\" is not valid"),
+        (edited("name: gadgets", "name: Gadgets"), ":8: the bundle name \"Gadgets\" is not valid"),
         (edited("    from: crds/widgets.yaml\n", ""), "from: is missing"),
         (edited("from: crds/widgets.yaml", "from: []"), ":5: from: is empty"),
         (edited("- crds/gadgets.yaml", "- \"-\""), ":10: from: \"-\" names nothing"),

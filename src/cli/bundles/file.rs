@@ -19,7 +19,7 @@ use crate::{
         BadArguments, allow, flags,
         sources::{is_remote, parse_digest},
     },
-    model::{Allowance, BundleVersion, HelmRelease, Selection, is_dns_subdomain},
+    model::{Allowance, BundleVersion, HelmRelease, Selection, check_bundle_name},
     source::{
         AliasBudget, Documents, Node, decode,
         fetch::{Remote, RemoteChart, check_ref},
@@ -260,9 +260,7 @@ impl Reader<'_> {
 }
 
 fn bundle_name(text: &str) -> Result<String, String> {
-    (text.len() <= 63 && is_dns_subdomain(text)).then(|| text.to_owned()).ok_or_else(|| {
-        format!("the name {text:?} is not valid; use at most 63 lower-case letters, digits, '-' and '.'")
-    })
+    check_bundle_name(text).map_err(|error| error.message)
 }
 
 /// The line and key of each value below `node` that is yet to be filled in.

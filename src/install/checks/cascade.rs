@@ -17,7 +17,7 @@ impl Operation<'_> {
         // Those are saved.
         collections.retain(|it| !crds.contains(&&*it.resource()));
         let pick = |collection: &Collection, object: &Object| {
-            Some((prune::last_owners(object, &specs)?, collection.qualified(&object.name())))
+            Some((prune::last_owners(object, &specs)?, object.name().qualified(&collection.resource())))
         };
         let (mut found, unsearched) = kinds::search(&self.cluster, collections, self.progress, pick).await?;
         found.sort();

@@ -70,7 +70,7 @@ impl<'a> Restore<'a> {
                     None => error.to_string(),
                 }))),
             };
-            let name = collection.qualified(name);
+            let name = name.qualified(&collection.resource());
             ledgers.get_mut(crd.as_str()).into_iter().for_each(|it| it.add(&name, event.iter().cloned().collect()));
         }
     }

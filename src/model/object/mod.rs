@@ -32,6 +32,13 @@ pub(crate) struct ObjectName {
     pub name: String,
 }
 
+impl ObjectName {
+    /// For a message that names objects of several kinds: `default/pods/a`.
+    pub fn qualified(&self, resource: &str) -> Self {
+        Self { name: format!("{resource}/{}", self.name), ..self.clone() }
+    }
+}
+
 /// How much of the objects is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Depth {

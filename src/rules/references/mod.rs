@@ -88,7 +88,7 @@ impl Survey {
                 let group = groups.entry((release.clone(), mending.clone()));
                 let (versions, objects) = group.or_insert_with(|| (BTreeSet::new(), Tally::new(policy)));
                 versions.extend(retirement.retired_in(api_version, kind));
-                objects.add(&ObjectName { name: format!("{resource}/{}", name.name), ..name.clone() });
+                objects.add(&name.qualified(resource));
             }
         }
         let finding = |referrer, versions: BTreeSet<ApiVersion>| {
