@@ -9,15 +9,15 @@ fn crd_that_the_servers_cache_lacks_or_has_as_it_was_is_examined_as_it_is() {
     let scene = Scene::new();
     install(&scene, &scene.widgets("v1*"));
     let (proxy, before) = (scene.proxy(), scene.api.crd(&scene.name));
+    let columns = json!([{"name": "Tint", "type": "string", "jsonPath": ".spec.tint"}]);
     for crd in [scene.widgets("v1*"), scene.gadgets("v1*")] {
-        scene.api.apply("installer", &crd.set("spec/versions/0/served", false.into()).0);
+        install(&scene, &crd.set("spec/versions/0/additionalPrinterColumns", columns.clone()));
     }
     proxy.cache_only(vec![before]);
 
-    let crds = doctor(&scene, "").kubeconfig(&proxy.kubeconfig).report().crds();
+    let findings = doctor(&scene, "").kubeconfig(&proxy.kubeconfig).report().findings();
 
-    assert_eq!(crds.len(), 2);
-    assert!(crds.iter().all(|crd| crd["health"] != "healthy"), "{crds:?}");
+    assert_eq!(findings.iter().map(|it| &it["rule"]).collect::<Vec<_>>(), ["dangling-path"; 2]);
 }
 
 #[test]
