@@ -9,7 +9,8 @@ use tokio::time::Instant;
 
 /// A first install is bound by the server, and more requests at once make it no faster.
 pub(crate) const AT_THE_SERVER: usize = 4;
-const MOST: f64 = 64.0;
+/// With some watches, they fit on one connection.
+const MOST: f64 = 80.0;
 /// So that one request that hangs never holds up all the others.
 const FEWEST: f64 = 2.0;
 /// This much of even the quickest answer counts as the server's. So beside the server there is no distance.
@@ -115,7 +116,7 @@ mod tests {
     #[test]
     fn at_a_distance_it_rises_by_one_with_each_quick_answer_up_to_a_bound() {
         let mut pace = Pace::default();
-        assert_eq!([1, 1, 10, 1000].map(|answers| pace.after(answers, 60)), [5, 6, 16, 64]);
+        assert_eq!([1, 1, 10, 1000].map(|answers| pace.after(answers, 60)), [5, 6, 16, 80]);
     }
 
     #[test]
@@ -150,7 +151,7 @@ mod tests {
             pace.after(100, milliseconds);
             [(); 7].map(|()| (pace.departure(now) - now).as_millis())
         };
-        assert_eq!([delays(2), delays(131)], [[0; 7], [0, 0, 0, 0, 2, 4, 6]]);
+        assert_eq!([delays(2), delays(161)], [[0; 7], [0, 0, 0, 0, 2, 4, 6]]);
     }
 
     #[test]
@@ -167,8 +168,8 @@ mod tests {
             pace.throttled();
             pace.limit()
         };
-        assert_eq!([(); 6].map(halve), [32, 16, 8, 4, 2, 2]);
-        assert_eq!([6, 50, 3000].map(|answers| pace.after(answers, 60)), [4, 10, 64]);
+        assert_eq!([(); 6].map(halve), [40, 20, 10, 5, 2, 2]);
+        assert_eq!([6, 50, 4000].map(|answers| pace.after(answers, 60)), [4, 10, 80]);
     }
 
     #[test]

@@ -146,7 +146,10 @@ impl Pages {
         let work_time = asked_at.elapsed().saturating_sub(*fetch_time);
         let time = fetch_time.saturating_sub(distance) + work_time.saturating_sub(distance);
         let share = time.div_duration_f64((distance * ROUND_TRIPS_A_PAGE).clamp(PAGE_TIME, MAX_FETCH_TIME / 3));
-        self.limit = next_limit(most, *objects, *bytes, share, self.cluster.concurrency_after(0));
+        let at_once = self.cluster.concurrency_after(0);
+        // Requests that were left unused would have taken no longer. A webhook converts objects one by one.
+        let used = if self.collection.is_unconverted { (*objects as f64 / at_once as f64).min(1.0) } else { 1.0 };
+        self.limit = next_limit(most, *objects, *bytes, share * used, at_once);
         if let (true, Ok(mut sizes)) = (self.is_typical, self.cluster.page_sizes.lock()) {
             let size = sizes.entry((self.collection.resource(), self.depth));
             let size = size.and_modify(|size| *size = self.limit.min(*size));

@@ -1,5 +1,7 @@
 //! Finds out what a change would do, from a dry run and from the objects.
 
+use futures::future::try_join;
+
 use crate::{
     change::{Change, Deletion, Resume, Update, UpdateKind, Write, migration, write},
     cluster::{ClusterError, ClusterErrorKind, Collection, WriteMode},
@@ -99,9 +101,26 @@ impl Operation<'_> {
     async fn inspect(&self, live: &Live, update: &Update) -> Result<Inspection, ClusterError> {
         let minor = if depends_on_release(&update.target.spec) { self.minor_version().await } else { None };
         let mut inspection = Inspection::new(live, update, &self.policy.on_release(minor));
+        let wants_watches = !inspection.census.usage.is_empty();
+        let watches = async {
+            if wants_watches {
+                self.open_watches.get_or_init(|| self.cluster.open_watches()).await;
+            }
+            Ok(())
+        };
+        try_join(self.read_objects(live, update, &mut inspection), watches).await?;
+        record_watches(&self.cluster, &self.open_watches, live, &mut inspection.census).await;
+        Ok(inspection)
+    }
+
+    async fn read_objects(
+        &self,
+        live: &Live,
+        update: &Update,
+        inspection: &mut Inspection,
+    ) -> Result<(), ClusterError> {
         for (version, depth) in inspection.reads() {
-            let Err(error) =
-                self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, &mut inspection).await
+            let Err(error) = self.scan(&self.cluster, &Collection::new(live.spec(), &version), depth, inspection).await
             else {
                 continue;
             };
@@ -114,8 +133,7 @@ impl Operation<'_> {
             };
             inspection.list_failed(&version, why(error.to_string()));
         }
-        record_watches(&self.cluster, &self.open_watches, live, &mut inspection.census).await;
-        Ok(inspection)
+        Ok(())
     }
 }
 
