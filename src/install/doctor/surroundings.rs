@@ -108,7 +108,7 @@ impl Doctor<'_> {
     async fn namesakes(&self, cluster: &Cluster, live: &Live) -> Vec<Live> {
         let mut names: Vec<&str> = self.index.names().filter(|it| renamed::are_namesakes(live.name(), it)).collect();
         let in_bundle = match Stamps::of(&live.definition).bundle.filter(|_| !names.is_empty()) {
-            Some(bundle) => cluster.crd_names_in_bundle(bundle).await.unwrap_or_default(),
+            Some(bundle) => cluster.cached_crd_names_in_bundle(bundle).await.unwrap_or_default(),
             None => Vec::new(),
         };
         names.retain(|it| in_bundle.iter().any(|name| name == it) || renamed::is_move_to_own_domain(live.name(), it));
